@@ -1,0 +1,1 @@
+"""One file for each agent program, over one process runner."""

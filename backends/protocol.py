@@ -1,0 +1,84 @@
+"""What the runtime asks of an agent program."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from ..bus.work import Fault, Usage
+from ..config import BackendSettings
+
+Access = Literal["read", "edit", "all"]
+"""Leads and reviewers read, workers edit, and only --skip-permissions gives all."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What holds for a whole conversation."""
+
+    name: str
+    settings: BackendSettings
+    cwd: Path
+    env: Mapping[str, str]
+    access: Access
+    scratch: Path
+    """A private folder outside the worktree, for the backend's own files."""
+    records: Path
+    """The folder in which the process runner notes what it has started."""
+    model: str = ""
+    allow: tuple[str, ...] = ()
+    """Shell commands that need no permission; `*` matches anything."""
+    memo: str = ""
+    """What `Listener.remember` was last given. Empty starts a new conversation."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    env: Mapping[str, str] = field(default_factory=dict[str, str])
+    """CALLBOARD_STEP and the other variables of this turn."""
+    budget_usd: float | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The reply, or with `fault` a sentence on what went wrong. `usage` is that of this turn alone."""
+
+    text: str
+    usage: Usage = field(default_factory=Usage)
+    fault: Fault | None = None
+    retry_at: float | None = None
+    """For a rate limit: the Unix time at which it lifts, if the program says."""
+
+
+class Listener(Protocol):
+    """Hears a turn as it goes. Any call is a sign of life, and may come from any thread."""
+
+    def text(self, chunk: str) -> None: ...
+
+    def tool(self, call: str, intent: str, done: bool) -> None:
+        """A tool call, known by the id `call`, has started or ended."""
+
+    def usage(self, so_far: Usage) -> None:
+        """This turn's running total."""
+
+    def remember(self, memo: str) -> None:
+        """Stores what the backend needs to resume this conversation in a new process."""
+
+    def permit(self, tool: str, detail: str, command: str | None) -> bool:
+        """Blocks until the user has answered. `command` is set when the tool is a shell."""
+        ...
+
+
+class Backend(Protocol):
+    """One conversation with one program, whose process may stay warm between turns."""
+
+    def warm(self) -> None:
+        """Starts the process ahead of a turn, without waiting for it and without calling a model."""
+
+    def turn(self, prompt: Prompt, listener: Listener) -> Answer:
+        """Blocks until the turn ends. A failure is an answer with a fault, not an exception."""
+        ...
+
+    def close(self) -> None:
+        """Ends the whole process tree. From another thread, it makes `turn` return "cancelled" at once."""

@@ -1,0 +1,1 @@
+"""Typed messages, and what carries and stores them."""

@@ -1,0 +1,202 @@
+"""The nouns of a run: roles, assignments, replies, changes, verdicts and spend."""
+
+from typing import Literal
+
+from .model import Value
+
+Step = Literal["plan", "assign", "map", "work", "review", "fix", "resolve", "decide", "validate", "chat"]
+Phase = Literal["create", "design", "execute", "complete"]
+Outcome = Literal["landed", "ready", "answered", "failed", "waiting", "stopped"]
+Origin = Literal["infrastructure", "model", "code", "policy"]
+ActionType = Literal[
+    "plan", "parallelize", "raise_max_parallel", "raise_budget", "permission", "accept", "protected_change"
+]
+Fault = Literal[
+    "error",  # the program failed in some other way
+    "server",  # the provider answered 5xx, or could not be reached
+    "login",  # 401 or 403, no login, or a spent quota that waiting will not mend
+    "rate_limit",
+    "conversation",  # the conversation to resume is gone
+    "share",  # the turn used up the share of the budget that it was given
+    "missing",  # the program is not installed
+    "too_large",  # the reply is past MAX_REPLY_BYTES
+    "silence",
+    "overtime",
+    "cancelled",
+    "setup",  # the worktree could not be made ready
+    "lost",  # its node died
+]
+
+
+class Role(Value):
+    name: str
+    category: str = "own"
+    description: str = ""
+    instructions: str = ""
+
+
+class Hire(Value):
+    """A named agent, which keeps its worktree and its conversation between tasks."""
+
+    name: str
+    role: str
+    personality: str = ""
+    colour: str = ""
+    backend: str | None = None
+    model: str = ""
+    auto_merge: bool | None = None
+
+
+class Assignment(Value):
+    agent: str
+    task: str
+    id: str = ""
+    why: str = ""
+    needs: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    exports: tuple[str, ...] = ()
+
+
+class Delegation(Value):
+    """Assignments, and how many agents their lead wants at once."""
+
+    tasks: tuple[Assignment, ...] = ()
+    parallel: int | None = None
+    why: str = ""
+
+
+class Module(Value):
+    name: str
+    responsibility: str
+    stack: str = ""
+    paths: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()
+
+
+class ModuleMap(Value):
+    version: int = 0
+    modules: tuple[Module, ...] = ()
+
+
+class Report(Value):
+    """The labelled lines of a worker's or a lead's reply."""
+
+    summary: str = ""
+    exports: tuple[str, ...] = ()
+    entry_file: str = ""
+    preview_cmd: str = ""
+    preview_port: int | None = None
+    preview: str = ""
+    html_paths: tuple[str, ...] = ()
+
+
+class Verdict(Value):
+    passed: bool
+    issues: tuple[str, ...] = ()
+    text: str = ""
+
+
+class Usage(Value):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cost_usd: float | None = None
+
+
+class Spend(Value):
+    """A sum of turns. `usd` counts the priced ones, and `unpriced_tokens` the others."""
+
+    turns: int = 0
+    unpriced_turns: int = 0
+    usd: float = 0.0
+    tokens: int = 0
+    unpriced_tokens: int = 0
+
+    def plus(self, usage: Usage) -> "Spend":
+        tokens, unpriced = usage.input_tokens + usage.output_tokens, usage.cost_usd is None
+        return Spend(
+            turns=self.turns + 1,
+            unpriced_turns=self.unpriced_turns + unpriced,
+            usd=round(self.usd + (usage.cost_usd or 0), 9),
+            tokens=self.tokens + tokens,
+            unpriced_tokens=self.unpriced_tokens + tokens * unpriced,
+        )
+
+    @property
+    def cost_usd(self) -> float | None:
+        """None when no turn has a price. With `unpriced_turns`, it is a lower bound."""
+        return self.usd if self.turns > self.unpriced_turns else None
+
+
+class Change(Value):
+    """A worktree's content as one private commit on top of `base`, and what git says of it."""
+
+    base: str
+    commit: str
+    tree: str
+    files: tuple[str, ...] = ()
+    markers: tuple[str, ...] = ()
+    """Files that still hold conflict markers."""
+    secrets: tuple[str, ...] = ()
+    """A sentence for each key or secret that the change adds. It names the file, never the value."""
+    protected: tuple[str, ...] = ()
+    """Changed settings, prompt overrides and agent programs' permission files."""
+    warnings: tuple[str, ...] = ()
+    """A sentence for the reviewer on each deleted test, and on each change to the check's own scripts."""
+
+
+class CheckResult(Value):
+    passed: bool
+    command: str = ""
+    """Empty when there was no check to run."""
+    output: str = ""
+    cause: Literal["check", "setup", "missing", "overtime"] = "check"
+    seconds: float = 0.0
+
+
+class Teammate(Value):
+    """One line of the activity board, or of the results that a lead validates."""
+
+    agent: str
+    task: str
+    title: str
+    state: str
+    summary: str = ""
+    files: tuple[str, ...] = ()
+    exports: tuple[str, ...] = ()
+
+
+class Brief(Value):
+    """What a prompt template can use. A field that does not apply to a step is empty."""
+
+    agent: str = ""
+    role: str = ""
+    instructions: str = ""
+    personality: str = ""
+    request: str = ""
+    plan: str = ""
+    check: str = ""
+    task: Assignment | None = None
+    lead: str = ""
+    """Who delegated `task`."""
+    roster: tuple[Role, ...] = ()
+    """Those whom this agent may assign or hand off to."""
+    cap: int = 0
+    modules: ModuleMap | None = None
+    needs: tuple[Teammate, ...] = ()
+    """The finished tasks that `task` builds on, with their exports."""
+    team: tuple[Teammate, ...] = ()
+    """For a worker, who else is at work. For a lead, its tasks and their results."""
+    lessons: tuple[str, ...] = ()
+    preferences: tuple[str, ...] = ()
+    feedback: str = ""
+    """What is new: the user's words, a check's output, a review, or why the last reply was unusable."""
+    cause: str = ""
+    """Where `feedback` comes from: user, check, review, hook, secret, protected, conflict, lead, error or reply."""
+    summary: str = ""
+    """What the author said of the work."""
+    conflicts: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    diff: str = ""
+    wrap_up: bool = False
+    """The lead may assign nothing more."""

@@ -1,0 +1,1 @@
+"""Bus subscribers that export metrics and traces."""

@@ -1,0 +1,82 @@
+"""Which agent programs there are, whether they are installed, and how to open one."""
+
+import importlib
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..config import BUILT_IN_BACKENDS, SETTINGS_FILE, BackendSettings, Settings, suggestion
+from ..errors import BadInput
+from .protocol import Backend, Launch
+
+PACKAGES = {
+    "claude": "@anthropic-ai/claude-code",
+    "codex": "@openai/codex",
+    "gemini": "@google/gemini-cli",
+    "opencode": "opencode-ai",
+}
+
+
+def kind_of(name: str, backend: BackendSettings) -> str:
+    """The module in this package that drives the backend."""
+    return "command" if backend.command else "acp" if backend.acp else backend.kind or name
+
+
+def program_of(name: str, backend: BackendSettings) -> str:
+    return os.path.expanduser(next(iter(backend.command or backend.acp), backend.program or kind_of(name, backend)))
+
+
+def locate(name: str, backend: BackendSettings, env: Mapping[str, str], root: Path) -> str | None:
+    program = program_of(name, backend)
+    return shutil.which(str(root / program) if os.sep in program else program, path=env.get("PATH", os.defpath))
+
+
+def how_to_install(name: str, backend: BackendSettings) -> str:
+    kind = kind_of(name, backend)
+    if kind in PACKAGES and not backend.program:
+        return f"Install it with `npm install -g {PACKAGES[kind]}`."
+    return f"Install it, or correct [backends.{name}] in {SETTINGS_FILE}."
+
+
+def not_installed(name: str, backend: BackendSettings) -> str:
+    program = program_of(name, backend)
+    problem = "is not an executable file" if os.sep in program else "is not on PATH"
+    return f'The backend "{name}" needs the program "{program}", which {problem}. {how_to_install(name, backend)}'
+
+
+def installed(env: Mapping[str, str]) -> tuple[str, ...]:
+    """The built-in programs on the PATH of `env`."""
+    return tuple(name for name in BUILT_IN_BACKENDS if locate(name, BackendSettings(), env, Path()))
+
+
+def resolve(settings: Settings, name: str | None, env: Mapping[str, str]) -> tuple[str, BackendSettings]:
+    """The backend called `name`, else the one in the settings, else the first one installed."""
+    name = name or settings.backend or _first_installed(settings, env)
+    known = [*BUILT_IN_BACKENDS, *settings.backends]
+    if name not in known:
+        raise BadInput(f'Unknown backend "{name}".{suggestion(name, known)}')
+    return name, settings.backends.get(name) or BackendSettings()
+
+
+def _first_installed(settings: Settings, env: Mapping[str, str]) -> str:
+    for name in BUILT_IN_BACKENDS:
+        backend = settings.backends.get(name) or BackendSettings()
+        if backend.program or locate(name, backend, env, Path()):
+            return name
+    choose = f', or choose yours with backend = "{next(iter(settings.backends), "NAME")}" in {SETTINGS_FILE}'
+    raise BadInput(
+        f"No agent program is installed: none of {', '.join(BUILT_IN_BACKENDS)} is on PATH. "
+        f"Install one, for example with `npm install -g {PACKAGES['claude']}`{choose}."
+    )
+
+
+def require(name: str, backend: BackendSettings, env: Mapping[str, str], root: Path) -> None:
+    if not locate(name, backend, env, root):
+        raise BadInput(not_installed(name, backend))
+
+
+def open_backend(launch: Launch) -> Backend:
+    """Starts nothing. Only the module that is needed is imported, since the ACP library is slow to load."""
+    kind = kind_of(launch.name, launch.settings)
+    return getattr(importlib.import_module(f".{kind}", __package__), kind.capitalize())(launch)

@@ -1,0 +1,82 @@
+"""The roles that agents can take: the catalogue, the user's own, and the seats of leads and gates."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..bus.work import Role
+from ..config import SETTINGS_FILE, Settings, suggestion
+from ..errors import BadInput
+
+CATEGORIES = ("software", "infrastructure", "data-and-ai", "quality-and-security", "product-and-docs")
+_FOLDER = Path(__file__).with_name("roles")
+
+
+@cache
+def _data(name: str) -> dict[str, Any]:
+    return tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def _roles_in(category: str) -> dict[str, Role]:
+    return {
+        name: Role(
+            name=name,
+            category=category.replace("-", " ").replace(" ai", " AI"),
+            description=table["description"],
+            instructions=table["instructions"].strip(),
+        )
+        for name, table in _data(category).items()
+    }
+
+
+def _catalogue() -> dict[str, Role]:
+    return {name: found for category in CATEGORIES for name, found in _roles_in(category).items()}
+
+
+def _is_seat(settings: Settings, name: str) -> bool:
+    places = (seat for area in settings.all_areas().values() for seat in (area.lead, *area.members))
+    return name in _roles_in("seats") or name in places
+
+
+def roles(settings: Settings) -> tuple[Role, ...]:
+    """The roles that the team lead and the router choose from."""
+    catalogue = _catalogue()
+    described = [name for name, agent in settings.agents.items() if agent.description]
+    own = [name for name in described if name not in catalogue and not _is_seat(settings, name)]
+    known = [*catalogue, *own]
+    for name in settings.roles or ():
+        if name not in known:
+            raise BadInput(f'{SETTINGS_FILE}: unknown role "{name}" in roles.{suggestion(name, known)}')
+    return tuple(role(settings, name) for name in known if name in own or name in (settings.roles or catalogue))
+
+
+def role(settings: Settings, name: str) -> Role:
+    """Any role or seat by name. A description in the settings replaces the built-in one."""
+    found = _catalogue().get(name) or _roles_in("seats").get(name) or _general(settings, name)
+    own = settings.agents.get(name)
+    return found.but(description=own.description) if own and own.description else found
+
+
+def _general(settings: Settings, name: str) -> Role:
+    kind, subject = "own", name
+    if name.startswith("dev-") and not (name in settings.agents and settings.agents[name].description):
+        kind, subject = "module", name.removeprefix("dev-")
+    for area in settings.all_areas().values():
+        if name == area.lead or (name in area.members and kind == "own"):
+            kind, subject = "lead" if name == area.lead else "member", area.key
+    form = _roles_in("general")[kind]
+    return Role(
+        name=name,
+        category="own" if kind == "own" else "seats",
+        description=form.description.format(subject),
+        instructions=form.instructions.format(subject),
+    )
+
+
+def vocabulary(settings: Settings) -> Mapping[str, Mapping[str, float]]:
+    """For each role, the terms that point to it and their weights."""
+    return {found.name: dict.fromkeys(re.findall(r"\w{4,}", found.description.lower()), 1) for found in roles(settings)}

@@ -2,6 +2,9 @@
 
 from typing import Literal
 
+from pydantic import Field
+
+from ..config import Settings
 from .model import Value
 
 Step = Literal["plan", "assign", "map", "work", "review", "fix", "resolve", "decide", "validate", "chat"]
@@ -10,6 +13,23 @@ Outcome = Literal["landed", "ready", "answered", "failed", "waiting", "stopped"]
 Origin = Literal["infrastructure", "model", "code", "policy"]
 ActionType = Literal[
     "plan", "parallelize", "raise_max_parallel", "raise_budget", "permission", "accept", "protected_change"
+]
+TaskState = Literal[
+    "pending",  # waits for what it needs, for a slot, or for its named agent
+    "working",
+    "checking",
+    "reviewing",
+    "deciding",  # escalated to its lead
+    "held",  # a protected change waits for the user
+    "passed",  # judged, and not yet in the merge queue
+    "merging",
+    "merged",  # on the run branch
+    "unchanged",  # finished without changing a file
+    "delegating",  # a handoff, with its area's lead
+    "delegated",  # a handoff whose tasks are under way
+    "completed",  # a handoff whose tasks are all done
+    "dispensed",  # replaced by other tasks, or reverted
+    "failed",
 ]
 Fault = Literal[
     "error",  # the program failed in some other way
@@ -200,3 +220,50 @@ class Brief(Value):
     diff: str = ""
     wrap_up: bool = False
     """The lead may assign nothing more."""
+
+
+class Flags(Value):
+    """The flags of `run`, `resume` and `say`."""
+
+    yes: bool = False
+    parallel: int | None = Field(default=None, ge=1)
+    budget: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    no_merge: bool = False
+    pr: bool = False
+    skip_permissions: bool = False
+
+
+class Terms(Value):
+    """What a run works under, read from the user's checkout when it starts or resumes."""
+
+    settings: Settings
+    flags: Flags = Field(default_factory=Flags)
+    overrides: dict[str, str] = {}
+    roles: tuple[Role, ...] = ()
+    hires: dict[str, Hire] = {}
+    lessons: tuple[str, ...] = ()
+    preferences: tuple[str, ...] = ()
+    usd_per_task: float | None = None
+    """What a task has cost in this repository's earlier runs."""
+
+
+class Action(Value):
+    """Something that only an operator may decide. All but `state` is frozen when it is proposed."""
+
+    id: str
+    type: ActionType
+    run: str
+    summary: str
+    state: Literal["pending", "approved", "denied", "expired"] = "pending"
+    lead: str = ""
+    area: str = ""
+    task: str = ""
+    agent: str = ""
+    risk: Literal["low", "medium", "high"] = "medium"
+    evidence: str = ""
+    setting: str = ""
+    amount: float = 0
+    """The width, or the new budget, that approval grants."""
+    commit: str = ""
+    command: str = ""
+    time: float = 0.0

@@ -1,0 +1,73 @@
+"""Messages to bytes and back. Nothing is pickled."""
+
+from typing import Any, NamedTuple
+
+import msgpack
+from pydantic import BaseModel
+
+from ..config import MAX_MESSAGE_BYTES
+from .model import Message
+
+PROTOCOL = 1
+
+
+class BadFrame(ValueError):
+    """Bytes that are no message. It never quotes them, since they may hold an environment."""
+
+    def __init__(self, reason: str, id: str = "") -> None:
+        super().__init__(reason)
+        self.id = id
+
+
+class Frame(NamedTuple):
+    id: str
+    """A reply repeats its request's id. With an empty one, no reply is wanted."""
+    message: Message
+
+
+def _fields(model: BaseModel) -> dict[str, Any]:
+    return model.model_dump()
+
+
+def pack(value: object) -> bytes:
+    return msgpack.packb(value, default=_fields, unicode_errors="surrogateescape")
+
+
+def unpack(data: bytes) -> Any:
+    return msgpack.unpackb(data, unicode_errors="surrogateescape")
+
+
+def dump(message: Message) -> bytes:
+    return pack((type(message).__name__, message))
+
+
+def load(data: bytes) -> Message:
+    tag, fields = unpack(data)
+    return Message.kinds[tag].model_validate(fields)
+
+
+def encode(id: str, message: Message) -> bytes:
+    return pack((PROTOCOL, id, type(message).__name__, message))
+
+
+def decode(data: bytes) -> Frame:
+    if len(data) > MAX_MESSAGE_BYTES:
+        raise BadFrame(f"A message is larger than the limit of {MAX_MESSAGE_BYTES:,} bytes.")
+    try:
+        parts = unpack(data)
+    except (ValueError, TypeError):
+        raise BadFrame("A frame is not msgpack.") from None
+    match parts:
+        case [int(version), str(id), str(tag), _] if len(id) <= 200 and id.isascii():
+            if version != PROTOCOL:
+                raise BadFrame(
+                    f"This Callboard speaks protocol {PROTOCOL}, and its peer {version}. "
+                    "Install the same version on both sides, and let the old hub end.",
+                    id,
+                )
+            try:
+                return Frame(id, Message.kinds[tag].model_validate(parts[3]))
+            except (KeyError, ValueError):
+                raise BadFrame(f"{tag[:40]!a} is no known message, or its fields are wrong.", id) from None
+        case _:
+            raise BadFrame("A frame is not [protocol, id, tag, fields].")

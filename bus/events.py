@@ -1,0 +1,297 @@
+"""What subscribers see. The journal stamps each event with its `seq` and `time`."""
+
+from typing import Literal
+
+from .model import Message
+from .work import ActionType, Assignment, Origin, Outcome, Phase, Step, TaskState
+
+
+class Event(Message):
+    seq: int = 0
+    time: float = 0.0
+    type: str = ""
+    run: str = ""
+    agent: str = ""
+    task: str = ""
+
+
+class RunStarted(Event):
+    """A run has begun on `branch`. Agents will not see the `uncommitted` files."""
+
+    type: str = "run:started"
+    ticket: str
+    request: str
+    branch: str
+    uncommitted: tuple[str, ...] = ()
+
+
+class RunResumed(Event):
+    """The run has taken up the request known by `ticket`."""
+
+    type: str = "run:resumed"
+    ticket: str
+
+
+class RunFinished(Event):
+    """The run has ended, or needs the user."""
+
+    type: str = "run:finished"
+    outcome: Outcome
+    reason: str = ""
+    summary: str = ""
+    cost_usd: float | None = None
+
+
+class TeamPhase(Event):
+    """The run has entered a phase."""
+
+    type: str = "team:phase"
+    phase: Phase
+
+
+class TeamChat(Event):
+    """Words from an agent, from the user (`agent` is "user") or from Callboard (`agent` is empty)."""
+
+    type: str = "team:chat"
+    kind: Literal["delegation", "result", "status"]
+    text: str
+    to: str = ""
+
+
+class TeamSelected(Event):
+    """Who was picked for what, and why."""
+
+    type: str = "team:selected"
+    picks: tuple[Assignment, ...]
+    why: str = ""
+
+
+class TaskQueued(Event):
+    """A task waits for a slot, or for a named agent that is busy."""
+
+    type: str = "task:queued"
+    position: int
+
+
+class TaskDelegated(Event):
+    """A lead has given out a task."""
+
+    type: str = "task:delegated"
+    title: str
+    lead: str
+    area: str
+    needs: tuple[str, ...] = ()
+
+
+class TaskStarted(Event):
+    """A task has got its agent."""
+
+    type: str = "task:started"
+    title: str
+
+
+class TaskMoved(Event):
+    """A task has entered a state."""
+
+    type: str = "task:state"
+    state: TaskState
+
+
+class TaskDone(Event):
+    """A task is on the run branch, changed nothing, or was dispensed with."""
+
+    type: str = "task:done"
+    state: TaskState
+    summary: str = ""
+    files: tuple[str, ...] = ()
+
+
+class TaskFailed(Event):
+    """A task has been given up. Its work is kept."""
+
+    type: str = "task:failed"
+    reason: str
+    origin: Origin
+
+
+class TaskRetrying(Event):
+    """Work goes back to its agent. For a rate limit, `until` is the Unix time at which it will."""
+
+    type: str = "task:retrying"
+    cause: str
+    reason: str
+    until: float | None = None
+
+
+class TaskResultReturned(Event):
+    """A result or an escalation has gone to the lead `to`."""
+
+    type: str = "task:result-returned"
+    to: str
+    summary: str
+
+
+class CheckFinished(Event):
+    """The check has run on the base commit, on a task's work, or on work put together."""
+
+    type: str = "check:finished"
+    scope: Literal["base", "task", "queue", "final"]
+    passed: bool
+    command: str
+    output: str = ""
+    seconds: float = 0.0
+
+
+class GateVerdict(Event):
+    """A gate's one verdict on a commit."""
+
+    type: str = "gate:verdict"
+    gate: str
+    passed: bool
+    issues: tuple[str, ...] = ()
+    commit: str = ""
+
+
+class AgentCreated(Event):
+    """An agent has joined a run, or was hired."""
+
+    type: str = "agent:created"
+    role: str
+
+
+class AgentFired(Event):
+    """A named agent was fired, or a module has left the map."""
+
+    type: str = "agent:fired"
+
+
+class AgentStatus(Event):
+    """A turn has started (working) or ended (done, error, or idle when it was put off)."""
+
+    type: str = "agent:status"
+    status: Literal["idle", "working", "done", "error"]
+    step: Step
+    turn: str
+    area: str = ""
+    node: str = ""
+
+
+class AgentActivity(Event):
+    """A tool call has started or completed."""
+
+    type: str = "agent:activity"
+    intent: str
+    state: Literal["started", "completed"]
+
+
+class LogAppend(Event):
+    """Some of an agent's output. Under a flood this is a sample; `callboard logs` has all of it."""
+
+    type: str = "log:append"
+    text: str
+
+
+class WorktreeCreated(Event):
+    """An agent has been given a worktree."""
+
+    type: str = "worktree:created"
+    path: str
+
+
+class WorktreeReady(Event):
+    """That worktree is set up."""
+
+    type: str = "worktree:ready"
+    path: str
+
+
+class WorktreeMerged(Event):
+    """A task's commit is on the run branch."""
+
+    type: str = "worktree:merged"
+    commit: str
+
+
+class AutoMergeUpdated(Event):
+    """A named agent's auto-merge was switched."""
+
+    type: str = "auto-merge:updated"
+    auto_merge: bool
+
+
+class ApprovalNeeded(Event):
+    """An action has been proposed."""
+
+    type: str = "approval:needed"
+    id: str
+    action: ActionType
+    risk: str
+    summary: str
+    lead: str = ""
+
+
+class ApprovalDecided(Event):
+    """An action was approved or denied, by an operator, by a flag, or for want of anyone to ask."""
+
+    type: str = "approval:decided"
+    id: str
+    action: ActionType
+    approved: bool
+    by: str
+    lead: str = ""
+    area: str = ""
+    amount: float = 0
+
+
+class ApprovalExpired(Event):
+    """An action no longer matters."""
+
+    type: str = "approval:expired"
+    id: str
+    action: ActionType
+
+
+class LimitReached(Event):
+    """The setting named in `limit` has bitten."""
+
+    type: str = "limit:reached"
+    limit: str
+    detail: str = ""
+
+
+class UsageReported(Event):
+    """What one turn used. An unknown price is null."""
+
+    type: str = "usage:reported"
+    area: str
+    step: Step
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cost_usd: float | None = None
+
+
+class ActorRestarted(Event):
+    """An actor, or the local node, crashed and was started again."""
+
+    type: str = "actor:restarted"
+    actor: str
+    reason: str
+
+
+class NodeJoined(Event):
+    """A node offers its slots."""
+
+    type: str = "node:joined"
+    node: str
+    slots: int | None = None
+
+
+class NodeLost(Event):
+    """A node has died, left or fallen silent. Its work moves elsewhere."""
+
+    type: str = "node:lost"
+    node: str
+
+
+EVENTS: dict[str, type[Event]] = {kind.model_fields["type"].default: kind for kind in Event.__subclasses__()}

@@ -1,0 +1,168 @@
+"""Jobs, and what the supervisor and the nodes say to each other about them."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from .model import Message, Value
+from .requests import KeyRole, Request
+from .work import Brief, Change, CheckResult, Fault, Step, Terms, Usage
+
+LOCAL_NODE = "local"
+HEARTBEAT_SECONDS = 2
+LEASE_SECONDS = 15
+"""A node that has not heard from its hub for this long ends its turns."""
+LOST_SECONDS = 20
+"""A hub that has not heard from a node for this long moves its work. Past the lease, so that no turn runs twice."""
+
+WRITING_STEPS: tuple[Step, ...] = ("work", "fix", "resolve")
+
+
+class BaseJob(Message):
+    id: str
+    run: str
+    reply_to: str
+    agent: str
+    seat: str
+    """Whose worktree it runs in. A seat has one job at a time."""
+    conversation: str
+    commit: str
+    task: str = ""
+
+
+class Turn(BaseJob):
+    kind: Literal["turn"] = "turn"
+    step: Step
+    role: str
+    area: str
+    template: str
+    brief: Brief
+    base: str = ""
+    """The commit against which a writer's change is taken, or a reader's diff is shown."""
+    model: str = ""
+
+    @property
+    def writes(self) -> bool:
+        return self.step in WRITING_STEPS
+
+
+class Check(BaseJob):
+    kind: Literal["check"] = "check"
+    tree: str = ""
+
+
+Job = Annotated[Turn | Check, Field(discriminator="kind")]
+
+
+class Result(Value):
+    """How a job ended. With `fault`, `text` says what went wrong."""
+
+    text: str = ""
+    fault: Fault | None = None
+    retry_at: float | None = None
+    usage: Usage | None = None
+    """None when no model was called."""
+    change: Change | None = None
+    check: CheckResult | None = None
+
+
+class Done(Message):
+    """The supervisor's answer to whoever asked for a job, after any retries."""
+
+    job: str
+    task: str
+    result: Result
+
+
+class Lease(Message):
+    """The right to run one try of a job on one node."""
+
+    durable: ClassVar[bool] = False
+    id: str
+    job: Job
+    terms: Terms
+    attempt: int = 0
+    """Rises when a try has ended, and not when its node was lost."""
+    error: str = ""
+    """Why the last try ended."""
+    budget_usd: float | None = None
+    env: dict[str, str] | None = None
+    """The caller's environment, for the local node alone."""
+    copies: dict[str, bytes] = {}
+    ahead: bool = False
+    """Only get ready: this turn is about to be asked for."""
+
+
+class Cancel(Message):
+    durable: ClassVar[bool] = False
+    lease: str
+
+
+class Stock(Message):
+    """Have `count` spare worktrees ready."""
+
+    durable: ClassVar[bool] = False
+    run: str
+    commit: str
+    count: int
+    env: dict[str, str] | None = None
+
+
+class Vacate(Message):
+    """The seats that start with `prefix` are needed no longer."""
+
+    durable: ClassVar[bool] = False
+    prefix: str
+
+
+class Permitted(Message):
+    durable: ClassVar[bool] = False
+    lease: str
+    id: str
+    allowed: bool
+    always: bool = False
+
+
+class FromNode(Request):
+    """A node's name starts with that of its key, which the hub holds it to."""
+
+    address: ClassVar[str] = "supervisor"
+    roles: ClassVar[tuple[KeyRole, ...]] = ("node",)
+    durable: ClassVar[bool] = False
+    node: str
+
+
+class Heartbeat(FromNode):
+    boot: str
+    """Changes each time the node's process starts."""
+    leases: tuple[str, ...]
+    slots: int | None = Field(default=None, ge=0)
+    """None is as many as the caps allow. A node that drains offers 0."""
+    backends: tuple[str, ...] = ()
+    leaving: bool = False
+
+
+class Progress(FromNode):
+    lease: str
+    kind: Literal["text", "tool-started", "tool-completed", "worktree-created", "worktree-ready"]
+    text: str = Field(max_length=20_000)
+
+
+class Spent(FromNode):
+    lease: str
+    usage: Usage
+
+
+class AskPermission(FromNode):
+    lease: str
+    id: str
+    tool: str
+    detail: str
+    command: str = ""
+
+
+class Finished(FromNode):
+    """Kept on the node's disk, and sent again, until the hub has journalled it."""
+
+    lease: str
+    result: Result

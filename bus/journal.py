@@ -1,0 +1,176 @@
+"""The SQLite journal: actors' state, messages on their way, replies given, and events."""
+
+import sqlite3
+import time
+from collections.abc import Collection, Generator, Iterable
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..errors import CallboardError
+from .codec import dump, load, unpack
+from .events import EVENTS, Event
+from .model import Message
+from .requests import EventPage, ReadEvents
+
+FORMAT = 1
+PAGE_EVENTS = 1000
+PAGE_BYTES = 4_000_000
+REPLY_SECONDS = 7 * 86400
+"""How long a request's id is remembered, so that a repeat of it does nothing."""
+
+SCHEMA = f"""
+BEGIN;
+CREATE TABLE state (actor TEXT, field TEXT, key TEXT, value BLOB, UNIQUE (actor, field, key));
+CREATE TABLE inbox (id INTEGER PRIMARY KEY, actor TEXT, message BLOB);
+CREATE TABLE replies (id TEXT PRIMARY KEY, time REAL, message BLOB) WITHOUT ROWID;
+CREATE TABLE events (seq INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT, type TEXT, message BLOB);
+CREATE INDEX events_of_run ON events (run, seq);
+CREATE INDEX events_of_type ON events (type, seq);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+Row = tuple[str, str, bytes | None]
+"""A field of an actor's state, the key within it ("" for the whole field), and its packed value or None to delete."""
+
+
+class Reader:
+    """A connection that only reads, from any process. It belongs to one thread at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self.guarded():
+            self.db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=30)
+            self.format: int = self.db.execute("PRAGMA user_version").fetchone()[0]
+        if self.format > FORMAT:
+            self.db.close()
+            raise CallboardError(
+                f"The journal {path} was written by a newer Callboard (format {self.format}). Upgrade Callboard."
+            )
+
+    @contextmanager
+    def guarded(self) -> Generator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise CallboardError(
+                f"Cannot use the journal {self.path}: {error}. Make room on that disk, or mend its permissions, "
+                "then run `callboard resume`."
+            ) from None
+        except sqlite3.DatabaseError as error:
+            raise CallboardError(
+                f"The journal {self.path} is damaged ({error}), and has been left as it is. Restore it, or move it "
+                "away to start afresh; finished work is on the branches under callboard/."
+            ) from None
+
+    def close(self) -> None:
+        self.db.close()
+
+    def _rows(self, sql: str, *values: object) -> list[Any]:
+        with self.guarded():
+            return self.db.execute(sql, values).fetchall() if self.format else []
+
+    def state(self, actor: str, fields: Collection[str] = ()) -> dict[str, Any]:
+        """An actor's stored fields, or just the named ones, as plain data."""
+        only = f"AND field IN ({','.join('?' * len(fields))})" if fields else ""
+        state: dict[str, Any] = {}
+        for field, key, value in self._rows(
+            f"SELECT field, key, value FROM state WHERE actor = ? {only} ORDER BY rowid", actor, *fields
+        ):
+            if key:
+                state.setdefault(field, {})[key[1:]] = unpack(value)
+            else:
+                state[field] = unpack(value)
+        return state
+
+    def last_seq(self) -> int:
+        rows = self._rows("SELECT seq FROM sqlite_sequence WHERE name = 'events'")
+        return rows[0][0] if rows else 0
+
+    def runs(self, limit: int = -1) -> list[str]:
+        """Run ids, newest first."""
+        sql = "SELECT run FROM events WHERE type = 'run:started' ORDER BY seq DESC LIMIT ?"
+        return [run for (run,) in self._rows(sql, limit)]
+
+    def latest(self, kind: str, limit: int) -> list[Message]:
+        sql = "SELECT message FROM events WHERE type = ? ORDER BY seq DESC LIMIT ?"
+        return [load(data) for (data,) in reversed(self._rows(sql, kind, limit))]
+
+    def events(self, read: ReadEvents) -> EventPage:
+        last = self.last_seq()
+        where, values = "seq > ? AND seq <= ?", list[object]((read.after, last))
+        if read.run:
+            where, values = f"{where} AND run = ?", [*values, read.run]
+        if read.types:
+            kinds = matching(read.types)
+            # The plus keeps SQLite on the order of seq, where the type index would sort all that follows.
+            where, values = f"{where} AND +type IN ({','.join('?' * len(kinds))})", [*values, *kinds]
+        rows = self._rows(f"SELECT seq, message FROM events WHERE {where} ORDER BY seq LIMIT {PAGE_EVENTS}", *values)
+        size = 0
+        for count, (seq, data) in enumerate(rows, 1):
+            size += len(data)
+            if size > PAGE_BYTES or count == PAGE_EVENTS:
+                return EventPage(frames=tuple(data for _, data in rows[:count]), after=seq)
+        return EventPage(frames=tuple(data for _, data in rows), after=max(last, read.after))
+
+
+def matching(patterns: Collection[str]) -> list[str]:
+    prefixes = tuple(pattern[:-1] for pattern in patterns if pattern.endswith("*"))
+    return [kind for kind in EVENTS if kind in patterns or kind.startswith(prefixes)]
+
+
+class Journal(Reader):
+    """The hub's connection, the only one that writes. What is written between two `commit`s is stored together."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        with self.guarded():
+            self.db.execute("PRAGMA journal_mode = WAL")
+            self.db.execute("PRAGMA synchronous = FULL")
+            if not self.format:
+                self.db.executescript(SCHEMA)
+                self.format = FORMAT
+            self.db.execute("DELETE FROM replies WHERE time < ?", (time.time() - REPLY_SECONDS,))
+        self.db.isolation_level = "DEFERRED"
+        self.seq = self.last_seq()
+
+    def commit(self) -> None:
+        self.db.commit()
+
+    def save(self, actor: str, rows: Iterable[Row]) -> None:
+        for field, key, value in rows:
+            if value is None:
+                self.db.execute("DELETE FROM state WHERE actor = ? AND field = ? AND key = ?", (actor, field, key))
+            else:
+                self.db.execute(
+                    "INSERT INTO state VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value",
+                    (actor, field, key, value),
+                )
+
+    def post(self, actor: str, message: Message) -> int:
+        return self.db.execute("INSERT INTO inbox VALUES (NULL, ?, ?)", (actor, dump(message))).lastrowid or 0
+
+    def consume(self, id: int) -> None:
+        self.db.execute("DELETE FROM inbox WHERE id = ?", (id,))
+
+    def undelivered(self) -> list[tuple[int, str, Message]]:
+        return [(id, actor, load(data)) for id, actor, data in self._rows("SELECT * FROM inbox ORDER BY id")]
+
+    def reply_to(self, id: str) -> bytes | None:
+        row = self.db.execute("SELECT message FROM replies WHERE id = ?", (id,)).fetchone()
+        return row[0] if row else None
+
+    def replied(self, id: str, frame: bytes) -> None:
+        self.db.execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", (id, time.time(), frame))
+
+    def publish(self, event: Event) -> None:
+        self.seq += 1
+        data = dump(event.but(seq=self.seq, time=time.time()))
+        self.db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", (self.seq, event.run, event.type, data))
+
+    def forget(self, run: str) -> None:
+        """Removes a run's events, and the state of its actors."""
+        self.db.execute("DELETE FROM events WHERE run = ?", (run,))
+        for pattern in (f"run/{run}", f"lead/{run}/*", f"gate/{run}/*"):
+            self.db.execute("DELETE FROM state WHERE actor GLOB ?", (pattern,))

@@ -1,0 +1,419 @@
+"""What the hub's actors say to each other."""
+
+from typing import ClassVar, Literal
+
+from ..config import Limits
+from .jobs import Turn
+from .model import Message, Value
+from .work import (
+    Action,
+    Assignment,
+    Brief,
+    Change,
+    Delegation,
+    Module,
+    ModuleMap,
+    Outcome,
+    Spend,
+    Step,
+    Terms,
+    Usage,
+    Verdict,
+)
+
+# To a run, from the desk
+
+
+class Carried(Value):
+    """Unlanded work of a named agent, which its next run builds on."""
+
+    assignment: Assignment
+    change: Change
+    summary: str
+
+
+class Begin(Message):
+    ticket: str
+    terms: Terms
+    request: str
+    branch: str
+    base: str
+    modules: ModuleMap
+    uncommitted: tuple[str, ...] = ()
+    mode: Literal["team", "file", "solo"] = "team"
+    delegation: Delegation | None = None
+    sure: bool = True
+    """False when the router's solo pick is only a guess."""
+    carried: tuple[Carried, ...] = ()
+
+
+class Resume(Message):
+    ticket: str
+    terms: Terms
+    intent: Literal["resume", "merge", "say", "revert"] = "resume"
+    text: str = ""
+    target: str = ""
+    """The agent that is spoken to, or the task to revert."""
+
+
+class Stop(Message):
+    ticket: str
+
+
+class Rate(Message):
+    rating: int
+    note: str
+
+
+class Superseded(Message):
+    by: str
+
+
+# Between a run and the supervisor
+
+
+class Grant(Message):
+    """What a run needs that must never reach the journal."""
+
+    durable: ClassVar[bool] = False
+    run: str
+    env: dict[str, str]
+    copies: dict[str, bytes]
+
+
+class Budget(Value):
+    area: str
+    """Empty for the whole run."""
+    setting: Literal["budget_usd", "budget_tokens"]
+    amount: float
+
+
+class Open(Message):
+    """Lets a run's jobs start, under these terms."""
+
+    run: str
+    terms: Terms
+    budgets: tuple[Budget, ...]
+    width: int
+    spent: dict[str, Spend]
+    resumed: bool = False
+
+
+class Halt(Message):
+    """Starts no more of a run's jobs, and ends the running ones unless `drain`. They stay for the next `Open`."""
+
+    run: str
+    token: str
+    drain: bool
+
+
+class Halted(Message):
+    token: str
+
+
+class Interrupt(Message):
+    run: str
+    agent: str
+
+
+class Withdraw(Message):
+    """The job, or with no `job` every job of the run, is wanted no longer."""
+
+    run: str
+    job: str = ""
+
+
+class Ahead(Message):
+    durable: ClassVar[bool] = False
+    turn: Turn
+
+
+class Charged(Message):
+    area: str
+    agent: str
+    task: str
+    usage: Usage
+
+
+class BudgetSpent(Message):
+    budget: Budget
+    spent: float
+
+
+class Stuck(Message):
+    """The run cannot go on until the user has done something."""
+
+    reason: str
+    outcome: Outcome = "waiting"
+    drain: bool = False
+
+
+# To the supervisor, from the hub itself
+
+
+class Tick(Message):
+    """A second has passed with the machine awake."""
+
+    durable: ClassVar[bool] = False
+
+
+class Crashed(Message):
+    actor: str
+    reason: str
+    given_up: bool = False
+
+
+# Between a run, its leads and gates, and the router
+
+
+class Directory(Value):
+    """Whom one lead can address."""
+
+    names: tuple[str, ...]
+    leads: dict[str, str] = {}
+    """The lead of each member of another area."""
+
+
+class Consult(Message):
+    """A question for a lead. `turn` is the first turn that it takes."""
+
+    turn: Turn
+    directory: Directory
+    known: tuple[str, ...]
+    """The ids of the run's tasks, which new ones may need."""
+    limits: Limits
+
+
+class Consulted(Message):
+    step: Step
+    task: str
+    agent: str
+    text: str = ""
+    plan: str | None = None
+    tech: str = ""
+    delegation: Delegation | None = None
+    modules: tuple[Module, ...] = ()
+    problem: str = ""
+    """Why the reply could not be used."""
+    failed: bool = False
+    """There was no reply."""
+
+
+class Wake(Message):
+    """The run has resumed. `afresh` gives the team lead a new count of rounds."""
+
+    limits: Limits
+    afresh: bool
+    forget: bool = False
+    """The questions that wait are no longer asked."""
+
+
+class Hear(Message):
+    """Asks a gate for its verdict on `change`. Without one, the request is about to come."""
+
+    task: str
+    members: tuple[str, ...]
+    cap: int | None
+    area: str
+    brief: Brief
+    base: str
+    change: Change | None
+    limits: Limits
+
+
+class Heard(Message):
+    task: str
+    gate: str
+    commit: str
+    verdict: Verdict | None
+    problem: str = ""
+
+
+class Route(Message):
+    reply_to: str
+    delegation: Delegation
+    directory: Directory
+    known: tuple[str, ...]
+
+
+class Routed(Message):
+    delegation: Delegation | None
+    problem: str = ""
+
+
+class Revise(Message):
+    run: str
+    task: str
+    modules: tuple[Module, ...]
+
+
+class Revised(Message):
+    task: str
+    modules: ModuleMap
+
+
+class Claim(Message):
+    run: str
+    task: str
+    agent: str
+
+
+class Claimed(Message):
+    task: str
+
+
+class Unclaim(Message):
+    """Frees the named agents of one task, or with no `task` of the whole run."""
+
+    run: str
+    task: str = ""
+
+
+# To and from approvals
+
+
+class Propose(Message):
+    action: Action
+    flag: str = ""
+    """The flag by which the user has approved it beforehand."""
+
+
+class Decided(Message):
+    action: Action
+    always: bool = False
+
+
+class Expire(Message):
+    """Ends the run's pending actions but those in `keep`, or just `only`. With a token, `Settled` follows."""
+
+    run: str
+    only: tuple[str, ...] | None = None
+    keep: tuple[str, ...] = ()
+    token: str = ""
+
+
+class Settled(Message):
+    token: str
+
+
+class Attended(Message):
+    durable: ClassVar[bool] = False
+    runs: tuple[str, ...]
+
+
+# To the clerk
+
+
+class Flagged(Message):
+    key: str
+    issues: tuple[str, ...]
+
+
+class Completed(Message):
+    key: str
+    request: str
+    tech: str
+
+
+# Between a run, the merge queue and the repository
+
+
+class Candidate(Value):
+    task: str
+    base: str
+    commit: str
+    message: str
+    needs: tuple[str, ...] = ()
+    check: bool = True
+    seconds: float = 0.0
+    """How long its own check took."""
+
+
+class Rebuild(Message):
+    """Starts the run branch again from `base`."""
+
+    run: str
+    base: str
+    terms: Terms
+
+
+class Submit(Message):
+    run: str
+    candidates: tuple[Candidate, ...]
+    terms: Terms
+
+
+class Merged(Message):
+    task: str
+    parent: str
+    commit: str
+    tree: str
+    """`commit` equals `parent` when the work was there already."""
+
+
+class Returned(Message):
+    """A candidate goes back. With the cause "later" it did nothing wrong: a task that it needs did."""
+
+    task: str
+    cause: Literal["conflict", "hook", "check", "later"]
+    base: str = ""
+    commit: str = ""
+    files: tuple[str, ...] = ()
+    output: str = ""
+
+
+class Land(Message):
+    run: str
+    branch: str
+    base: str
+    tip: str
+    pull_request: tuple[str, str] | None = None
+    """The title and the text of a pull request to open instead."""
+
+
+class Landed(Message):
+    run: str
+    head: str = ""
+    """Where the user's branch has moved to, if that kept the work from landing."""
+    url: str = ""
+    blocked: str = ""
+
+
+class Stack(Message):
+    run: str
+    id: str
+    onto: str
+    candidates: tuple[Candidate, ...]
+    terms: Terms
+
+
+class Stacked(Message):
+    run: str
+    id: str
+    merged: tuple[Merged, ...] = ()
+    problem: Returned | None = None
+    blocked: str = ""
+
+
+class Advance(Message):
+    run: str
+    commit: str
+
+
+class Advanced(Message):
+    run: str
+    commit: str
+    blocked: str = ""
+
+
+class Retry(Message):
+    """The run has resumed, so what blocked its lane may be mended."""
+
+    run: str
+    terms: Terms
+
+
+class Close(Message):
+    """The run's work has landed: its lane and its private refs can go."""
+
+    run: str

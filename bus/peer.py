@@ -1,0 +1,188 @@
+"""A client's or a node's connection to the hub. One thread owns its socket."""
+
+import contextlib
+import itertools
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import TypeVar
+
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from ..config import MAX_MESSAGE_BYTES
+from ..errors import BadInput, CallboardError
+from .bell import Bell
+from .codec import BadFrame, decode, encode
+from .model import Message
+from .requests import Refused, Request
+
+M = TypeVar("M", bound=Message)
+
+BEAT_SECONDS = 2.0
+RESEND_BEATS = 3
+"""A ROUTER socket drops silently, so what has no reply is sent again. The hub drops duplicates."""
+REDIAL_SECONDS = 0.1
+DENIED = zmq.EVENT_HANDSHAKE_FAILED_AUTH
+
+
+class Watcher:
+    """Hears what happens to a connection, on its thread. A `CallboardError` from here closes it."""
+
+    def connected(self) -> None: ...
+
+    def away(self) -> None:
+        """Called again and again while there is no hub."""
+
+    def beat(self) -> None:
+        """Called every `BEAT_SECONDS`, hub or no hub."""
+
+    def heard(self, message: Message) -> None:
+        """A message that is no reply."""
+
+    def closed(self, error: CallboardError) -> None: ...
+
+
+class Peer:
+    def __init__(self, address: str, watcher: Watcher, options: Mapping[int, bytes] | None = None) -> None:
+        self._watcher = watcher
+        self._name = os.urandom(8).hex()
+        self._serial = itertools.count()
+        self._bell: Bell[tuple[str, bytes] | None] = Bell()
+        self._futures: dict[str, Future[Message]] = {}
+        self._unanswered: dict[str, bytes] = {}
+        self._error: CallboardError | None = None
+        self.connected = False
+        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        settings: dict[int, int | bytes] = {
+            zmq.ROUTING_ID: self._name.encode(),
+            zmq.LINGER: 200,
+            zmq.IMMEDIATE: 1,
+            zmq.SNDHWM: 0,
+            zmq.RECONNECT_IVL: 5 if address.startswith("ipc") else 200,
+            zmq.HEARTBEAT_IVL: 2000,
+            zmq.HEARTBEAT_TIMEOUT: 10_000,
+            zmq.CONNECT_TIMEOUT: 3000,
+            zmq.MAXMSGSIZE: MAX_MESSAGE_BYTES,
+        }
+        for option, value in {**settings, **(options or {})}.items():
+            self._socket.set(option, value)
+        self._monitor = self._socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | DENIED)
+        self._address = address
+        self._thread = threading.Thread(target=self._serve, name="peer", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def post(self, request: Request) -> None:
+        """Sends once, if there is a hub. No reply comes."""
+        self._bell.put(("", encode("", request)))
+
+    def send(self, request: Request) -> Future[Message]:
+        """Sends until the hub has replied, through restarts."""
+        id = f"{self._name}.{next(self._serial):x}"
+        data = encode(id, request)
+        if len(data) > MAX_MESSAGE_BYTES:
+            raise BadInput(f"The request is larger than the limit of {MAX_MESSAGE_BYTES:,} bytes.")
+        future = self._futures[id] = Future[Message]()
+        self._bell.put((id, data))
+        if self._error:
+            self._fail(self._error)
+        return future
+
+    def ask(self, request: Request, kind: type[M]) -> M:
+        return expect(self.send(request).result(), kind)
+
+    def close(self) -> None:
+        self._bell.put(None)
+        if threading.current_thread() is not self._thread:
+            self._thread.join()
+
+    def _serve(self) -> None:
+        error = CallboardError("The connection to the hub is closed.")
+        try:
+            self._socket.connect(self._address)
+            self._loop()
+        except CallboardError as raised:
+            error = raised
+        finally:
+            self._fail(error)
+            self._socket.disable_monitor()
+            self._monitor.close(linger=0)
+            self._socket.close(linger=200 if self.connected else 0)
+            self._bell.close()
+            self._watcher.closed(error)
+
+    def _loop(self) -> None:
+        poller = zmq.Poller()
+        for source in (self._socket, self._monitor, self._bell.fileno()):
+            poller.register(source, zmq.POLLIN)
+        next_beat, beats = time.monotonic() + BEAT_SECONDS, 0
+        while True:
+            if not self.connected:
+                self._watcher.away()
+            wait = max(next_beat - time.monotonic(), 0) if self.connected else REDIAL_SECONDS
+            ready = dict(poller.poll(int(wait * 1000) + 1))
+            if self._monitor in ready:
+                self._note(recv_monitor_message(self._monitor)["event"])
+            if self._socket in ready:
+                self._receive()
+            for item in self._bell.take() if self._bell.fileno() in ready else ():
+                if item is None:
+                    return
+                if item[0]:
+                    self._unanswered[item[0]] = item[1]
+                self._write(item[1])
+            if time.monotonic() >= next_beat:
+                next_beat, beats = time.monotonic() + BEAT_SECONDS, beats + 1
+                self._watcher.beat()
+                if beats % RESEND_BEATS == 0:
+                    self._resend()
+
+    def _note(self, event: int) -> None:
+        if event == DENIED:
+            raise CallboardError("The hub does not know this invite, or has revoked it. Ask for a new one.")
+        self.connected = event == zmq.EVENT_HANDSHAKE_SUCCEEDED
+        if self.connected:
+            self._socket.poll(100, zmq.POLLOUT)  # the pipe is attached just after the handshake is reported
+            self._resend()
+            self._watcher.connected()
+
+    def _resend(self) -> None:
+        for data in self._unanswered.values():
+            self._write(data)
+
+    def _write(self, data: bytes) -> None:
+        if self.connected:
+            with contextlib.suppress(zmq.Again):
+                self._socket.send(data, zmq.NOBLOCK)
+
+    def _receive(self) -> None:
+        while True:
+            try:
+                id, message = decode(self._socket.recv(zmq.NOBLOCK))
+            except zmq.Again:
+                return
+            except BadFrame as error:
+                raise CallboardError(str(error)) from None
+            self._unanswered.pop(id, None)
+            if not id:
+                self._watcher.heard(message)
+            elif future := self._futures.pop(id, None):
+                future.set_result(message)
+
+    def _fail(self, error: CallboardError) -> None:
+        self._error = error
+        with contextlib.suppress(KeyError):
+            while True:
+                self._futures.popitem()[1].set_exception(error)
+
+
+def expect(reply: Message, kind: type[M]) -> M:
+    if isinstance(reply, Refused):
+        raise (BadInput if reply.code == BadInput.code else CallboardError)(reply.reason)
+    if not isinstance(reply, kind):
+        raise CallboardError(f"The hub replied {type(reply).__name__} where {kind.__name__} was due.")
+    return reply

@@ -1,0 +1,159 @@
+"""What clients ask of the hub, and its replies."""
+
+from typing import ClassVar, Literal
+
+from .model import Message
+from .work import Flags, Hire
+
+KeyRole = Literal["operator", "node", "observer"]
+
+
+class Request(Message):
+    """A message that a peer may send. Its class, not its sender, says where it goes and who may send it."""
+
+    address: ClassVar[str] = "desk"
+    roles: ClassVar[tuple[KeyRole, ...]] = ("operator",)
+
+
+class Ok(Message):
+    text: str = ""
+
+
+class Refused(Message):
+    reason: str
+    code: int = 1
+
+
+class Ticket(Message):
+    """The run's answer is the first `run:finished` after the event, past `after`, that carries `ticket`."""
+
+    run: str
+    ticket: str
+    after: int
+
+
+class Ping(Request):
+    """Keeps an idle hub up. `attends` names the run whose permission requests a person will see; "*" is all."""
+
+    address: ClassVar[str] = "hub"
+    roles: ClassVar[tuple[KeyRole, ...]] = ("operator", "observer")
+    durable: ClassVar[bool] = False
+    attends: str = ""
+    leaving: bool = False
+
+
+class Query(Request):
+    """Reads the journal and changes nothing."""
+
+    address: ClassVar[str] = "archive"
+    roles: ClassVar[tuple[KeyRole, ...]] = ("operator", "observer")
+    durable: ClassVar[bool] = False
+
+
+class ReadEvents(Query):
+    """The next events past `after`. With `wait`, the reply comes once there is at least one."""
+
+    after: int = 0
+    run: str = ""
+    types: tuple[str, ...] = ()
+    """Whole types, or a prefix and a star, such as `task:*`."""
+    wait: bool = False
+
+
+class EventPage(Message):
+    frames: tuple[bytes, ...]
+    """Each event, packed as `[tag, fields]`."""
+    after: int
+    """Where the next read starts."""
+
+
+class ShowRun(Query):
+    run: str = ""
+
+
+class ShowRuns(Query):
+    limit: int = 50
+
+
+class ShowActions(Query):
+    all: bool = False
+
+
+class ShowTeam(Query):
+    pass
+
+
+class Order(Request):
+    """Sets a run going. `env` is held in memory only, and is None from another machine."""
+
+    flags: Flags
+    env: dict[str, str] | None = None
+
+
+class StartRun(Order):
+    request: str = ""
+    plan: str | None = None
+    solo: bool = False
+    agent: str = ""
+
+
+class ResumeRun(Order):
+    run: str = ""
+
+
+class MergeRun(Order):
+    run: str = ""
+
+
+class Say(Order):
+    text: str
+    run: str = ""
+    to: str = ""
+
+
+class RevertAgent(Order):
+    agent: str
+
+
+class AttachRun(Request):
+    """Gives a restarted hub the environment of a run that is being followed."""
+
+    durable: ClassVar[bool] = False
+    run: str
+    env: dict[str, str] | None = None
+
+
+class StopRun(Request):
+    run: str = ""
+    agent: str = ""
+
+
+class RateRun(Request):
+    run: str = ""
+    rating: int
+    note: str = ""
+
+
+class SaveHire(Request):
+    address: ClassVar[str] = "router"
+    hire: Hire
+    new: bool
+
+
+class FireAgent(Request):
+    address: ClassVar[str] = "router"
+    name: str
+
+
+class Decide(Request):
+    address: ClassVar[str] = "approvals"
+    id: str
+    approved: bool
+    always: bool = False
+    """For a permission: allow this command in this project from now on."""
+
+
+class Undo(Request):
+    address: ClassVar[str] = "repository"
+    commits: tuple[str, ...]
+    env: dict[str, str] | None = None

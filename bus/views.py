@@ -1,0 +1,130 @@
+"""What queries return."""
+
+from .model import Message, Value
+from .work import (
+    Action,
+    Assignment,
+    CheckResult,
+    Hire,
+    ModuleMap,
+    Origin,
+    Outcome,
+    Phase,
+    Report,
+    Spend,
+    TaskState,
+    Verdict,
+)
+
+
+class TaskView(Value):
+    id: str
+    agent: str
+    state: TaskState
+    why: str
+    role: str
+    title: str
+    text: str
+    area: str
+    parent: str
+    """The handoff that this task is part of."""
+    needs: tuple[str, ...]
+    blocked_by: tuple[str, ...]
+    """The failed tasks that keep this one from starting."""
+    files: tuple[str, ...]
+    commit: str
+    """Its commit on the run branch, or else its latest work."""
+    report: Report
+    verdicts: dict[str, Verdict]
+    reason: str
+    origin: Origin | None
+    spend: Spend
+
+
+class AreaView(Value):
+    key: str
+    lead: str
+    cap: int
+    budget_usd: float | None
+    spend: Spend
+
+
+class RunLine(Value):
+    run: str
+    request: str
+    phase: Phase
+    outcome: Outcome | None
+    """None while the run is live. A run whose hub has died shows as stopped."""
+    started: float
+    seconds: float
+    """Time spent live."""
+    cost_usd: float | None
+    """None if unknown. With `spend.unpriced_turns`, a lower bound."""
+    spend: Spend
+    rating: int | None
+    note: str
+
+
+class RunView(RunLine, Message):
+    branch: str
+    """The run branch."""
+    target: str
+    """The user's branch."""
+    base: str
+    tip: str
+    """`base..tip` is the work that has passed and not landed."""
+    landed: tuple[str, str] | None
+    """The ends of the range that last landed."""
+    reason: str
+    question: str
+    """What the lead has asked the user, who answers with `say`."""
+    plan: str
+    proposal: tuple[Assignment, ...]
+    """The assignments that wait for plan approval."""
+    estimate_usd: float | None
+    summary: str
+    report: Report
+    """The preview lines of the lead's summary."""
+    url: str
+    """The pull request."""
+    baseline: CheckResult | None
+    """How the check did on the base commit; None until that is known."""
+    unchecked: bool
+    """The work that passed met no check."""
+    cap: int
+    budget_usd: float
+    tasks: tuple[TaskView, ...]
+    areas: tuple[AreaView, ...]
+    agents: dict[str, Spend]
+
+
+class RunLines(Message):
+    runs: tuple[RunLine, ...]
+    """Newest first."""
+
+
+class Actions(Message):
+    actions: tuple[Action, ...]
+
+
+class NodeView(Value):
+    name: str
+    slots: int | None
+    backends: tuple[str, ...]
+    jobs: int
+
+
+class HireView(Hire):
+    run: str = ""
+    """The run that it is working in."""
+    queued: int = 0
+
+
+class TeamView(Message):
+    """What outlives a run: named agents, the module map and the nodes."""
+
+    hires: tuple[HireView, ...]
+    modules: ModuleMap
+    nodes: tuple[NodeView, ...]
+    seq: int
+    """The latest event."""

@@ -1,0 +1,55 @@
+"""Starts a repository's hub. Light, so that a command can do it before its own slow imports."""
+
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+
+from .errors import CallboardError
+from .places import Places
+
+ALREADY_RUNNING = 75
+MOST_STARTS = 10
+WINDOW_SECONDS = 60
+
+
+def module_command(module: str, *arguments: object) -> list[str]:
+    return [sys.executable, "-P", "-m", f"callboard.{module}", *map(str, arguments)]
+
+
+class Launcher:
+    def __init__(self, places: Places, env: Mapping[str, str]) -> None:
+        self.places, self.env = places, env
+        self._process: subprocess.Popen[bytes] | None = None
+        self._starts: list[float] = []
+
+    def ensure_hub(self) -> None:
+        """Returns at once. A hub that this launcher started and that could not run is an error."""
+        if self._process and self._process.poll() is None:
+            return
+        failed = self._process and self._process.returncode > 0 and self._process.returncode != ALREADY_RUNNING
+        self._process = None
+        self._starts = [start for start in self._starts if start > time.monotonic() - WINDOW_SECONDS]
+        if failed or len(self._starts) >= MOST_STARTS:
+            raise CallboardError(self._last_words())
+        if self.places.hub_pid() is not None:
+            return
+        self.places.make()
+        self._starts.append(time.monotonic())
+        with self.places.hub_log.open("ab") as log:
+            self._process = subprocess.Popen(
+                module_command("actors.boot", self.places.home, self.places.root),
+                cwd=self.places.folder,
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def _last_words(self) -> str:
+        if shutil.disk_usage(self.places.folder).free < 1_000_000:
+            return f"The disk that holds {self.places.folder} is full. Make room, then run `callboard resume`."
+        lines = self.places.hub_log.read_text(errors="replace").strip().splitlines()
+        return f"The hub stopped: {lines[-1] if lines else 'it gave no reason.'} (Its log is {self.places.hub_log}.)"

@@ -1,0 +1,94 @@
+"""Where one repository's state lives. Light enough to import before anything else."""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from .errors import BadInput, CallboardError
+
+SOCKET_PATH_BYTES = 100
+
+
+class NoRepository(BadInput):
+    pass
+
+
+def state_home(env: Mapping[str, str]) -> Path:
+    if given := env.get("CALLBOARD_HOME"):
+        return Path(given).expanduser().resolve()
+    import platformdirs
+
+    return platformdirs.user_data_path("callboard")
+
+
+def find_root(folder: Path, env: Mapping[str, str]) -> Path:
+    """The top of the checkout that holds `folder`, whatever GIT_DIR says."""
+    plain = {name: value for name, value in env.items() if not name.startswith("GIT_") or "CONFIG" in name}
+    if not folder.is_dir():
+        raise BadInput(f"{folder} is not a folder.")
+    try:
+        found = subprocess.run(["git", "rev-parse", "--show-toplevel"], cwd=folder, env=plain, capture_output=True)
+    except FileNotFoundError:
+        raise BadInput("git is not installed. Install git 2.38 or newer from https://git-scm.com.") from None
+    if b"dubious ownership" in found.stderr:
+        raise BadInput(found.stderr.decode(errors="replace").strip())
+    if found.returncode:
+        raise NoRepository(f"{folder} is not in a git repository. Run `git init` there, or change to one.")
+    return Path(os.fsdecode(found.stdout.rstrip(b"\n")))
+
+
+def digest(text: object) -> str:
+    return hashlib.sha256(os.fsencode(str(text))).hexdigest()[:12]
+
+
+def file_name(name: str) -> str:
+    """A name that came from a user or an agent, made safe as one part of a path."""
+    plain = "".join(letter if letter.isalnum() or letter == "-" else "_" for letter in name)[:48]
+    return name if plain == name else f"{plain}.{digest(name)}"
+
+
+class Places:
+    def __init__(self, home: Path, root: Path) -> None:
+        self.home, self.root = home, root
+        self.folder = home / "projects" / f"{file_name(root.name)[:24]}-{digest(root)}"
+        self.journal = self.folder / "journal.sqlite"
+        self.lock = self.folder / "hub.lock"
+        self.hub_log = self.folder / "hub.log"
+        self.node = self.folder / "node"
+
+    def make(self) -> None:
+        if self.home.is_relative_to(self.root) and self.root != Path.home():
+            raise BadInput(f"CALLBOARD_HOME ({self.home}) is inside the repository. Choose a folder outside it.")
+        try:
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(f"Cannot make {self.folder}: {error.strerror}. Set CALLBOARD_HOME to another.") from None
+
+    @property
+    def socket(self) -> str:
+        path = self.folder / "hub.sock"
+        if len(os.fsencode(path)) > SOCKET_PATH_BYTES:
+            short = Path(f"/tmp/callboard-{os.getuid()}")
+            short.mkdir(mode=0o700, exist_ok=True)
+            if (found := short.lstat()).st_uid != os.getuid() or found.st_mode & 0o077:
+                raise CallboardError(f"{short} is not private to you. Remove it, or use a shorter CALLBOARD_HOME.")
+            path = short / f"{digest(self.folder)}.sock"
+        return f"ipc://{path}"
+
+    def hub_pid(self) -> int | None:
+        """The process that holds the hub's lock, or 0 in the moment before it has said which it is."""
+        with contextlib.suppress(FileNotFoundError), self.lock.open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return int(file.read() or 0)
+        return None
+
+
+def log_path(node: Path, run: str, agent: str) -> Path:
+    return node / "logs" / file_name(run) / f"{file_name(agent)}.log"

@@ -5,9 +5,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping
+from pathlib import Path
 
 from .errors import CallboardError
-from .places import Places
+from .places import Places, find_root, state_home
 
 ALREADY_RUNNING = 75
 MOST_STARTS = 10
@@ -53,3 +54,7 @@ class Launcher:
             return f"The disk that holds {self.places.folder} is full. Make room, then run `callboard resume`."
         lines = self.places.hub_log.read_text(errors="replace").strip().splitlines()
         return f"The hub stopped: {lines[-1] if lines else 'it gave no reason.'} (Its log is {self.places.hub_log}.)"
+
+
+def local_launcher(folder: Path, env: Mapping[str, str]) -> Launcher:
+    return Launcher(Places(state_home(env), find_root(folder, env)), env)

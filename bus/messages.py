@@ -298,7 +298,7 @@ class Settled(Message):
 
 class Attended(Message):
     durable: ClassVar[bool] = False
-    runs: tuple[str, ...]
+    attended: bool
 
 
 # To the clerk

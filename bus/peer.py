@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import zmq
 from zmq.utils.monitor import recv_monitor_message
@@ -17,7 +17,7 @@ from ..errors import BadInput, CallboardError
 from .bell import Bell
 from .codec import BadFrame, decode, encode
 from .model import Message
-from .requests import Refused, Request
+from .requests import Request, expect
 
 M = TypeVar("M", bound=Message)
 
@@ -28,21 +28,19 @@ REDIAL_SECONDS = 0.1
 DENIED = zmq.EVENT_HANDSHAKE_FAILED_AUTH
 
 
-class Watcher:
+class Watcher(Protocol):
     """Hears what happens to a connection, on its thread. A `CallboardError` from here closes it."""
 
     def connected(self) -> None: ...
 
-    def away(self) -> None:
-        """Called again and again while there is no hub."""
+    def away(self, seconds: float) -> None:
+        """Called again and again while there is no hub, with how long that has been so."""
 
     def beat(self) -> None:
         """Called every `BEAT_SECONDS`, hub or no hub."""
 
     def heard(self, message: Message) -> None:
         """A message that is no reply."""
-
-    def closed(self, error: CallboardError) -> None: ...
 
 
 class Peer:
@@ -113,16 +111,18 @@ class Peer:
             self._monitor.close(linger=0)
             self._socket.close(linger=200 if self.connected else 0)
             self._bell.close()
-            self._watcher.closed(error)
 
     def _loop(self) -> None:
         poller = zmq.Poller()
         for source in (self._socket, self._monitor, self._bell.fileno()):
             poller.register(source, zmq.POLLIN)
-        next_beat, beats = time.monotonic() + BEAT_SECONDS, 0
+        last_connected = time.monotonic()
+        next_beat, beats = last_connected + BEAT_SECONDS, 0
         while True:
-            if not self.connected:
-                self._watcher.away()
+            if self.connected:
+                last_connected = time.monotonic()
+            else:
+                self._watcher.away(time.monotonic() - last_connected)
             wait = max(next_beat - time.monotonic(), 0) if self.connected else REDIAL_SECONDS
             ready = dict(poller.poll(int(wait * 1000) + 1))
             if self._monitor in ready:
@@ -178,11 +178,3 @@ class Peer:
         with contextlib.suppress(KeyError):
             while True:
                 self._futures.popitem()[1].set_exception(error)
-
-
-def expect(reply: Message, kind: type[M]) -> M:
-    if isinstance(reply, Refused):
-        raise (BadInput if reply.code == BadInput.code else CallboardError)(reply.reason)
-    if not isinstance(reply, kind):
-        raise CallboardError(f"The hub replied {type(reply).__name__} where {kind.__name__} was due.")
-    return reply

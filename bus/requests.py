@@ -1,11 +1,13 @@
 """What clients ask of the hub, and its replies."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypeVar
 
+from ..errors import BadInput, CallboardError
 from .model import Message
 from .work import Flags, Hire
 
 KeyRole = Literal["operator", "node", "observer"]
+M = TypeVar("M", bound=Message)
 
 
 class Request(Message):
@@ -33,12 +35,12 @@ class Ticket(Message):
 
 
 class Ping(Request):
-    """Keeps an idle hub up. `attends` names the run whose permission requests a person will see; "*" is all."""
+    """Keeps an idle hub up. With `attends`, a person is there to answer permission requests."""
 
     address: ClassVar[str] = "hub"
     roles: ClassVar[tuple[KeyRole, ...]] = ("operator", "observer")
     durable: ClassVar[bool] = False
-    attends: str = ""
+    attends: bool = False
     leaving: bool = False
 
 
@@ -134,6 +136,12 @@ class RateRun(Request):
     note: str = ""
 
 
+class PruneRuns(Request):
+    """Forgets the finished runs that hold no unlanded work and began before `before`. The reply lists them."""
+
+    before: float
+
+
 class SaveHire(Request):
     address: ClassVar[str] = "router"
     hire: Hire
@@ -157,3 +165,15 @@ class Undo(Request):
     address: ClassVar[str] = "repository"
     commits: tuple[str, ...]
     env: dict[str, str] | None = None
+
+
+def expect(reply: Message, kind: type[M]) -> M:
+    if isinstance(reply, Refused):
+        raise (BadInput if reply.code == BadInput.code else CallboardError)(reply.reason)
+    if not isinstance(reply, kind):
+        raise CallboardError(f"The hub replied {type(reply).__name__} where {kind.__name__} was due.")
+    return reply
+
+
+def refusal(error: CallboardError) -> Refused:
+    return Refused(reason=str(error), code=error.code)

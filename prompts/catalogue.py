@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from ..bus.work import Role
-from ..config import SETTINGS_FILE, Settings, suggestion
+from ..config import SETTINGS_FILE, AgentSettings, Settings, suggestion
 from ..errors import BadInput
 
 CATEGORIES = ("software", "infrastructure", "data-and-ai", "quality-and-security", "product-and-docs")
+WEIGHTS = {"decisive": 6.5, "strong": 3.0, "likely": 1.6, "hint": 0.6}
+KEYWORD = 10.0
+"""The weight of one of the user's `keywords`, which outranks any built-in term."""
 _FOLDER = Path(__file__).with_name("roles")
 
 
@@ -77,6 +80,28 @@ def _general(settings: Settings, name: str) -> Role:
     )
 
 
-def vocabulary(settings: Settings) -> Mapping[str, Mapping[str, float]]:
-    """For each role, the terms that point to it and their weights."""
-    return {found.name: dict.fromkeys(re.findall(r"\w{4,}", found.description.lower()), 1) for found in roles(settings)}
+def vocabulary(settings: Settings) -> Mapping[str, tuple[tuple[str, float], ...]]:
+    """For each role in `roles`, the terms that point to it and their weights. Ordinary words are under ""."""
+    data = _data("vocabulary")
+    ordinary: list[str] = data["ordinary"].split()
+    terms: dict[str, list[tuple[str, float]]] = {found.name: [] for found in roles(settings)}
+    for name, own in terms.items():
+        given = settings.agents.get(name) or AgentSettings()
+        described = [word for word in re.findall(r"\w{4,}", given.description.lower()) if word not in ordinary]
+        own += [(keyword.lower(), KEYWORD) for keyword in given.keywords]
+        own += [(name, WEIGHTS["strong"]), *((word, WEIGHTS["likely"]) for word in described)]
+    for name in _catalogue():
+        if heir := next((other for other in (name, *data[name].get("stand_ins", ())) if other in terms), None):
+            terms[heir] += _terms(name)
+    return {"": tuple((word, 0) for word in ordinary)} | {name: tuple(found) for name, found in terms.items()}
+
+
+@cache
+def _terms(name: str) -> tuple[tuple[str, float], ...]:
+    data = _data("vocabulary")
+    return tuple(
+        (term.strip(), weight)
+        for strength, weight in WEIGHTS.items()
+        for term in re.sub(r"\$(\w+)", lambda group: data["groups"][group[1]], data[name].get(strength, "")).split(",")
+        if term.strip()
+    )

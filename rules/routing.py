@@ -2,19 +2,36 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..bus.work import Role
+from .terms import Hit, Index
+
+Terms = tuple[tuple[str, float], ...]
+Vocabulary = Mapping[str, Terms]
+"""For each role, the terms that point to it, with their weights."""
 
 MAX_NAME = 100
 MAX_TASK = 4000
 """The router reads this many characters of a task."""
+FADE = 0.7
+"""Each further term counts for less, so that many words on the subject don't outweigh the kind of work."""
+ENOUGH = 2.3
+LEAD = 1.5
 
 _SAME_WORD = {
     **dict.fromkeys(("developer", "development", "engineer", "engineering", "eng", "programmer", "coder"), "dev"),
     **dict.fromkeys(("specialist", "expert", "agent"), "dev"),
-    **{"db": "database", "dba": "database", "tech": "technical", "perf": "performance", "sec": "security"},
-    **{"leader": "lead", "infrastructure": "infra", "fe": "frontend", "be": "backend"},
+    "db": "database",
+    "dba": "database",
+    "tech": "technical",
+    "perf": "performance",
+    "sec": "security",
+    "leader": "lead",
+    "infrastructure": "infra",
+    "fe": "frontend",
+    "be": "backend",
 }
 _HARD = re.compile(
     r"\b(architect\w*|redesign\w*|rewrit\w+|refactor\w*|migrat\w+|concurren\w+|race|deadlock\w*|distributed|scal(?:e|ing)"
@@ -80,14 +97,38 @@ def _misspelt(name: str, known: Collection[str]) -> str | None:
     return ranked[0][1]
 
 
-def pick(task: str, roles: Sequence[Role], vocabulary: Mapping[str, Mapping[str, float]]) -> Pick:
-    words = set(_words(task[:MAX_TASK]))
-    scores = sorted(
-        (sum(vocabulary.get(role.name, {}).get(word, 0) for word in words), -index, role.name)
-        for index, role in enumerate(roles)
-    )
-    sure = len(scores) == 1 or scores[-1][0] >= scores[-2][0] + 2
-    return Pick(scores[-1][2], sure, "its description is the closest to the task")
+def pick(task: str, roles: Sequence[Role], vocabulary: Vocabulary) -> Pick:
+    """The role whose terms fit the task best. It is sure only with enough evidence and a clear lead."""
+    if len(roles) == 1:
+        return Pick(roles[0].name, True, "it is the only role")
+    hits = _index(tuple(vocabulary.items())).find(task[:MAX_TASK])
+    evidence = {role.name: _evidence([hit for hit in hits if hit.role == role.name]) for role in roles}
+    scores = {name: sum(hit.weight * FADE**n for n, hit in enumerate(found)) for name, found in evidence.items()}
+    best, second = sorted(scores, key=lambda name: -scores[name])[:2]
+    if not scores[best]:
+        return Pick(best, False, "nothing in the task points to a role")
+    why = "the task says " + ", ".join(f'"{hit.text}"' for hit in evidence[best][:3])
+    if scores[best] < ENOUGH:
+        return Pick(best, False, f"{why}, which is little to go on")
+    if scores[best] - scores[second] < LEAD:
+        return Pick(best, False, f'{why}, but "{evidence[second][0].text}" points to {second}')
+    return Pick(best, True, why)
+
+
+@lru_cache(maxsize=4)
+def _index(vocabulary: tuple[tuple[str, Terms], ...]) -> Index:
+    return Index((role, text, weight) for role, terms in vocabulary for text, weight in terms)
+
+
+def _evidence(hits: list[Hit]) -> list[Hit]:
+    """One role's hits, strongest first, with each word of the task counted once."""
+    kept: dict[str, Hit] = {}
+    used: set[int] = set()
+    for hit in sorted(hits, key=lambda hit: -hit.weight):
+        if not hit.places & used:
+            kept.setdefault(hit.text, hit)
+            used |= hit.places
+    return list(kept.values())
 
 
 def is_hard(task: str) -> bool:

@@ -12,8 +12,8 @@ from ..config import SETTINGS_FILE, AgentSettings, Settings, suggestion
 from ..errors import BadInput
 
 CATEGORIES = ("software", "infrastructure", "data-and-ai", "quality-and-security", "product-and-docs")
-WEIGHTS = {"decisive": 6.5, "strong": 3.0, "likely": 1.6, "hint": 0.6}
-KEYWORD = 10.0
+WEIGHTS = {"work": 8.0, "decisive": 5.0, "strong": 3.0, "likely": 1.6, "hint": 0.6}
+KEYWORD = 12.0
 """The weight of one of the user's `keywords`, which outranks any built-in term."""
 _FOLDER = Path(__file__).with_name("roles")
 

@@ -125,9 +125,9 @@ def _evidence(hits: list[Hit]) -> list[Hit]:
     kept: dict[str, Hit] = {}
     used: set[int] = set()
     for hit in sorted(hits, key=lambda hit: -hit.weight):
-        if not hit.places & used:
+        if used.isdisjoint(hit.places):
             kept.setdefault(hit.text, hit)
-            used |= hit.places
+            used.update(hit.places)
     return list(kept.values())
 
 

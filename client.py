@@ -197,10 +197,12 @@ class Client:
             if wait and isinstance(event, RunFinished) and event.seq > last:
                 return
 
-    def subscribe(self, *, run: str = "", types: Collection[str] = (), after: int | None = None) -> Iterator[Event]:
-        """Events of every run, or of one, without end and without a gap: from now on, or past the seq `after`."""
+    def subscribe(
+        self, *, run: str = "", types: Collection[str] = (), after: int | None = None, wait: bool = True
+    ) -> Iterator[Event]:
+        """Events of every run, or of one, without a gap: from now on, or past the seq `after`. Endless with `wait`."""
         start = self.team().seq if after is None else after
-        return self._connection.events(ReadEvents(run=run, types=_known(types), after=start, wait=True))
+        return self._connection.events(ReadEvents(run=run, types=_known(types), after=start, wait=wait))
 
     def export(self, run: str = "") -> dict[str, Any]:
         """A run with its actions and events, as plain data."""

@@ -1,0 +1,113 @@
+"""Who is doing what in a run, worked out from its events."""
+
+from dataclasses import dataclass, field
+
+from ..bus import events as e
+from ..bus.work import Spend, Usage
+from ..text import headline
+
+DONE = ("merged", "unchanged", "completed", "dispensed")
+_STEPS = {
+    "plan": "planning",
+    "assign": "assigning",
+    "map": "mapping",
+    "work": "working",
+    "review": "reviewing",
+    "fix": "fixing",
+    "resolve": "resolving",
+    "decide": "deciding",
+    "validate": "validating",
+    "chat": "replying",
+}
+_BETWEEN_TURNS = {
+    "working": "starting",
+    "checking": "checking",
+    "reviewing": "in review",
+    "deciding": "escalated",
+    "held": "held",
+    "passed": "merging",
+    "merging": "merging",
+    "failed": "failed",
+}
+
+
+@dataclass
+class Seat:
+    """One agent's row."""
+
+    agent: str
+    task: str = ""
+    latest: str = ""
+    spend: Spend = field(default_factory=Spend)
+    turns: dict[str, e.AgentStatus] = field(default_factory=dict[str, e.AgentStatus])
+    """Those under way, by id."""
+    past_seconds: float = 0.0
+    erred: bool = False
+
+    def seconds(self, now: float) -> float:
+        return self.past_seconds + sum(max(now - turn.time, 0) for turn in self.turns.values())
+
+
+class Board:
+    def __init__(self) -> None:
+        self.phase = "create"
+        self.seats: dict[str, Seat] = {}
+        self.states: dict[str, str] = {}
+        self.spend = Spend()
+        self.live = False
+        self._authors: dict[str, str] = {}
+        self._since = self._past_seconds = 0.0
+
+    def seconds(self, now: float) -> float:
+        """Time spent live."""
+        return self._past_seconds + (max(now - self._since, 0) if self.live else 0)
+
+    def doing(self, seat: Seat) -> str:
+        if seat.turns:
+            return _STEPS[next(reversed(seat.turns.values())).step]
+        if self._authors.get(seat.task) == seat.agent and (state := self.states.get(seat.task)) in _BETWEEN_TURNS:
+            return _BETWEEN_TURNS[state]
+        return "error" if seat.erred else "done"
+
+    def take(self, event: e.Event) -> None:
+        match event:
+            case e.RunStarted() | e.RunResumed() if not self.live:
+                self.live, self._since = True, event.time
+            case e.RunFinished():
+                self._past_seconds, self.live = self.seconds(event.time), False
+                for seat in self.seats.values():
+                    seat.past_seconds = seat.seconds(event.time)
+                    seat.turns.clear()
+            case e.TeamPhase():
+                self.phase = event.phase
+            case e.TaskDelegated():
+                self.states.setdefault(event.task, "pending")
+            case e.TaskStarted():
+                self.states[event.task], self._authors[event.task] = "working", event.agent
+                self._seat(event).task = event.task
+            case e.TaskMoved() | e.TaskDone():
+                self.states[event.task] = event.state
+            case e.TaskFailed():
+                self.states[event.task] = "failed"
+            case e.AgentStatus():
+                self._turn(self._seat(event), event)
+            case e.AgentActivity(state="started"):
+                self._seat(event).latest = headline(event.intent, 300)
+            case e.LogAppend() if event.text.strip():
+                self._seat(event).latest = headline(event.text.rstrip().rpartition("\n")[2], 300)
+            case e.UsageReported():
+                usage = Usage(**event.model_dump(include=set(Usage.model_fields)))
+                seat = self._seat(event)
+                self.spend, seat.spend = self.spend.plus(usage), seat.spend.plus(usage)
+            case _:
+                pass
+
+    def _seat(self, event: e.Event) -> Seat:
+        return self.seats.get(event.agent) or self.seats.setdefault(event.agent, Seat(event.agent))
+
+    def _turn(self, seat: Seat, event: e.AgentStatus) -> None:
+        if event.status == "working":
+            seat.turns[event.turn], seat.task, seat.latest = event, event.task, ""
+        elif began := seat.turns.pop(event.turn, None):
+            seat.past_seconds += event.time - began.time
+        seat.erred = event.status == "error"

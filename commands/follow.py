@@ -1,0 +1,228 @@
+"""Follows a run to its end: shows its events, asks what needs asking, and stops it on Ctrl-C."""
+
+import contextlib
+import itertools
+import os
+import select
+import signal
+import sys
+import threading
+from collections.abc import Callable, Generator
+
+from ..bus import events as e
+from ..bus.bell import Bell
+from ..bus.work import Action
+from ..client import Client, Following, RunFlags
+from ..errors import CallboardError
+from .keyboard import Keyboard
+from .output import note, paragraph
+from .questions import INLINE, Answer, Question, about_action, about_wait
+from .reports import plan_report, summary_report
+from .screens import JsonScreen, Screen
+
+EXIT_CODES = {"landed": 0, "ready": 0, "answered": 0, "failed": 1, "waiting": 3, "stopped": 130}
+FRAME_SECONDS = 0.1
+
+News = tuple[Following, e.Event] | CallboardError | None
+"""An event, the loss of the hub, or only a nudge."""
+
+
+def _screen(json: bool) -> Screen:
+    if json:
+        return JsonScreen()
+    if not sys.stdout.isatty() or os.environ.get("TERM") in ("dumb", "unknown"):
+        return Screen()
+    from .live import LiveScreen
+
+    return LiveScreen()
+
+
+class Follower:
+    """With `asks`, a person is at the terminal. With `local`, the repository is at hand."""
+
+    def __init__(self, client: Client, flags: RunFlags, *, json: bool, asks: bool, local: bool = True) -> None:
+        self._client, self._json, self._asks, self._local = client, json, asks, local
+        # Given again, the first budget would undo a raise.
+        self._flags: RunFlags = {**flags, "budget": None}
+        self._bell: Bell[News] = Bell()
+        self._questions: list[Question] = []
+        self._keyboard: Keyboard | None = None
+        self._finished: e.RunFinished | None = None
+        self._seen = 0
+        self._interrupted = self._stopping = self._plan_approved = self._plan_shown = self._reason_shown = False
+
+    def follow(self, order: Callable[[Client], Following]) -> int:
+        """Returns the exit code."""
+        with self._signals(), contextlib.ExitStack() as stack:
+            self._listen(order(self._client))
+            self._screen = _screen(self._json)
+            stack.callback(self._screen.close)
+            if self._asks:
+                self._keyboard = stack.enter_context(Keyboard(echoes=not self._screen.redraws))
+            while not self._finished or self._questions:
+                self._step()
+        self._conclude(self._finished)
+        waits = self._finished.outcome == "waiting"
+        return EXIT_CODES["stopped" if self._interrupted and waits else self._finished.outcome]
+
+    @contextlib.contextmanager
+    def _signals(self) -> Generator[None]:
+        def interrupt(*_: object) -> None:
+            if self._stopping:
+                raise KeyboardInterrupt
+            self._interrupted = True
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            self._bell.put(None)
+
+        def wake(*_: object) -> None:
+            if self._keyboard:
+                self._keyboard.take_over()
+
+        handlers = {signal.SIGINT: interrupt, signal.SIGTERM: interrupt, signal.SIGCONT: wake}
+        before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def _in_background(self, work: Callable[[], None]) -> None:
+        def guarded() -> None:
+            try:
+                work()
+            except CallboardError as error:
+                self._bell.put(error)
+
+        threading.Thread(target=guarded, daemon=True).start()
+
+    def _listen(self, following: Following) -> None:
+        def pump() -> None:
+            for event in following:
+                self._bell.put((following, event))
+
+        self._following, self._finished = following, None
+        self._plan_approved = self._plan_shown = self._reason_shown = False
+        self._in_background(pump)
+
+    def _step(self) -> None:
+        question = self._questions[0] if self._questions else None
+        keys = self._keyboard if question else None
+        self._screen.draw(question, keys.typed if keys else "")
+        sources = [self._bell.fileno(), *([keys.fileno()] if keys else [])]
+        ready = select.select(sources, [], [], FRAME_SECONDS if self._screen.redraws and not self._finished else None)[
+            0
+        ]
+        if question and keys and keys.fileno() in ready:
+            self._read(question, keys)
+        for news in self._bell.take() if self._bell.fileno() in ready else ():
+            if isinstance(news, CallboardError):
+                raise news
+            if news and news[0] is self._following:
+                self._hear(news[1])
+        if self._interrupted:
+            self._stop()
+        if self._keyboard and self._questions and self._questions[0] is not question:
+            self._keyboard.clear()
+
+    def _stop(self) -> None:
+        self._asks = False
+        self._questions.clear()
+        if not self._stopping and not self._finished:
+            self._stopping = True
+            self._screen.print([[("Stopping the agents and keeping their work…", "yellow")]])
+            self._in_background(lambda: self._client.stop(self._following.run))
+
+    def _hear(self, event: e.Event) -> None:
+        if isinstance(event, e.RunResumed):
+            earlier = self._client.events(event.run, after=self._seen) if self._screen.redraws else ()
+            self._screen.recall(itertools.takewhile(lambda old: old.seq < event.seq, earlier))
+        self._seen = event.seq
+        self._screen.event(event)
+        match event:
+            case e.RunFinished():
+                self._finish(event)
+            case e.ApprovalNeeded() | e.RunResumed() if self._asks:
+                now = (*INLINE, "plan") if isinstance(event, e.ApprovalNeeded) else INLINE
+                asked = {question.action.id for question in self._questions if question.action}
+                for action in self._pending():
+                    if action.type in now and action.id not in asked:
+                        self._ask(about_action(action))
+            case e.ApprovalDecided() | e.ApprovalExpired():
+                self._questions = [q for q in self._questions if not (q.action and q.action.id == event.id)]
+            case e.TeamPhase(phase="execute"):
+                self._plan_approved = False
+            case _:
+                pass
+
+    def _pending(self) -> list[Action]:
+        return [action for action in self._client.approvals() if action.run == self._following.run]
+
+    def _finish(self, event: e.RunFinished) -> None:
+        self._finished = event
+        waits = event.outcome == "waiting" and not self._interrupted
+        self._questions = [q for q in self._questions if waits and q.action and q.action.type == "plan"]
+        if waits and self._plan_approved:  # the approval and the wait crossed
+            self._go_on()
+        elif waits and self._asks and not self._questions:
+            view = self._client.status(event.run)
+            question = about_wait(view, self._pending())
+            if not question.action:
+                self._screen.print([[], *paragraph(view.question or event.reason, "yellow")])
+                self._reason_shown = True
+            self._ask(question)
+
+    def _ask(self, question: Question) -> None:
+        if question.action and question.action.type == "plan":
+            self._screen.print(plan_report(self._client.status(self._following.run)))
+            self._plan_shown = True
+        self._questions.append(question)
+
+    def _read(self, question: Question, keys: Keyboard) -> None:
+        try:
+            if (typed := keys.read()) is None:
+                return
+            answer = question.meaning(typed)
+        except EOFError:
+            typed, answer = "", "leave"
+        if answer is None:
+            self._questions[0] = question._replace()  # a new object, so that it is asked again
+            return
+        self._questions.remove(question)
+        try:
+            self._act(answer, typed, question.action)
+        except CallboardError as error:
+            # Such as an action that was decided elsewhere, or settings that are still wrong.
+            self._screen.print(paragraph(str(error), "red"))
+            if self._finished:
+                self._finish(self._finished)
+
+    def _act(self, answer: Answer, typed: str, action: Action | None) -> None:
+        if answer == "leave":
+            self._asks = self._asks and action is not None and action.type in INLINE
+        elif answer == "say":
+            self._screen.print([*paragraph(typed, lead=[("You: ", "bold")]), []])
+            self._listen(self._client.say(typed, run=self._following.run, **self._flags))
+        elif action:
+            if answer == "deny":
+                self._client.deny(action.id)
+            else:
+                self._client.approve(action.id, always=answer == "always")
+            self._plan_approved = action.type == "plan"
+            if self._finished and (more := about_wait(self._client.status(action.run), self._pending())).action:
+                self._ask(more)
+            elif self._finished:
+                self._go_on()
+        else:
+            self._go_on()
+
+    def _go_on(self) -> None:
+        self._listen(self._client.resume(self._following.run, **self._flags))
+
+    def _conclude(self, finished: e.RunFinished) -> None:
+        if not self._json:
+            view = self._client.status(finished.run)
+            files = self._client.project.changes(view.run) if self._local and view.tasks else ()
+            plan = plan_report(view)[:-1] if view.proposal and not self._plan_shown else []
+            self._screen.print([*plan, *summary_report(view, files, self._client.approvals())])
+        if finished.outcome in ("waiting", "failed") and finished.reason and not self._reason_shown:
+            note(finished.reason if self._json else f"\n{finished.reason}")

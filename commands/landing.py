@@ -1,0 +1,79 @@
+"""The commands that control what reaches the user's branch."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from ..errors import CallboardError
+from .connect import connect
+from .options import Json, Pr
+from .output import at_terminal, confirm, emit, note, parts, show, table, tell
+from .runs import set_going
+from .wording import count
+
+Work = Annotated[
+    str, Argument(metavar="[RUN|AGENT]", help="A run's id or an agent; default: the latest run.", show_default=False)
+]
+_DIFF_STYLES = {"diff ": "bold", "+++ ": "bold", "--- ": "bold", "@@": "cyan", "+": "green", "-": "red"}
+
+
+def diff(
+    work: Work = "",
+    landed: Annotated[bool, Option("--landed", help="Show what the run last landed instead.")] = False,
+    raw: Annotated[bool, Option("--raw", help="Into a pipe or a file, keep control codes, for `git apply`.")] = False,
+    json: Json = False,
+) -> None:
+    """Show the work that passed and has not landed."""
+    with connect() as client:
+        if not work and not client.history(1):
+            patch = ""
+        else:
+            patch = client.project.landed_diff(work) if landed else client.project.diff(work)
+    if json:
+        emit({"diff": patch})
+    elif not patch:
+        note("Nothing has landed." if landed else "No work waits to land. `callboard diff --landed` shows what did.")
+    elif sys.stdout.isatty():
+        show([(line, _style(line))] for line in patch.removesuffix("\n").split("\n"))
+    elif raw:
+        sys.stdout.buffer.write(patch.encode(errors="surrogateescape"))
+    else:
+        sys.stdout.write("\r\n".join(parts(piece)[0] for piece in patch.split("\r\n")))
+
+
+def _style(line: str) -> str:
+    return next((style for start, style in _DIFF_STYLES.items() if line.startswith(start)), "")
+
+
+def merge(work: Work = "", pr: Pr = False, json: Json = False) -> None:
+    """Land the work that passed and has not landed."""
+    set_going(lambda client: client.merge(work, pr=pr), {"pr": pr}, json)
+
+
+def revert(agent: Annotated[str, Argument(metavar="AGENT")], json: Json = False) -> None:
+    """Drop an agent's last unlanded commit."""
+    set_going(lambda client: client.revert(agent), {"no_merge": True}, json)
+
+
+def undo(yes: Annotated[bool, Option("--yes", "-y", help="Don't ask.")] = False, json: Json = False) -> None:
+    """Revert the last landing, with new commits.
+
+    It shows what it will take back, and asks if it is at a terminal. Repeat it to go further back.
+    """
+    with connect(hub=True) as client:
+        commits = client.project.last_landing()
+        if not commits:
+            raise CallboardError("There is no landing to undo on this branch.")
+        if not json:
+            tell(f"This takes back {count(len(commits), 'commit')}:")
+            show(table([[(commit.id[:8], "yellow"), commit.subject] for commit in commits], indent="  "))
+            if at_terminal() and not yes and not confirm("Undo it?"):
+                tell("Nothing was changed.")
+                raise Exit(1)
+        ids = [commit.id for commit in commits]
+        head = client.undo(ids)
+    if json:
+        emit({"undone": ids, "head": head})
+    else:
+        tell(("Undone.", "green"), f" Your branch is now at {head[:8]}, and the work stays in its history.")

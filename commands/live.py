@@ -1,0 +1,156 @@
+"""The live view: the story of the run scrolls by, above a board of its agents and any open question."""
+
+import os
+import time
+from collections.abc import Iterable
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from ..bus import events as e
+from .board import DONE, Board, Seat
+from .output import WIDEST, Line, parts
+from .progress import LEAD_STEPS
+from .questions import Question
+from .screens import Screen
+from .wording import clock, count, spent, who
+
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+FRAME_SECONDS = 0.08
+NARROW = 76
+"""Below this width, an agent's latest line gets a row of its own."""
+BAR = 16
+_PHASES = {"create": "Planning", "design": "Plan ready", "execute": "Building", "complete": "Landing"}
+_MARKS = {"done": ("✓", "green"), "failed": ("✗", "red"), "error": ("✗", "red")}
+
+
+def _text(line: Line) -> Text:
+    return Text.assemble(*map(parts, line))
+
+
+class LiveScreen(Screen):
+    redraws = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._board = Board()
+        self._console = Console(markup=False, emoji=False, highlight=False, no_color=bool(os.environ.get("NO_COLOR")))
+        self._live = Live(
+            console=self._console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
+        )
+        self._waiting: list[Line] = []
+        self._drawn: tuple[float, Question | None, str] = (0.0, None, "")
+        self._live.start()
+
+    def recall(self, earlier: Iterable[e.Event]) -> None:
+        for event in earlier:
+            self._board.take(event)
+
+    def event(self, event: e.Event) -> None:
+        self._board.take(event)
+        # The board shows these while they matter.
+        if not (isinstance(event, e.AgentStatus) and event.step in LEAD_STEPS):
+            super().event(event)
+
+    def print(self, lines: list[Line]) -> None:
+        if self._live.is_started:
+            self._waiting += lines
+        else:
+            super().print(lines)
+
+    def draw(self, question: Question | None, typed: str) -> None:
+        then, asked, shown = self._drawn
+        if self._board.live and time.monotonic() - then < FRAME_SECONDS and (asked, shown) == (question, typed):
+            return
+        self._drawn = time.monotonic(), question, typed
+        asking = self._question(question, typed) if question else []
+        room = self._console.height - 4 - len(self._console.render_lines(Group(*asking)))
+        self._live.update(Group(*(self._agents(room) if self._board.live else ()), *asking))
+        self._flush()
+
+    def close(self) -> None:
+        self._live.update(Group())
+        self._flush()
+        self._live.stop()
+
+    def _flush(self) -> None:
+        lines, self._waiting = self._waiting, []
+        if lines:
+            self._console.print(Text("\n").join(map(_text, lines)), soft_wrap=True)
+        else:
+            self._live.refresh()
+
+    def _question(self, question: Question, typed: str) -> list[RenderableType]:
+        width, height = self._console.size
+        title: Line = [("? ", "bold yellow"), (question.title, "bold")]
+        # The whole of it is in the story above, which can be scrolled.
+        detail = (
+            _text([question.detail]).wrap(self._console, width - 2)[: max(height - 8, 2)] if question.detail else []
+        )
+        entry: Line = [("> ", "bold yellow"), typed.replace("\n", " ")[-2 * width :], (" ", "reverse")]
+        hint = _text([(question.hint(), "dim")]).wrap(self._console, width - 2)
+        return [Text(), _text(title), *(Text("  ") + row for row in (*detail, *hint)), _text(entry)]
+
+    def _agents(self, room: int) -> list[RenderableType]:
+        board, now, width = self._board, time.time(), min(self._console.width, WIDEST + 30)
+        narrow = width < NARROW
+        seats = list(board.seats.values())
+        most = max(room // (1 + narrow) - 1, 1)
+        if len(seats) > most:
+            busiest = sorted(seats, key=lambda seat: (not seat.turns, board.doing(seat) == "done"))[:most]
+            seats = [seat for seat in seats if seat in busiest]
+        rows: list[RenderableType] = [Text(), self._header(now, width)]
+        names = min(max((len(seat.agent) for seat in seats), default=0), 24 if not narrow else width // 3)
+        tasks = min(max((len(seat.task) for seat in seats), default=0), 18)
+        costs = max((len(spent(seat.spend)) for seat in seats if seat.spend.turns), default=0)
+        for seat in seats:
+            rows.append(self._row(seat, now, width, (names, tasks, costs)))
+            if narrow and seat.turns:
+                rows.append(Text(parts(f"    {seat.latest}")[0], "dim", no_wrap=True, overflow="ellipsis"))
+        if hidden := len(board.seats) - len(seats):
+            rows.append(Text(f"    and {hidden} more", "dim"))
+        return rows
+
+    def _header(self, now: float, width: int) -> Text:
+        board = self._board
+        line: Line = [(_PHASES[board.phase], "bold")]
+        if total := len(board.states):
+            done = sum(state in DONE for state in board.states.values())
+            filled = BAR * done // total
+            line += ["  ", ("━" * filled, "green"), ("─" * (BAR - filled), "dim")] if width >= NARROW else []
+            line.append(f"  {done}/{count(total, 'task')}")
+        line.append((f"  {clock(board.seconds(now))}", "dim"))
+        if board.spend.turns:
+            line.append((f"  spend {spent(board.spend)}", "dim"))
+        if width >= NARROW + 10:
+            line.append(("  Ctrl-C stops and keeps the work", "dim"))
+        header = _text(line)
+        header.truncate(width, overflow="ellipsis")
+        return header
+
+    def _row(self, seat: Seat, now: float, width: int, sizes: tuple[int, int, int]) -> Table:
+        doing, (names, tasks, costs) = self._board.doing(seat), sizes
+        spinning = SPINNER[int(now * 10) % len(SPINNER)], who(seat.agent)[1]
+        resting = doing == "done"
+        row = Table.grid(padding=(0, 0, 0, 2), expand=True)
+        row.width = width - 1
+        cells: list[tuple[Line, int | None]] = [
+            (["  ", spinning if seat.turns else _MARKS.get(doing, ("·", "dim")), " ", who(seat.agent)], names + 4)
+        ]
+        if width < NARROW:
+            cells.append(([(f"{doing} {seat.task}", "dim" * resting)], None))
+        else:
+            cells += [
+                ([(doing, "dim" * resting)], 10),
+                *[([(seat.task, "dim" if resting else "bold")], tasks)] * bool(tasks),
+            ]
+            cells.append(([(seat.latest, "dim")], None))
+        cells.append(([(clock(seat.seconds(now)).rjust(5), "dim")], max(5, len(clock(seat.seconds(now))))))
+        if costs:
+            cells.append(([((spent(seat.spend) if seat.spend.turns else "").rjust(costs), "dim")], costs))
+        for _, size in cells:
+            row.add_column(width=size, ratio=None if size else 1, no_wrap=True, overflow="ellipsis")
+        row.add_row(*(_text(line) for line, _ in cells))
+        return row

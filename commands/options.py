@@ -1,0 +1,21 @@
+"""The arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Run = Annotated[str, Argument(metavar="[RUN]", help="A run's id; default: the latest run.", show_default=False)]
+InRun = Annotated[str, Option("--run", metavar="RUN", help="Default: the latest run.", show_default=False)]
+Json = Annotated[bool, Option("--json", help="Print one JSON object a line, and nothing else.")]
+Invite = Annotated[Path | None, Option("--invite", metavar="FILE", help="Use the hub that this invite names.")]
+
+Yes = Annotated[bool, Option("--yes", "-y", help="Approve the plan, and nothing else.")]
+Parallel = Annotated[
+    int | None, Option("--parallel", metavar="N", help="Authorise N agents at once under each lead, for this run.")
+]
+Budget = Annotated[float | None, Option("--budget", metavar="USD", help="The most that this run may spend.")]
+NoMerge = Annotated[bool, Option("--no-merge", help="Stop before your branch; `callboard merge` lands it later.")]
+Pr = Annotated[bool, Option("--pr", help="Push the run branch and open a pull request, instead of landing.")]
+SkipPermissions = Annotated[bool, Option("--skip-permissions", help="Let agents run any command without asking.")]
+Detach = Annotated[bool, Option("--detach", help="Print the run's id and return. The run goes on.")]

@@ -1,0 +1,142 @@
+"""Tells a run's events as lines."""
+
+import json
+import time
+
+from ..bus import events as e
+from ..text import headline
+from .output import Line, Span, paragraph
+from .wording import clock, duration, some, who
+
+GOOD, BAD, AGAIN, BEGUN, ASKS, ASIDE = (
+    ("✓", "green"),
+    ("✗", "red"),
+    ("↻", "yellow"),
+    ("▸", "blue"),
+    ("?", "bold yellow"),
+    ("·", "dim"),
+)
+LEAD_STEPS = {
+    "plan": "is planning",
+    "assign": "is assigning the work",
+    "map": "is drawing the module map",
+    "decide": "is deciding what to do",
+    "validate": "is validating the whole",
+    "chat": "is replying",
+}
+_CHECKED = {"base": "on the base commit", "queue": "on the work put together", "final": "on the tree that lands"}
+_OUTPUT_LINES = 6
+_ISSUES = 8
+
+Told = tuple[Span, str, str, list[str]]
+"""A mark, who it is about, what happened, and details."""
+
+
+class Narrator:
+    """Keeps just enough to say each thing once, with the time since the first event."""
+
+    def __init__(self) -> None:
+        self._start = 0.0
+
+    def lines(self, event: e.Event) -> list[Line]:
+        self._start = self._start or event.time
+        if isinstance(event, e.RunStarted):
+            return _opening(event)
+        if not (told := _told(event)):
+            return []
+        mark, agent, text, details = told
+        stamp = f"{clock(event.time - self._start):>5} "
+        margin = " " * (len(stamp) + 2)
+        first, *rest = paragraph(f"{agent} {text}".strip(), lead=[(stamp, "dim"), mark, " "])
+        words = first[-1][0]
+        if agent and words.startswith(agent):
+            first[-1:] = [who(agent), words.removeprefix(agent)]
+        return [first, *rest, *(line for detail in details for line in paragraph(detail, "dim", [margin + "  "]))]
+
+
+def _opening(event: e.RunStarted) -> list[Line]:
+    lines: list[Line] = [[(f"Run {event.run}", "bold"), (f" on {event.branch}", "dim")]]
+    if event.request:
+        lines += paragraph(headline(event.request, 200))
+    if event.uncommitted:
+        lines += paragraph(f"Agents will not see your uncommitted files: {some(event.uncommitted)}", "yellow")
+    return [*lines, []]
+
+
+def _told(event: e.Event) -> Told | None:
+    return _of_tasks(event) or _of_judging(event) or _of_control(event)
+
+
+def _of_tasks(event: e.Event) -> Told | None:
+    match event:
+        case e.AgentStatus(status="working") if event.step in LEAD_STEPS:
+            about = f" about {event.task}" if event.step == "decide" and event.task else ""
+            return ASIDE, event.agent, LEAD_STEPS[event.step] + about, []
+        case e.TeamSelected() if event.picks:
+            picks = [f"{p.agent}: {headline(p.task)}" + f" ({headline(p.why)})" * bool(p.why) for p in event.picks]
+            shown = picks[:_ISSUES] + [f"and {len(picks) - _ISSUES:,} more"] * (len(picks) > _ISSUES)
+            return ASIDE, event.agent, ("picked" if event.agent else "Picked") + _because(event.why), shown
+        case e.TeamChat(kind="status") if event.agent != "user":
+            return ASIDE, event.agent, ("says: " if event.agent else "") + event.text.strip()[:2000], []
+        case e.TaskStarted():
+            return BEGUN, event.agent, f"started {event.task}: {event.title}", []
+        case e.TaskDone():
+            ends = {"unchanged": "changed nothing in", "dispensed": "is relieved of"}
+            return GOOD, event.agent, f"{ends.get(event.state, 'finished')} {event.task}{_because(event.summary)}", []
+        case e.TaskFailed():
+            return BAD, event.agent, f"failed {event.task}{_because(event.reason, 400)}", []
+        case e.TaskRetrying(until=float(until)):
+            at = time.strftime("%H:%M:%S", time.localtime(until))
+            return AGAIN, event.agent, f"waits until {at}{_because(event.reason)}", []
+        case e.TaskRetrying(cause="check" | "review"):
+            return AGAIN, event.agent, f"is fixing {event.task} after the {event.cause}", []
+        case e.TaskRetrying():
+            return AGAIN, event.agent, f"tries {event.task or 'it'} again{_because(event.reason or event.cause)}", []
+        case _:
+            return None
+
+
+def _of_judging(event: e.Event) -> Told | None:
+    match event:
+        case e.CheckFinished() if event.command:
+            where = _CHECKED.get(event.scope) or f"on {event.task}"
+            if event.passed:
+                return GOOD, "", f"check passed {where} ({duration(event.seconds)})", []
+            tail = [headline(line, 200) for line in event.output.split("\n") if line.strip()][-_OUTPUT_LINES:]
+            return BAD, "", f"check failed {where}: {headline(event.command)}", tail
+        case e.GateVerdict():
+            issues = [f"{n}. {headline(issue, 300)}" for n, issue in enumerate(event.issues[:_ISSUES], 1)]
+            if event.passed:
+                return GOOD, "", f"{event.gate} passed {event.task}", []
+            return BAD, "", f"{event.gate} failed {event.task}", issues
+        case _:
+            return None
+
+
+def _of_control(event: e.Event) -> Told | None:
+    match event:
+        case e.ApprovalNeeded():
+            return ASKS, "", f"{event.action} needs your approval ({event.id}){_because(event.summary)}", []
+        case e.ApprovalDecided():
+            verb = "approved" if event.approved else "denied"
+            return GOOD if event.approved else BAD, "", f"{event.action} {verb} ({event.by})", []
+        case e.LimitReached():
+            return ("!", "bold yellow"), "", f"{event.limit} reached{_because(event.detail)}", []
+        case e.ActorRestarted():
+            return AGAIN, "", f"{event.actor} was restarted{_because(event.reason)}", []
+        case e.NodeLost():
+            return ("!", "bold yellow"), "", f"node {event.node} was lost; its work moves on", []
+        case _:
+            return None
+
+
+def _because(text: str, limit: int = 200) -> str:
+    return f": {headline(text, limit)}" if text.strip() else ""
+
+
+def event_line(event: e.Event, with_run: bool) -> Line:
+    """Any event with all that it holds, on one line."""
+    fields = event.model_dump(exclude={"seq", "time", "type"} | (set() if with_run else {"run"}))
+    said = " ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in fields.items() if v not in ("", (), None))
+    stamp = time.strftime("%H:%M:%S", time.localtime(event.time))
+    return [(f"{event.seq:>5} {stamp} ", "dim"), (f"{event.type:<20} ", "bold"), said]

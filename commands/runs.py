@@ -1,0 +1,158 @@
+"""The commands that set a run going, and the one that stops it."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from ..errors import BadInput
+from .connect import connect, offer_repository
+from .options import Budget, Detach, InRun, Invite, Json, NoMerge, Parallel, Pr, Run, SkipPermissions, Yes
+from .output import at_terminal, emit, tell
+
+if TYPE_CHECKING:
+    from ..client import Client, Following, RunFlags
+
+
+def run(
+    request: Annotated[
+        str, Argument(metavar="[REQUEST]", help="What you want; - reads it from standard input.", show_default=False)
+    ] = "",
+    plan: Annotated[
+        Path | None, Option(metavar="FILE", help="Your own assignments: no planning turn, no plan approval.")
+    ] = None,
+    solo: Annotated[bool, Option("--solo", help="One agent, picked by the router. No lead.")] = False,
+    agent: Annotated[str, Option(metavar="NAME", help="One agent: this role or named agent.", show_default=False)] = "",
+    yes: Yes = False,
+    parallel: Parallel = None,
+    budget: Budget = None,
+    no_merge: NoMerge = False,
+    pr: Pr = False,
+    skip_permissions: SkipPermissions = False,
+    detach: Detach = False,
+    json: Json = False,
+    invite: Invite = None,
+) -> None:
+    """Plan, build, judge and land a request.
+
+    Ctrl-C stops the run and keeps its work. Closing the terminal leaves it going.
+    """
+    if plan and (solo or agent):
+        raise BadInput("--plan names its own agents, so it cannot go with --solo or --agent. Leave one out.")
+    request = _text(request, "The request")
+    if not request.strip() and not plan:
+        raise BadInput('The request is empty. Say what you want, as in: callboard run "add rate limiting"')
+    if not invite and not json:
+        offer_repository()
+    flags = _flags(yes, parallel, budget, no_merge, pr, skip_permissions)
+    set_going(
+        lambda client: client.run(request, plan=plan, solo=solo, agent=agent, **flags), flags, json, detach, invite
+    )
+
+
+def resume(
+    run: Run = "",
+    yes: Yes = False,
+    parallel: Parallel = None,
+    budget: Budget = None,
+    no_merge: NoMerge = False,
+    pr: Pr = False,
+    skip_permissions: SkipPermissions = False,
+    detach: Detach = False,
+    json: Json = False,
+    invite: Invite = None,
+) -> None:
+    """Go on after a wait, a stop or a crash.
+
+    A live run is simply followed. A failed run tries its failed tasks again, and a finished one repeats its outcome.
+    """
+    flags = _flags(yes, parallel, budget, no_merge, pr, skip_permissions)
+    set_going(lambda client: client.resume(run, **flags), flags, json, detach, invite)
+
+
+def say(
+    text: Annotated[str, Argument(metavar="TEXT", help="Your words; - reads them from standard input.")],
+    run: InRun = "",
+    to: Annotated[str, Option(metavar="AGENT", help="Default: the team lead.", show_default=False)] = "",
+    yes: Yes = False,
+    parallel: Parallel = None,
+    budget: Budget = None,
+    no_merge: NoMerge = False,
+    pr: Pr = False,
+    skip_permissions: SkipPermissions = False,
+    detach: Detach = False,
+    json: Json = False,
+    invite: Invite = None,
+) -> None:
+    """Answer a question, or give feedback on a plan or a finished run.
+
+    It then follows the run, as `run` does.
+    """
+    if not (text := _text(text, "The text")).strip():
+        raise BadInput('The text is empty. Give your words, as in: callboard say "use SQLite instead"')
+    flags = _flags(yes, parallel, budget, no_merge, pr, skip_permissions)
+    set_going(lambda client: client.say(text, run=run, to=to, **flags), flags, json, detach, invite)
+
+
+def stop(
+    run: Run = "",
+    agent: Annotated[str, Option(metavar="NAME", help="End only this agent's turn.", show_default=False)] = "",
+    json: Json = False,
+    invite: Invite = None,
+) -> None:
+    """End a run's processes, or one agent's turn, and keep the work."""
+    with connect(invite, hub=True) as client:
+        client.stop(run, agent=agent)
+        view = client.status(run)
+    if json:
+        emit({"run": view.run, "outcome": view.outcome, "agent": agent})
+    elif agent:
+        tell(f"Ended the turn of {agent}. Its work is kept.")
+    elif view.outcome == "stopped":
+        tell(f"Run {view.run} is stopped, and its work is kept. `callboard resume` goes on.")
+    else:
+        tell(f"Run {view.run} had already finished: {view.outcome}.")
+
+
+def set_going(
+    order: "Callable[[Client], Following]",
+    flags: "RunFlags",
+    json: bool,
+    detach: bool = False,
+    invite: Path | None = None,
+) -> None:
+    """Gives the order, follows the run, and exits with the code of its outcome."""
+    asks = at_terminal() and not json and not detach
+    with connect(invite, hub=True, attends=asks) as client:
+        if detach:
+            started = order(client).run
+            return emit({"run": started}) if json else tell(started)
+        from .follow import Follower
+
+        raise Exit(Follower(client, flags, json=json, asks=asks, local=not invite).follow(order))
+
+
+def _flags(
+    yes: bool, parallel: int | None, budget: float | None, no_merge: bool, pr: bool, skip_permissions: bool
+) -> "RunFlags":
+    if no_merge and pr:
+        raise BadInput("--no-merge keeps the work here and --pr pushes it. Give one of them.")
+    return {
+        "yes": yes,
+        "parallel": parallel,
+        "budget": budget,
+        "no_merge": no_merge,
+        "pr": pr,
+        "skip_permissions": skip_permissions,
+    }
+
+
+def _text(given: str, what: str) -> str:
+    if given != "-":
+        return given
+    from ..config import MAX_REQUEST_BYTES, within
+
+    with open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as stream:
+        return within(stream.read(MAX_REQUEST_BYTES + 1), MAX_REQUEST_BYTES, what).strip()

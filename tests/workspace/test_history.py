@@ -1,0 +1,192 @@
+import pytest
+
+from callboard.workspace.checkout import survey
+from callboard.workspace.git import Blocked
+from callboard.workspace.history import FileChange, History
+
+
+def test_each_change_becomes_one_commit_by_the_user(repo):
+    base = repo.head()
+    repo.land({"a.txt": "a\n"}, {"b.txt": "b\n"})
+    assert repo.git("log", "--format=%s %an %cn", f"{base}..") == "Task 1 Test Test\nTask 0 Test Test"
+    assert repo.text("a.txt") + repo.text("b.txt") == "a\nb\n" and repo.git("status", "--porcelain") == ""
+
+
+def test_a_change_that_adds_nothing_makes_no_commit(repo):
+    first, again, nothing = repo.stack(*map(repo.change, [{"a": "a"}, {"a": "a"}, {}])).commits
+    assert (first.empty, again.empty, nothing.empty) == (False, True, True)
+    assert first.commit == again.commit == nothing.commit
+
+
+def test_only_the_change_is_replayed_when_its_base_is_no_ancestor(repo):
+    dropped = repo.stack(repo.change({"dropped.txt": "x"})).commits[0].commit
+    change = repo.change({"kept.txt": "x"}, base=dropped)
+    repo.commit({"mine.txt": "x"})
+    assert repo.tree(repo.stack(change).commits[0].commit) == {".gitignore", "notes.txt", "mine.txt", "kept.txt"}
+
+
+def test_a_conflict_comes_back_with_both_sides_and_markers_are_found(repo):
+    stack = repo.stack(*(repo.change({"notes.txt": f"one\n{side}\nthree\n"}) for side in "ab"), repo.change({"c": "c"}))
+    (first,), problem = stack.commits, stack.problem
+    assert (problem.cause, problem.files) == ("conflict", ("notes.txt",)) and "CONFLICT (content)" in problem.output
+    assert repo.head(f"{problem.commit}^") == first.commit
+    worktree = repo.start(problem.commit)
+    assert "\na\n=======\nb\n>>>>>>>" in (worktree.path / "notes.txt").read_text()
+    assert worktree.snapshot(first.commit, "r1/b", repo.rig(), problem.files).markers == ("notes.txt",)
+    repo.write({"notes.txt": "one\na\nb\nthree\n"}, worktree.path)
+    resolved = worktree.snapshot(first.commit, "r1/b", repo.rig(), problem.files)
+    assert resolved.markers == () and repo.stack(resolved, onto=first.commit).problem is None
+
+
+def test_a_binary_conflict_says_how_to_see_the_other_side(repo):
+    problem = repo.stack(repo.change({"my logo.bin": b"\0a"}), repo.change({"my logo.bin": b"\0b"})).problem
+    assert repo.git("show", f"{problem.commit}:my logo.bin") == "\0a"
+    assert repo.sh(problem.output.rpartition("Yours: ")[2]) == "\0b"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_edit_survives_its_conflict_with_a_deletion(repo, order):
+    problem = repo.stack(*map(repo.change, [{"notes.txt": None}, {"notes.txt": "edited"}][::order])).problem
+    assert problem.files == ("notes.txt",) and "modify/delete" in problem.output and "has none" in problem.output
+    assert repo.git("show", f"{problem.commit}:notes.txt") == "edited"
+
+
+@pytest.mark.parametrize("folder", [".git/hooks", ".githooks"])
+def test_hooks_judge_the_staged_change_in_a_set_up_worktree(repo, folder):
+    if folder == ".githooks":
+        repo.git("config", "core.hooksPath", folder)
+    repo.hook("pre-commit", "test -e ready.local && ! git diff --cached | grep TODO", folder)
+    repo.hook("prepare-commit-msg", 'echo "Source: $2" >> "$1"', folder)
+    repo.hook("commit-msg", 'echo "Ticket: 7" >> "$1"', folder)
+    repo.hook("post-commit", f"touch '{repo.folder}/post-commit ran'", folder)
+    stack = repo.stack(repo.change({"a": "fine"}), repo.change({"b": "TODO 4711"}), rig=repo.rig(setup=">ready.local"))
+    assert repo.git("log", "-1", "--format=%b", stack.commits[0].commit).endswith("r1\nSource: message\nTicket: 7")
+    assert stack.problem.cause == "hook" and "TODO 4711" in stack.problem.output
+    assert {"a", "b"} <= repo.tree(stack.problem.commit) and not (repo.folder / "post-commit ran").exists()
+    assert [cleaned.saved_ref for cleaned in repo.history.clean()] == [None]
+
+
+def test_a_commit_msg_hook_can_refuse(repo):
+    repo.hook("commit-msg", "echo needs a ticket; exit 1")
+    assert "needs a ticket" in repo.stack(repo.change({"a": "a"})).problem.output
+
+
+@pytest.mark.parametrize("then", ["git add a", "exit 1", "exit 0"])
+def test_what_a_formatter_rewrites_is_judged_again(repo, then):
+    repo.hook("pre-commit", f"echo tidy > a; touch hook.log; {then}")
+    problem = repo.stack(repo.change({"a": "messy"})).problem
+    assert (problem.cause, problem.files) == ("hook", ("a",)) and repo.git("show", f"{problem.commit}:a") == "tidy"
+    assert "hook.log" not in repo.tree(problem.commit)
+
+
+def test_without_an_identity_snapshots_work_and_nothing_is_stacked(repo):
+    (repo.folder / "home/.gitconfig").write_text("")
+    change = repo.change({"a": "a"})
+    with pytest.raises(Blocked, match=r"identity.*user\.email"):
+        repo.stack(change)
+    repo.sh("git config user.name Late && git config user.email late@example.com")
+    assert repo.git("log", "-1", "--format=%an", repo.stack(change).commits[0].commit) == "Late"
+
+
+def test_commits_are_signed_or_not_made(repo):
+    key = repo.folder / "key"
+    repo.sh(f"git config commit.gpgsign yes && git config gpg.format ssh && git config user.signingkey '{key}'")
+    change = repo.change({"a": "a"})
+    with pytest.raises(Blocked, match="signing failed"):
+        repo.stack(change)
+    repo.sh(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key])
+    assert "BEGIN SSH SIGNATURE" in repo.git("cat-file", "commit", repo.stack(change).commits[0].commit)
+
+
+@pytest.mark.parametrize("hashes", ["sha1", "sha256"])
+def test_the_first_commit_of_a_repository_is_a_root_and_can_be_undone(make_repo, hashes):
+    repo = make_repo("empty", f"--object-format={hashes}")
+    base = survey(repo.root, repo.env).base
+    assert survey(repo.root, repo.env).base == base
+    tip = repo.stack(repo.change({"a": "a"}, base), repo.change({"b": "b"}, base), onto=base).commits[-1].commit
+    assert repo.history.land("main", base, tip).landed and repo.history.land("main", base, tip).landed
+    assert repo.git("log", "--format=%s") == "Task 1\nTask 0" and repo.text("b") == "b"
+    assert [change.path for change in repo.history.files(base, tip)] == ["a", "b"]
+    repo.history.undo(ids(repo))
+    assert repo.tree() == set()
+
+
+def test_the_run_branch_is_not_moved_under_the_user(repo):
+    base, tip = repo.ready({"a": "a"})
+    repo.history.move("callboard/r1", tip)
+    repo.history.move("callboard/r1", base)
+    repo.git("switch", "-q", "callboard/r1")
+    with pytest.raises(Blocked, match="checked out"):
+        repo.history.move("callboard/r1", tip)
+    repo.history.drop_refs("refs/heads/callboard/")
+    assert repo.head("callboard/r1") == base
+
+
+def test_refs_are_kept_and_dropped_despite_stale_locks(repo):
+    for ref in ("r1/../x", "refs/callboard/r1/tip", "r10/x"):
+        repo.history.keep(ref, repo.head())
+    repo.sh("touch -t 202001010000 .git/refs/callboard/r1/tip.lock .git/packed-refs.lock")
+    repo.history.drop_refs("r1")
+    assert repo.git("for-each-ref", "--format=%(refname)", "refs/callboard") == "refs/callboard/r10/x"
+
+
+def test_files_come_from_git(repo):
+    base, tip = repo.ready("mv notes.txt 'é\t.txt'; printf '\\0' > z.bin; seq 2 > .gitignore")
+    assert repo.history.files(base, tip) == (
+        FileChange(".gitignore", "modified", 2, 1),
+        FileChange("z.bin", "added", 0, 0),
+        FileChange("é\t.txt", "renamed", 0, 0),
+    )
+    assert "-*.local\n+1\n" in repo.history.diff(base, tip)
+
+
+def test_odd_git_settings_break_nothing(repo):
+    settings = """core.autocrlf=true core.safecrlf=true diff.external=false diff.noprefix=true color.ui=always
+        status.showUntrackedFiles=no core.quotepath=true merge.ff=false merge.verifySignatures=true gc.auto=1
+        log.showSignature=true core.ignoreStat=true core.splitIndex=true branch.main.mergeoptions=--squash
+        i18n.commitEncoding=latin1 grep.patternType=perl core.abbrev=5 status.branch=false"""
+    for setting in settings.split():
+        repo.git("config", *setting.split("="))
+    for hook in ("post-checkout", "post-index-change"):
+        repo.hook(hook, "exit 1")
+    base = repo.head()
+    tip = repo.land({"é.txt": "a\nb\r\n"}, {"notes.txt": "new\r\n"})
+    assert repo.git("show", "main:notes.txt") == "new" and "+++ b/é.txt" in repo.history.diff(base, tip)
+    assert len(repo.history.last_landing()) == 2
+
+
+def test_a_linked_worktree_can_be_the_checkout(repo):
+    linked = repo.folder / "linked"
+    repo.git("worktree", "add", "-q", "-b", "release/2.x", str(linked))
+    history = History(linked, repo.env, repo.state / "scratch", repo.state / "processes")
+    assert survey(linked, repo.env).branch == "release/2.x"
+    assert history.land("release/2.x", *repo.ready({"a": "a"})).landed
+    assert (linked / "a").exists() and not (repo.root / "a").exists()
+
+
+def ids(repo):
+    return tuple(commit.id for commit in repo.history.last_landing())
+
+
+def test_undo_is_a_stack_that_keeps_later_work_and_is_safe_to_repeat(repo):
+    repo.land({"a": "a"}, {"b": "b"}, run="r1")
+    repo.land({"c": "c"}, run="r2")
+    repo.commit({"mine": "mine"})
+    shown = ids(repo)
+    head = repo.history.undo(shown)
+    assert repo.history.undo(shown) == head == repo.head() and repo.tree() >= {"a", "b", "mine"}
+    assert [(c.subject, c.run) for c in repo.history.last_landing()] == [("Task 1", "r1"), ("Task 0", "r1")]
+    repo.history.undo(ids(repo))
+    assert repo.tree() == {".gitignore", "notes.txt", "mine"} and ids(repo) == ()
+
+
+def test_undo_refuses_a_conflict_and_a_landing_that_was_not_shown(repo):
+    repo.land({"a": "a"})
+    shown = ids(repo)
+    head = repo.commit({"a": "mine"})
+    with pytest.raises(Blocked, match="conflicts with later work in a"):
+        repo.history.undo(shown)
+    assert repo.head() == head
+    repo.land({"b": "b"}, run="r2")
+    with pytest.raises(Blocked, match="no longer"):
+        repo.history.undo(shown)

@@ -1,0 +1,295 @@
+"""Runs git with exactly the caller's environment, and recovers from what a killed git leaves."""
+
+import hashlib
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, cast
+from urllib.parse import quote
+
+from ..errors import CallboardError
+from ..text import clip, printable
+
+PRIVATE_REFS = "refs/callboard/"
+WORKTREE_PREFIX = "callboard-"
+"""Starts the name of each of our worktrees, and so of its folder under .git/worktrees."""
+
+_REPOSITORY_VARIABLES = re.compile(
+    r"GIT_(DIR|WORK_TREE|IMPLICIT_WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|NAMESPACE|CONFIG|GRAFT_FILE|SHALLOW_FILE"
+    r"|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|INTERNAL_SUPER_PREFIX|DIFF_OPTS|\w+_PATHSPECS)"
+)
+_IMPORT_VARIABLES = ("VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT", "UV_PROJECT_ENVIRONMENT", "PYTHONHOME", "PYTHONPATH")
+
+Mode = Literal["user", "quiet", "private"]
+_USER = ("gc.auto=0", "maintenance.auto=false", "color.ui=false", "core.quotePath=false")
+_QUIET = (*_USER, "core.hooksPath=/dev/null", "i18n.commitEncoding=UTF-8", "i18n.logOutputEncoding=UTF-8")
+_SETTINGS: dict[Mode, tuple[str, ...]] = {
+    "user": _USER,
+    "quiet": _QUIET,
+    "private": (
+        *_QUIET,
+        *("core.fsmonitor=false", "core.sparseCheckout=false", "core.ignoreStat=false", "core.splitIndex=false"),
+        *("core.safecrlf=false", "submodule.recurse=false", "core.checkStat=default", "core.trustctime=true"),
+    ),
+}
+_OWN_IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "Callboard"), ("EMAIL", "callboard@localhost"))
+}
+_LOCKED = re.compile(r"Unable to create '(.+\.lock)': File exists")
+_OWN_LOCK = re.compile(rf"/(refs/(callboard|heads/agent|heads/callboard)/|worktrees/{WORKTREE_PREFIX}\w+/)")
+_EMPTY_TREES = {40: hashlib.sha1(b"tree 0\0").hexdigest(), 64: hashlib.sha256(b"tree 0\0").hexdigest()}
+
+
+class Blocked(CallboardError):
+    """Something that only the user can mend. The message names the cause and the next step."""
+
+
+def child_env(env: Mapping[str, str]) -> dict[str, str]:
+    """`env` without what would point a child at another repository, or at the user's own copy of the code."""
+    kept = {k: v for k, v in env.items() if k not in _IMPORT_VARIABLES and not _REPOSITORY_VARIABLES.fullmatch(k)}
+    if (active := env.get("VIRTUAL_ENV")) and "PATH" in kept:
+        programs = Path(active, "bin")
+        kept["PATH"] = os.pathsep.join(entry for entry in kept["PATH"].split(os.pathsep) if Path(entry) != programs)
+    return kept
+
+
+@dataclass(frozen=True)
+class Answer:
+    code: int
+    out: str
+    err: str
+
+
+@dataclass(frozen=True)
+class Delta:
+    """One path that differs between two trees. A mode of 000000 stands for a side that lacks it."""
+
+    path: str
+    status: str
+    old_mode: str
+    old_id: str
+    new_mode: str
+    new_id: str
+    old_path: str
+
+
+class Git:
+    """Git in one folder.
+
+    In `user` mode the user's hooks run and git speaks their language. `quiet` has no hooks. `private`, for our own
+    worktrees, also overrides the settings that would hide a file or a change from us.
+    """
+
+    def __init__(self, folder: Path, env: Mapping[str, str], mode: Mode = "private") -> None:
+        self.folder = folder
+        self.env = child_env(env) | ({} if mode == "user" else {"LC_ALL": "C", "LANGUAGE": "C"})
+        self._settings = [word for setting in _SETTINGS[mode] for word in ("-c", setting)]
+
+    def __call__(self, *args: str, stdin: str | None = None, env: Mapping[str, str] | None = None) -> str:
+        """The output, without its last newline. A failure is Blocked."""
+        answer = self.attempt(*args, stdin=stdin, env=env)
+        if answer.code:
+            raise self.failure(args, answer)
+        return answer.out.removesuffix("\n")
+
+    def failure(self, args: Sequence[str], answer: Answer) -> Blocked:
+        verb = next(word for word in args if not word.startswith("-") and "=" not in word)
+        cause = clip(printable(answer.err or answer.out).strip(), 2000) or f"exit {answer.code}"
+        full = "No space left" in cause or "quota exceeded" in cause
+        step = "Make room on the disk" if full else "Mend that"
+        return Blocked(f"git {verb} failed in {self.folder}: {cause}\n{step}, then try again.")
+
+    def attempt(
+        self, *args: str, stdin: str | None = None, env: Mapping[str, str] | None = None, timeout: float | None = None
+    ) -> Answer:
+        """Runs git again if it was killed, met one of our stale locks, or read a worktree while that was being made."""
+        for _ in range(4):
+            answer = self.execute(self.command(*args), stdin=stdin, env=env, timeout=timeout)
+            if answer.code < 0 and timeout is None:
+                continue
+            if answer.code and "commondir" in answer.err:
+                time.sleep(0.02)
+            elif not (answer.code and self._free_lock(answer.err)):
+                return answer
+        return self.execute(self.command(*args), stdin=stdin, env=env, timeout=timeout)
+
+    def command(self, *args: str) -> list[str]:
+        # With -C a missing folder is an error. GitPython would run git in this process's folder instead.
+        return ["git", "-C", str(self.folder), *self._settings, *args]
+
+    def execute(
+        self,
+        command: Sequence[str],
+        *,
+        stdin: str | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        own_session: bool = False,
+    ) -> Answer:
+        try:
+            import git
+        except ImportError:
+            raise Blocked("git is not installed, or not on PATH. Install git 2.38 or newer.") from None
+
+        wanted = {**self.env, **(env or {})}
+        # GitPython can only add to this process's variables, so env(1) takes the others away again.
+        if strays := sorted({*os.environ, "LC_ALL", "LANGUAGE"} - wanted.keys()):
+            command = ["/usr/bin/env", *(word for name in strays for word in ("-u", name)), *command]
+        with ExitStack() as files:
+            source = None
+            if stdin is not None:
+                source = files.enter_context(tempfile.TemporaryFile())
+                source.write(encode(stdin))
+                source.seek(0)
+            try:
+                code, out, err = cast(Any, git.Git("/")).execute(
+                    command,
+                    istream=source,
+                    env=wanted,
+                    kill_after_timeout=timeout,
+                    start_new_session=own_session,
+                    with_exceptions=False,
+                    with_extended_output=True,
+                    stdout_as_string=False,
+                    strip_newline_in_stdout=False,
+                )
+            except git.GitCommandNotFound:
+                raise Blocked(f"{command[0]} is not on PATH. Install it, then try again.") from None
+        return Answer(code, out.decode(errors="surrogateescape"), err)
+
+    def _free_lock(self, message: str) -> bool:
+        if not (found := _LOCKED.search(message)):
+            return False
+        lock = self.folder / found[1]
+        if _OWN_LOCK.search(str(lock)):
+            return release_stale(lock, self.folder, patience=30)
+        # Deleting one of our refs takes this lock too. Git holds it for an instant, so an old one has no owner.
+        return lock.name == "packed-refs.lock" and release_stale(lock, self.folder, patience=5, age=3)
+
+    def resolve(self, *names: str) -> list[str | None]:
+        """The id of each revision, or None where there is none."""
+        lines = self("cat-file", "--batch-check=%(objectname)", stdin="".join(f"{name}\n" for name in names))
+        return [None if " " in line else line for line in lines.split("\n")]
+
+    def contains(self, head: str, commit: str) -> bool:
+        return self.attempt("merge-base", "--is-ancestor", commit, head).code == 0
+
+    def common_dir(self) -> Path:
+        if (self.folder / ".git/objects").is_dir():
+            return self.folder / ".git"
+        return Path(self("rev-parse", "--path-format=absolute", "--git-common-dir"))
+
+    def own_dir(self) -> Path:
+        """The git folder of this one worktree."""
+        if (self.folder / ".git/objects").is_dir():
+            return self.folder / ".git"
+        return Path(self("rev-parse", "--absolute-git-dir"))
+
+    def private_commit(self, tree: str, parents: Iterable[str], message: str) -> str:
+        """A commit that needs no identity, signature or hook."""
+        links = [word for parent in parents for word in ("-p", parent)]
+        return self("commit-tree", "--no-gpg-sign", *links, "-m", message, tree, env=_OWN_IDENTITY)
+
+    def set_refs(self, refs: Mapping[str, str | None]) -> None:
+        """Points each ref at its commit, or deletes it, all at once."""
+        orders = (f"update {ref}\0{commit}\0\0" if commit else f"delete {ref}\0\0" for ref, commit in refs.items())
+        self("update-ref", "--no-deref", "-z", "--stdin", stdin="".join(orders))
+
+    def deltas(self, old: str, new: str) -> list[Delta]:
+        return read_deltas(self("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new))[0]
+
+    def diff(self, old: str, new: str, *options: str) -> str:
+        """For people to read."""
+        return encode(self("diff-tree", "-r", "-M", *options, old, new, "--")).decode(errors="replace")
+
+    def stand_in(self) -> str:
+        """The empty commit that is the base in a repository without commits."""
+        tree = self("mktree", stdin="")
+        return self("hash-object", "-t", "commit", "-w", "--stdin", stdin=_stand_in_text(tree))
+
+
+def _stand_in_text(tree: str) -> str:
+    who = "Callboard <callboard@localhost> 946684800 +0000"
+    return f"tree {tree}\nauthor {who}\ncommitter {who}\n\nBefore the first commit\n"
+
+
+def is_stand_in(commit: str) -> bool:
+    if len(commit) not in _EMPTY_TREES:
+        return False
+    body = _stand_in_text(_EMPTY_TREES[len(commit)])
+    digest = hashlib.new("sha1" if len(commit) == 40 else "sha256", f"commit {len(body)}\0{body}".encode())
+    return commit == digest.hexdigest()
+
+
+def encode(text: str) -> bytes:
+    """The bytes that git gave, even where they were not UTF-8."""
+    return text.encode(errors="surrogateescape")
+
+
+def fields(output: str) -> list[str]:
+    return [field for field in output.split("\0") if field]
+
+
+def terminated(items: Iterable[str]) -> str:
+    return "".join(f"{item}\0" for item in items)
+
+
+def read_deltas(output: str) -> tuple[list[Delta], str]:
+    """Reads the output of `diff-tree --raw -z`, and returns what follows it too."""
+    record = re.compile(r":(\d+) (\d+) (\w+) (\w+) (?:([RC])\d+\0([^\0]*)|(\w)\d*)\0([^\0]*)\0")
+    deltas: list[Delta] = []
+    position = 0
+    while found := record.match(output, position):
+        old_mode, new_mode, old_id, new_id, moved, source, status, path = found.groups()
+        deltas.append(Delta(path, moved or status, old_mode, old_id, new_mode, new_id, source or path))
+        position = found.end()
+    return deltas, output[position:].removeprefix("\0")
+
+
+def ref_name(name: str) -> str:
+    """Any text as one or two parts of a ref. Only the first slash stays, so one name is never another's folder."""
+    parts = (quote(part, safe="", errors="replace") or "%" for part in name.split("/", 1))
+    safe = (part.replace(".", "%2E").replace("~", "%7E") for part in parts)
+    return "/".join(p if len(p) <= 120 else p[:100] + hashlib.sha1(p.encode()).hexdigest()[:20] for p in safe)
+
+
+def listing(paths: Sequence[str], most: int = 20) -> str:
+    more = f" and {len(paths) - most} more" if len(paths) > most else ""
+    return printable(", ".join(paths[:most])) + more
+
+
+def release_stale(lock: Path, folder: Path, *, patience: float, age: float = 0.3) -> bool:
+    """Waits for a lock to go, and removes it once it is `age` seconds old and no git is at work in `folder`."""
+    deadline = time.monotonic() + patience
+    while time.monotonic() < deadline:
+        try:
+            if abs(time.time() - lock.stat().st_mtime) >= age and not _git_at_work(folder, lock):
+                lock.unlink()
+        except FileNotFoundError:
+            return True
+        time.sleep(0.02)
+    return False
+
+
+def _git_at_work(folder: Path, lock: Path) -> bool:
+    import psutil
+
+    folder, locked = folder.resolve(), lock.stat().st_mtime
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            # A reader that an editor keeps running holds no lock, and nor does a process younger than the lock.
+            if (
+                process.name() == "git"
+                and Path(process.cwd()) == folder
+                and process.create_time() < locked + 2
+                and not {"cat-file", "fsmonitor--daemon", "log"} & set(process.cmdline())
+            ):
+                return True
+    return False

@@ -1,0 +1,213 @@
+"""The hub's hands in the repository: it stacks changes into commits, lands them, and takes them back."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ..text import printable
+from .committing import Committer
+from .git import PRIVATE_REFS, Blocked, Git, fields, listing, read_deltas, ref_name
+from .landing import Landing, find_branch, land
+from .pool import Cleaned, Pool
+from .records import exclusive
+from .replay import replay
+from .rig import Rig
+
+RUN_TRAILER = "Callboard-Run"
+UNDO_TRAILER = "Callboard-Undo"
+
+Status = Literal["added", "modified", "deleted", "renamed"]
+_STATUSES: dict[str, Status] = {"A": "added", "D": "deleted", "R": "renamed"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The change from `base` to `commit`, and the message that it will land with."""
+
+    base: str
+    commit: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Stacked:
+    commit: str
+    tree: str
+    empty: bool
+    """The entry added nothing, so `commit` is the one before it."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    cause: Literal["conflict", "hook"]
+    commit: str
+    """A private commit on top of the last stacked one, with conflict markers or with what a hook rewrote."""
+    files: tuple[str, ...]
+    output: str
+
+
+@dataclass(frozen=True)
+class Stack:
+    commits: tuple[Stacked, ...]
+    problem: Problem | None = None
+    """About the first entry that has no commit."""
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    status: Status
+    added: int
+    removed: int
+    """Lines. Both are 0 for a binary file."""
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    subject: str
+    run: str
+
+
+class History:
+    """Only `land` and `undo` touch the user's files."""
+
+    def __init__(self, root: Path, env: Mapping[str, str], scratch: Path, records: Path) -> None:
+        self._root, self._env, self._scratch, self._records = root, env, scratch, records
+        self._git = Git(root, env, "quiet")
+
+    def stack(self, onto: str, entries: Sequence[Entry], rig: Rig) -> Stack:
+        """One commit for each entry, each on top of the last, up to the first that conflicts or that a hook refuses."""
+        committer = Committer(self._root, self._env)
+        commits: list[Stacked] = []
+        for entry in entries:
+            result = self._stack_one(committer, commits[-1].commit if commits else onto, entry, rig)
+            if isinstance(result, Problem):
+                return Stack(tuple(commits), result)
+            commits.append(result)
+        return Stack(tuple(commits))
+
+    def _stack_one(self, committer: Committer, parent: str, entry: Entry, rig: Rig) -> Stacked | Problem:
+        git, message = self._git, entry.message
+        replayed = replay(git, parent, entry.base, entry.commit)
+        if not replayed.clean:
+            marked = git.private_commit(replayed.tree, [parent], "Conflicts to resolve")
+            return Problem("conflict", marked, replayed.conflicts, replayed.output)
+        if replayed.empty:
+            return Stacked(parent, replayed.tree, empty=True)
+        if committer.hooks:
+            candidate = git.private_commit(replayed.tree, [parent], "For the commit hooks")
+            pool = self._hook_pool()
+            with exclusive(self._scratch):
+                hooked = committer.run_hooks(pool, candidate, parent, message, rig)
+                pool.release("")
+            if hooked.tree != replayed.tree:
+                files = tuple(printable(delta.path) for delta in git.deltas(replayed.tree, hooked.tree))
+                output = f"{hooked.refusal or ''}\nA commit hook rewrote {listing(files)}. Its version is in the tree."
+                rewritten = git.private_commit(hooked.tree, [parent], "Rewritten by a commit hook")
+                return Problem("hook", rewritten, files, output.strip())
+            if hooked.refusal:
+                return Problem("hook", candidate, (), hooked.refusal)
+            message = hooked.message
+        return Stacked(committer.commit(replayed.tree, parent, message), replayed.tree, empty=False)
+
+    def _hook_pool(self) -> Pool:
+        return Pool(self._root, self._scratch / "hooks", self._records)
+
+    def clean(self) -> list[Cleaned]:
+        """Removes the worktree in which hooks run. What it holds is only ever a copy, so nothing is saved."""
+        if not (self._scratch / "hooks").is_dir():
+            return []
+        with exclusive(self._scratch):
+            return self._hook_pool().clean(self._env, save=False)
+
+    def move(self, branch: str, commit: str) -> None:
+        """Creates or forces one of our own branches."""
+        found = find_branch(self._git, branch)
+        if found.head == commit:
+            return
+        if found.checkout:
+            raise Blocked(f"{branch} is checked out in {found.checkout}. Switch to another branch there.")
+        self._git.set_refs({f"refs/heads/{branch}": commit})
+
+    def keep(self, ref: str, commit: str) -> None:
+        """Guards a commit from garbage collection. A `ref` that is not a full name goes under refs/callboard/."""
+        self._git.set_refs({_private(ref): commit})
+
+    def drop_refs(self, prefix: str) -> None:
+        """Deletes the refs that are, or lie under, `prefix`. A branch that is checked out stays."""
+        listed = self._git("for-each-ref", "--format=%(refname) %(worktreepath)", _private(prefix)).splitlines()
+        if refs := [line.strip() for line in listed if not line.partition(" ")[2]]:
+            self._git.set_refs(dict.fromkeys(refs))
+
+    def land(self, branch: str, base: str, tip: str) -> Landing:
+        """Fast-forwards `branch` from `base` to `tip`. If it has moved, nothing is touched."""
+        self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with exclusive(self._scratch):
+            return land(self._root, self._env, self._scratch, branch, base, tip)
+
+    def files(self, base: str, tip: str) -> tuple[FileChange, ...]:
+        deltas, rest = read_deltas(self._git("diff-tree", "-r", "-M", "-z", "--raw", "--numstat", base, tip))
+        counts = re.findall(r"(\d*)-?\t(\d*)-?\t(?:\0[^\0]*\0)?[^\0]*\0", rest)
+        return tuple(
+            FileChange(printable(delta.path), _STATUSES.get(delta.status, "modified"), int(plus or 0), int(minus or 0))
+            for delta, (plus, minus) in zip(deltas, counts, strict=True)
+        )
+
+    def diff(self, base: str, tip: str) -> str:
+        return self._git.diff(base, tip, "-p") + "\n" if base != tip else ""
+
+    def last_landing(self) -> tuple[Commit, ...]:
+        """The commits of the newest run on the current branch that is not undone, newest first."""
+        standing, _ = self._landed()
+        return tuple(commit for commit in standing if commit.run == standing[0].run)
+
+    def _landed(self) -> tuple[list[Commit], set[str]]:
+        """Our commits that stand, and the ids of those that are undone."""
+        standing: list[Commit] = []
+        undone: set[str] = set()
+        # An undo names the run and not its commits, so it still counts after the user rebases.
+        undone_runs: set[str] = set()
+        search = ("--fixed-strings", f"--grep={RUN_TRAILER}: ", f"--grep={UNDO_TRAILER}: ", "--ignore-missing", "HEAD")
+        listed = self._git("rev-list", "--no-commit-header", "--format=%x00%H%n%s%n%b", "--topo-order", *search, "--")
+        for record in fields(listed):
+            name, subject, *body = record.split("\n")
+            trailers = dict(line.strip().split(": ", 1) for line in body if ": " in line.strip())
+            if UNDO_TRAILER in trailers and RUN_TRAILER not in trailers:
+                undone_runs.add(trailers[UNDO_TRAILER])
+            elif trailers.get(RUN_TRAILER) in undone_runs:
+                undone.add(name)
+            elif RUN_TRAILER in trailers:
+                standing.append(Commit(name, printable(subject), trailers[RUN_TRAILER]))
+        return standing, undone
+
+    def undo(self, expected: tuple[str, ...]) -> str:
+        """Reverts the last landing, which must be the `expected` commits, and returns the branch's new head."""
+        git = self._git
+        branch = git.attempt("symbolic-ref", "-q", "HEAD").out.strip().removeprefix("refs/heads/")
+        if not branch or not (head := git.resolve("HEAD")[0]):
+            raise Blocked("HEAD is not on a branch with commits. Switch to the branch that the work landed on.")
+        if set(expected) <= self._landed()[1]:
+            return head
+        commits = self.last_landing()
+        if set(expected) != {commit.id for commit in commits}:
+            raise Blocked(f"The last landing on {branch} is no longer the one that was shown. Run undo again.")
+        committer, tip = Committer(self._root, self._env), head
+        for commit in commits:
+            reverted = replay(git, tip, commit.id, git.resolve(f"{commit.id}^")[0] or git.stand_in())
+            if not reverted.clean:
+                raise Blocked(
+                    f'Undoing "{commit.subject}" conflicts with later work in {listing(reverted.conflicts)}. '
+                    f"Nothing was changed. Use `git revert {commit.id[:12]}` to resolve it by hand."
+                )
+            message = f'Revert "{commit.subject}"\n\nThis reverts commit {commit.id}.\n\n{UNDO_TRAILER}: {commit.run}'
+            tip = committer.commit(reverted.tree, tip, message)
+        if not self.land(branch, head, tip).landed:
+            raise Blocked(f"{branch} moved while the undo was being made. Nothing was changed. Run undo again.")
+        return tip
+
+
+def _private(ref: str) -> str:
+    return ref if ref.startswith("refs/") else PRIVATE_REFS + ref_name(ref.rstrip("/"))

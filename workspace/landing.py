@@ -1,0 +1,286 @@
+"""Moves the user's branch, by fast-forward only, and never over anything of theirs."""
+
+import os
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..text import clip, printable
+from .checkout import finish_first, operation_under_way
+from .git import Blocked, Delta, Git, encode, fields, is_stand_in, listing, release_stale, terminated
+from .leftovers import lineage
+
+_MERGE = (
+    *("merge", "-q", "--ff-only", "--no-overwrite-ignore"),
+    *("--no-autostash", "--no-squash", "--no-verify-signatures", "--no-stat"),
+)
+# Output goes to a file, since a pipe would break when we die. The file's age and name tell a later start what was
+# under way, and its first line which process to wait for.
+_DETACHED = 'file=$1; shift; echo $$ >"$file"; exec "$@" >>"$file" 2>&1'
+_MERGE_SECONDS = 600
+
+Blob = tuple[str, str]
+"""A mode and an id."""
+
+
+@dataclass(frozen=True)
+class Landing:
+    head: str
+    landed: bool
+
+
+@dataclass(frozen=True)
+class Whereabouts:
+    head: str | None
+    checkout: Path | None
+
+
+def find_branch(git: Git, branch: str) -> Whereabouts:
+    ref = f"refs/heads/{branch}"
+    listed = git("for-each-ref", "--format=%(refname)%00%(objectname)%00%(HEAD)%00%(worktreepath)%00", ref)
+    for record in listed.split("\0\n"):
+        if record.startswith(f"{ref}\0"):
+            _, head, here, path, *_ = record.split("\0")
+            checkout = git.folder if here == "*" else Path(path) if path else None
+            return Whereabouts(head, checkout if checkout and (checkout / ".git").exists() else None)
+    return Whereabouts(None, git.folder if git.attempt("symbolic-ref", "-q", "HEAD").out == f"{ref}\n" else None)
+
+
+def land(root: Path, env: Mapping[str, str], scratch: Path, branch: str, base: str, tip: str) -> Landing:
+    git = Git(root, env, "quiet")
+    for _ in range(3):
+        interrupted = _Interrupted.find(scratch, git, branch)
+        found = find_branch(git, branch)
+        if found.head is None and not is_stand_in(base):
+            raise Blocked(f"The branch {branch} is gone. Bring it back with `git branch {branch} {base[:12]}`.")
+        head = found.head or base
+        if head == tip or (head != base and git.contains(head, tip)):
+            _Interrupted.forget(scratch)
+            return Landing(head, landed=True)
+        if interrupted and found.checkout and (interrupted.tip != tip or head != base):
+            interrupted.take_back(Git(found.checkout, env, "quiet"), head)
+        if head != base:
+            return Landing(head, landed=False)
+        if found.checkout is None:
+            done = _move_ref(git, scratch, branch, found.head, tip)
+        else:
+            done = _fast_forward(found.checkout, env, scratch, base, tip, interrupted)
+        if done:
+            return Landing(tip, landed=True)
+    raise Blocked(f"Landing on {branch} was interrupted three times. Try again.")
+
+
+def _move_ref(git: Git, scratch: Path, branch: str, head: str | None, tip: str) -> bool:
+    # A rebase or a bisection detaches HEAD, and still owns its branch.
+    shared = git.common_dir()
+    for git_dir in (shared, *shared.glob("worktrees/*")):
+        for name in ("rebase-merge/head-name", "rebase-apply/head-name"):
+            with suppress(OSError):
+                if os.fsdecode((git_dir / name).read_bytes()).strip() == f"refs/heads/{branch}":
+                    raise Blocked(f"A git rebase of {branch} is in progress. Finish it, or `git rebase --abort`.")
+    if head and not git.contains(tip, head):
+        raise Blocked(f"{tip[:12]} does not build on {branch}, so it cannot land by fast-forward. Start a new run.")
+    command = git.command("update-ref", "-m", "callboard: land", f"refs/heads/{branch}", tip, head or "")
+    code, output = _run_detached(git, scratch, head or tip, tip, command)
+    if code > 0 and find_branch(git, branch).head == head:
+        raise Blocked(f"Cannot move {branch}: {output}\nMend that, then try again.")
+    return code == 0
+
+
+def _fast_forward(
+    checkout: Path, env: Mapping[str, str], scratch: Path, base: str, tip: str, interrupted: "_Interrupted | None"
+) -> bool:
+    """False if it is worth looking at the branch and trying again."""
+    git = Git(checkout, env, "quiet")
+    git_dir = git.own_dir()
+    if command := operation_under_way(git_dir):
+        raise Blocked(finish_first(command, checkout))
+    _await_unlocked(git_dir / "index.lock")
+    deltas = git.deltas(base, tip)
+    if interrupted:
+        interrupted.remove_torn_files(git, deltas)
+    # Git would bring back a file that the user deleted, and on an unborn branch it overwrites ignored files.
+    if is_stand_in(base) or any(os.path.lexists(checkout / d.path) == (d.status == "A") for d in deltas):
+        _clear_the_way(git, deltas, resuming=interrupted is not None)
+
+    user = Git(checkout, env, "user")
+    code, output = _run_detached(user, scratch, base, tip, user.command(*_MERGE, tip), keep_on_failure=True)
+    if code <= 0 or git.resolve("HEAD")[0] not in (base, None):
+        return code == 0
+    if "No space left" not in output and not interrupted:
+        _Interrupted.forget(scratch)
+    if _clear_the_way(git, deltas, resuming=interrupted is not None) or "index.lock" in output:
+        return False
+    raise Blocked(f"Git would not fast-forward {checkout}: {output}\nMend that, then try again.")
+
+
+def _run_detached(
+    git: Git, scratch: Path, base: str, tip: str, command: Sequence[str], *, keep_on_failure: bool = False
+) -> tuple[int, str]:
+    scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = scratch / f"landing-{base}-{tip}"
+    folder.mkdir(exist_ok=True)
+    if not (folder / "began").exists():
+        (folder / "began").touch()
+    shell = ["/bin/sh", "-c", _DETACHED, "land", str(folder / "output"), *command]
+    answer = git.execute(shell, own_session=True, timeout=_MERGE_SECONDS)
+    output = answer.err
+    with suppress(OSError):
+        output += (folder / "output").read_text(errors="replace").partition("\n")[2]
+    if answer.code == 0 or (answer.code > 0 and not keep_on_failure):
+        _Interrupted.forget(scratch)
+    return answer.code, clip(printable(output).strip(), 2000)
+
+
+def _await_unlocked(lock: Path) -> None:
+    """An editor's `git status` holds the lock for an instant."""
+    for _ in range(50):
+        if not lock.exists():
+            return
+        time.sleep(0.02)
+    raise Blocked(f"{lock} exists, so another git command seems to be running. Let it end, or delete that file.")
+
+
+def _clear_the_way(git: Git, deltas: Sequence[Delta], *, resuming: bool) -> bool:
+    """Blocked if anything of the user's is in the way. True if it staged files that already are what would land."""
+    index = _entries(git)
+    on_disk = _on_disk(git, [delta.path for delta in deltas])
+    changing = {delta.path for delta in deltas}
+    sparse = {line[2:] for line in fields(git("ls-files", "-z", "-t")) if line.startswith("S ")}
+    in_the_way: set[str] = set()
+    there_already: list[str] = []
+    for delta in deltas:
+        path, place = delta.path, git.folder / delta.path
+        old, new = _blob(delta.old_mode, delta.old_id), _blob(delta.new_mode, delta.new_id)
+        staged, file = index.get(path), on_disk.get(path)
+        if "160000" in (delta.old_mode, delta.new_mode) or path in sparse:
+            continue
+        if staged not in (old, new) or (file not in (staged, new) and (file or not resuming)):
+            in_the_way.add(path)
+        elif file and file != staged:
+            there_already.append(path)
+        if new and place.is_dir() and not place.is_symlink():
+            inside = (entry for entry in place.rglob("*") if entry.is_symlink() or not entry.is_dir())
+            in_the_way |= {entry.relative_to(git.folder).as_posix() for entry in inside} - changing
+        if new:
+            folders = set(lineage(path)) - changing
+            in_the_way |= {f for f in folders if (git.folder / f).is_symlink() or (git.folder / f).is_file()}
+    if in_the_way:
+        raise Blocked(
+            f"Your own changes in {git.folder} are in the way: {listing(sorted(in_the_way))}. "
+            "Commit, move or delete them, then try again."
+        )
+    if there_already:
+        git("update-index", "--add", "--replace", "-z", "--stdin", stdin=terminated(there_already))
+    return bool(there_already)
+
+
+def _blob(mode: str, name: str) -> Blob | None:
+    return None if mode == "000000" else (mode, name)
+
+
+def _entries(git: Git, env: Mapping[str, str] | None = None) -> dict[str, Blob]:
+    lines = (line.split("\t", 1) for line in fields(git("ls-files", "-z", "--stage", env=env)))
+    return {path: (facts[:6], facts[7:].removesuffix(" 0")) for facts, path in lines}
+
+
+def _on_disk(git: Git, paths: Sequence[str]) -> dict[str, Blob]:
+    """The files as git would store them, found through an index of our own."""
+    places = {path: git.folder / path for path in paths}
+    files = [
+        path
+        for path, place in places.items()
+        if (place.is_symlink() or place.is_file())
+        and not any((git.folder / f).is_symlink() for f in [*lineage(path)][1:])
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        env = {"GIT_INDEX_FILE": f"{folder}/index"}
+        options = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
+        git.attempt(*options, "read-tree", "HEAD", env=env)
+        adding = ("update-index", "--add", "--replace", "--info-only", "-z", "--stdin")
+        git(*options, *adding, stdin=terminated(files), env=env)
+        entries = _entries(git, env)
+    return {path: entries[path] for path in files if path in entries}
+
+
+@dataclass(frozen=True)
+class _Interrupted:
+    """A move of the user's branch that began and did not end."""
+
+    folder: Path
+    base: str
+    tip: str
+    began: float
+
+    @classmethod
+    def find(cls, scratch: Path, git: Git, branch: str) -> "_Interrupted | None":
+        """Waits for its git, if that outlived us, and removes the locks that it left."""
+        if not (began := next(scratch.glob("landing-*/began"), None)):
+            return None
+        _, base, tip = began.parent.name.split("-")
+        found = cls(began.parent, base, tip, began.stat().st_mtime)
+        found._await_git()
+        there = Git(find_branch(git, branch).checkout or git.folder, git.env, "quiet")
+        locks = [there.own_dir() / name for name in ("index.lock", "HEAD.lock", "ORIG_HEAD.lock")]
+        for lock in (*locks, git.common_dir() / f"refs/heads/{branch}.lock"):
+            if found._wrote(lock):
+                release_stale(lock, there.folder, patience=3)
+        return found
+
+    @staticmethod
+    def forget(scratch: Path) -> None:
+        for folder in scratch.glob("landing-*"):
+            for name in ("began", "output"):
+                (folder / name).unlink(missing_ok=True)
+            folder.rmdir()
+
+    def _await_git(self) -> None:
+        import psutil
+
+        with suppress(OSError, ValueError, psutil.Error):
+            process = psutil.Process(int((self.folder / "output").read_bytes().partition(b"\n")[0]))
+            deadline = time.monotonic() + _MERGE_SECONDS
+            while self.tip in process.cmdline() and time.monotonic() < deadline:
+                time.sleep(0.02)
+
+    def _wrote(self, file: Path) -> bool:
+        """Whether the file dates from while that git could have been running."""
+        try:
+            started = (self.folder / "output").stat().st_mtime
+            return self.began <= file.lstat().st_mtime <= started + _MERGE_SECONDS
+        except OSError:
+            return False
+
+    def remove_torn_files(self, git: Git, deltas: Sequence[Delta]) -> None:
+        """Git was killed in the middle of writing a file that holds just the start of what would land."""
+        for delta in deltas:
+            file = git.folder / delta.path
+            if delta.new_mode.startswith("100") and self._wrote(file) and file.is_file() and not file.is_symlink():
+                whole = encode(git.attempt("cat-file", "--filters", f"--path={delta.path}", delta.new_id).out)
+                if len(part := file.read_bytes()) < len(whole) and whole.startswith(part):
+                    file.unlink()
+
+    def take_back(self, git: Git, head: str) -> None:
+        """Something else is to land now, so the files that this one had written go back to what HEAD has."""
+        deltas = git.deltas(self.base, self.tip)
+        self.remove_torn_files(git, deltas)
+        on_disk, index = _on_disk(git, [delta.path for delta in deltas]), _entries(git)
+        moved = {delta.path for delta in git.deltas(self.base, head)}
+        ours = [
+            delta
+            for delta in deltas
+            if delta.path not in moved and "160000" not in (delta.old_mode, delta.new_mode)
+            for new in [_blob(delta.new_mode, delta.new_id)]
+            if on_disk.get(delta.path) in (None, new)
+            if index.get(delta.path) in (new, _blob(delta.old_mode, delta.old_id))
+        ]
+        for delta in ours:
+            if delta.path in on_disk:
+                (git.folder / delta.path).unlink()
+        git("update-index", "-z", "--index-info", stdin=terminated(f"{d.old_mode} {d.old_id}\t{d.path}" for d in ours))
+        restored = terminated(delta.path for delta in ours if delta.status != "A")
+        git.attempt("checkout-index", "-q", "--index", "-z", "--stdin", stdin=restored)
+        self.forget(self.folder.parent)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import IO, Any, Literal, cast
 from urllib.parse import quote
 
 from ..errors import CallboardError
@@ -128,7 +128,7 @@ class Git:
         self,
         command: Sequence[str],
         *,
-        stdin: str | None = None,
+        stdin: str | IO[bytes] | None = None,
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
         own_session: bool = False,
@@ -143,8 +143,8 @@ class Git:
         if strays := sorted({*os.environ, "LC_ALL", "LANGUAGE"} - wanted.keys()):
             command = ["/usr/bin/env", *(word for name in strays for word in ("-u", name)), *command]
         with ExitStack() as files:
-            source = None
-            if stdin is not None:
+            source = stdin
+            if isinstance(stdin, str):
                 source = files.enter_context(tempfile.TemporaryFile())
                 source.write(encode(stdin))
                 source.seek(0)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import records
-from .git import WORKTREE_PREFIX, Git
+from .git import WORKTREE_PREFIX, Git, fields, terminated
 from .leftovers import Learned, remove
 from .records import Contents, exclusive
 
@@ -21,6 +21,7 @@ class Site:
         self.learned = Learned(folder / "leftovers")
         self._file = folder / f"{key}.contents"
         self.contents = records.load(self._file, Contents)
+        self._own_index: tuple[int, int] | None = None
 
     def store(self) -> None:
         records.store(self._file, self.contents)
@@ -39,6 +40,7 @@ class Site:
         remove(self.path)
         self._register(commit, env)
         Git(self.path, env)("reset", "-q", "--hard")
+        self.trust_index()
         self.store()
 
     def _register(self, commit: str, env: Mapping[str, str]) -> None:
@@ -76,6 +78,23 @@ class Site:
         remove(self.path.parent / f"{self.key}.again")
         self.contents.git_dir = str(git_dir)
         self.store()
+
+    def reveal(self, git: Git) -> None:
+        """Clears the marks by which an agent can tell git to overlook a file's edits."""
+        if self._own_index is None or self._own_index != self._index_stamp():
+            hidden = terminated(line[2:] for line in fields(git("ls-files", "-z", "-v")) if line[0] in "hsS")
+            for mark in ("--no-assume-unchanged", "--no-skip-worktree") if hidden else ():
+                git("update-index", mark, "-z", "--stdin", stdin=hidden)
+
+    def trust_index(self) -> None:
+        """Notes that the index is as we wrote it, which spares `reveal` a look."""
+        self._own_index = self._index_stamp()
+
+    def _index_stamp(self) -> tuple[int, int] | None:
+        with suppress(FileNotFoundError):
+            facts = os.stat(f"{self.contents.git_dir}/index")
+            return facts.st_ino, facts.st_mtime_ns
+        return None
 
     def set_aside(self, git_dir: Path) -> None:
         """Moves a repository that an agent made out of the worktree."""

@@ -28,6 +28,7 @@ def stage(site: Site, git: Git, base: str, *, new_files: bool = True) -> Staged:
     def is_leftover(path: str) -> bool:
         return under(path, kept) or under(path, learned) or is_usual(site.path, path)
 
+    site.reveal(git)
     status = look(git)
     # A folder with a repository of its own is listed whole. Its files are the work, so they become plain files.
     while nested := [path for path in status.untracked if path.endswith("/") and not is_leftover(path)]:
@@ -36,7 +37,6 @@ def stage(site: Site, git: Git, base: str, *, new_files: bool = True) -> Staged:
         status = look(git)
 
     untracked = status.untracked if new_files else []
-    # Removals come first, so that a file can give way to a folder of its name.
     if paths := [*status.changed, *(path for path in untracked if not is_leftover(path))]:
         git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=terminated(paths))
     for patch in site.contents.patches.values():
@@ -57,6 +57,7 @@ def stage(site: Site, git: Git, base: str, *, new_files: bool = True) -> Staged:
         entries += [f"{delta.old_mode} {delta.old_id}\t{delta.path}" for delta in copied]
         git("update-index", "-z", "--index-info", stdin=terminated(entries))
         findings = Findings(git, base, git("write-tree"))
+    site.trust_index()
 
     notes = [f"Edits inside the submodule {path} are not part of the change." for path in status.submodules]
     if seen := {place for path in (*untracked, *new) for place in lineage(path) if place in learned} - kept:

@@ -96,7 +96,9 @@ class Worktree:
 
     def _reset(self, git: Git, commit: str) -> None:
         self.site.attach(git, self.branch, commit)
+        self.site.reveal(git)
         git("reset", "-q", "--hard", commit, "--")
+        self.site.trust_index()
         readying.reapply_patches(self.site, git)
         if (self.path / ".gitmodules").exists() and look(git).submodules:
             self.site.contents.fingerprint = ""

@@ -204,6 +204,10 @@ class Client:
         start = self.team().seq if after is None else after
         return self._connection.events(ReadEvents(run=run, types=_known(types), after=start, wait=wait))
 
+    def recent(self, run: str, count: int, *, types: Collection[str] = ()) -> Iterator[Event]:
+        """The last `count` stored events of a run, oldest first."""
+        return self._connection.events(ReadEvents(run=run, types=_known(types), last=count))
+
     def export(self, run: str = "") -> dict[str, Any]:
         """A run with its actions and events, as plain data."""
         view = self.status(run)

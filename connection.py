@@ -58,7 +58,7 @@ class Connection:
             if not page.frames and not read.wait:
                 return
             yield from (cast(Event, load(frame)) for frame in page.frames)
-            read = read.but(after=page.after)
+            read = read.but(after=page.after, last=0)
 
     def close(self) -> None:
         if peer := self._peer:

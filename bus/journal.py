@@ -106,6 +106,10 @@ class Reader:
             kinds = matching(read.types)
             # The plus keeps SQLite on the order of seq, where the type index would sort all that follows.
             where, values = f"{where} AND +type IN ({','.join('?' * len(kinds))})", [*values, *kinds]
+        if read.last:
+            sql = f"SELECT seq FROM events WHERE {where} ORDER BY seq DESC LIMIT 1 OFFSET ?"
+            for (skipped,) in self._rows(sql, *values, read.last):
+                values[0] = skipped
         rows = self._rows(f"SELECT seq, message FROM events WHERE {where} ORDER BY seq LIMIT {PAGE_EVENTS}", *values)
         size = 0
         for count, (seq, data) in enumerate(rows, 1):

@@ -59,6 +59,8 @@ class ReadEvents(Query):
     run: str = ""
     types: tuple[str, ...] = ()
     """Whole types, or a prefix and a star, such as `task:*`."""
+    last: int = 0
+    """Skips all but this many of the stored events that match."""
     wait: bool = False
 
 

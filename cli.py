@@ -27,6 +27,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "status": "watching:status",
         "events": "watching:events",
         "logs": "watching:logs",
+        "history": "history:history",
     },
     "Decide": {
         "approvals": "deciding:approvals",
@@ -40,10 +41,19 @@ COMMANDS: dict[str, dict[str, str]] = {
         "undo": "landing:undo",
     },
     "Team": {
+        "agents": "agents:agents",
         "route": "team:route",
+        "memory": "team:memory",
+        "prompts": "team:prompts",
     },
-    "Set up": {},
-    "Connect": {},
+    "Set up": {
+        "demo": "demo:demo",
+        "init": "upkeep:init",
+        "clean": "upkeep:clean",
+    },
+    "Connect": {
+        "mcp": "mcp:mcp",
+    },
 }
 
 
@@ -97,7 +107,10 @@ def application(only: Collection[str] = ()) -> typer.Typer:
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        context_settings={
+            "help_option_names": ["-h", "--help"],
+            "terminal_width": min(typer.get_terminal_size((100, 24)).columns, 100) - 1,
+        },
     )
     places = {name: place for section in COMMANDS.values() for name, place in section.items()}
     for name in [name for name in only if name in places] or places:

@@ -206,6 +206,12 @@ class Project:
         overrides = render.load_overrides(self.root)
         return [Prompt(name, name in overrides) for name in render.names()]
 
+    def prompt(self, name: str) -> str:
+        """The text of a built-in template."""
+        from .prompts import render
+
+        return render.source(name.strip().lower())
+
     def export_prompts(self, names: Sequence[str] = ()) -> dict[Path, bool]:
         """Copies built-in templates, by default all, to where they override. Says of each file whether it is new."""
         from .prompts import render

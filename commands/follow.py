@@ -17,7 +17,7 @@ from ..errors import CallboardError
 from .keyboard import Keyboard
 from .output import note, paragraph
 from .questions import INLINE, Answer, Question, about_action, about_wait
-from .reports import plan_report, summary_report
+from .reports import next_steps, plan_report, summary_report
 from .screens import JsonScreen, Screen
 
 EXIT_CODES = {"landed": 0, "ready": 0, "answered": 0, "failed": 1, "waiting": 3, "stopped": 130}
@@ -38,10 +38,15 @@ def _screen(json: bool) -> Screen:
 
 
 class Follower:
-    """With `asks`, a person is at the terminal. With `local`, the repository is at hand."""
+    """With `asks`, a person is at the terminal. With `local`, the repository is at hand. With `advises`,
+    the summary ends in what to do next.
+    """
 
-    def __init__(self, client: Client, flags: RunFlags, *, json: bool, asks: bool, local: bool = True) -> None:
+    def __init__(
+        self, client: Client, flags: RunFlags, *, json: bool, asks: bool, local: bool = True, advises: bool = True
+    ) -> None:
         self._client, self._json, self._asks, self._local = client, json, asks, local
+        self._advises = advises
         # Given again, the first budget would undo a raise.
         self._flags: RunFlags = {**flags, "budget": None}
         self._bell: Bell[News] = Bell()
@@ -223,6 +228,7 @@ class Follower:
             view = self._client.status(finished.run)
             files = self._client.project.changes(view.run) if self._local and view.tasks else ()
             plan = plan_report(view)[:-1] if view.proposal and not self._plan_shown else []
-            self._screen.print([*plan, *summary_report(view, files, self._client.approvals())])
+            steps = next_steps(view, self._client.approvals()) if self._advises else []
+            self._screen.print([*plan, *summary_report(view, files), *steps])
         if finished.outcome in ("waiting", "failed") and finished.reason and not self._reason_shown:
             note(finished.reason if self._json else f"\n{finished.reason}")

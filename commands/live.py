@@ -142,10 +142,9 @@ class LiveScreen(Screen):
         if width < NARROW:
             cells.append(([(f"{doing} {seat.task}", "dim" * resting)], None))
         else:
-            cells += [
-                ([(doing, "dim" * resting)], 10),
-                *[([(seat.task, "dim" if resting else "bold")], tasks)] * bool(tasks),
-            ]
+            cells.append(([(doing, "dim" * resting)], 10))
+            if tasks:
+                cells.append(([(seat.task, "dim" if resting else "bold")], tasks))
             cells.append(([(seat.latest, "dim")], None))
         cells.append(([(clock(seat.seconds(now)).rjust(5), "dim")], max(5, len(clock(seat.seconds(now))))))
         if costs:

@@ -5,7 +5,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Any, TextIO
+from typing import Any, TextIO, cast
 
 import typer
 
@@ -37,11 +37,11 @@ def _painted(span: Span) -> str:
 
 
 def show(lines: Iterable[Line], stream: TextIO | None = None) -> None:
-    stream = stream or sys.stdout
-    colours = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    out = stream or cast(TextIO, sys.stdout)
+    colours = out.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     for line in lines:
-        stream.write(("".join(map(_painted, line)) if colours else plain([line])) + "\n")
-    stream.flush()
+        out.write(("".join(map(_painted, line)) if colours else plain([line])) + "\n")
+    out.flush()
 
 
 def tell(*spans: Span) -> None:

@@ -44,14 +44,16 @@ def about_action(action: Action) -> Question:
         case "plan":
             return Question("Start this plan?", "", {"y": ("approve", "approve"), "n": leave}, "feedback", action)
         case "permission":
-            title, choices = "Allow this?", {"y": ("allow once", "approve"), "n": ("deny", "deny")}
+            title = "Allow this?"
+            choices = {"y": ("allow once", "approve"), "n": ("deny", "deny")}
             if action.command:
                 choices["a"] = ("always for this project", "always")
         case "parallelize":
             title = f"Let {action.amount:.0f} agents work at once in this run?"
             choices = {"y": ("approve", "approve"), "n": ("keep the cap", "deny")}
         case "raise_budget":
-            title, choices = "Raise the budget?", {"y": ("raise it", "approve"), "n": leave}
+            title = "Raise the budget?"
+            choices = {"y": ("raise it", "approve"), "n": leave}
         case _:
             title = "Land work that did not pass?" if action.type == "accept" else "Allow this change?"
             choices = {"y": ("approve", "approve"), "n": ("deny", "deny"), "l": leave}

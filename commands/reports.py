@@ -69,14 +69,16 @@ def status_report(view: RunView, actions: Sequence[Action]) -> list[Line]:
     return lines + next_steps(view, actions)
 
 
-def summary_report(view: RunView, files: "Sequence[FileChange]", actions: Sequence[Action]) -> list[Line]:
+def summary_report(view: RunView, files: "Sequence[FileChange]") -> list[Line]:
     mark, title, colour = {
         "landed": ("✓", f"Landed on {view.target}", "green"),
         "ready": ("✓", "Pull request opened" if view.url else f"Ready to land on {view.target}", "green"),
         "answered": ("✓", "Done, with nothing to change", "green"),
         "failed": ("✗", f"Failed; {view.target} is untouched", "red"),
         "waiting": ("?", "Waiting for you", "yellow"),
-    }.get(view.outcome or "", ("■", "Stopped; the work is kept", "yellow"))
+        "stopped": ("■", "Stopped; the work is kept", "yellow"),
+        None: ("▸", "Still going", "blue"),
+    }[view.outcome]
     lines: list[Line] = [[], [(f"{mark} {title}", f"bold {colour}"), *_unchecked(view), (f"  run {view.run}", "dim")]]
     if view.summary and view.outcome in ("landed", "ready", "answered"):
         lines += paragraph(view.summary.strip(), lead=["  "])
@@ -84,13 +86,12 @@ def summary_report(view: RunView, files: "Sequence[FileChange]", actions: Sequen
     if view.tasks:
         worst_first = sorted(view.tasks, key=lambda task: task.state != "failed")
         lines += _tasks(view.tasks if len(view.tasks) <= MOST_TASKS else worst_first[:MOST_TASKS])
-        lines += [[(f"  and {len(view.tasks) - MOST_TASKS:,} more", "dim")]] * (len(view.tasks) > MOST_TASKS)
-        lines.append([])
+        lines += [*_more(len(view.tasks) - MOST_TASKS), []]
     if files:
         lines += [*_files(files), []]
     if view.url:
         lines += field("Address", view.url)
-    return lines + _totals(view) + next_steps(view, actions)
+    return lines + _totals(view)
 
 
 def _unchecked(view: RunView) -> list[Span]:
@@ -133,8 +134,15 @@ def _files(files: "Sequence[FileChange]") -> list[Line]:
         ]
         for file in files[:MOST_FILES]
     ]
-    more: list[Line] = [[(f"  and {len(files) - MOST_FILES:,} more", "dim")]] * (len(files) > MOST_FILES)
-    return [[(f"  {count(len(files), 'file')} changed", "dim")], *table(rows, indent="  "), *more]
+    return [
+        [(f"  {count(len(files), 'file')} changed", "dim")],
+        *table(rows, indent="  "),
+        *_more(len(files) - MOST_FILES),
+    ]
+
+
+def _more(number: int) -> list[Line]:
+    return [[(f"  and {number:,} more", "dim")]] if number > 0 else []
 
 
 def _totals(view: RunView) -> list[Line]:

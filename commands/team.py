@@ -3,13 +3,13 @@
 import sys
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from ..errors import BadInput
 from .connect import connect
 from .options import Json
-from .output import emit, show, table
-from .wording import who
+from .output import emit, paragraph, show, table, tell
+from .wording import count, who
 
 
 def route(
@@ -29,3 +29,61 @@ def route(
         emit(*(pick._asdict() for pick in picks))
     else:
         show(table([who(p.agent), ("sure", "green") if p.sure else ("not sure", "yellow"), p.why] for p in picks))
+
+
+def memory(
+    clear: Annotated[bool, Option("--clear", help="Forget all of it, for every repository.")] = False,
+    json: Json = False,
+) -> None:
+    """Show or clear what Callboard remembers between runs."""
+    with connect() as client:
+        if clear:
+            client.project.clear_memory()
+        found = client.project.memory()
+    if json:
+        return emit(found)
+    if not (found.patterns or found.candidates or found.preferences or found.projects):
+        return tell("Memory is cleared." if clear else "Nothing is remembered yet.")
+    sections = {
+        "Review issues that recur, which developers are told of": [
+            f"{p.text} ({p.count} times)" for p in found.patterns
+        ],
+        "Review issues that are not taught yet": [pattern.text for pattern in found.candidates],
+        "Tech preferences, newest first": found.preferences,
+        "Projects, newest first": [f"{project.project}: {project.request}" for project in found.projects],
+    }
+    for title, items in sections.items():
+        if items:
+            show([[(title, "bold")], *(line for item in items for line in paragraph(item, lead=["  - "])), []])
+    return tell(("`callboard memory --clear` forgets all of it.", "dim"))
+
+
+def prompts(
+    names: Annotated[
+        list[str] | None, Argument(metavar="[NAME]...", help="Print these built-in templates.", show_default=False)
+    ] = None,
+    export: Annotated[
+        bool, Option("--export", help="Copy them, or all, to .callboard/prompts, where your edits override them.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """List, print or export the prompt templates."""
+    with connect() as client:
+        project = client.project
+        if export:
+            files = {
+                str(path.relative_to(project.root)): new for path, new in project.export_prompts(names or ()).items()
+            }
+            if json:
+                return emit(*({"file": file, "written": new} for file, new in files.items()))
+            return show([f"Wrote {file}" if new else f"Kept your {file}"] for file, new in files.items())
+        if names:
+            texts = {name: project.prompt(name) for name in names}
+            if json:
+                return emit(*({"name": name, "text": text} for name, text in texts.items()))
+            return show([text.rstrip("\n")] for text in texts.values())
+        found = project.prompts()
+    if json:
+        return emit(*(prompt._asdict() for prompt in found))
+    show(table([prompt.name, ("yours", "yellow") if prompt.overridden else ("built in", "dim")] for prompt in found))
+    return tell((f"{count(len(found), 'template')}. Change one with: callboard prompts --export NAME", "dim"))

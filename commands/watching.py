@@ -36,7 +36,7 @@ def events(
     all_runs: Annotated[
         bool, Option("--all-runs", help="The events of every run. With --follow, it never ends.")
     ] = False,
-    after: Annotated[int, Option(metavar="SEQ", min=0, help="Only the events past this one.", show_default=False)] = 0,
+    after: Annotated[int, Option(metavar="SEQ", help="Only the events past this one.", show_default=False)] = 0,
     json: Json = False,
     invite: Invite = None,
 ) -> None:

@@ -1,0 +1,85 @@
+"""The command that lists, shows, exports, rates and forgets runs."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ..errors import BadInput
+from .connect import connect
+from .options import Json
+from .output import Span, emit, field, note, show, table, tell
+from .watching import NO_RUNS
+from .wording import count, duration, moment, spent, state
+
+if TYPE_CHECKING:
+    from ..client import Client
+
+
+def history(
+    run: Annotated[str, Argument(metavar="[RUN]", help="Show this run and its story.", show_default=False)] = "",
+    limit: Annotated[int, Option(metavar="N", help="How many runs to list, newest first.")] = 20,
+    export: Annotated[
+        bool, Option("--export", help="Print the run, by default the latest, with its actions and events as JSON.")
+    ] = False,
+    rate: Annotated[int | None, Option(metavar="1-5", help="Rate the run, by default the latest.")] = None,
+    note: Annotated[str, Option(metavar="TEXT", help="A note to go with the rating.", show_default=False)] = "",
+    prune: Annotated[
+        float | None, Option(metavar="DAYS", help="Forget the runs older than this that hold no unlanded work.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """List past runs, or show, export, rate or forget them."""
+    if export + (rate is not None) + (prune is not None) > 1:
+        raise BadInput("Give only one of --export, --rate and --prune.")
+    if rate not in (None, 1, 2, 3, 4, 5) or (note and rate is None):
+        raise BadInput("A rating is a number from 1 to 5, as in: callboard history --rate 4")
+    if prune is not None and (run or not 0 <= prune < float("inf")):
+        raise BadInput("--prune takes a number of days and no run, as in: callboard history --prune 30")
+    if limit < 1:
+        raise BadInput("--limit should be at least 1.")
+    with connect(hub=rate is not None or prune is not None) as client:
+        if prune is not None:
+            gone = client.prune(prune)
+            return emit(*({"run": name} for name in gone)) if json else tell(f"Forgot {count(len(gone), 'run')}.")
+        if rate is not None:
+            client.rate(rate, run=run, note=note)
+            rated = client.status(run).run
+            return emit({"run": rated, "rating": rate}) if json else tell(f"Rated run {rated} {rate} of 5.")
+        if export or (run and json):
+            return emit(client.export(run))
+        return _show_run(client, run) if run else _list_runs(client, limit, json)
+
+
+def _list_runs(client: "Client", limit: int, json: bool) -> None:
+    from ..text import headline
+
+    lines = client.history(limit)
+    if json:
+        return emit(*lines)
+    if not lines:
+        return note(NO_RUNS)
+    rows: list[list[Span]] = [
+        [
+            (line.run, "bold"),
+            moment(line.started),
+            state(line.outcome or "live"),
+            duration(line.seconds),
+            spent(line.spend),
+            f"{line.rating}/5" if line.rating else "",
+            headline(line.request, 200),
+        ]
+        for line in lines
+    ]
+    return show(table(rows, ["RUN", "STARTED", "OUTCOME", "TIME", "SPEND", "RATED", "REQUEST"]))
+
+
+def _show_run(client: "Client", run: str) -> None:
+    from .progress import Narrator
+    from .reports import summary_report
+
+    view, narrator = client.status(run), Narrator()
+    show(line for event in client.events(view.run) for line in narrator.lines(event))
+    show(summary_report(view, client.project.changes(view.run)))
+    show(field("Team", ", ".join(f"{name} ({spent(spend)})" for name, spend in view.agents.items()) or "nobody"))
+    if view.rating:
+        show(field("Rating", f"{view.rating} of 5" + f": {view.note}" * bool(view.note)))

@@ -1,0 +1,26 @@
+"""The command that serves Callboard to the user's own coding agent."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ..errors import BadInput
+from .connect import here
+
+
+def mcp(
+    folder: Annotated[
+        Path | None, Option(metavar="PATH", help="A folder in the repository; default: the current one.")
+    ] = None,
+) -> None:
+    """Serve the Model Context Protocol on standard input and output.
+
+    Your own coding agent can then start a run, follow it and read its result. It cannot approve anything.
+    """
+    if find_spec("mcp") is None:
+        raise BadInput('This needs the "mcp" extra. Install Callboard again as "callboard[mcp]".')
+    from .mcp_server import build_server
+
+    build_server(folder or here()).run()

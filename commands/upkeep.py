@@ -1,0 +1,40 @@
+"""The commands that set a repository up, examine it and tidy it."""
+
+from .connect import connect, offer_repository
+from .options import Json
+from .output import emit, field, show, tell
+from .wording import count
+
+
+def init(json: Json = False) -> None:
+    """Write a short callboard.toml with what was detected.
+
+    It never overwrites one. Callboard also works without it.
+    """
+    if not json:
+        offer_repository()
+    with connect() as client:
+        found = client.project.init()
+        path = client.project.root / "callboard.toml"
+    if json:
+        return emit({"file": str(path), **found})
+    missing = {"backend": "none is installed; `callboard doctor` says how to get one", "setup": "none", "check": ""}
+    missing["check"] = "none was found; set one, or work lands unchecked"
+    tell(f"Wrote {path}")
+    show(line for key, text in found.items() for line in field(key, text or missing[key], "" if text else "yellow"))
+    return tell('Next: callboard run "what you want"')
+
+
+def clean(json: Json = False) -> None:
+    """Remove the worktrees that nobody holds.
+
+    Those of live runs and named agents stay. Unlanded work is first saved under a ref.
+    """
+    with connect() as client:
+        cleaned = client.project.clean()
+    if json:
+        return emit(*({**vars(each), "path": str(each.path)} for each in cleaned))
+    removed = sum(each.removed for each in cleaned)
+    show([f"Unlanded work is saved at {each.saved_ref}"] for each in cleaned if each.saved_ref)
+    kept = f" Kept {len(cleaned) - removed} in use." * (removed < len(cleaned))
+    return tell(f"Removed {count(removed, 'worktree')}.{kept}" if cleaned else "There is nothing to clean.")

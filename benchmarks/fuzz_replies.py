@@ -9,6 +9,7 @@ import traceback
 
 from callboard.config import MAX_REPLY_BYTES
 from callboard.rules.assignments import Unreadable, read_delegation, read_handoffs
+from callboard.rules.markup import MAX_MENDED
 from callboard.rules.replies import read_modules, read_plan, read_report, read_verdict
 
 READERS = {
@@ -63,8 +64,7 @@ def reply(chance):
 def floods(size):
     """One piece, repeated up to `size`: what makes a reader that is not linear show it."""
     for number, piece in enumerate(PIECES):
-        opening = OPENINGS[number % len(OPENINGS)]
-        for start in dict.fromkeys(("", opening)):
+        for start in OPENINGS if size < MAX_MENDED else dict.fromkeys(("", OPENINGS[number % len(OPENINGS)])):
             yield start + piece * (size // len(piece)) + "}]"
 
 
@@ -94,8 +94,9 @@ def main():
     options = parser.parse_args()
     chance = random.Random(options.seed)
     crashes = run("replies", (reply(chance) for _ in range(options.count)))
-    if options.size:
-        crashes += run(f"floods of {options.size:,} characters", floods(options.size))
+    # The smaller floods are the largest that still get mended.
+    for size in (MAX_MENDED - 1000, options.size) if options.size else ():
+        crashes += run(f"floods of {size:,} characters", floods(size))
     sys.exit(bool(crashes))
 
 

@@ -20,8 +20,10 @@ _MEMBER = re.compile(r"^(?:[\w-]{1,64}: )+")
 _PLACE = re.compile(r"\S*\w\.[a-z]{1,4}\b(?::\d+)?\S*|\blines? \d+|\d+")
 _ENDING = re.compile(r"(?<=...)(?:ion|ing|ed|e|(?<!s))s?$")
 _KIND = re.compile(r": |\. | [-\u2013\u2014] ")
-_FILLER = {"a", "an", "the", "in", "on", "of", "for", "to", "at", "is", "are", "there", "it", "this", "any", "and"}
-_FILLER |= {"has", "have", "be", "does", "do", "still", "around", "with", "that"}
+_FILLER = {
+    *("a", "an", "the", "in", "on", "of", "for", "to", "at", "is", "are", "there", "it", "this", "any", "and"),
+    *("has", "have", "be", "does", "do", "still", "around", "with", "that"),
+}
 _ABSENT = {"no", "not", "missing", "lack", "lacks", "lacking", "without", "absent", "never"}
 
 
@@ -68,11 +70,10 @@ def flag(memories: Memories, project: str, issues: Sequence[str]) -> Memories:
             continue
         if earlier := next((pattern for pattern in known if alike(text, pattern.text)), None):
             known.remove(earlier)
-        # The shortest wording is usually the most general one.
         earlier = earlier or Pattern(text=text, flagged={})
         others = [(name, count) for name, count in earlier.flagged.items() if name != project]
         flagged = dict([*others[1 - MAX_PROJECTS :], (project, earlier.flagged.get(project, 0) + 1)])
-        counted.append(Pattern(text=min(earlier.text, text, key=len), flagged=flagged))
+        counted.append(Pattern(text=_wording(earlier.text, text, travels=len(flagged) > 1), flagged=flagged))
     newest_first = [*counted, *known]
     recurring = (pattern for pattern in newest_first if pattern.count > 1)
     top = sorted(recurring, key=lambda pattern: -pattern.count)[:MAX_PATTERNS]
@@ -104,9 +105,18 @@ def alike(one: str, other: str) -> bool:
     shared = len(first & second)
     if shared >= ALIKE * len(first | second) or shared == min(len(first), len(second)) > 3:
         return True
-    # Reviewers are asked to open each issue with the kind of fault.
-    kind, other_kind = (_gist(_KIND.split(text, maxsplit=1)[0]) for text in (one, other))
-    return len(kind) > 1 and kind == other_kind
+    return bool(_shared_kind(one, other))
+
+
+def _shared_kind(one: str, other: str) -> str:
+    """The opening words of both, if they agree. Reviewers are asked to open an issue with the kind of fault."""
+    kind, other_kind = (_KIND.split(text, maxsplit=1)[0] for text in (one, other))
+    return kind if len(_gist(kind)) > 1 and _gist(kind) == _gist(other_kind) else ""
+
+
+def _wording(one: str, other: str, travels: bool) -> str:
+    """The most general wording, so that a lesson takes little of one project into another."""
+    return (_shared_kind(one, other) if travels else "") or min(one, other, key=len)
 
 
 def _gist(text: str) -> frozenset[str]:

@@ -101,4 +101,6 @@ def _quote(text: str, language: str = "quote") -> str:
 
 
 def _line(text: str, limit: int = 200) -> str:
-    return headline(" ".join(text.split()), limit)
+    """One line. What could hold JSON is marked as code, which the readers pass over."""
+    line = headline(" ".join(text.split()), limit)
+    return f"`` {line} ``" if "{" in line else line

@@ -39,6 +39,7 @@ _ROLE_WORD = re.compile(
     r"|reviewer|tester|backend|frontend|qa|infra|sre)(?![a-z])",
     re.IGNORECASE,
 )
+_MEANT = re.compile(rf"task|{_ROLE_WORD.pattern}", re.IGNORECASE)
 _MENTION = re.compile(
     r"[ \t]*+(?:(?:[-*+•]|\d{1,4}[.)]|\#{1,6})[ \t]++){0,2}(?:\[[ x]\] )?(?P<open>[*_`]{0,3})@[*_]{0,2}"
     r"(?P<name>[^\W_][\w-]{0,63}?(?: [\w-]{1,30}?){0,3})(?P<close>[*_`]{0,3})(?: ?\((?P<note>[^()]{0,200})\))?"
@@ -130,16 +131,17 @@ def _block(span: markup.Span, reader: markup.JsonReader, alone: bool) -> Delegat
     try:
         value = reader.read(span)
     except Unreadable:
-        if named or alone:
+        if alone or (named and _MEANT.search(span.source)):
             raise
         return None
     head, entries = _entries(value)
-    entries = [entry for entry in entries if not markup.is_placeholder(phrase(field(table(entry), _AGENT)))]
+    if all(markup.is_placeholder(phrase(field(table(entry), _AGENT))) for entry in entries):
+        return None
     if not any(_is_meant(table(entry), alone) for entry in entries):
-        if entries and (alone and (head or named)):
+        if alone and (head or named):
             raise Unreadable('Each assignment must be an object with "agent" and "task".')
         return None
-    if not span.source.count('"agent"') <= _count_agents(value):
+    if span.source.count('"agent"') > _count_agents(value):
         raise Unreadable("The JSON is not valid: some assignments run into each other.")
     tasks = tuple(_assignment(entry, number) for number, entry in enumerate(entries, 1))
     width = re.match(r"[1-9]\d{0,5}\b", phrase(field(head, _PARALLEL)))
@@ -169,7 +171,7 @@ def _entries(value: object) -> tuple[dict[str, object], list[object]]:
         elif isinstance(item, list):
             entries += _entries(cast(list[object], item))[1]
         else:
-            entries.append(cast(object, item))
+            entries.append(item)
     return head, entries
 
 
@@ -189,9 +191,10 @@ def _assignment(value: object, number: int) -> Assignment:
     if not entry:
         raise Unreadable(f'Assignment {number} is not an object with "agent" and "task".')
     agent = field(entry, _AGENT)
-    if not isinstance(agent, str) or not agent.strip():
+    if not isinstance(agent, str) or not agent.strip() or markup.is_placeholder(agent):
         raise Unreadable(f'Assignment {number} needs "agent": the name of one agent.')
-    task = "\n\n".join(dict.fromkeys(text for key in _TASK if entry.get(key) and (text := phrase(entry[key]))))
+    parts = [phrase(entry[key]) for key in _TASK if entry.get(key)]
+    task = "\n\n".join(dict.fromkeys(parts)).strip()
     if not task:
         raise Unreadable(f'Assignment {number} needs "task": what to do.')
     return Assignment(

@@ -16,12 +16,13 @@ _PROSE = {None, "", "text", "txt", "plain", "plaintext", "markdown", "md", "plan
 _DATA = {"json", "jsonc", "json5", "jsonl", "js", "javascript"}
 _PLAN_TAG = re.compile(r"(?<!`)[*_]{0,3}\\?\[ ?(/?) ?plan ?\\?\](?![(`])[*_]{0,3}:?", re.IGNORECASE)
 _JSON_START = re.compile(
+    r"(?P<quoted>(?<!`)`` [^\n]*+)|"
     r"""(?:\[\s*+(?:(?://|\#|/\*)[^\n\[]{0,200}+\s*+|"[^"\n\[]{0,200}+"\s*+,\s*+|(?:null|\d{1,9}),\s*+){0,5})?"""
     r"""\{\s*+(?:(?://|\#|/\*)[^\n{]{0,200}+\s*+){0,5}["'“]?[\w -]{1,40}+["'”]?\s*+:"""
 )
 _JSON_TOKEN = re.compile(
     r""""(?:[^"\\]|\\.)*+"?|(?<![\w'])'(?:[^'\\\n]|\\.|'(?=\w))*+'?|“[^”\n]*+"""
-    r"|(?P<comment>(?<![:\w])//[^\n]*+|(?<=\s)\#\s[^\n]*+|(?<![\w/*])/\*.*?(?:\*/|\Z))"
+    r"|(?P<noise>,(?=\s*+[\]}])|(?<![:\w])//[^\n]*+|(?<=\s)\#\s[^\n]*+|(?<![\w/*])/\*.*?(?:\*/|\Z))"
     r"|(?P<open>[\[{])|(?P<close>[\]}])|(?P<fence>```)",
     re.DOTALL,
 )
@@ -39,7 +40,7 @@ class Line(NamedTuple):
 
 
 class Span(NamedTuple):
-    """What looks like a JSON array or object, without its comments."""
+    """What looks like a JSON array or object, without its comments and trailing commas."""
 
     start: int
     end: int
@@ -100,7 +101,7 @@ def split_plan(text: str) -> tuple[str | None, str]:
     opened: re.Match[str] | None = None
     unclosed: re.Match[str] | None = None
     done = 0
-    for tag in _PLAN_TAG.finditer(without_code(text)):
+    for tag in _plan_tags(text):
         if not tag[1]:
             before = text[max(0, tag.start() - 80) : tag.start()].rpartition("\n")[2].strip(" \t#*>")
             if not before or before.endswith(":"):
@@ -115,12 +116,25 @@ def split_plan(text: str) -> tuple[str | None, str]:
     return plan, "\n".join([*outside, text[done:]])
 
 
+def _plan_tags(text: str) -> Iterator[re.Match[str]]:
+    """The tags that are not part of some JSON string."""
+    spans = (span for span in json_spans(text) if span.closed)
+    span = Span(0, 0, "", closed=True, depth=0)
+    for tag in _PLAN_TAG.finditer(without_code(text)):
+        while span and span.end <= tag.start():
+            span = next(spans, None)
+        if not span or tag.start() < span.start:
+            yield tag
+
+
 def json_spans(text: str) -> Iterator[Span]:
     visible, position = without_code(text), 0
     while start := _JSON_START.search(visible, position):
-        span = _span(visible, start.start())
-        position = span.end
-        yield span
+        position = start.end()
+        if not start["quoted"]:
+            span = _span(text, start.start())
+            position = span.end
+            yield span
 
 
 def _span(text: str, start: int) -> Span:
@@ -129,7 +143,7 @@ def _span(text: str, start: int) -> Span:
     copied, end = start, len(text)
     for token in _JSON_TOKEN.finditer(text, start):
         kind = token.lastgroup
-        if kind == "comment":
+        if kind == "noise":
             pieces.append(text[copied : token.start()])
             copied = token.end()
         elif kind == "open":
@@ -196,8 +210,9 @@ def phrase(value: object) -> str:
 
 def phrases(value: object) -> tuple[str, ...]:
     """A JSON list, or a string of items with commas between them."""
-    items = split_list(value) if isinstance(value, str) else [phrase(item) for item in array(value)]
-    return tuple(dict.fromkeys(item for item in items if not is_nothing(item)))
+    if isinstance(value, str):
+        value = [item for item in split_list(value) if not is_nothing(item)]
+    return tuple(dict.fromkeys(filter(None, map(phrase, array(value)))))
 
 
 def split_list(text: str) -> list[str]:

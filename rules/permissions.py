@@ -25,7 +25,16 @@ _LISTS = {
 # With these git writes a file, reads outside the repository or runs a program. It accepts any clear prefix of one.
 _UNSAFE = (
     *("--output", "--ext-diff", "--textconv", "--filters", "--open-files-in-pager", "--no-index", "--contents"),
-    *("--exec", "--upload-pack", "--receive-pack", "--config", "--show-signature", "--help", "--extcmd"),
+    *(
+        "--exec",
+        "--upload-pack",
+        "--receive-pack",
+        "--config",
+        "--show-signature",
+        "--help",
+        "--extcmd",
+        "--ignore-revs-file",
+    ),
 )
 _UNSAFE_LETTERS = {"grep": "Of", "rebase": "x", "difftool": "x", "clone": "uc", "ls-remote": "u"}
 
@@ -75,6 +84,9 @@ def _git_is_unsafe(action: str, arguments: list[str]) -> bool:
         return True
     for word in arguments:
         option = word.partition("=")[0]
+        # Given a path outside the repository, `git diff` reads any file.
+        if action == "diff" and re.search(r"^[/~]|(?:^|/)\.[.*?\[][.*?\]]*(?:/|$)", word):
+            return True
         if word == "--":
             continue
         if word.startswith("--"):

@@ -48,7 +48,8 @@ def read_plan(text: str) -> Plan | None:
     if len(prose) < len(plan.strip()) and last.lower() in ("```json", "```"):
         prose = before.strip()
     tech = _labelled(markup.lines(plan)).get("tech") or _labelled(markup.lines(outside)).get("tech") or [""]
-    return Plan(prose or plan.strip(), _value(", ".join(_unbulleted(tech))))
+    stack = ", ".join(_unbulleted(tech)) if re.match(_BULLET, tech[0]) else tech[0]
+    return Plan(prose or plan.strip(), _value(stack))
 
 
 def read_report(text: str) -> Report:

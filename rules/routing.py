@@ -60,17 +60,20 @@ def closest(name: str, known: Collection[str]) -> str | None:
             wanted = "".join(spell(written))
             if same := [other for other in known if wanted and "".join(spell(other)) == wanted]:
                 return same[0] if len(same) == 1 else None
-    wanted = set(_meaning(unnumbered)) - {"dev"}
-    if not wanted:
+    if not (core := _core(unnumbered)):
         return None
-    cores = {other: set(_meaning(other)) - {"dev"} for other in known}
-    for related in (
-        [other for other, core in cores.items() if core == wanted],
-        [other for other, core in cores.items() if core and (core < wanted or wanted < core)],
-    ):
-        if related:
-            return related[0] if len(related) == 1 else None
+    if related := [other for other in known if _overlap(core, _core(other))]:
+        return related[0] if len(related) == 1 else None
     return _misspelt(unnumbered, known)
+
+
+def _overlap(one: list[str], other: list[str]) -> bool:
+    return bool(other) and ("".join(one) == "".join(other) or set(one) <= set(other) or set(other) <= set(one))
+
+
+def _core(name: str) -> list[str]:
+    """The words that tell one role from another."""
+    return [word for word in _meaning(name) if word != "dev"]
 
 
 def _words(name: str) -> list[str]:
@@ -87,9 +90,9 @@ def _misspelt(name: str, known: Collection[str]) -> str | None:
     def distance(other: str) -> int:
         return min(OSA.distance("".join(spell(name)), "".join(spell(other))) for spell in (_words, _meaning))
 
-    # One slip in a short word makes another word: "ml" is not "ai", and "dev-app" is not "dev-api".
+    # One slip in a short word makes another word: "ml" is not "ai", and "dev-load" is not "dev-lead".
     def keeps_short_words(other: str) -> bool:
-        return all(word in "".join(_meaning(name)) for word in _meaning(other) if len(word) < 4 and word != "dev")
+        return all(word in "".join(_meaning(name)) for word in _core(other) if len(word) < 5)
 
     ranked = sorted((distance(other), other) for other in known if keeps_short_words(other))
     if not ranked or ranked[0][0] > min(2, len(name) // 5) or (ranked[1:] and ranked[1][0] == ranked[0][0]):

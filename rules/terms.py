@@ -14,13 +14,18 @@ LATE = 0.8
 """Its worth when it only names the topic ("a guide about *backups*")."""
 
 _WORD = re.compile(r"\d+(?=(?:ms|s|sec|secs|min|mins|[kmgt]b?|p?x)\b)|[^\W_]+(?:\+\+|\+1)?")
-_CLAUSE = re.compile(r"""("[^"\n]{1,40}"|“[^”\n]{1,40}”|\B'[^'\n]{1,40}'\B)|[,;:!?()\n]|\.(?:\s|$)|\s[-\u2013\u2014]+\s""")
+_CLAUSE = re.compile(
+    r"""("[^"\n]{1,40}"|“[^”\n]{1,40}”|\B'[^'\n]{1,40}'\B)|[,;:!?()\n]|\.(?:\s|$)|\s[-\u2013\u2014]+\s"""
+)
 _POLITE = re.compile(
     r"please|pls|plz|can|could|would|you|u|we|i|need|want|to|just|hey|lets|someone|help|me|us|tell|know|so|and|but"
     r"|also|now|should|show|id|like"
 )
 _NUMBER = re.compile(r"\d+|two|three|four|five|six|seven|eight|nine|ten|twelve|fifteen|twenty|thirty|several|few")
-_LINK = re.compile(r"to|for|of|in|on|at|from|with|about|that|which|so|when|where|after|before|because|into|under|by|if")
+_LINK = re.compile(
+    r"to|for|of|in|on|at|from|with|about|that|which|so|when|whenever|while|where|after|before|because|into|under|by|if"
+    r"|is|are|was|were|but"
+)
 _TOPIC = re.compile(r"for|about|covering|explaining|around|showing|listing|called|named|titled|labell?ed|saying")
 # What a task rules out says nothing of who should do it.
 _RULED_OUT = re.compile(
@@ -57,6 +62,7 @@ class Hit(NamedTuple):
     weight: float
     places: tuple[int, ...]
     text: str
+    opens: bool
 
 
 class _Word(NamedTuple):
@@ -116,7 +122,7 @@ class Index:
                 if (word.opens or not term.opens) and (places := _match(term, words, start, 1)):
                     weight = term.weight * min(words[place].worth for place in places)
                     text = " ".join(each.text for each in words[start : places[-1] + 1])
-                    hits.append(Hit(term.role, weight, places, text))
+                    hits.append(Hit(term.role, weight, places, text, term.opens))
         at: defaultdict[int, list[Hit]] = defaultdict(list)
         for hit in hits:
             for place in range(hit.places[0], hit.places[-1] + 1):
@@ -130,7 +136,9 @@ class Index:
             opens, worth = True, ASIDE if number % 2 else 1.0
             for text in _RULED_OUT.sub("", " ".join(_split(clause or ""))).split():
                 meant = text if _forms(text) & self._known else self._correct(text)
-                words.append(_Word(text, frozenset(_forms(meant)), number, opens, worth * (SLIP if meant != text else 1)))
+                words.append(
+                    _Word(text, frozenset(_forms(meant)), number, opens, worth * (SLIP if meant != text else 1))
+                )
                 opens = opens and bool(_POLITE.fullmatch(text))
                 worth = min(worth, LATE) if _TOPIC.fullmatch(text) else worth
         return words
@@ -176,7 +184,7 @@ def _standing(hit: Hit, at: dict[int, list[Hit]], words: list[_Word]) -> float:
     if not following or words[last + 1].clause != words[last].clause or words[last + 1].text.endswith(("ing", "ed")):
         return 1
     rivals = all(other.role != hit.role for other in following) and max(other.weight for other in following) > 1
-    return ASIDE if rivals else 1
+    return ASIDE if rivals and not hit.opens else 1
 
 
 def _is_phrase(hit: Hit) -> bool:

@@ -13,7 +13,7 @@ MAX_ISSUE = 2000
 _PASS = r"pass(?:ed|es)?|approved?"
 _FAIL = r"fail(?:ed|s|ure)?|reject(?:ed)?|not[ -]pass(?:ed)?|no[ -]pass|changes requested|needs (?:changes|work)"
 _VERDICT = re.compile(
-    rf"\bverdict(?: is)?(?P<gap>[^\w\n\"'<|]{{1,12}}+)(?:(?P<fail>{_FAIL})|(?P<pass>{_PASS}))?(?!\w)", re.IGNORECASE
+    rf"\bverdict(?: is)?(?P<gap>[^\w\n\"'<|]{{1,12}}+)(?:(?:(?P<fail>{_FAIL})|(?P<pass>{_PASS}))\b)?", re.IGNORECASE
 )
 _LABEL = re.compile(r"\bverdict ?:", re.IGNORECASE)
 _OPENING = re.compile(
@@ -52,12 +52,12 @@ def read_verdict(text: str) -> Verdict | None:
             plain = f"verdict: {word}"
         elif place in (0, len(said) - 1) and plain.count("`") == 2:
             plain = plain.removeprefix("`").removesuffix("`") if plain[0] == plain[-1] else plain
-        quoted = line.text.startswith(("    ", "\t")) or (place and _EXAMPLE.search(said[place - 1][1][-120:]))
+        quoted = _is_shown(line.text, said[place - 1][1] if place else "")
         for match in _VERDICT.finditer(plain):
             reading = _reading(plain, match)
             if reading == "fail":
                 passed, where = False, index
-            elif reading == "pass" and not quoted:
+            elif not quoted and (reading == "pass" or (reading == "aside" and passed is not False)):
                 passed, where = True, index
             elif reading == "doubt" and passed:
                 passed = None
@@ -67,16 +67,22 @@ def read_verdict(text: str) -> Verdict | None:
     return Verdict(passed=passed, issues=() if passed else _issues(lines, where), text=whole)
 
 
+def _is_shown(line: str, previous: str) -> bool:
+    """Whether a line is shown rather than said: as code, from a diff, as an example or in a list of choices."""
+    listed = _ITEM.match(line) and _VERDICT.search(previous[:80])
+    return bool(re.match(r"    |\t|[+-]\w", line) or listed or _EXAMPLE.search(previous[-120:]))
+
+
 def _plain(line: str) -> str:
     return " ".join(re.sub(r"[*_]", "", line).split())
 
 
 def _reading(line: str, match: re.Match[str]) -> str:
-    """Whether this mention of a verdict is a pass, a fail, in doubt, or only talk."""
+    """Whether this mention of a verdict is a pass, a fail, a pass said as an aside, in doubt, or only talk."""
     before, after = line[max(0, match.start() - 80) : match.start()], line[match.end() : match.end() + 300]
     opens = match.start() < 80 and bool(_OPENING.fullmatch(before))
     if not match["fail"] and not match["pass"]:
-        return "doubt" if opens and _LABEL.match(line, match.start()) else "talk"
+        return "doubt" if opens and _LABEL.match(line, match.start()) and after[:1].isalpha() else "talk"
     if _CHOICE.match(after) or before.endswith(("`", '"', "'", "“")) or re.search(r"\bor $", before):
         return "talk"
     if match["fail"]:
@@ -84,7 +90,9 @@ def _reading(line: str, match: re.Match[str]) -> str:
     ends_a_paragraph = before.endswith((". ", "! ")) and not after.strip(" .!✅")
     if not opens and not ends_a_paragraph:
         return "talk"
-    return "doubt" if _CONDITION.search(after) or "~" in before + match["gap"] or "?" in match["gap"] else "pass"
+    if _CONDITION.search(after) or "~" in before + match["gap"] or "?" in match["gap"]:
+        return "doubt"
+    return "pass" if opens else "aside"
 
 
 def _issues(lines: list[Line], where: int) -> tuple[str, ...]:

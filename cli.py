@@ -36,6 +36,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "Land": {
         "diff": "landing:diff",
+        "preview": "preview:preview",
         "merge": "landing:merge",
         "revert": "landing:revert",
         "undo": "landing:undo",

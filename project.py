@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .client import Client
     from .prompts.memory import Memories
     from .rules.routing import Pick
+    from .showing import Showing
     from .workspace.git import Git
     from .workspace.history import Commit, FileChange, History
     from .workspace.pool import Cleaned, Pool
@@ -83,6 +84,22 @@ class Project:
     def last_landing(self) -> tuple["Commit", ...]:
         """What `undo` would take back, newest first."""
         return self._history.last_landing()
+
+    def preview(self, run: str = "") -> "Showing":
+        """How the work that passed can be seen: `.preview` says, and `.serve()` does it. Close it afterwards."""
+        from .showing import Showing
+        from .workspace.previews import choose
+
+        view = self._client.status(run)
+        commit = view.tip if view.base != view.tip else view.landed and view.landed[1]
+        if not commit:
+            raise CallboardError(f"Run {view.run} has no work that passed, so there is nothing to preview.")
+        at_hand = view.base == view.tip and self._git.contains("HEAD", commit)
+        reports = [*(task.report for task in reversed(view.tasks) if task.state == "merged"), view.report]
+        changed = [file.path for file in self.changes(view.run) if file.status != "deleted"]
+        showing = Showing(self._places, self._env, self.settings(), None if at_hand else commit)
+        showing.preview = choose(reports, changed, showing.folder)
+        return showing
 
     def _commits_of(self, agent: str) -> list[str]:
         """The agent's unlanded commits in the latest run that has any, oldest first."""
@@ -184,9 +201,12 @@ class Project:
 
     def clean(self) -> list["Cleaned"]:
         """Removes the worktrees that no live run or named agent holds. Unlanded work is saved under a ref first."""
+        from .showing import preview_pool
+
         keep = [f"{line.run}/" for line in self._client.history(ALL_RUNS) if line.outcome is None]
         keep += [f"hired/{hire.name}" for hire in self._client.team().hires]
-        return [*self._pool.clean(self._env, keep), *self._history.clean()]
+        copies = [*self._history.clean(), *preview_pool(self._places).clean(self._env, save=False)]
+        return [*self._pool.clean(self._env, keep), *copies]
 
     # Memory, prompts and settings
 

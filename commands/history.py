@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def history(
-    run: Annotated[str, Argument(metavar="[RUN]", help="Show this run and its story.", show_default=False)] = "",
+    run: Annotated[str, Argument(metavar="RUN", help="Show this run and its story.", show_default=False)] = "",
     limit: Annotated[int, Option(metavar="N", help="How many runs to list, newest first.")] = 20,
     export: Annotated[
         bool, Option("--export", help="Print the run, by default the latest, with its actions and events as JSON.")

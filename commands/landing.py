@@ -13,7 +13,7 @@ from .runs import set_going
 from .wording import count
 
 Work = Annotated[
-    str, Argument(metavar="[RUN|AGENT]", help="A run's id or an agent; default: the latest run.", show_default=False)
+    str, Argument(metavar="RUN|AGENT", help="A run's id or an agent; default: the latest run.", show_default=False)
 ]
 _DIFF_STYLES = {"diff ": "bold", "+++ ": "bold", "--- ": "bold", "@@": "cyan", "+": "green", "-": "red"}
 

@@ -125,7 +125,7 @@ class Tools:
             return _progress(client, client.say(text, run=view.run).run)
 
     def resume_run(self, run: Run = "") -> Progress:
-        """Go on with a run that waits or was stopped. It approves nothing: what the user has not decided still waits."""
+        """Go on with a run that waits or was stopped. It approves nothing: what is undecided still waits."""
         with self._client() as client:
             view = client.status(run)
             if view.outcome in ("waiting", "stopped"):

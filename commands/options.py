@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Run = Annotated[str, Argument(metavar="[RUN]", help="A run's id; default: the latest run.", show_default=False)]
+Run = Annotated[str, Argument(metavar="RUN", help="A run's id; default: the latest run.", show_default=False)]
 InRun = Annotated[str, Option("--run", metavar="RUN", help="Default: the latest run.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line, and nothing else.")]
 Invite = Annotated[Path | None, Option("--invite", metavar="FILE", help="Use the hub that this invite names.")]

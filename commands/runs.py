@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def run(
     request: Annotated[
-        str, Argument(metavar="[REQUEST]", help="What you want; - reads it from standard input.", show_default=False)
+        str, Argument(metavar="REQUEST", help="What you want; - reads it from standard input.", show_default=False)
     ] = "",
     plan: Annotated[
         Path | None, Option(metavar="FILE", help="Your own assignments: no planning turn, no plan approval.")

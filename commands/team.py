@@ -60,7 +60,7 @@ def memory(
 
 def prompts(
     names: Annotated[
-        list[str] | None, Argument(metavar="[NAME]...", help="Print these built-in templates.", show_default=False)
+        list[str] | None, Argument(metavar="NAME", help="Print these built-in templates.", show_default=False)
     ] = None,
     export: Annotated[
         bool, Option("--export", help="Copy them, or all, to .callboard/prompts, where your edits override them.")

@@ -1,0 +1,50 @@
+"""The command that shows what a run has made."""
+
+import signal
+import subprocess
+from typing import Annotated
+
+from typer import Exit, Option
+
+from .connect import connect
+from .options import Json, Run
+from .output import at_terminal, confirm, emit, note, tell
+
+
+def preview(
+    run: Run = "",
+    yes: Annotated[bool, Option("--yes", "-y", help="Run the agent's preview command without asking.")] = False,
+    no_open: Annotated[bool, Option("--no-open", help="Don't open a browser.")] = False,
+    json: Json = False,
+) -> None:
+    """Serve or show what a run has made.
+
+    A page is served on loopback until Ctrl-C. Work that has not landed is shown from a private copy.
+    """
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    asks = at_terminal() and not json
+    with connect() as client, client.project.preview(run) as showing:
+        if (found := showing.preview) is None:
+            return note("This run made nothing to preview: it named no command, page or address.")
+        if found.command and not json:
+            tell("The agents say to run: ", (found.command, "bold"))
+        wanted = yes or (confirm("Run it?") if asks and found.command else found.kind != "command")
+        if found.kind == "command" and wanted and not json:
+            raise Exit(subprocess.run(found.command, shell=True, cwd=showing.folder, env=showing.ready()).returncode)
+        if found.kind == "command" or not wanted:
+            return emit(vars(found)) if json else note("It was not run. `callboard preview --yes` runs it.")
+        url = showing.serve()
+        if json:
+            emit({**vars(found), "url": url})
+        else:
+            tell(url)
+        if found.kind == "address":
+            return None  # an agent chose it, so it is shown and not opened
+        if asks and not no_open:
+            import webbrowser
+
+            webbrowser.open(url)
+        note("Serving until Ctrl-C.")
+        while True:
+            signal.pause()

@@ -27,6 +27,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "status": "watching:status",
         "events": "watching:events",
         "logs": "watching:logs",
+        "console": "console:console",
         "history": "history:history",
     },
     "Decide": {

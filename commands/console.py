@@ -1,0 +1,28 @@
+"""The command that serves the web console."""
+
+import os
+from typing import Annotated
+
+from typer import Option
+
+from .connect import here
+from .output import note, tell
+
+
+def console(
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="Default: a free one.", show_default=False)] = 0,
+    no_open: Annotated[bool, Option("--no-open", help="Print the address, and open no browser.")] = False,
+) -> None:
+    """Serve the web console: see the team, steer it, and look at what it built."""
+    import threading
+    import webbrowser
+
+    from ..console.server import serve
+
+    def ready(address: str, for_one_use: str) -> None:
+        tell(address)
+        note("The console is up. Ctrl-C ends it, and runs go on.")
+        if not no_open:
+            threading.Thread(target=webbrowser.open, args=(for_one_use,), daemon=True).start()
+
+    serve(here(), dict(os.environ), port, ready)

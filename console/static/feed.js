@@ -1,0 +1,115 @@
+// Keeps the state in step with the hub: the picture, the open run's past, and the events that follow it.
+
+import { follow } from "./api.js";
+import * as chat from "./chat.js";
+import { byId } from "./dom.js";
+import { askAgain, call, currentRun, notify, set, state } from "./state.js";
+import { Turns } from "./turns.js";
+
+const OUTPUT = new Set(["log:append", "agent:activity"]);
+const FIRST_DEPTH = 300;
+const REST_MS = 40;
+
+let unfollow = () => {};
+/** The last event that the open run has taken in. */
+let seen = 0;
+/** While a run's past is on its way: the events that have come meanwhile. */
+let early = null;
+
+/** Opens a project at `run`: an id, "" for a new one, or null for the latest. */
+export async function openFolder(folder, run = null) {
+  unfollow();
+  unfollow = () => {};
+  set({ folder, run: "", picture: null, problem: "", offline: "", agent: "", task: "" });
+  const picture = await call("picture", { run: run ?? "" }).catch((error) => set({ problem: error.message }));
+  if (state.folder !== folder) return;
+  if (!picture) return run ? openFolder(folder) : openRun("");
+  set({ picture, folder: picture.root });
+  let after = picture.team.seq;
+  unfollow = follow("events", picture.root, {
+    fields: () => ({ after }),
+    opened: () => set({ offline: "" }),
+    lost: (error) => set({ offline: error.message }),
+    heard: (events) => {
+      after = events.at(-1).seq;
+      hear(events);
+    },
+  });
+  await openRun(run ?? picture.run?.run ?? "");
+}
+
+export async function openRun(run, depth = FIRST_DEPTH) {
+  const waiting = (early = []);
+  if (run !== state.run) set({ run, agent: "", task: "", turns: new Turns(), verdicts: [] });
+  if (!currentRun()) refresh();
+  const nothing = { events: [], from: 0, seq: 0 };
+  const past = run ? await call("backlog", { run, depth }).catch((error) => notify(error.message, "bad")) : null;
+  if (early !== waiting) return;
+  const { events, from, more, seq } = past ?? nothing;
+  early = null;
+  set({ turns: new Turns(), verdicts: [] });
+  chat.reset(more ? () => openRun(run, depth * 4) : null);
+  for (const event of events) take(event, { shown: event.seq >= from, live: false });
+  seen = seq;
+  hear(waiting);
+}
+
+function take(event, { shown, live }) {
+  const ended = state.turns.take(event);
+  if (event.type === "gate:verdict") state.verdicts.push(event);
+  ended.forEach(chat.endTurn);
+  if (shown) chat.add(event, live);
+}
+
+function hear(events) {
+  if (events.some((event) => !OUTPUT.has(event.type))) refresh();
+  for (const event of events) {
+    if (event.type === "run:started" && event.run !== state.run && idle()) openRun(event.run);
+    if (early) early.push(event);
+    else if (event.run === state.run && state.run && event.seq > seen) take(event, { shown: true, live: true });
+    if (event.type === "run:finished") askAgain();
+  }
+}
+
+/** Whether a run that began elsewhere may take the screen: not from a run in progress, nor from under typed words. */
+function idle() {
+  const outcome = state.run ? currentRun()?.outcome : "answered";
+  return outcome && outcome !== "waiting" && !byId("words").value && !byId("request")?.value;
+}
+
+let fetching = false;
+let stale = false;
+
+/** Fetches the picture again. Calls that come meanwhile share one more fetch. */
+export async function refresh() {
+  stale = true;
+  if (fetching || !state.picture) return;
+  fetching = true;
+  while (stale) {
+    stale = false;
+    const { folder, run } = state;
+    const picture = await call("picture", { run }).catch(() => null); // the stream reports what is wrong
+    if (picture && folder === state.folder && run === state.run) set({ picture });
+    await new Promise((resolve) => setTimeout(resolve, REST_MS));
+  }
+  fetching = false;
+}
+
+let unfollowExternal = null;
+
+/** Other people's conversations are read only while their tab is open. */
+export function watchExternal(wanted) {
+  if (wanted === Boolean(unfollowExternal)) return;
+  if (!wanted) return void (unfollowExternal = unfollowExternal());
+  let entries = new Map();
+  unfollowExternal = follow("external", "", {
+    opened: () => (entries = new Map()),
+    lost: () => set({ external: [] }),
+    heard: (update) => {
+      entries = new Map(
+        update.agents.map(({ id }) => [id, [...(entries.get(id) ?? []), ...(update.entries[id] ?? [])]]),
+      );
+      set({ external: update.agents.map((agent) => ({ ...agent, entries: entries.get(agent.id) })) });
+    },
+  });
+}

@@ -1,0 +1,57 @@
+// What each event says in the chat. One that is missing here is not shown there.
+
+import { h } from "./dom.js";
+import { clock, duration, short } from "./format.js";
+import { badge } from "./parts.js";
+
+const SCOPES = { base: "the base commit", queue: "the merge queue", final: "the final tree" };
+
+const note = (text, kind = "note") => ({ kind, body: text });
+const more = (text) => text && h("div.words", text);
+const output = (text) => text && h("details", h("summary", "output"), h("pre.output", text));
+export const issues = (list) =>
+  list.length > 0 &&
+  h(
+    "ol.issues",
+    list.map((issue) => h("li", issue)),
+  );
+
+const LINES = {
+  "run:started": ({ request, uncommitted }) => ({
+    from: "user",
+    body: [
+      h("span.words", request),
+      uncommitted.length > 0 && h("div.warn", `Agents will not see these uncommitted files: ${uncommitted.join(", ")}`),
+    ],
+  }),
+  "run:finished": ({ outcome, reason }) => ({ kind: "outcome", body: [badge(outcome), " ", h("span.words", reason)] }),
+  "team:phase": ({ phase }) => note(`phase: ${phase}`, "phase"),
+  "team:chat": ({ agent, to, text }) => ({
+    from: agent,
+    words: text,
+    kind: agent ? "" : "note",
+    body: [to && h("span.dim", `@${to} `), h("span.words", text)],
+  }),
+  "task:queued": ({ task, position }) => note(`${task} waits for its turn, at place ${position}`),
+  "task:failed": ({ task, reason, origin }) => note([`${task} failed (${origin})`, more(reason)], "bad"),
+  "task:retrying": ({ task, agent, cause, until }) =>
+    note(`${task || agent} goes back to ${agent}: ${cause}${until ? `, at ${clock(until)}` : ""}`, "warn"),
+  "check:finished": ({ scope, task, passed, command, seconds, output: text }) =>
+    command &&
+    note([
+      `check on ${SCOPES[scope] ?? task} `,
+      h("span", { class: passed ? "good" : "bad" }, passed ? "passed" : "failed"),
+      ` in ${duration(seconds)}`,
+      !passed && output(text),
+    ]),
+  "gate:verdict": ({ gate, task, passed, issues: list }) =>
+    note([`${gate} of ${task} `, badge(passed ? "pass" : "fail"), issues(list)]),
+  "worktree:merged": ({ task, commit }) => note(`${task} is on the run branch as ${short(commit)}`),
+  "approval:needed": ({ summary }) => note(["needs you: ", h("span.words", summary)], "warn"),
+  "approval:decided": ({ action, approved, by }) => note(`${action} ${approved ? "approved" : "denied"} by ${by}`),
+  "limit:reached": ({ limit, detail }) => note([`limit reached: ${limit}`, more(detail)], "warn"),
+  "actor:restarted": ({ actor, reason }) => note([`${actor} was restarted`, more(reason)], "warn"),
+  "node:lost": ({ node }) => note(`node ${node} was lost`, "warn"),
+};
+
+export const describe = (event) => LINES[event.type]?.(event) || null;

@@ -1,0 +1,78 @@
+// What the page knows, and when it is drawn again.
+
+import { post } from "./api.js";
+import { Turns } from "./turns.js";
+
+export const state = {
+  // Kept in the address, so that a reload comes back to the same place.
+  tab: "team",
+  folder: "",
+  run: "",
+  // From the server.
+  picture: null,
+  turns: new Turns(),
+  verdicts: [],
+  external: [],
+  problem: "",
+  offline: "",
+  // Chosen on the page.
+  agent: "",
+  task: "",
+  fullChat: false,
+  draft: { mode: "team", parallel: "", budget: "", hold: false },
+  effects: localStorage.getItem("effects") !== "off",
+  notices: [],
+};
+
+let draw = () => {};
+let due = false;
+
+export function drawWith(drawing) {
+  draw = drawing;
+}
+
+export function set(changes = {}) {
+  Object.assign(state, changes);
+  if (due) return;
+  due = true;
+  // A hidden tab gets no frames, yet its title must still say when the user is needed.
+  (document.hidden ? setTimeout : requestAnimationFrame)(() => {
+    due = false;
+    draw();
+  });
+}
+
+export const call = (name, fields) => post(name, state.folder, fields);
+export const currentRun = () => (state.picture?.run?.run === state.run ? state.picture.run : null);
+export const animated = () => state.effects && !matchMedia("(prefers-reduced-motion: reduce)").matches;
+
+export function notify(text, kind = "good") {
+  const notice = { text, kind, dismiss: () => set({ notices: state.notices.filter((other) => other !== notice) }) };
+  set({ notices: [...state.notices.filter((other) => other.text !== text).slice(-2), notice] });
+  setTimeout(notice.dismiss, kind === "good" ? 4000 : 20000);
+}
+
+const answers = new Map();
+
+/** For a view: the latest `{ value, error }` of a query, which is sent again whenever `version` changes. */
+export function asked(name, fields = {}, version = "") {
+  const subject = JSON.stringify([state.folder, fields]);
+  if (answers.get(name)?.subject !== subject) answers.set(name, { subject });
+  const answer = answers.get(name);
+  if (answer.version !== version && !answer.busy) {
+    Object.assign(answer, { version, busy: true });
+    call(name, fields)
+      .then((value) => Object.assign(answer, { value, error: "" }))
+      .catch((error) => Object.assign(answer, { error: error.message }))
+      .finally(() => {
+        answer.busy = false;
+        set();
+      });
+  }
+  return answer;
+}
+
+export function askAgain() {
+  for (const answer of answers.values()) answer.version = null;
+  set();
+}

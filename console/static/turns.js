@@ -1,0 +1,42 @@
+// Works out from a run's events who is at work, and what turns were taken.
+
+const slot = (event) => `${event.agent}\n${event.task}`;
+
+export class Turns {
+  all = [];
+  /** Each agent's latest turn, in the order in which they joined; null before its first. */
+  latest = new Map();
+  #open = new Map();
+
+  /** Returns the turns that `event` ended. */
+  take(event) {
+    if (event.type === "agent:created" && !this.latest.has(event.agent)) this.latest.set(event.agent, null);
+    if (event.type === "run:finished") return [...this.#open.values()].map((turn) => this.#end(turn, event, "idle"));
+    if (event.type !== "agent:status") return [];
+    const before = this.of(event);
+    // A turn that died with its hub or node has no end of its own.
+    const ended = before ? [this.#end(before, event, event.status === "working" ? "idle" : event.status)] : [];
+    if (event.status === "working") {
+      const { seq, agent, task, step, node, time } = event;
+      const turn = { seq, agent, task, step, node, start: time, end: null, status: "working" };
+      this.all.push(turn);
+      this.latest.set(agent, turn);
+      this.#open.set(slot(event), turn);
+    }
+    return ended;
+  }
+
+  /** The running turn that `event` comes from. */
+  of(event) {
+    return this.#open.get(slot(event));
+  }
+
+  get running() {
+    return [...this.#open.values()];
+  }
+
+  #end(turn, event, status) {
+    this.#open.delete(slot(turn));
+    return Object.assign(turn, { end: event.time, status });
+  }
+}

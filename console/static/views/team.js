@@ -1,0 +1,102 @@
+// The Team view: one run at a glance.
+
+import { order, perform, undo } from "../controls.js";
+import { h } from "../dom.js";
+import { cost, count, dollars, duration, short } from "../format.js";
+import { issues } from "../lines.js";
+import { badge, button, dots, panel, tag } from "../parts.js";
+import { currentRun, state } from "../state.js";
+import { actions } from "./actions.js";
+import { changes } from "./diff.js";
+import { graph } from "./graph.js";
+import { plan } from "./plan.js";
+import { showPreview } from "./preview.js";
+import { nodes, spend } from "./spend.js";
+import { start } from "./start.js";
+import { timeline } from "./timeline.js";
+
+const PHASES = ["create", "design", "execute", "complete"];
+const MOST_VERDICTS = 50;
+
+export function team() {
+  if (!state.run) return [actions(), start()];
+  const run = currentRun();
+  if (!run) return h("p.empty", dots());
+  const planned = run.phase === "design" || !run.tasks.length;
+  return [
+    heading(run),
+    actions(),
+    run.question && panel("Question", "answer at the prompt", h("p.words", tag("team-lead"), " ", run.question)),
+    run.summary && panel("Summary", null, h("p.words", run.summary)),
+    planned && plan(run),
+    run.tasks.length > 0 && graph(run),
+    timeline(),
+    h("div.pair", { "data-key": "pair" }, spend(run), verdicts()),
+    changes(run),
+    !planned && plan(run),
+    nodes(),
+  ];
+}
+
+function heading(run) {
+  const reached = PHASES.indexOf(run.phase);
+  const phase = (name, place) =>
+    h("li", { class: place < reached && "past", "aria-current": place === reached && "step" }, name);
+  const facts = [
+    `run ${run.run}`,
+    `into ${run.target}`,
+    run.outcome && duration(run.seconds),
+    `${cost(run.spend)} of ${dollars(run.budget_usd)}`,
+  ];
+  return h(
+    "section.run",
+    { "data-key": "run", "aria-label": "Run" },
+    h(
+      "div.title",
+      h("h1", run.request.slice(0, 400) || "A plan from a file"),
+      h("span", { role: "status" }, badge(run.outcome ?? "live")),
+    ),
+    h("ol.phases", { "aria-label": "Phase", class: !run.outcome && "moving" }, PHASES.map(phase)),
+    h(
+      "div.facts",
+      facts.map((fact) => fact && h("span", fact)),
+      run.unchecked && badge("waiting", "unchecked"),
+      h("div.buttons", controls(run)),
+    ),
+    run.outcome && run.reason && h("p.reason.words", { class: run.outcome === "failed" && "bad" }, run.reason),
+    /^https?:\/\//.test(run.url) && h("p", h("a", { href: run.url, target: "_blank", rel: "noreferrer" }, run.url)),
+  );
+}
+
+function controls({ run, outcome, phase, base, tip, landed, question }) {
+  const unlanded = base !== tip && outcome !== "landed";
+  const asking = question || phase === "design";
+  return [
+    !outcome && button("Stop", () => perform("stop", { run }), { kind: "danger" }),
+    (["stopped", "failed"].includes(outcome) || (outcome === "waiting" && !asking)) &&
+      button(outcome === "failed" ? "Try again" : "Resume", () => order("resume", { run })),
+    outcome &&
+      unlanded &&
+      button("Merge", () => order("merge", { run }), { kind: outcome === "ready" ? "primary" : "" }),
+    (unlanded || landed) && button("Preview", () => showPreview(run)),
+    outcome === "landed" && button("Undo", () => undo({ run }), { kind: "danger" }),
+  ];
+}
+
+function verdicts() {
+  if (!state.verdicts.length) return null;
+  const failed = state.verdicts.filter((verdict) => !verdict.passed).length;
+  const row = ({ seq, passed, task, gate, commit, issues: list }) =>
+    h(
+      "li",
+      { "data-key": seq },
+      badge(passed ? "pass" : "fail"),
+      h("div", task, h("span.dim", ` ${gate} · ${short(commit)}`), issues(list)),
+    );
+  const aside = `${count(state.verdicts.length, "verdict")}, ${failed} failed`;
+  return panel(
+    "Verdicts",
+    aside,
+    h("ul.verdicts", { tabindex: 0 }, state.verdicts.slice(-MOST_VERDICTS).reverse().map(row)),
+  );
+}

@@ -1,0 +1,90 @@
+"""The server-sent events that the page follows: a project's events, and external agents."""
+
+import asyncio
+import json
+import threading
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from ..bus.events import Event
+from ..client import Client
+from ..errors import CallboardError
+from .external import SEND_SECONDS, Externals
+
+MOST_BEHIND = 20_000
+"""A page that falls this far behind is hung up on. It dials again from the last event that it has."""
+MOST_AT_ONCE = 1000
+RELOAD_SECONDS = 5
+"""How long a page still attends after it has gone, so that a reload denies no permission request."""
+
+Inbox = asyncio.Queue[Event | CallboardError | None]
+
+
+def to_json(value: object) -> str:
+    """In ASCII, which can also spell a file name that is not UTF-8."""
+    return json.dumps(value, default=lambda it: it.model_dump() if isinstance(it, BaseModel) else vars(it))
+
+
+def _message(value: object) -> str:
+    return f"data: {to_json(value)}\n\n"
+
+
+class Streams:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        self._inboxes: set[Inbox] = set()
+        self._closed = False
+
+    def close(self) -> None:
+        self._closed = True
+        for inbox in self._inboxes:
+            inbox.put_nowait(None)
+
+    async def events(self, folder: Path, after: int) -> AsyncIterator[str]:
+        """Lists of the events past `after`. While a page listens, a person counts as there to answer."""
+        inbox, loop = Inbox(), asyncio.get_running_loop()
+        try:
+            client = await asyncio.to_thread(Client, folder, env=self._env, attends=True)
+        except CallboardError as error:
+            yield _message({"error": str(error)})
+            return
+        threading.Thread(target=_pump, args=(client, after, inbox, loop), daemon=True).start()
+        self._inboxes.add(inbox)
+        try:
+            while not self._closed:
+                items = [await inbox.get(), *(inbox.get_nowait() for _ in range(min(inbox.qsize(), MOST_AT_ONCE)))]
+                if events := [item for item in items if isinstance(item, Event)]:
+                    yield _message(events)
+                if isinstance(items[-1], CallboardError):
+                    yield _message({"error": str(items[-1])})
+                if len(events) < len(items):
+                    return
+        finally:
+            self._inboxes.discard(inbox)
+            loop.call_later(RELOAD_SECONDS, loop.run_in_executor, None, client.close)
+
+    async def external(self) -> AsyncIterator[str]:
+        externals = Externals(self._env)
+        while not self._closed:
+            if update := await asyncio.to_thread(externals.update):
+                yield _message(update)
+            await asyncio.sleep(SEND_SECONDS)
+
+
+def _pump(client: Client, after: int, inbox: Inbox, loop: asyncio.AbstractEventLoop) -> None:
+    def put(item: Event | CallboardError | None) -> None:
+        with suppress(RuntimeError):  # the console has ended
+            loop.call_soon_threadsafe(inbox.put_nowait, item)
+
+    try:
+        for event in client.subscribe(after=after):
+            if inbox.qsize() > MOST_BEHIND:
+                break
+            put(event)
+    except CallboardError as error:
+        put(error)
+    else:
+        put(None)

@@ -12,7 +12,7 @@ from .pool import Pool
 from .rig import Rig
 from .staging import stage
 
-_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
+_HOOKS: tuple[str, ...] = ("pre-commit", "prepare-commit-msg", "commit-msg")
 _SIGNING_SECONDS = 180
 
 

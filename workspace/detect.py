@@ -25,7 +25,8 @@ _REQUIREMENTS = (
     *(form.format(use) for use in _FOR_TESTS for form in ("{}-requirements.txt", "requirements/{}.txt")),
     "tests/requirements.txt",
 )
-_TEST_FILES = ("test_*.py", "*_test.py", "test*/**/test_*.py", "test*/**/*_test.py", "src/**/test_*.py")
+_TEST_FILES = ("test_*.py", "*_test.py", "test*/test_*.py")
+_DEEP_TEST_FILES = ("test*/**/test_*.py", "test*/**/*_test.py", "src/**/test_*.py", "*/test_*.py", "*/tests/test_*.py")
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,9 @@ def _python(folder: Path, check: str | None) -> Commands:
     pyproject = _parse(folder / "pyproject.toml", tomllib.loads)
     requirements = [word for name in _REQUIREMENTS if (folder / name).is_file() for word in ("-r", name)]
     declared = bool(pyproject or requirements) or (folder / "setup.py").exists()
-    patterns = (*_TEST_FILES, "*/tests/test_*.py") if declared else _TEST_FILES
-    tests = any(next(folder.glob(pattern), None) for pattern in patterns)
-    if not declared and not (tests and check is None and not (folder / "package.json").exists()):
+    patterns = _TEST_FILES + _DEEP_TEST_FILES if declared else _TEST_FILES
+    tests = check is None and any(next(folder.glob(pattern), None) for pattern in patterns)
+    if not declared and not (tests and not (folder / "package.json").exists()):
         return Commands()
 
     declarations = " ".join([str(pyproject), *(_read(folder / name) for name in requirements[1::2])])

@@ -27,7 +27,11 @@ _IMPORT_VARIABLES = ("VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT", "UV_PROJECT_ENVIRONMEN
 
 Mode = Literal["user", "quiet", "private"]
 _USER = ("gc.auto=0", "maintenance.auto=false", "color.ui=false", "core.quotePath=false")
-_QUIET = (*_USER, "core.hooksPath=/dev/null", "i18n.commitEncoding=UTF-8", "i18n.logOutputEncoding=UTF-8")
+_QUIET = (
+    *_USER,
+    *("core.hooksPath=/dev/null", "safe.bareRepository=all"),
+    *("i18n.commitEncoding=UTF-8", "i18n.logOutputEncoding=UTF-8"),
+)
 _SETTINGS: dict[Mode, tuple[str, ...]] = {
     "user": _USER,
     "quiet": _QUIET,

@@ -10,15 +10,14 @@ from pathlib import Path
 
 from ..text import clip, printable
 from .checkout import finish_first, operation_under_way
-from .git import Blocked, Delta, Git, encode, fields, is_stand_in, listing, release_stale, terminated
+from .git import Blocked, Delta, Git, encode, fields, is_stand_in, listing, ref_name, release_stale, terminated
 from .leftovers import lineage
 
 _MERGE = (
     *("merge", "-q", "--ff-only", "--no-overwrite-ignore"),
     *("--no-autostash", "--no-squash", "--no-verify-signatures", "--no-stat"),
 )
-# Output goes to a file, since a pipe would break when we die. The file's age and name tell a later start what was
-# under way, and its first line which process to wait for.
+# Output goes to a file, since a pipe would break when we die. Its first line tells a later start whom to wait for.
 _DETACHED = 'file=$1; shift; echo $$ >"$file"; exec "$@" >>"$file" 2>&1'
 _MERGE_SECONDS = 600
 
@@ -51,6 +50,7 @@ def find_branch(git: Git, branch: str) -> Whereabouts:
 
 def land(root: Path, env: Mapping[str, str], scratch: Path, branch: str, base: str, tip: str) -> Landing:
     git = Git(root, env, "quiet")
+    scratch = scratch / "landings" / ref_name(f"to/{branch}")
     for _ in range(3):
         interrupted = _Interrupted.find(scratch, git, branch)
         found = find_branch(git, branch)
@@ -224,8 +224,8 @@ class _Interrupted:
         found = cls(began.parent, base, tip, began.stat().st_mtime)
         found._await_git()
         there = Git(find_branch(git, branch).checkout or git.folder, git.env, "quiet")
-        locks = [there.own_dir() / name for name in ("index.lock", "HEAD.lock", "ORIG_HEAD.lock")]
-        for lock in (*locks, git.common_dir() / f"refs/heads/{branch}.lock"):
+        locks = [there.own_dir() / name for name in ("index.lock", "HEAD.lock", "ORIG_HEAD.lock", "AUTO_MERGE.lock")]
+        for lock in (*locks, *(git.common_dir() / f"{name}.lock" for name in (f"refs/heads/{branch}", "packed-refs"))):
             if found._wrote(lock):
                 release_stale(lock, there.folder, patience=3)
         return found
@@ -274,7 +274,7 @@ class _Interrupted:
             for delta in deltas
             if delta.path not in moved and "160000" not in (delta.old_mode, delta.new_mode)
             for new in [_blob(delta.new_mode, delta.new_id)]
-            if on_disk.get(delta.path) in (None, new)
+            if delta.path not in on_disk or (on_disk[delta.path] == new and self._wrote(git.folder / delta.path))
             if index.get(delta.path) in (new, _blob(delta.old_mode, delta.old_id))
         ]
         for delta in ours:

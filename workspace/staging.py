@@ -51,10 +51,12 @@ def stage(site: Site, git: Git, base: str, *, new_files: bool = True) -> Staged:
             site.set_aside(site.path / path / ".git")
         return stage(site, git, base, new_files=new_files)
     new = [d.path for d in findings.deltas if d.status in "AR" and is_leftover(d.path)]
-    copied = [d for d in findings.deltas if d.status not in "AR" and d.path in site.contents.copies]
-    if new or copied:
+    restored = [d for d in findings.deltas if d.status not in "AR" and d.path in site.contents.copies]
+    # Bytecode that was once committed by accident changes whenever the tests run.
+    restored += [d for d in findings.deltas if d.status == "M" and d.path.endswith(".pyc")]
+    if new or restored:
         entries = [f"0 {'0' * len(findings.tree)}\t{path}" for path in new]
-        entries += [f"{delta.old_mode} {delta.old_id}\t{delta.path}" for delta in copied]
+        entries += [f"{delta.old_mode} {delta.old_id}\t{delta.path}" for delta in restored]
         git("update-index", "-z", "--index-info", stdin=terminated(entries))
         findings = Findings(git, base, git("write-tree"))
     site.trust_index()

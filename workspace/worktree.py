@@ -13,7 +13,7 @@ from . import readying
 from .detect import detect
 from .environment import own_venv, worktree_env
 from .git import PRIVATE_REFS, Git, listing, ref_name, terminated
-from .leftovers import is_usual, remove, sweep, under
+from .leftovers import is_usual, remove, seal, sweep, under
 from .rig import Rig
 from .site import Site
 from .staging import look, stage
@@ -97,10 +97,13 @@ class Worktree:
     def _reset(self, git: Git, commit: str) -> None:
         self.site.attach(git, self.branch, commit)
         self.site.reveal(git)
+        copies = seal(self.path, self.site.contents.copies)
         git("reset", "-q", "--hard", commit, "--")
         self.site.trust_index()
         readying.reapply_patches(self.site, git)
-        if (self.path / ".gitmodules").exists() and look(git).submodules:
+        # A copy may stand in for a tracked file, which the reset has just put back.
+        overwritten = copies != seal(self.path, self.site.contents.copies)
+        if overwritten or ((self.path / ".gitmodules").exists() and look(git).submodules):
             self.site.contents.fingerprint = ""
 
     def park(self, env: Mapping[str, str], *, whatever_the_job: bool = False) -> str | None:

@@ -186,3 +186,9 @@ def test_a_long_diff_keeps_its_summary(repo):
     change = repo.change("seq 5000 > a.txt; echo x > z.txt")
     diff = repo.start().diff(change.base, change.commit, 1000)
     assert len(diff) <= 1000 and "2 files changed" in diff and "+++ b/a.txt" in diff
+
+
+def test_a_copy_of_a_tracked_file_is_there_for_every_job_and_never_committed(repo):
+    rig = repo.rig(copies={"notes.txt": b"local\n"})
+    for name in "ab":
+        assert repo.change(f"grep -q local notes.txt && touch {name}", rig=rig).files == (name,)

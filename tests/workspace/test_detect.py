@@ -1,0 +1,95 @@
+import json
+import shutil
+import sys
+
+import pytest
+
+from callboard.workspace.detect import detect
+
+TEST = {"tests/test_a.py": ""}
+NODE = json.dumps({"scripts": {"test": "vitest"}, "devDependencies": {"vitest": "3"}})
+PACKAGE = """\ufeff[build-system]\r
+[project.optional-dependencies]
+test = ["hypothesis"]
+docs = ["sphinx"]
+[dependency-groups]
+dev = ["ruff>=1", {include-group = "typing"}]
+typing = ["mypy", {include-group = "dev"}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("files", "setup", "check"),
+    [
+        ({"notes.txt": ""}, "", ""),
+        ({"pyproject.toml": PACKAGE, **TEST}, "-e '.[test]' 'ruff>=1' mypy pytest", "python -m pytest -q"),
+        ({"pyproject.toml": PACKAGE, "uv.lock": '"pytest"', **TEST}, "--extra=test --group=dev", "python -m pytest -q"),
+        ({"pyproject.toml": "[project]\ndependencies = ['flask']"}, "--no-compile flask", ""),
+        ({"requirements-dev.txt": "", "manage.py": ""}, "-r requirements-dev.txt", "python manage.py test"),
+        ({"package.json": NODE, "package-lock.json": ""}, "npm ci --no-audit --no-fund", "npm test"),
+        ({"package.json": f"\ufeff{NODE}"}, "--no-package-lock", "npm test"),
+        ({"package.json": NODE, "pnpm-lock.yaml": ""}, "pnpm install --frozen-lockfile", "pnpm test"),
+        ({"package.json": NODE, "yarn.lock": "", ".yarnrc.yml": ""}, "yarn install --immutable", "yarn test"),
+        ({"package.json": '{"scripts": {"test": "echo \\"Error: no test specified\\" && exit 1"}}'}, "", ""),
+        ({"Cargo.toml": "", "go.mod": ""}, "cargo fetch -q && go mod download", "cargo test -q && go test ./..."),
+        ({"Makefile": "test := 1\r\ncheck: all\r\n"}, "", "make check"),
+    ],
+)
+def test_commands_come_from_the_projects_own_files(tmp_path, files, setup, check):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    found = detect(tmp_path)
+    assert found.setup.endswith(setup) and bool(found.setup) == bool(setup) and found.check == check
+    assert (detect(tmp_path, "", None).setup, detect(tmp_path, None, "mine").check) == ("", "mine")
+
+
+# The project builds itself, so the real pip installs it with no package index.
+BACKEND = """import os, zipfile
+def build_editable(folder, *_, **__):
+    with zipfile.ZipFile(f"{folder}/shop-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("shop.pth", os.path.abspath("src"))
+        wheel.writestr("shop-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: shop\\nVersion: 1\\n")
+        wheel.writestr("shop-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
+        wheel.writestr("shop-1.dist-info/RECORD", "")
+    return "shop-1-py3-none-any.whl"
+"""
+
+
+@pytest.fixture
+def active(repo):
+    """The environment of a user who has this checkout installed in editable mode, and a tool of their own."""
+    pyproject = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    repo.commit({"pyproject.toml": pyproject, "backend.py": BACKEND, "src/shop/__init__.py": "WHO = 'user'\n"})
+    venv = repo.folder / "venv"
+    repo.sh([sys.executable, "-m", "venv", "--without-pip", venv])
+    (packages,) = venv.glob("lib/*/site-packages")
+    repo.write({"shop.pth": str(repo.root / "src")}, packages)
+    repo.hook("users-tool", f'exec "{venv}/bin/python" -c "import shop; print(shop.WHO)"', "../venv/bin")
+    path = f"{venv}/bin:{repo.env['PATH']}"
+    return {
+        **repo.env,
+        "VIRTUAL_ENV": str(venv),
+        "PATH": path,
+        "PYTHONPATH": str(repo.root / "src"),
+        "PIP_NO_INDEX": "1",
+    }
+
+
+@pytest.mark.parametrize(("setup", "options"), [(None, "-I"), ("pip install -qe .", "-I"), ("", "")])
+def test_the_check_imports_the_worktrees_code_with_the_users_environment_active(repo, active, setup, options):
+    rig = repo.rig(env=active, setup=setup, check=f"users-tool && python {options} -c 'import shop; print(shop.WHO)'")
+    change, result = repo.judge({"src/shop/__init__.py": "WHO = 'agent'\n"}, rig)
+    assert (change.files, result.output) == (("src/shop/__init__.py",), "agent\nagent\n")
+    assert repo.sh([repo.folder / "venv/bin/users-tool"]) == "user"
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
+def test_a_node_project_is_installed_and_tested_with_no_settings(repo):
+    package = {"scripts": {"test": "node -p \"require('lib')\""}, "dependencies": {"lib": "file:lib"}}
+    repo.commit({"package.json": json.dumps(package), "lib/package.json": '{"name": "lib"}', "lib/index.js": ""})
+    offline = {**repo.env, "npm_config_offline": "true", "npm_config_update_notifier": "false"}
+    change, result = repo.judge(
+        {"lib/index.js": "module.exports = 6 * 7"}, repo.rig(setup=None, check=None, env=offline)
+    )
+    assert change.files == ("lib/index.js",) and result.passed and result.output.endswith("42\n")

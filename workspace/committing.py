@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..text import clip, printable
-from .git import Blocked, Git, encode, fields, is_stand_in
+from .git import Blocked, Git, encode, fields, is_stand_in, is_write_failure
 from .pool import Pool
 from .rig import Rig
 from .staging import stage
@@ -56,7 +56,7 @@ class Committer:
                 "Git has no identity to commit with. "
                 "Set one with `git config user.name NAME` and `git config user.email ADDRESS`, then try again."
             )
-        if self._signs and "No space left" not in answer.err:
+        if self._signs and not is_write_failure(answer.err):
             raise Blocked(
                 f"commit.gpgsign is on, and signing failed: {clip(printable(answer.err).strip(), 1000)}\n"
                 "Unlock or set the signing key, then try again."

@@ -106,9 +106,7 @@ class Git:
     def failure(self, args: Sequence[str], answer: Answer) -> Blocked:
         verb = next(word for word in args if not word.startswith("-") and "=" not in word)
         cause = clip(printable(answer.err or answer.out).strip(), 2000) or f"exit {answer.code}"
-        full = "No space left" in cause or "quota exceeded" in cause
-        step = "Make room on the disk" if full else "Mend that"
-        return Blocked(f"git {verb} failed in {self.folder}: {cause}\n{step}, then try again.")
+        return Blocked(f"git {verb} failed in {self.folder}: {cause}\n{next_step(cause)}")
 
     def attempt(
         self, *args: str, stdin: str | None = None, env: Mapping[str, str] | None = None, timeout: float | None = None
@@ -217,6 +215,15 @@ class Git:
         """The empty commit that is the base in a repository without commits."""
         tree = self("mktree", stdin="")
         return self("hash-object", "-t", "commit", "-w", "--stdin", stdin=_stand_in_text(tree))
+
+
+def is_write_failure(message: str) -> bool:
+    """Git does not always pass on why a write failed, and it is nearly always a full disk."""
+    return bool(re.search(r"No space left|quota exceeded|File too large|unable to write|write error", message))
+
+
+def next_step(message: str) -> str:
+    return f"{'Make room on the disk' if is_write_failure(message) else 'Mend that'}, then try again."
 
 
 def _stand_in_text(tree: str) -> str:

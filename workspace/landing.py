@@ -10,8 +10,20 @@ from pathlib import Path
 
 from ..text import clip, printable
 from .checkout import finish_first, operation_under_way
-from .git import Blocked, Delta, Git, encode, fields, is_stand_in, listing, ref_name, release_stale, terminated
-from .leftovers import lineage
+from .git import (
+    Blocked,
+    Delta,
+    Git,
+    encode,
+    fields,
+    is_stand_in,
+    listing,
+    next_step,
+    ref_name,
+    release_stale,
+    terminated,
+)
+from .leftovers import lineage, seal
 
 _MERGE = (
     *("merge", "-q", "--ff-only", "--no-overwrite-ignore"),
@@ -86,7 +98,7 @@ def _move_ref(git: Git, scratch: Path, branch: str, head: str | None, tip: str) 
     command = git.command("update-ref", "-m", "callboard: land", f"refs/heads/{branch}", tip, head or "")
     code, output = _run_detached(git, scratch, head or tip, tip, command)
     if code > 0 and find_branch(git, branch).head == head:
-        raise Blocked(f"Cannot move {branch}: {output}\nMend that, then try again.")
+        raise Blocked(f"Cannot move {branch}: {output}\n{next_step(output)}")
     return code == 0
 
 
@@ -107,14 +119,18 @@ def _fast_forward(
         _clear_the_way(git, deltas, resuming=interrupted is not None)
 
     user = Git(checkout, env, "user")
+    paths = [delta.path for delta in deltas if "160000" not in (delta.old_mode, delta.new_mode)]
+    before = seal(checkout, paths)
     code, output = _run_detached(user, scratch, base, tip, user.command(*_MERGE, tip), keep_on_failure=True)
     if code <= 0 or git.resolve("HEAD")[0] not in (base, None):
         return code == 0
-    if "No space left" not in output and not interrupted:
-        _Interrupted.forget(scratch)
-    if _clear_the_way(git, deltas, resuming=interrupted is not None) or "index.lock" in output:
-        return False
-    raise Blocked(f"Git would not fast-forward {checkout}: {output}\nMend that, then try again.")
+    # If git wrote some files before it failed, the record stays, so that the next try knows them as ours.
+    if before == seal(checkout, paths):
+        if not interrupted:
+            _Interrupted.forget(scratch)
+        if _clear_the_way(git, deltas, resuming=interrupted is not None) or "index.lock': File exists" in output:
+            return False
+    raise Blocked(f"Git could not fast-forward {checkout}: {output}\n{next_step(output)}")
 
 
 def _run_detached(

@@ -40,6 +40,7 @@ class RunFinished(Event):
     reason: str = ""
     summary: str = ""
     cost_usd: float | None = None
+    unchecked: bool = False
 
 
 class TeamPhase(Event):

@@ -39,7 +39,7 @@ class Turn(BaseJob):
     brief: Brief
     base: str = ""
     """The commit against which a writer's change is taken, or a reader's diff is shown."""
-    model: str = ""
+    tier: Literal["", "cheap", "strong"] = ""
 
     @property
     def writes(self) -> bool:
@@ -64,6 +64,8 @@ class Result(Value):
     """None when no model was called."""
     change: Change | None = None
     check: CheckResult | None = None
+    recovered: bool = False
+    """The turn had finished under an earlier lease, and was not run again."""
 
 
 class Done(Message):

@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from ..config import Limits
+from ..config import Limits, Settings
 from .jobs import Turn
 from .model import Message, Value
 from .work import (
@@ -54,6 +54,8 @@ class Resume(Message):
     text: str = ""
     target: str = ""
     """The agent that is spoken to, or the task to revert."""
+    head: str = ""
+    """Where the user's branch is now."""
 
 
 class Stop(Message):
@@ -96,6 +98,8 @@ class Open(Message):
     budgets: tuple[Budget, ...]
     width: int
     spent: dict[str, Spend]
+    turns: bool = True
+    """False lets only checks start."""
     resumed: bool = False
 
 
@@ -117,10 +121,9 @@ class Interrupt(Message):
 
 
 class Withdraw(Message):
-    """The job, or with no `job` every job of the run, is wanted no longer."""
+    """The job is wanted no longer."""
 
-    run: str
-    job: str = ""
+    job: str
 
 
 class Ahead(Message):
@@ -334,13 +337,12 @@ class Rebuild(Message):
 
     run: str
     base: str
-    terms: Terms
 
 
 class Submit(Message):
     run: str
     candidates: tuple[Candidate, ...]
-    terms: Terms
+    settings: Settings
 
 
 class Merged(Message):
@@ -384,7 +386,7 @@ class Stack(Message):
     id: str
     onto: str
     candidates: tuple[Candidate, ...]
-    terms: Terms
+    settings: Settings
 
 
 class Stacked(Message):
@@ -410,10 +412,10 @@ class Retry(Message):
     """The run has resumed, so what blocked its lane may be mended."""
 
     run: str
-    terms: Terms
+    settings: Settings
 
 
 class Close(Message):
-    """The run's work has landed: its lane and its private refs can go."""
+    """The run has ended, so what the receiver holds for it can go."""
 
     run: str

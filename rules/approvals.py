@@ -1,0 +1,93 @@
+"""The one path of every action: proposed, decided by an operator, logged, carried out."""
+
+from dataclasses import dataclass, field
+
+from ..bus import events
+from ..bus.messages import Attended, Decided, Expire, Propose, Settled
+from ..bus.model import Message
+from ..bus.requests import Decide, Ok, Refused
+from ..bus.work import Action, ActionType
+from .state import CLERK, REPLY, SUPERVISOR, TRANSIENT, State, Unexpected, run_address
+
+RUN = "run"
+CARRIERS: dict[ActionType, tuple[str, ...]] = {
+    "plan": (RUN,),
+    "parallelize": (RUN, CLERK),
+    "raise_max_parallel": (CLERK,),
+    "raise_budget": (RUN,),
+    "permission": (SUPERVISOR, CLERK),
+    "accept": (RUN,),
+    "protected_change": (RUN,),
+}
+"""Who carries out each type of action."""
+
+
+@dataclass
+class Approvals(State):
+    pending: dict[str, Action] = field(default_factory=dict[str, Action])
+    closed: dict[str, Action] = field(default_factory=dict[str, Action])
+    attended: bool = field(default=False, metadata=TRANSIENT)
+
+
+def rule(book: Approvals, message: Message) -> None:
+    match message:
+        case Propose():
+            _propose(book, message.action, message.flag)
+        case Decide():
+            book.send(REPLY, _decide(book, message))
+        case Expire():
+            _expire(book, message)
+        case Attended():
+            book.attended = message.attended
+        case _:
+            raise Unexpected(message)
+    if not book.attended:
+        for action in [each for each in book.pending.values() if each.type == "permission"]:
+            _close(book, action, approved=False, by="nobody attached")
+
+
+def _propose(book: Approvals, action: Action, flag: str) -> None:
+    if closed := book.closed.get(action.id):
+        if closed.type == "permission":  # a node asks until it hears
+            book.send(SUPERVISOR, Decided(action=closed))
+        return
+    if action.id not in book.pending:
+        twins = (each for each in book.pending.values() if (each.type, each.area) == (action.type, action.area))
+        if action.type == "raise_max_parallel" and any(twins):
+            return
+        book.pending[action.id] = action.but(time=book.now)
+        about = action.model_dump(include={"id", "run", "agent", "task", "risk", "summary", "lead"})
+        book.emit(events.ApprovalNeeded(action=action.type, **about))
+    if flag:
+        _close(book, book.pending[action.id], approved=True, by=flag)
+
+
+def _decide(book: Approvals, decide: Decide) -> Message:
+    id = decide.id.strip().lower()
+    if action := book.pending.get(id):
+        if decide.always and not action.command:
+            return Refused(reason="Only a permission to run a shell command can be given for always.", code=2)
+        _close(book, action, decide.approved, "operator", decide.always)
+    elif id not in book.closed:
+        return Refused(reason=f'There is no action "{id}". `callboard approvals` lists the pending ones.', code=2)
+    elif (state := book.closed[id].state) != ("approved" if decide.approved else "denied"):
+        return Refused(reason=f"The action {id} is {state} already. `callboard approvals` lists the pending ones.")
+    return Ok()
+
+
+def _close(book: Approvals, action: Action, approved: bool, by: str, always: bool = False) -> None:
+    action = book.closed[action.id] = book.pending.pop(action.id).but(state="approved" if approved else "denied")
+    about = action.model_dump(include={"id", "run", "agent", "task", "lead", "area", "amount"})
+    book.emit(events.ApprovalDecided(action=action.type, approved=approved, by=by, **about))
+    for carrier in CARRIERS[action.type]:
+        book.send(run_address(action.run) if carrier == RUN else carrier, Decided(action=action, always=always))
+
+
+def _expire(book: Approvals, expire: Expire) -> None:
+    for action in list(book.pending.values()):
+        meant = action.type not in expire.keep if expire.only is None else action.id in expire.only
+        if meant and action.run == expire.run and action.type != "raise_max_parallel":
+            book.closed[action.id] = book.pending.pop(action.id).but(state="expired")
+            book.emit(events.ApprovalExpired(run=action.run, id=action.id, action=action.type))
+    if expire.token:
+        book.send(run_address(expire.run), Settled(token=expire.token))

@@ -1,0 +1,150 @@
+"""A lead: takes its run's questions one at a time, within its rounds, and returns only usable answers."""
+
+from dataclasses import dataclass, field
+
+from ..bus import events
+from ..bus.jobs import Done, Turn
+from ..bus.messages import Consult, Consulted, Route, Routed, Stuck, Wake, Withdraw
+from ..bus.model import Message
+from ..bus.work import Delegation
+from ..config import Limits
+from .assignments import Unreadable, read_delegation
+from .replies import read_modules, read_plan
+from .roster import TEAM
+from .state import ROUTER, SUPERVISOR, State, Unexpected, run_address
+
+
+def lead_address(run: str, area: str) -> str:
+    return f"lead/{run}/{area}"
+
+
+@dataclass
+class Lead(State):
+    questions: tuple[Consult, ...] = ()
+    limits: Limits = field(default_factory=Limits)
+    rounds: int = 0
+    turn: Turn | None = None
+    """The next or current turn on the first question."""
+    stage: str = "idle"
+    """idle, asking or routing."""
+    asked_again: bool = False
+    answer: Consulted | None = None
+    """What has been read so far from the replies to the first question."""
+
+
+def rule(lead: Lead, message: Message) -> None:
+    match message:
+        case Consult():
+            lead.questions, lead.limits = (*lead.questions, message), message.limits
+        case Wake():
+            _wake(lead, message)
+        case Done():
+            if lead.turn and lead.turn.id == message.job:
+                _read(lead, lead.turn, message)
+        case Routed():
+            if lead.stage == "routing":
+                _routed(lead, message)
+        case _:
+            raise Unexpected(message)
+    if lead.stage == "idle" and lead.questions:
+        _ask(lead, lead.turn or lead.questions[0].turn)
+
+
+def _wake(lead: Lead, wake: Wake) -> None:
+    lead.limits = wake.limits
+    if wake.afresh:
+        lead.rounds = 0
+    if wake.forget:
+        if lead.turn and lead.stage == "asking":
+            lead.send(SUPERVISOR, Withdraw(job=lead.turn.id))
+        lead.questions = ()
+        _clear(lead)
+
+
+def _ask(lead: Lead, turn: Turn) -> None:
+    counted = turn.area == TEAM
+    if counted and lead.rounds >= lead.limits.hard_ceiling_rounds:
+        reason = (
+            f"{turn.agent} has had {lead.rounds} turns (hard_ceiling_rounds) and has not finished. Land what passed "
+            "with `callboard merge`, or direct it with `callboard say`."
+        )
+        lead.emit(events.LimitReached(run=turn.run, agent=turn.agent, limit="hard_ceiling_rounds", detail=reason))
+        lead.send(run_address(turn.run), Stuck(reason=reason, drain=True))
+        return
+    wrap_up = counted and lead.rounds >= lead.limits.budget_rounds
+    lead.rounds += 1
+    lead.turn = turn.but(id=lead.next_id(), reply_to=lead.address, brief=turn.brief.but(wrap_up=wrap_up))
+    lead.stage = "asking"
+    lead.send(SUPERVISOR, lead.turn)
+
+
+def _read(lead: Lead, turn: Turn, done: Done) -> None:
+    question, text = lead.questions[0], done.result.text
+    answer = lead.answer or Consulted(step=question.turn.step, task=turn.task, agent=turn.agent, text=text)
+    if done.result.fault:
+        return _answer(lead, answer.but(problem=text, failed=True))
+    if turn.step == "plan" and (plan := read_plan(text)):
+        answer = answer.but(plan=plan.text, tech=plan.tech)
+    lead.answer = answer
+    try:
+        if turn.step == "map":
+            return _answer(lead, answer.but(modules=read_modules(text)))
+        delegation = read_delegation(text)
+    except Unreadable as problem:
+        return _unusable(lead, str(problem))
+    if delegation is None and (turn.step == "assign" or answer.plan is not None):
+        return _unusable(lead, "The reply holds no assignments.")
+    if delegation is None:
+        return _answer(lead, answer)
+    if turn.brief.wrap_up and answer.step != "plan":
+        return _refuse(lead, turn, answer)
+    return _route(lead, question, delegation)
+
+
+def _route(lead: Lead, question: Consult, delegation: Delegation) -> None:
+    lead.stage = "routing"
+    route = Route(reply_to=lead.address, delegation=delegation, directory=question.directory, known=question.known)
+    lead.send(ROUTER, route)
+
+
+def _refuse(lead: Lead, turn: Turn, answer: Consulted) -> None:
+    reason = f"{turn.agent} is past its {lead.limits.budget_rounds} turns (budget_rounds), so it may assign no more."
+    lead.emit(events.LimitReached(run=turn.run, agent=turn.agent, limit="budget_rounds", detail=reason))
+    if answer.step != "validate":
+        return _answer(lead, answer.but(problem=reason))
+    first = lead.questions[0].turn
+    _clear(lead)
+    lead.turn = first.but(brief=first.brief.but(feedback=reason))
+    return None
+
+
+def _routed(lead: Lead, routed: Routed) -> None:
+    assert lead.answer
+    if routed.delegation:
+        _answer(lead, lead.answer.but(delegation=routed.delegation))
+    else:
+        _unusable(lead, routed.problem)
+
+
+def _unusable(lead: Lead, problem: str) -> None:
+    assert lead.answer
+    if lead.asked_again:
+        return _answer(lead, lead.answer.but(problem=problem))
+    first = lead.questions[0].turn
+    brief = first.brief.but(feedback=problem, cause="reply", plan=lead.answer.plan or first.brief.plan)
+    lead.turn = first.but(brief=brief)
+    if first.step != "map":
+        lead.turn = lead.turn.but(step="assign", template="leader-continue")
+    lead.stage, lead.asked_again = "idle", True
+    lead.emit(events.TaskRetrying(run=first.run, agent=first.agent, task=first.task, cause="reply", reason=problem))
+    return None
+
+
+def _answer(lead: Lead, answer: Consulted) -> None:
+    lead.send(run_address(lead.questions[0].turn.run), answer)
+    lead.questions = lead.questions[1:]
+    _clear(lead)
+
+
+def _clear(lead: Lead) -> None:
+    lead.turn, lead.stage, lead.asked_again, lead.answer = None, "idle", False, None

@@ -1,0 +1,123 @@
+"""The turns that a run asks for, and what each is told."""
+
+from typing import Any
+
+from ...bus.jobs import Turn
+from ...bus.messages import Consult
+from ...bus.work import Brief, Step, Teammate
+from ..lead import lead_address
+from ..roster import ARCHITECT, DEV, TEAM, directory, hired, roster
+from ..routing import is_hard
+from .state import Run
+from .task import HOLDS_A_SLOT, Task
+
+BOARD_LINES = 12
+
+
+def common(run: Run, **more: Any) -> Brief:
+    return Brief(request=run.request, plan=run.plan, check=run.check or "").but(**more)
+
+
+def worker_turn(run: Run, task: Task) -> Turn:
+    hire = run.terms.hires.get(task.role)
+    others = (each for each in run.tasks.values() if each.state in HOLDS_A_SLOT and each.id != task.id)
+    brief = common(
+        run,
+        task=task.assignment(),
+        lead=run.settings.area(task.area).lead if run.mode != "solo" or task.parent else "",
+        needs=tuple(each.teammate() for each in leaves(run, task.needs)),
+        team=tuple(each.teammate() for each in others)[:BOARD_LINES],
+        roster=tuple(role for role in hired(run.terms) if role.name != task.role) if may_hand_off(run, task) else (),
+        modules=run.modules if task.area == DEV else None,
+        lessons=run.terms.lessons,
+        preferences=run.terms.preferences,
+        feedback=task.feedback,
+        cause=task.cause,
+        summary=task.report.summary,
+        conflicts=task.conflicts,
+    )
+    return Turn(
+        id=task.job,
+        run=run.id,
+        reply_to=run.address,
+        agent=task.agent,
+        role=hire.role if hire else task.role,
+        area=task.area,
+        seat=seat(run, task),
+        conversation=conversation(run, task),
+        task=task.id,
+        step=task.step,
+        template=_template(task),
+        brief=brief,
+        base=task.base,
+        commit=task.commit,
+        tier=("strong" if is_hard(task.text) else "cheap") if run.mode == "solo" else "",
+    )
+
+
+def _template(task: Task) -> str:
+    if task.step == "fix":
+        return "worker-continue" if task.cause in ("lead", "user", "error") else "worker-direct-fix"
+    return "worker-resolve" if task.step == "resolve" else "worker-initial"
+
+
+def may_hand_off(run: Run, task: Task) -> bool:
+    """Workers in a team don't delegate."""
+    return run.mode == "solo" and task.role in run.terms.hires
+
+
+def seat(run: Run, task: Task) -> str:
+    return f"hired/{task.agent}" if task.role in run.terms.hires else f"{run.id}/{task.agent}"
+
+
+def conversation(run: Run, task: Task) -> str:
+    return seat(run, task) if task.role in run.terms.hires else f"{seat(run, task)}/{task.id}"
+
+
+def leaves(run: Run, ids: tuple[str, ...]) -> list[Task]:
+    """These tasks, with each handoff replaced by the tasks that it led to."""
+    found: list[Task] = []
+    for task in (run.tasks[id] for id in ids):
+        handoff = task.state in ("completed", "delegated")
+        found += [each for each in run.tasks.values() if each.parent == task.id] if handoff else [task]
+    return found
+
+
+def results(run: Run, area: str) -> tuple[Teammate, ...]:
+    """A lead sees its own tasks. Of another area it sees one result."""
+    return tuple(task.teammate() for task in run.tasks.values() if task.area == area)
+
+
+def consult(run: Run, step: Step, template: str, area: str = TEAM, about: Task | None = None, **more: Any) -> None:
+    agent = ARCHITECT if step == "map" else run.settings.area(area).lead
+    brief = common(
+        run,
+        task=about and about.assignment(),
+        roster=roster(run.terms, run.modules, area),
+        cap=run.cap(area),
+        modules=run.modules if run.modules.modules and area in (TEAM, DEV) else None,
+        team=results(run, area),
+        preferences=run.terms.preferences,
+    )
+    turn = Turn(
+        id="",
+        run=run.id,
+        reply_to="",
+        agent=agent,
+        role=agent,
+        area=area,
+        seat=f"{run.id}/{agent}",
+        conversation=f"{run.id}/{agent}",
+        task=about.id if about else "",
+        step=step,
+        template=template,
+        brief=brief.but(**more),
+        base=run.base if step == "validate" else "",
+        commit=(about.commit if about and step == "decide" else "") or run.tip,
+    )
+    known = tuple(task.id for task in run.tasks.values() if task.area == area)
+    question = Consult(turn=turn, directory=directory(run.terms, run.modules, area), known=known, limits=run.limits)
+    run.consults += about is None
+    if area not in run.areas:
+        run.areas = (*run.areas, area)
+    run.send(lead_address(run.id, area), question)

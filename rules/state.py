@@ -1,0 +1,105 @@
+"""The shape that every rule has: a state and a message in, a state and messages out."""
+
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, NamedTuple, TypeVar, cast
+
+from pydantic import TypeAdapter
+
+from ..bus.events import Event
+from ..bus.model import Message
+
+SUPERVISOR, ROUTER, APPROVALS, QUEUE = "supervisor", "router", "approvals", "queue"
+REPOSITORY, CLERK = "repository", "clerk"
+EVENTS, REPLY = "events", "reply"
+"""Not actors: the subscribers, and whoever sent the request that is being handled."""
+
+TRANSIENT = {"transient": True}
+"""Marks a field that is never journalled."""
+
+
+def run_address(run: str) -> str:
+    return f"run/{run}"
+
+
+def node_address(node: str) -> str:
+    return f"node/{node}"
+
+
+class Post(NamedTuple):
+    to: str
+    message: Message
+
+
+@dataclass
+class State:
+    """A rule edits a draft of it. What the fields and their dicts hold is frozen, so an edit is a replacement."""
+
+    address: str = field(default="", metadata=TRANSIENT)
+    now: float = field(default=0.0, metadata=TRANSIENT)
+    posts: list[Any] = field(default_factory=list[Any], metadata=TRANSIENT)
+    serial: int = 0
+
+    def send(self, to: str, message: Message) -> None:
+        self.posts.append(Post(to, message))
+
+    def emit(self, event: Event) -> None:
+        self.send(EVENTS, event)
+
+    def next_id(self) -> str:
+        self.serial += 1
+        return f"{self.address}#{self.serial}"
+
+
+S = TypeVar("S", bound=State)
+Rule = Callable[[S, Message], None]
+
+
+def step(rule: Rule[S], state: S, message: Message, now: float) -> tuple[S, list[Post]]:
+    """Leaves `state` as it was."""
+    draft = copy.copy(state)
+    for name, value in vars(state).items():
+        if isinstance(value, dict):
+            setattr(draft, name, cast(dict[str, Any], value).copy())
+    draft.now, draft.posts = now, []
+    rule(draft, message)
+    return draft, draft.posts
+
+
+GONE = object()
+
+
+def changes(old: S, new: S) -> Iterator[tuple[str, str, object]]:
+    """Field, key and value of what a step replaced. Each entry of a dict stands alone, so big runs write little."""
+    for name in _stored(type(new)):
+        before, after = getattr(old, name), getattr(new, name)
+        if isinstance(after, dict):
+            entries = cast(dict[str, Any], after)
+            yield from ((name, f".{key}", value) for key, value in entries.items() if before.get(key) is not value)
+            yield from ((name, f".{key}", GONE) for key in before.keys() - entries.keys())
+        elif after is not before:
+            yield name, "", after
+
+
+def restore(kind: type[S], address: str, stored: dict[str, Any]) -> S:
+    values = {name: _adapter(kind, name).validate_python(value) for name, value in stored.items()}
+    return kind(address=address, **values)
+
+
+@cache
+def _stored(kind: type[State]) -> tuple[str, ...]:
+    return tuple(each.name for each in fields(kind) if not each.metadata)
+
+
+@cache
+def _adapter(kind: type[State], name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(next(each.type for each in fields(kind) if each.name == name))
+
+
+class Unexpected(Exception):
+    """A message that its actor has no rule for."""
+
+    def __init__(self, message: Message) -> None:
+        super().__init__(f"no rule for {type(message).__name__}")

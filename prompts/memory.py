@@ -80,7 +80,7 @@ class Memory:
         except OSError as error:
             raise CallboardError(f"Cannot read {self.path}: {error.strerror}. Mend that, or remove it.") from None
         except (UnicodeDecodeError, ValidationError):
-            raise CallboardError(f"{self.path} is damaged. Mend it, or clear it with `callboard memory`.") from None
+            raise CallboardError(f"{self.path} is damaged. Mend it, or run `callboard memory --clear`.") from None
 
     @contextmanager
     def _locked(self) -> Generator[None]:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, cast
 from ..text import printable
 
 MAX_DEPTH = 12
-MAX_MENDED = 60_000
-"""Characters of broken JSON that are mended in one reply. Mending is far slower than parsing."""
+MAX_MENDED = 12_000
+"""Characters of broken JSON that are mended in one reply. Mending can take quadratic time."""
 
 _FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})[ \t]*([\w+#-]*)")
 _PROSE = {None, "", "text", "txt", "plain", "plaintext", "markdown", "md", "plan", "tasks", "assignments"}

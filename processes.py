@@ -11,7 +11,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -227,13 +227,12 @@ class Child:
             finally:
                 self._close_pipes()
 
-    def lines(self, on_error: Callable[[str], None] = lambda _: None) -> Iterator[str]:
+    def lines(self) -> Iterator[str]:
         """The lines of standard output. One longer than MAX_LINE_CHARACTERS is cut there."""
         parts: list[str] = []
         room = MAX_LINE_CHARACTERS
         for stream, text in self.read():
             if stream == "err":
-                on_error(text)
                 continue
             *ends, rest = text.split("\n")
             for end in ends:

@@ -16,6 +16,12 @@ PACKAGES = {
     "gemini": "@google/gemini-cli",
     "opencode": "opencode-ai",
 }
+LOGINS = {
+    "claude": "Run `claude auth login`, or set ANTHROPIC_API_KEY.",
+    "codex": "Run `codex login`.",
+    "gemini": "Run `gemini` and sign in, or set GEMINI_API_KEY.",
+    "opencode": "Run `opencode auth login`.",
+}
 
 
 def kind_of(name: str, backend: BackendSettings) -> str:
@@ -37,6 +43,14 @@ def how_to_install(name: str, backend: BackendSettings) -> str:
     if kind in PACKAGES and not backend.program:
         return f"Install it with `npm install -g {PACKAGES[kind]}`."
     return f"Install it, or correct [backends.{name}] in {SETTINGS_FILE}."
+
+
+def how_to_log_in(name: str, backend: BackendSettings) -> str:
+    return LOGINS.get(kind_of(name, backend), f"Log in with {program_of(name, backend)} itself.")
+
+
+def gemini_home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home(), ".gemini")
 
 
 def not_installed(name: str, backend: BackendSettings) -> str:
@@ -79,4 +93,4 @@ def require(name: str, backend: BackendSettings, env: Mapping[str, str], root: P
 def open_backend(launch: Launch) -> Backend:
     """Starts nothing. Only the module that is needed is imported, since the ACP library is slow to load."""
     kind = kind_of(launch.name, launch.settings)
-    return getattr(importlib.import_module(f".{kind}", __package__), kind.capitalize())(launch)
+    return importlib.import_module(f".{kind}", __package__).open_backend(launch)

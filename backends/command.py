@@ -10,7 +10,7 @@ from ..config import MAX_REPLY_BYTES
 from ..processes import Cancel, Child
 from . import faults
 from .catalogue import program_of
-from .protocol import Answer, Launch, Listener, Prompt
+from .protocol import Answer, Backend, Launch, Listener, Prompt
 
 MAX_USAGE_BYTES = 65_536
 
@@ -61,6 +61,10 @@ class Command:
         if code := child.wait():
             return faults.exited(self._launch, code, child.errors or reply)
         return faults.TOO_LARGE if size > MAX_REPLY_BYTES else Answer(reply)
+
+
+def open_backend(launch: Launch) -> Backend:
+    return Command(launch)
 
 
 def _take_usage(path: Path) -> Usage:

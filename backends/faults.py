@@ -1,14 +1,40 @@
 """Turns the ways in which a program fails into answers that name a fault."""
 
+import json
+import re
 import signal
+import time
 
 from ..config import MAX_REPLY_BYTES
-from ..text import clip, printable
-from .catalogue import not_installed, program_of
+from ..text import clip, headline, printable
+from .catalogue import how_to_log_in, not_installed, program_of
 from .protocol import Answer, Launch
 
 CANCELLED = Answer("The turn was cancelled.", fault="cancelled")
 TOO_LARGE = Answer(f"The reply is too large: the limit is {MAX_REPLY_BYTES:,} bytes.", fault="too_large")
+
+_STATUS = re.compile(r'(?:status|HTTP|API Error|"code")(?: code)?:? ?([45]\d\d)\b', re.I)
+_SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d)")
+_DELAY = re.compile(r"(?:try again|retry|resets?) (?:in|after) ((?:\d+(?:\.\d+)? ?[smhd][a-z]* ?)+)", re.I)
+_NO_CREDIT = re.compile(
+    r"insufficient[_ ](quota|credit|balance|funds)|credit balance|plan and billing|spend limit", re.I
+)
+_NO_LOGIN = re.compile(
+    r"not (logged|signed) in|/login|log ?in again|unauthori[sz]ed|unauthenticated|authenticat(e|ion)|api[_ -]?key", re.I
+)
+_RATE_LIMIT = re.compile(r"rate[_ -]?limit|too many requests|usage limit|quota|resource[_ ]exhausted", re.I)
+_SERVER = re.compile(
+    r"overloaded|unavailable|server error|high demand|bad gateway|timed? ?out|connect|fetch failed|ECONN|ENOTFOUND",
+    re.I,
+)
+
+
+class Failure(Exception):
+    """Carries a fault from where it is noticed to the turn that it ends."""
+
+    def __init__(self, answer: Answer) -> None:
+        super().__init__(answer.text)
+        self.answer = answer
 
 
 def not_started(launch: Launch, error: OSError | ValueError) -> Answer:
@@ -23,3 +49,51 @@ def exited(launch: Launch, code: int, last_words: str) -> Answer:
     how = f"exited with code {code}" if code >= 0 else f"was ended by signal {-code} ({signal.strsignal(-code)})"
     words = clip(printable(last_words).strip(), 2000)
     return Answer(f"{launch.name} {how}" + (f": {words}" if words else "."), fault="error")
+
+
+def classify(
+    launch: Launch, message: str, status: int | None = None, retry_at: float | None = None, retried: bool = False
+) -> Answer:
+    """The fault that a provider's HTTP status stands for or, without one, its words.
+
+    `retried` says that the program thinks the request worth repeating, which marks unknown words as a server's fault.
+    """
+    name = launch.name
+    if status is None and (found := _STATUS.search(message)):
+        status = int(found[1])
+    message = clip(printable(_innermost(message)).strip(), 1000).rstrip(".") or "no reason given"
+    if retry_at is None and (found := _DELAY.search(message)):
+        units = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+        retry_at = time.time() + sum(float(count) * units[unit] for count, unit in _SPAN.findall(found[1].lower()))
+    if status == 402 or (retry_at is None and _NO_CREDIT.search(message)):
+        return Answer(f"{name} has no credit left: {message}. Add some with its provider.", fault="login")
+    if status in (401, 403) or (status in (None, 400) and _NO_LOGIN.search(message)):
+        return Answer(f"{name} is not logged in: {message}. {how_to_log_in(name, launch.settings)}", fault="login")
+    if status == 429 or (status is None and _RATE_LIMIT.search(message)):
+        return Answer(f"{name} hit a rate limit: {message}.", fault="rate_limit", retry_at=retry_at)
+    if (status or 0) >= 500 or status == 408 or (status is None and (retried or _SERVER.search(message))):
+        return Answer(f"The provider of {name} failed or cannot be reached: {message}.", fault="server")
+    return Answer(f"{name} failed: {message}.", fault="error")
+
+
+def _innermost(message: str) -> str:
+    """The sentence in a provider's JSON error, where a program passes that on whole."""
+    try:
+        return str(json.loads(message)["error"]["message"])
+    except (ValueError, TypeError, KeyError):
+        return message
+
+
+def lost(launch: Launch, reason: str) -> Answer:
+    return Answer(
+        f"{launch.name} cannot resume its conversation: {headline(reason, 300).rstrip('.')}.", fault="conversation"
+    )
+
+
+def worth_waiting(failure: Answer, attempt: int, delay: float) -> bool:
+    """Whether to let a program try a failed request again by itself. Left alone, some go on for minutes."""
+    if failure.fault == "rate_limit":
+        return False
+    # A first 401 may only mean that the program is about to refresh its token.
+    attempts = 2 if failure.fault == "login" else 3
+    return attempt < attempts and delay <= (10 if attempt == 1 else 3)

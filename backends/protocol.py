@@ -30,13 +30,15 @@ class Launch:
     """Shell commands that need no permission; `*` matches anything."""
     memo: str = ""
     """What `Listener.remember` was last given. Empty starts a new conversation."""
+    budget_usd: float | None = None
+    """At most the first turn's share. Without it, `warm` cannot start a program that takes its limit at start-up."""
 
 
 @dataclass(frozen=True)
 class Prompt:
     text: str
     env: Mapping[str, str] = field(default_factory=dict[str, str])
-    """CALLBOARD_STEP and the other variables of this turn."""
+    """CALLBOARD_STEP and the other variables of this turn. Only a `command`, which starts anew each turn, gets them."""
     budget_usd: float | None = None
 
 
@@ -54,7 +56,8 @@ class Answer:
 class Listener(Protocol):
     """Hears a turn as it goes. Any call is a sign of life, and may come from any thread."""
 
-    def text(self, chunk: str) -> None: ...
+    def text(self, chunk: str) -> None:
+        """Output to show. An empty chunk is only a sign of life."""
 
     def tool(self, call: str, intent: str, done: bool) -> None:
         """A tool call, known by the id `call`, has started or ended."""

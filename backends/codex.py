@@ -1,0 +1,227 @@
+"""Codex, over the JSON-RPC of `codex app-server`."""
+
+import itertools
+import json
+import re
+import shlex
+from concurrent.futures import Future
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+from ..bus.work import Usage
+from . import faults
+from .faults import Failure
+from .protocol import Answer, Backend, Launch
+from .turn import total
+from .warm import Json, Program, Warm, decode
+
+MODES = {
+    "read": {"sandbox": "read-only", "approvalPolicy": "never"},
+    "edit": {"sandbox": "workspace-write", "approvalPolicy": "on-request"},
+    "all": {"sandbox": "danger-full-access", "approvalPolicy": "never"},
+}
+STATUSES = {
+    "unauthorized": 401,
+    "apiKeySpendLimitExceeded": 402,
+    "projectSpendLimitExceeded": 402,
+    "organizationSpendLimitExceeded": 402,
+    "rateLimitExceeded": 429,
+    "usageLimitExceeded": 429,
+    "internalServerError": 500,
+    "serverOverloaded": 503,
+}
+RETRY_SECONDS = 4
+"""Each retry that Codex announces is a series of requests, which takes about this long."""
+_WEBSOCKET = re.compile(r"websocket|wss?://", re.I)
+
+
+class Codex(Program):
+    notes = ("AGENTS.md",)
+
+    def __init__(self, launch: Launch, budget_usd: float | None) -> None:
+        self._ids = itertools.count(1)
+        self._calls: dict[int, Future[Json]] = {}
+        memo = decode(launch.memo)
+        self._thread: str = memo.get("thread", "")
+        self._totals: dict[str, int] = {self._thread: memo.get("tokens", 0)}
+        self._turn_id = ""
+        self._attempts = 0
+        self._requests: list[Usage] = []
+        self._edits: dict[str, list[str]] = {}
+        self._streamed: set[str] = set()
+        self._lifts_at: float | None = None
+        super().__init__(launch, budget_usd)
+
+    def command(self) -> tuple[list[str], dict[str, str]]:
+        return ["app-server"], dict(self.launch.env)
+
+    def connect(self) -> None:
+        launch = self.launch
+        self._result("initialize", {"clientInfo": {"name": "callboard", "version": version("callboard")}})
+        self.send({"method": "initialized"})
+        account = self._call("account/read", {}).get("result", {})
+        if account.get("requiresOpenaiAuth") and not account.get("account"):
+            raise Failure(faults.classify(launch, "no account", 401))
+        # Left alone, Codex trusts a folder that it may write to, and then obeys the .codex folder in it.
+        untrusted = {str(path): {"trust_level": "untrusted"} for path in (launch.cwd, launch.cwd.resolve())}
+        options = {
+            **MODES[launch.access],
+            "cwd": str(launch.cwd),
+            "model": self.model or None,
+            "approvalsReviewer": "user",
+            "config": {"projects": untrusted},
+        }
+        if not self.memo:
+            self._thread = self._result("thread/start", options)["thread"]["id"]
+            return
+        resumed = self._call("thread/resume", {**options, "threadId": self._thread, "excludeTurns": True})
+        if "error" in resumed:
+            raise Failure(faults.lost(launch, resumed["error"]["message"]))
+
+    def prompt(self, text: str) -> None:
+        self._requests, self._streamed, self._edits, self._attempts, self._turn_id = [], set(), {}, 0, ""
+        self._remember()
+        self._result("turn/start", {"threadId": self._thread, "input": [{"type": "text", "text": text}]})
+
+    def interrupt(self) -> None:
+        params = {"threadId": self._thread, "turnId": self._turn_id}
+        self.send({"id": next(self._ids), "method": "turn/interrupt", "params": params})
+
+    def hear(self, line: str) -> None:
+        message = decode(line)
+        if "method" not in message:
+            if call := self._calls.pop(message.get("id", 0), None):
+                call.set_result(message)
+        elif "id" in message:
+            self._request(message["id"], message["method"], message.get("params", {}))
+        else:
+            self._notice(message["method"], message.get("params", {}))
+
+    def _call(self, method: str, params: Json) -> Json:
+        key = next(self._ids)
+        call = self._calls[key] = Future[Json]()
+        self.send({"id": key, "method": method, "params": params})
+        return self.await_(call)
+
+    def _result(self, method: str, params: Json) -> Json:
+        response = self._call(method, params)
+        if "error" in response:
+            raise Failure(faults.classify(self.launch, response["error"]["message"]))
+        return response["result"]
+
+    def _notice(self, method: str, params: Json) -> None:
+        own = params.get("threadId") == self._thread
+        match method:
+            case "turn/started" if own:
+                self._turn_id = params["turn"]["id"]
+            case "item/agentMessage/delta" if own:
+                self._streamed.add(params["itemId"])
+                self.turn.say(params["delta"])
+            case "item/started":
+                self._started(params["item"])
+            case "item/completed":
+                item = params["item"]
+                if own and item["type"] == "agentMessage":
+                    self.turn.say("" if item["id"] in self._streamed else item["text"])
+                    self.turn.end_message()
+                self.turn.tool_done(item["id"])
+            case "thread/tokenUsage/updated":
+                self._count(params["threadId"], params["tokenUsage"])
+            case "account/rateLimits/updated":
+                windows: list[Json] = [params["rateLimits"].get(key) or {} for key in ("primary", "secondary")]
+                full = [window.get("resetsAt") or 0 for window in windows if window.get("usedPercent", 0) >= 100]
+                self._lifts_at = max(full, default=0) or None
+            # When its WebSocket keeps failing, as behind some proxies, Codex soon changes to HTTP by itself.
+            case "error" if own and params["willRetry"] and not _WEBSOCKET.search(str(params["error"])):
+                self._attempts += 1
+                self.turn.retrying(self._failure(params["error"], retried=True), self._attempts, RETRY_SECONDS)
+            case "turn/completed" if own:
+                done = params["turn"]
+                error = done.get("error") or {"message": f"the turn was {done['status']}"}
+                self.turn.finish(None if done["status"] == "completed" else self._failure(error))
+            case _:
+                self.turn.alive()
+
+    def _started(self, item: Json) -> None:
+        match item["type"]:
+            case "commandExecution":
+                self.turn.tool(item["id"], "Shell", _bare(item["command"]))
+            case "fileChange":
+                named = [(change["path"], change["kind"].get("move_path")) for change in item["changes"]]
+                paths = self._edits[item["id"]] = [path for pair in named for path in pair if path]
+                self.turn.tool(item["id"], "Edit", ", ".join(paths))
+            case "mcpToolCall" | "dynamicToolCall" | "collabAgentToolCall":
+                self.turn.tool(item["id"], str(item["tool"]))
+            case "webSearch":
+                self.turn.tool(item["id"], "Search", item.get("query", ""))
+            case _:
+                self.turn.alive()
+
+    def _count(self, thread: str, tokens: Json) -> None:
+        """Adds up the requests. After a resume or an error Codex repeats the last, which its running total shows."""
+        running = tokens["total"]["totalTokens"]
+        if self._totals.get(thread) == running:
+            return
+        self._totals[thread], self._attempts = running, 0
+        last, cached = tokens["last"], tokens["last"]["cachedInputTokens"]
+        fresh = last["inputTokens"] - cached
+        self._requests.append(Usage(input_tokens=fresh, output_tokens=last["outputTokens"], cache_read_tokens=cached))
+        self.turn.spent(total(self._requests))
+        self._remember()
+
+    def _remember(self) -> None:
+        self.remember(json.dumps({"thread": self._thread, "tokens": self._totals.get(self._thread, 0)}))
+
+    def _request(self, key: Any, method: str, params: Json) -> None:
+        def ask(tool: str, detail: str, yes: Json, no: Json, command: str | None = None) -> None:
+            self.turn.ask(
+                lambda allowed: self.send({"id": key, "result": yes if allowed else no}), tool, detail, command
+            )
+
+        accept, decline, reason = {"decision": "accept"}, {"decision": "decline"}, params.get("reason") or ""
+        match method:
+            case "item/commandExecution/requestApproval":
+                network = params.get("networkApprovalContext")
+                command = None if network else _bare(params.get("command") or "") or None
+                ask(
+                    "Network" if network else "Shell",
+                    json.dumps(network) if network else reason,
+                    accept,
+                    decline,
+                    command,
+                )
+            case "item/fileChange/requestApproval":
+                ask("Edit", ", ".join(self._edits.get(params["itemId"], ())) or reason, accept, decline)
+            case "item/permissions/requestApproval":
+                wanted = {name: value for name, value in params["permissions"].items() if value}
+                granted, refused = {"permissions": wanted, "scope": "turn"}, {"permissions": Json(), "scope": "turn"}
+                ask("Permissions", f"{json.dumps(wanted)} {reason}".strip(), granted, refused)
+            case "mcpServer/elicitation/request":
+                ask(params["serverName"], params["message"], {"action": "accept", "content": {}}, {"action": "decline"})
+            case _:
+                self.send({"id": key, "error": {"code": -32601, "message": "Callboard does not offer this."}})
+
+    def _failure(self, error: Json, retried: bool = False) -> Answer:
+        info = error.get("codexErrorInfo")
+        coded = re.search(r'"httpStatusCode": (\d+)', json.dumps(info))
+        status = int(coded[1]) if coded else STATUSES.get(str(info))
+        message = error.get("additionalDetails") or error["message"]
+        return faults.classify(self.launch, message, status, self._lifts_at, retried)
+
+
+def _bare(command: str) -> str:
+    """The command as the model wrote it, without the shell that Codex wraps it in."""
+    with suppress(ValueError):
+        match shlex.split(command):
+            case [shell, "-lc" | "-c", script] if re.fullmatch(
+                r"(/usr|/usr/local|/opt/homebrew)?/bin/(ba|z)?sh", shell
+            ):
+                return script
+            case _:
+                pass
+    return command
+
+
+def open_backend(launch: Launch) -> Backend:
+    return Warm(launch, Codex)

@@ -90,5 +90,9 @@ class Places:
         return None
 
 
+def run_folder(node: Path, kind: str, run: str) -> Path:
+    return node / kind / file_name(run)
+
+
 def log_path(node: Path, run: str, agent: str) -> Path:
-    return node / "logs" / file_name(run) / f"{file_name(agent)}.log"
+    return run_folder(node, "logs", run) / f"{file_name(agent)}.log"

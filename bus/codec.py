@@ -58,7 +58,7 @@ def decode(data: bytes) -> Frame:
     except (ValueError, TypeError):
         raise BadFrame("A frame is not msgpack.") from None
     match parts:
-        case [int(version), str(id), str(tag), _] if len(id) <= 200 and id.isascii():
+        case [int(version), str(id), str(tag), _] if len(id) <= 200 and id.isascii() and " " not in id:
             if version != PROTOCOL:
                 raise BadFrame(
                     f"This Callboard speaks protocol {PROTOCOL}, and its peer {version}. "

@@ -111,10 +111,11 @@ class Stock(Message):
 
 
 class Vacate(Message):
-    """The seats that start with `prefix` are needed no longer."""
+    """A run has halted, so its warm processes can end. `for_good` frees its worktrees too."""
 
     durable: ClassVar[bool] = False
-    prefix: str
+    run: str
+    for_good: bool = False
 
 
 class Permitted(Message):

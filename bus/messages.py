@@ -160,6 +160,12 @@ class Tick(Message):
     durable: ClassVar[bool] = False
 
 
+class Forget(Message):
+    """Removes all record of a finished run."""
+
+    run: str
+
+
 class Crashed(Message):
     actor: str
     reason: str

@@ -13,8 +13,8 @@ from ..bus.model import Message
 
 SUPERVISOR, ROUTER, APPROVALS, QUEUE = "supervisor", "router", "approvals", "queue"
 REPOSITORY, CLERK = "repository", "clerk"
-EVENTS, REPLY = "events", "reply"
-"""Not actors: the subscribers, and whoever sent the request that is being handled."""
+EVENTS, REPLY, HUB = "events", "reply", "hub"
+"""Not actors: the subscribers, whoever sent the request that is being handled, and the switchboard."""
 
 TRANSIENT = {"transient": True}
 """Marks a field that is never journalled."""

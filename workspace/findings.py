@@ -147,3 +147,7 @@ def _warnings(deltas: Sequence[Delta], lines: Mapping[str, Lines], check: str) -
             yield f"Tests are deleted from {path}: {listing(gone)}."
         if delta.new_mode == "160000":
             yield f"The submodule {path} points at another commit, which must exist in its own remote."
+
+
+def copied_secrets(copies: Mapping[str, bytes]) -> tuple[str, ...]:
+    return tuple(value for content in copies.values() for value in _secret_values(content))

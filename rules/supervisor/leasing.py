@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Literal
 
 from ...bus import events
-from ...bus.jobs import LOCAL_NODE, Cancel, Check, Done, Job, Lease, Result, Turn
+from ...bus.jobs import LOCAL_NODE, Cancel, Check, Done, Job, Lease, Result, Turn, Vacate
 from ...bus.messages import BudgetSpent, Halted, Stuck
 from ...bus.work import CheckResult, Terms
 from ...config import BUILT_IN_BACKENDS
@@ -29,6 +29,8 @@ def dispatch(boss: Supervisor) -> None:
         if account.halting and not any(held.run == run for held in boss.leases.values()):
             boss.accounts[run] = account.but(halting="")
             boss.send(run_address(run), Halted(token=account.halting))
+            for node in boss.heard:
+                boss.send(node_address(node), Vacate(run=run))
 
 
 def _may_start(boss: Supervisor, job: Job) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from ...bus.jobs import Turn
 from ...bus.work import Fault
 
 Response = Literal[
@@ -38,6 +39,11 @@ SERVER_ERROR_SECONDS = 2
 MOST_CRASHES_ON_A_MESSAGE = 3
 MOST_RESTARTS = 10
 RESTART_WINDOW_SECONDS = 60
+
+
+def silence_limit(turn: Turn) -> str:
+    """The setting that bounds this turn's silence."""
+    return "worker_timeout" if turn.writes or turn.step == "review" else "leader_timeout"
 
 
 def too_many_restarts(times: Sequence[float], now: float) -> bool:

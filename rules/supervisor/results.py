@@ -9,13 +9,6 @@ from . import budgets, policy
 from .leasing import announce, remember_pass
 from .state import Held, Supervisor, Tries
 
-LEAD_STEPS = ("plan", "assign", "map", "decide", "validate", "chat")
-
-
-def silence_limit(turn: Turn) -> str:
-    """The setting that bounds this turn's silence."""
-    return "leader_timeout" if turn.step in LEAD_STEPS else "worker_timeout"
-
 
 def settle(boss: Supervisor, held: Held, result: Result) -> None:
     del boss.leases[held.id]
@@ -32,7 +25,7 @@ def settle(boss: Supervisor, held: Held, result: Result) -> None:
     if tries.withdrawn:
         boss.forget(job.id)
     elif result.fault:
-        _failed(boss, job, tries.but(booked=held.usage if result.fault == "lost" else None), result.fault, result)
+        _failed(boss, job, tries.but(booked=None if result.usage else held.usage or tries.booked), result.fault, result)
     else:
         if isinstance(job, Check) and result.check:
             remember_pass(boss, job, result.check, held.check)
@@ -50,7 +43,7 @@ def _failed(boss: Supervisor, job: Job, tries: Tries, fault: Fault, result: Resu
     if result.change:  # so that the next try finds these files, on any node
         boss.jobs[job.id] = job.but(commit=result.change.commit)
     if isinstance(job, Turn) and fault in ("silence", "overtime"):
-        _limit(boss, job, silence_limit(job) if fault == "silence" else "turn_timeout", result.text)
+        _limit(boss, job, policy.silence_limit(job) if fault == "silence" else "turn_timeout", result.text)
     # A turn that never began has nothing to be told, and may yet find its answer on the node's disk.
     began = result.usage is not None
     tries = tries.but(attempt=tries.attempt + began, error=result.text if began or fault == "lost" else tries.error)

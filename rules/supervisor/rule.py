@@ -102,7 +102,7 @@ def _close(boss: Supervisor, run: str) -> None:
     boss.terms.pop(run, None)
     boss.homes = {key: node for key, node in boss.homes.items() if run not in key.split("/")[:2]}
     for node in boss.nodes:
-        boss.send(node_address(node), Vacate(prefix=f"{run}/"))
+        boss.send(node_address(node), Vacate(run=run, for_good=True))
 
 
 def _ahead(boss: Supervisor, turn: Turn) -> None:

@@ -1,0 +1,151 @@
+"""Watches one turn: its output, its silence, its time, and its requests for permission."""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from ..bus.jobs import AskPermission, Permitted, Spent, Turn
+from ..bus.work import Fault, Usage
+from ..rules.permissions import permitted
+from ..rules.supervisor.policy import silence_limit
+from ..text import Scrubber, headline
+from .lease import MAX_PROGRESS, Holding
+from .shelf import Conversation, Shelf
+
+PULSE_SECONDS = 0.1
+"""Time is counted in pulses and not read off a clock, so a machine that sleeps times nothing out."""
+GENEROUS_BYTES = 200_000
+"""Past this much output in one turn, subscribers get a sample each second."""
+ASK_AGAIN_SECONDS = 3
+
+
+class Watch:
+    def __init__(self, held: Holding, turn: Turn, shelf: Shelf, conversation: Conversation, log: Path) -> None:
+        self._held, self._turn, self._shelf = held, turn, shelf
+        self.conversation, self.resumes = conversation, bool(conversation.memo)
+        self.allow: list[str] = []
+        self.timeout: tuple[Fault, str] | None = None
+        self._scrubber = Scrubber(held.secrets)
+        self._lock = threading.Lock()
+        self._unsent, self._sent, self._last_sent = "", 0, 0.0
+        self._quiet = 0.0
+        self._open: set[str] = set()
+        """Tool calls and requests for permission. While there is one, the turn is not silent."""
+        self._asks: dict[str, threading.Event] = {}
+        self._answers: dict[str, Permitted] = {}
+        self._ended = threading.Event()
+        log.parent.mkdir(parents=True, exist_ok=True)
+        self._log = log.open("ab", buffering=0)
+
+    def start(self, end_turn: Callable[[], None]) -> None:
+        threading.Thread(target=self._time, args=(end_turn,), name="watch", daemon=True).start()
+
+    def close(self) -> None:
+        with self._lock:
+            self._take(self._scrubber.flush())
+            self._send()
+            self._ended.set()
+            self._log.close()
+
+    def note(self, text: str) -> None:
+        """For the log alone."""
+        with contextlib.suppress(OSError, ValueError):  # a full disk, or a late word from a turn that has ended
+            self._log.write(text.encode())
+
+    def _time(self, end_turn: Callable[[], None]) -> None:
+        limits, name, age = self._held.lease.terms.settings.limits, silence_limit(self._turn), 0.0
+        while not self._ended.wait(PULSE_SECONDS):
+            age, self._quiet = age + PULSE_SECONDS, 0.0 if self._open else self._quiet + PULSE_SECONDS
+            with self._lock:
+                self._send_if_due()
+            if self._quiet >= (most := getattr(limits, name)):
+                self.timeout = "silence", f"It was silent for {most:g} seconds ({name}), and was ended."
+            elif age >= limits.turn_timeout:
+                self.timeout = "overtime", f"It ran for {limits.turn_timeout:g} seconds (turn_timeout), and was ended."
+            if self.timeout or self._held.cancel.is_set():
+                return end_turn()
+        return None
+
+    def _take(self, text: str) -> None:
+        self.note(text)
+        self._unsent = (self._unsent + text[-MAX_PROGRESS:])[-MAX_PROGRESS:]
+
+    def _send_if_due(self) -> None:
+        if time.monotonic() - self._last_sent >= (PULSE_SECONDS if self._sent < GENEROUS_BYTES else 1):
+            self._send()
+
+    def _send(self) -> None:
+        if self._unsent:
+            text = self._unsent if self._sent < GENEROUS_BYTES else self._unsent[-400:]
+            self._held.progress("text", text)
+            self._unsent, self._sent, self._last_sent = "", self._sent + len(text), time.monotonic()
+
+    def _keep(self, conversation: Conversation) -> None:
+        if conversation != self.conversation:
+            self.conversation = conversation
+            self._shelf.keep_conversation(self._turn, conversation)
+
+    def heard(self) -> None:
+        if self.conversation.memo:
+            self._keep(self.conversation.but(heard=self._turn.id))
+
+    def forget(self) -> None:
+        self._keep(self.conversation.but(memo="", heard=""))
+
+    def answer(self, answer: Permitted) -> None:
+        if asked := self._asks.get(answer.id):
+            self._answers[answer.id] = answer
+            asked.set()
+
+    # What a backend calls
+
+    def text(self, chunk: str) -> None:
+        self._quiet = 0.0
+        with self._lock:
+            self._take(self._scrubber.feed(chunk))
+            self._send_if_due()
+
+    def tool(self, call: str, intent: str, done: bool) -> None:
+        self._quiet, intent = 0.0, headline(self._held.safe(intent), 300)
+        (self._open.discard if done else self._open.add)(call)
+        self.heard()
+        with self._lock:
+            self._take(self._scrubber.flush())
+            self._send()
+            if not done:
+                self.note(f"\n[{intent}]\n")
+        self._held.progress("tool-completed" if done else "tool-started", intent)
+
+    def usage(self, so_far: Usage) -> None:
+        self._quiet, node = 0.0, self._held.node
+        node.post(Spent(node=node.name, lease=self._held.lease.id, usage=so_far))
+
+    def remember(self, memo: str) -> None:
+        self._quiet = 0.0
+        self._keep(self.conversation.but(memo=memo))
+
+    def permit(self, tool: str, detail: str, command: str | None) -> bool:
+        if command is not None and permitted(command, self.allow):
+            return True
+        held, id = self._held, os.urandom(3).hex()
+        what = {"tool": held.safe(tool), "detail": held.safe(detail), "command": held.safe(command or "")}
+        asked = self._asks[id] = threading.Event()
+        self._open.add(id)
+        while not (asked.is_set() or self._ended.is_set() or self.timeout or held.cancel.is_set()):
+            held.node.post(AskPermission(node=held.node.name, lease=held.lease.id, id=id, **what))
+            asked.wait(ASK_AGAIN_SECONDS)
+        self._open.discard(id)
+        answer = self._answers.get(id)
+        allowed = bool(answer and answer.allowed)
+        if answer and allowed and answer.always and command:
+            self.allow.append(command)
+        self.note(f"\n[{'Allowed' if allowed else 'Denied'}: {what['tool']} {what['command'] or what['detail']}]\n")
+        return allowed
+
+    def release(self) -> None:
+        """Ends any wait for permission."""
+        for asked in list(self._asks.values()):
+            asked.set()

@@ -1,0 +1,117 @@
+"""The worktree manager: readies worktrees, commits what agents leave, and runs checks."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from ..bus.jobs import Check, Result, Stock, Turn, Vacate
+from ..bus.work import Change
+from ..errors import CallboardError
+from ..workspace.pool import Pool
+from ..workspace.worktree import Worktree
+from .lease import CANCELLED, Holding
+from .node_actor import NodeActor
+
+
+class Source(Protocol):
+    """How commits get to and from the hub's repository."""
+
+    def fetch(self, held: Holding, *commits: str) -> None: ...
+
+    def publish(self, held: Holding, change: Change) -> None: ...
+
+
+class SameRepository:
+    def fetch(self, held: Holding, *commits: str) -> None:
+        """The local node's worktrees share the hub's objects."""
+
+    def publish(self, held: Holding, change: Change) -> None:
+        """The local node's worktrees share the hub's objects."""
+
+
+class Prepare(NamedTuple):
+    held: Holding
+    placed: Callable[[Worktree], None]
+    """Called once the files are there, and before a writer's set-up."""
+    ready: Callable[[Worktree], None]
+
+
+class Snapshot(NamedTuple):
+    held: Holding
+    worktree: Worktree
+    result: Result
+
+
+class RunCheck(NamedTuple):
+    held: Holding
+
+
+class WorktreeManager(NodeActor):
+    def __init__(self, pool: Pool, source: Source) -> None:
+        super().__init__()
+        self._pool, self._source = pool, source
+        self._ahead: dict[str, threading.Event] = {}
+        """By seat: set when the worktree that is being readied ahead of a turn is out of our hands."""
+
+    def on_receive(self, message: Prepare | Snapshot | RunCheck | Stock | Vacate) -> None:
+        match message:
+            case Prepare(held=held):
+                before = self._ahead.pop(held.job.seat, None)
+                if held.lease.ahead:
+                    self._ahead[held.job.seat] = held.over
+                held.in_background(lambda: self._prepare(message, before))
+            case Snapshot():
+                message.held.in_background(lambda: self._snapshot(*message))
+            case RunCheck():
+                message.held.in_background(lambda: self._check(message.held))
+            case Stock():
+                threading.Thread(target=self._stock, args=(message,), name="stock", daemon=True).start()
+            case Vacate():
+                with contextlib.suppress(CallboardError, OSError):  # the seats stay taken until `clean`
+                    self._pool.release(f"{message.run}/")
+
+    def _stock(self, stock: Stock) -> None:
+        with contextlib.suppress(CallboardError, OSError):  # the job that needs the worktree reports the cause
+            self._pool.stock(stock.count, stock.commit, stock.env or os.environ)
+
+    def _open(self, held: Holding) -> Worktree:
+        job = held.job
+        self._source.fetch(held, job.commit, *([job.base] if isinstance(job, Turn) and job.base else []))
+        worktree = self._pool.claim(job.seat, job.agent, job.commit, held.env)
+        if worktree.fresh:
+            held.progress("worktree-created", str(worktree.path))
+        worktree.begin(job.id, job.commit, held.env, writes=isinstance(job, Turn) and job.writes)
+        return worktree
+
+    def _prepare(self, order: Prepare, before: threading.Event | None) -> None:
+        held, job = order.held, order.held.job
+        assert isinstance(job, Turn)
+        if before:
+            before.wait()
+        worktree = self._open(held)
+        order.placed(worktree)
+        if held.lease.ahead:
+            return held.finish(Result())
+        ready = worktree.set_up(held.rig, held.cancel) if job.writes else None
+        if held.cancel.is_set():
+            return held.finish(CANCELLED)
+        # On top of its own work, a set-up that fails is the agent's to mend.
+        if ready and not ready.passed and job.commit == job.base and not held.lease.error:
+            return held.finish(Result(fault="setup", text=f"The set-up `{ready.command}` failed:\n{ready.output}"))
+        if worktree.fresh:
+            held.progress("worktree-ready", str(worktree.path))
+        return order.ready(worktree)
+
+    def _snapshot(self, held: Holding, worktree: Worktree, result: Result) -> None:
+        job = held.job
+        assert isinstance(job, Turn)
+        change = worktree.snapshot(job.base, f"{job.run}/{job.task}", held.rig, job.brief.conflicts)
+        self._source.publish(held, change)
+        held.finish(result.but(change=change))
+
+    def _check(self, held: Holding) -> None:
+        assert isinstance(held.job, Check)
+        check = self._open(held).check(held.rig, held.cancel)
+        held.finish(CANCELLED if held.cancel.is_set() else Result(check=check.but(output=held.safe(check.output))))

@@ -1,0 +1,34 @@
+"""Edits the user's settings file, keeping its comments and its line endings."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from .config import MAX_SETTINGS_BYTES, SETTINGS_FILE, parse_settings, read_text
+from .errors import CallboardError
+
+
+def edit_settings(root: Path, path: tuple[str, ...], value: object) -> None:
+    file = (root / SETTINGS_FILE).resolve()
+    text = read_text(file, MAX_SETTINGS_BYTES) if file.exists() else ""
+    parse_settings(text)
+    table: Any = (document := tomlkit.parse(text))
+    for depth, name in enumerate(path, 1):
+        key = next((key for key in table if key.strip().lower() == name), name)
+        if depth == len(path):
+            table[key] = value
+        else:
+            table = table.setdefault(key, tomlkit.table(is_super_table=depth < len(path) - 1))
+    edited = document.as_string()
+    parse_settings(edited)
+    draft = file.with_name(f".{file.name}.new")
+    try:
+        draft.write_text(edited, "utf-8", newline="\r\n" if text and b"\r\n" in file.read_bytes() else "\n")
+        if text:
+            shutil.copymode(file, draft)
+        os.replace(draft, file)
+    except OSError as error:
+        raise CallboardError(f"Cannot write {file}: {error.strerror}.") from None

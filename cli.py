@@ -51,6 +51,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     "Set up": {
         "demo": "demo:demo",
         "init": "upkeep:init",
+        "doctor": "upkeep:doctor",
         "clean": "upkeep:clean",
     },
     "Connect": {

@@ -16,6 +16,7 @@ from .places import Places, log_path
 from .text import headline
 
 if TYPE_CHECKING:
+    from .backends.doctor import Finding
     from .client import Client
     from .prompts.memory import Memories
     from .rules.routing import Pick
@@ -270,6 +271,11 @@ class Project:
         if not _create(self.root / SETTINGS_FILE, text):
             raise CallboardError(f"{SETTINGS_FILE} exists already, and is left as it is. Edit it, or remove it first.")
         return found
+
+    def doctor(self) -> list["Finding"]:
+        from .examination import examine
+
+        return examine(self._env, self.root)
 
     @cached_property
     def _git(self) -> "Git":

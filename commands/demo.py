@@ -48,7 +48,7 @@ def demo(
     from .follow import Follower
 
     with Client(env=env, launcher=launcher) as client:
-        follower = Follower(client, {}, json=json, asks=False, advises=False)
+        follower = Follower(client, {"yes": True}, json=json, asks=False, advises=False)
         code = follower.follow(lambda client: client.run(script["request"], yes=True))
     if code == 0 and not json:
         words: list[str] = script["example"]

@@ -27,14 +27,14 @@ News = tuple[Following, e.Event] | CallboardError | None
 """An event, the loss of the hub, or only a nudge."""
 
 
-def _screen(json: bool) -> Screen:
+def _screen(json: bool, plans: bool) -> Screen:
     if json:
         return JsonScreen()
     if not sys.stdout.isatty() or os.environ.get("TERM") in ("dumb", "unknown"):
-        return Screen()
+        return Screen(plans)
     from .live import LiveScreen
 
-    return LiveScreen()
+    return LiveScreen(plans)
 
 
 class Follower:
@@ -47,8 +47,9 @@ class Follower:
     ) -> None:
         self._client, self._json, self._asks, self._local = client, json, asks, local
         self._advises = advises
-        # Given again, the first budget would undo a raise.
-        self._flags: RunFlags = {**flags, "budget": None}
+        self._yes = flags.get("yes", False)
+        # A run keeps its other flags by itself.
+        self._flags: RunFlags = {"skip_permissions": flags.get("skip_permissions", False)}
         self._bell: Bell[News] = Bell()
         self._questions: list[Question] = []
         self._keyboard: Keyboard | None = None
@@ -60,7 +61,7 @@ class Follower:
         """Returns the exit code."""
         with self._signals(), contextlib.ExitStack() as stack:
             self._listen(order(self._client))
-            self._screen = _screen(self._json)
+            self._screen = _screen(self._json, plans=self._yes)
             stack.callback(self._screen.close)
             if self._asks:
                 self._keyboard = stack.enter_context(Keyboard(echoes=not self._screen.redraws))
@@ -138,11 +139,13 @@ class Follower:
             self._in_background(lambda: self._client.stop(self._following.run))
 
     def _hear(self, event: e.Event) -> None:
-        if isinstance(event, e.RunResumed):
-            earlier = self._client.events(event.run, after=self._seen) if self._screen.redraws else ()
+        if isinstance(event, e.RunResumed) and not self._json:
+            earlier = self._client.events(event.run, after=self._seen)
             self._screen.recall(itertools.takewhile(lambda old: old.seq < event.seq, earlier))
         self._seen = event.seq
-        self._screen.event(event)
+        # What a flag has approved already needs nobody.
+        if self._json or not isinstance(event, e.ApprovalNeeded) or event.id in [each.id for each in self._pending()]:
+            self._screen.event(event)
         match event:
             case e.RunFinished():
                 self._finish(event)

@@ -33,8 +33,8 @@ def _text(line: Line) -> Text:
 class LiveScreen(Screen):
     redraws = True
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, plans: bool = True) -> None:
+        super().__init__(plans)
         self._board = Board()
         self._console = Console(markup=False, emoji=False, highlight=False, no_color=bool(os.environ.get("NO_COLOR")))
         self._live = Live(
@@ -47,6 +47,7 @@ class LiveScreen(Screen):
     def recall(self, earlier: Iterable[e.Event]) -> None:
         for event in earlier:
             self._board.take(event)
+        self._narrator.phase = self._board.phase
 
     def event(self, event: e.Event) -> None:
         self._board.take(event)

@@ -4,7 +4,7 @@ import json
 import time
 
 from ..bus import events as e
-from ..text import headline
+from ..text import clip, headline
 from .output import Line, Span, paragraph
 from .wording import clock, duration, some, who
 
@@ -33,16 +33,22 @@ Told = tuple[Span, str, str, list[str]]
 
 
 class Narrator:
-    """Keeps just enough to say each thing once, with the time since the first event."""
+    """Stamps each line with the time since the first. Without `plans`, it leaves plans and questions to the caller."""
 
-    def __init__(self) -> None:
-        self._start = 0.0
+    def __init__(self, plans: bool = True) -> None:
+        self.phase = ""
+        self._plans, self._start = plans, 0.0
 
     def lines(self, event: e.Event) -> list[Line]:
         self._start = self._start or event.time
         if isinstance(event, e.RunStarted):
             return _opening(event)
-        if not (told := _told(event)):
+        if isinstance(event, e.TeamPhase):
+            self.phase = event.phase
+        planning = self.phase in ("create", "design") and isinstance(event, e.TeamChat) and event.to == "user"
+        planning |= self.phase == "design" and isinstance(event, e.TeamSelected)
+        planning |= isinstance(event, e.ApprovalNeeded) and event.action == "plan"
+        if not (told := _told(event)) or (planning and not self._plans):
             return []
         mark, agent, text, details = told
         stamp = f"{clock(event.time - self._start):>5} "
@@ -77,7 +83,7 @@ def _of_tasks(event: e.Event) -> Told | None:
             shown = picks[:_ISSUES] + [f"and {len(picks) - _ISSUES:,} more"] * (len(picks) > _ISSUES)
             return ASIDE, event.agent, ("picked" if event.agent else "Picked") + _because(event.why), shown
         case e.TeamChat(kind="status") if event.agent != "user":
-            return ASIDE, event.agent, ("says: " if event.agent else "") + event.text.strip()[:2000], []
+            return ASIDE, event.agent, ("says: " if event.agent else "") + clip(event.text.strip(), 4000), []
         case e.TaskStarted():
             return BEGUN, event.agent, f"started {event.task}: {event.title}", []
         case e.TaskDone():

@@ -46,7 +46,7 @@ def about_action(action: Action) -> Question:
         case "permission":
             title = "Allow this?"
             choices = {"y": ("allow once", "approve"), "n": ("deny", "deny")}
-            if action.command:
+            if action.command and "*" not in action.command:
                 choices["a"] = ("always for this project", "always")
         case "parallelize":
             title = f"Let {action.amount:.0f} agents work at once in this run?"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ..bus.events import Event
+from ..bus.events import Event, TeamPhase
 from .output import Line, emit, paragraph, show
 from .progress import Narrator
 from .questions import Question
@@ -13,12 +13,15 @@ class Screen:
 
     redraws = False
 
-    def __init__(self) -> None:
-        self._narrator = Narrator()
+    def __init__(self, plans: bool = True) -> None:
+        self._narrator = Narrator(plans)
         self._asked: Question | None = None
 
     def recall(self, earlier: Iterable[Event]) -> None:
         """Takes in what happened before the run was followed."""
+        for event in earlier:
+            if isinstance(event, TeamPhase):
+                self._narrator.phase = event.phase
 
     def event(self, event: Event) -> None:
         self.print(self._narrator.lines(event))

@@ -1,8 +1,12 @@
 """The commands that set a repository up, examine it and tidy it."""
 
-from .connect import connect, offer_repository
+import os
+
+from typer import Exit
+
+from .connect import connect, here, offer_repository
 from .options import Json
-from .output import emit, field, show, tell
+from .output import emit, field, paragraph, show, tell
 from .wording import count
 
 
@@ -23,6 +27,28 @@ def init(json: Json = False) -> None:
     tell(f"Wrote {path}")
     show(line for key, text in found.items() for line in field(key, text or missing[key], "" if text else "yellow"))
     return tell('Next: callboard run "what you want"')
+
+
+def doctor(json: Json = False) -> None:
+    """Check that a run could start here. No model is called.
+
+    It exits 1 if something would stop a run.
+    """
+    from ..examination import examine
+
+    findings = examine(dict(os.environ), here())
+    problems = sum(not finding.ok for finding in findings)
+    if json:
+        emit(*map(vars, findings))
+    else:
+        width = max(len(finding.name) for finding in findings)
+        for finding in findings:
+            mark = ("✗", "red") if not finding.ok else ("-", "dim") if finding.remedy else ("✓", "green")
+            show(paragraph(finding.detail, lead=[mark, (f" {finding.name:<{width}}  ", "bold")]))
+            if finding.remedy:
+                show(paragraph(finding.remedy, "dim" if finding.ok else "yellow", [" " * (width + 4)]))
+        tell(f"\n{count(problems, 'problem')} would stop a run." if problems else "\nReady to run.")
+    raise Exit(1 if problems else 0)
 
 
 def clean(json: Json = False) -> None:

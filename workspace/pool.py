@@ -39,7 +39,7 @@ class Pool:
         """The worktree that `seat` holds, else a free one, else a new one at `commit`. No agent means no branch."""
         worktree, holder = self._seats.get(seat, (None, None))
         reassigned = False
-        if worktree is None or holder != agent:
+        if worktree is None or holder != agent or not self._owner_file(worktree.site.key).exists():
             with exclusive(self._folder):
                 owners = self._owners()
                 key = self._choose(owners, seat, agent)
@@ -111,11 +111,18 @@ class Pool:
                 os.utime(self._owner_file(worktree.site.key))
 
     def clean(
-        self, env: Mapping[str, str], keep: Collection[str] = (), only: str | None = None, *, save: bool = True
+        self,
+        env: Mapping[str, str],
+        keep: Collection[str] = (),
+        only: str | None = None,
+        *,
+        save: bool = True,
+        idle: bool = False,
     ) -> list[Cleaned]:
         """Removes the worktrees that no live owner holds, but for seats that start with one of `keep`.
 
-        With `only`, it removes just that seat's, even if this process holds it.
+        With `only`, it removes just that seat's, even if this process holds it. With `idle` too, the caller knows
+        that the seat will get no more jobs, so it is removed whoever holds it.
         """
         cleaned: list[Cleaned] = []
         for key in self._owners():
@@ -124,7 +131,7 @@ class Pool:
                 owner = records.load(file, Owner)
                 if not file.exists() or only not in (None, owner.seat):
                     continue
-                held = owner.lives(file) and not (only is not None and owner.is_us())
+                held = owner.lives(file) and not (only is not None and (idle or owner.is_us()))
                 if owner.seat and (held or owner.seat.startswith(tuple(keep))):
                     cleaned.append(Cleaned(self._worktree(key).path, _branch(owner.agent, key), None, removed=False))
                     continue

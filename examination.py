@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from .backends import doctor
+from .backends.catalogue import resolve
 from .backends.doctor import Finding
 from .config import SETTINGS_FILE, Settings, load_settings
-from .errors import CallboardError
+from .errors import BadInput, CallboardError
 from .places import Places, find_root, state_home
 from .prompts import catalogue, render
 from .workspace.detect import detect
@@ -31,6 +32,10 @@ def examine(env: Mapping[str, str], folder: Path) -> list[Finding]:
             findings += _settings(root, settings, len(render.load_overrides(root)))
     except CallboardError as error:
         findings.append(Finding(subject, False, str(error)))
+    try:
+        resolve(settings, None, env)
+    except BadInput as error:  # any one program would do, so it is one problem
+        return [*findings, Finding("agents", False, str(error))]
     return findings + doctor.examine(settings, env, root)
 
 

@@ -66,10 +66,13 @@ class Project:
 
     def diff(self, run_or_agent: str = "") -> str:
         """The work that has passed and not landed, of a run or of an agent."""
-        if run_or_agent and not any(line.run == run_or_agent for line in self._client.history(ALL_RUNS)):
-            commits = self._commits_of(run_or_agent.strip().lower())
-            return "".join(self._history.diff(f"{commit}^", commit) for commit in commits)
-        view = self._client.status(run_or_agent)
+        name = run_or_agent.strip().lower()
+        try:
+            view = self._client.status(name)
+        except BadInput:
+            if not name:
+                raise
+            return "".join(self._history.diff(f"{commit}^", commit) for commit in self._commits_of(name))
         return self._history.diff(view.base, view.tip)
 
     def changes(self, run: str = "") -> tuple["FileChange", ...]:
@@ -195,7 +198,7 @@ class Project:
 
     def dismiss(self, name: str) -> tuple[str, ...]:
         """Removes a fired agent's worktree, and returns the refs that hold its unlanded work."""
-        cleaned = self._pool.clean(self._env, only=f"hired/{name}")
+        cleaned = self._pool.clean(self._env, only=f"hired/{name}", idle=True)
         runs = (view for view in self._runs() if view.base != view.tip)
         branches = [view.branch for view in runs if any(task.agent == name for task in view.tasks)]
         return (*(each.saved_ref for each in cleaned if each.saved_ref), *(f"refs/heads/{name}" for name in branches))

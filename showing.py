@@ -10,6 +10,7 @@ from .config import Settings
 from .errors import CallboardError
 from .places import Places
 from .workspace import previews
+from .workspace.checkout import read_copies
 from .workspace.pool import Pool
 from .workspace.rig import Rig
 from .workspace.worktree import Worktree
@@ -61,8 +62,8 @@ class Showing:
         """Sets the private copy up, and returns the environment in which to run a command there."""
         if self._worktree is None:
             return self._env
-        settings, root = self._settings, self._places.root
-        copies = {name: (root / name).read_bytes() for name in settings.copy_files if (root / name).is_file()}
+        settings = self._settings
+        copies = read_copies(self._places.root, settings.copy_files)
         rig = Rig(settings.setup, settings.check, copies, self._env, settings.limits.turn_timeout)
         if not (result := self._worktree.set_up(rig)).passed:
             raise CallboardError(f"The set-up `{result.command}` failed, so there is no preview.\n{result.output}")

@@ -12,7 +12,7 @@ from typing import Any
 
 def play(turn: dict[str, Any], pace: float) -> None:
     for line in turn.get("narrate", ()):
-        print(f"[scripted] {line}", flush=True)
+        print(f"[scripted] {line}", file=sys.stderr, flush=True)
         time.sleep(pace * turn["seconds"] / len(turn["narrate"]))
     for name, text in turn.get("write", {}).items():
         Path(name).write_text(text, encoding="utf-8")

@@ -6,12 +6,11 @@ from collections.abc import Iterable
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
-from rich.table import Table
 from rich.text import Text
 
 from ..bus import events as e
 from .board import DONE, Board, Seat
-from .output import WIDEST, Line, parts
+from .output import WIDEST, Line, paragraph, parts
 from .progress import LEAD_STEPS
 from .questions import Question
 from .screens import Screen
@@ -22,12 +21,21 @@ FRAME_SECONDS = 0.08
 NARROW = 76
 """Below this width, an agent's latest line gets a row of its own."""
 BAR = 16
+STATE = 10
+DETAIL = 6
+"""A question's details, if they take more rows than this, go into the story, where all of them can be read."""
 _PHASES = {"create": "Planning", "design": "Plan ready", "execute": "Building", "complete": "Landing"}
 _MARKS = {"done": ("✓", "green"), "failed": ("✗", "red"), "error": ("✗", "red")}
 
 
 def _text(line: Line) -> Text:
     return Text.assemble(*map(parts, line))
+
+
+def _fitted(line: Line, width: int) -> Text:
+    text = _text(line)
+    text.truncate(max(width, 1), overflow="ellipsis", pad=True)
+    return text
 
 
 class LiveScreen(Screen):
@@ -63,6 +71,8 @@ class LiveScreen(Screen):
 
     def draw(self, question: Question | None, typed: str) -> None:
         then, asked, shown = self._drawn
+        if question and question != asked and len(self._rows(question.detail)) > DETAIL:
+            self._waiting += [[], *paragraph(question.detail)]
         if self._board.live and time.monotonic() - then < FRAME_SECONDS and (asked, shown) == (question, typed):
             return
         self._drawn = time.monotonic(), question, typed
@@ -83,16 +93,17 @@ class LiveScreen(Screen):
         else:
             self._live.refresh()
 
+    def _rows(self, text: str, style: str = "") -> list[Text]:
+        rows = _text([(text, style)]).wrap(self._console, self._console.width - 3) if text else ()
+        return [Text("  ") + row for row in rows]
+
     def _question(self, question: Question, typed: str) -> list[RenderableType]:
-        width, height = self._console.size
         title: Line = [("? ", "bold yellow"), (question.title, "bold")]
-        # The whole of it is in the story above, which can be scrolled.
-        detail = (
-            _text([question.detail]).wrap(self._console, width - 2)[: max(height - 8, 2)] if question.detail else []
-        )
-        entry: Line = [("> ", "bold yellow"), typed.replace("\n", " ")[-2 * width :], (" ", "reverse")]
-        hint = _text([(question.hint(), "dim")]).wrap(self._console, width - 2)
-        return [Text(), _text(title), *(Text("  ") + row for row in (*detail, *hint)), _text(entry)]
+        if len(detail := self._rows(question.detail)) > DETAIL:
+            detail = [*detail[: DETAIL - 1], *self._rows("… and more: all of it is printed above.", "yellow")]
+        tail = typed.replace("\n", " ")[-2 * self._console.width :]
+        entry: Line = [("> ", "bold yellow"), tail, (" ", "reverse")]
+        return [Text(), _text(title), *detail, *self._rows(question.hint(), "dim"), _text(entry)]
 
     def _agents(self, room: int) -> list[RenderableType]:
         board, now, width = self._board, time.time(), min(self._console.width, WIDEST + 30)
@@ -109,7 +120,7 @@ class LiveScreen(Screen):
         for seat in seats:
             rows.append(self._row(seat, now, width, (names, tasks, costs)))
             if narrow and seat.turns:
-                rows.append(Text(parts(f"    {seat.latest}")[0], "dim", no_wrap=True, overflow="ellipsis"))
+                rows.append(_fitted([(f"    {seat.latest}", "dim")], width - 1))
         if hidden := len(board.seats) - len(seats):
             rows.append(Text(f"    and {hidden} more", "dim"))
         return rows
@@ -127,30 +138,20 @@ class LiveScreen(Screen):
             line.append((f"  spend {spent(board.spend)}", "dim"))
         if width >= NARROW + 10:
             line.append(("  Ctrl-C stops and keeps the work", "dim"))
-        header = _text(line)
-        header.truncate(width, overflow="ellipsis")
-        return header
+        return _fitted(line, width - 1)
 
-    def _row(self, seat: Seat, now: float, width: int, sizes: tuple[int, int, int]) -> Table:
+    def _row(self, seat: Seat, now: float, width: int, sizes: tuple[int, int, int]) -> Text:
         doing, (names, tasks, costs) = self._board.doing(seat), sizes
         spinning = SPINNER[int(now * 10) % len(SPINNER)], who(seat.agent)[1]
+        mark = spinning if seat.turns else _MARKS.get(doing, ("·", "dim"))
         resting = doing == "done"
-        row = Table.grid(padding=(0, 0, 0, 2), expand=True)
-        row.width = width - 1
-        cells: list[tuple[Line, int | None]] = [
-            (["  ", spinning if seat.turns else _MARKS.get(doing, ("·", "dim")), " ", who(seat.agent)], names + 4)
-        ]
+        left = _fitted(["  ", mark, " ", who(seat.agent)], names + 4)
+        cost = f"  {spent(seat.spend) if seat.spend.turns else '':>{costs}}" if costs else ""
+        right = Text(f"{clock(seat.seconds(now)):>5}{cost}", "dim")
+        room = width - 1 - left.cell_len - right.cell_len - 4
+        task: Line = [(seat.task, "dim" if resting else "bold")]
         if width < NARROW:
-            cells.append(([(f"{doing} {seat.task}", "dim" * resting)], None))
-        else:
-            cells.append(([(doing, "dim" * resting)], 10))
-            if tasks:
-                cells.append(([(seat.task, "dim" if resting else "bold")], tasks))
-            cells.append(([(seat.latest, "dim")], None))
-        cells.append(([(clock(seat.seconds(now)).rjust(5), "dim")], max(5, len(clock(seat.seconds(now))))))
-        if costs:
-            cells.append(([((spent(seat.spend) if seat.spend.turns else "").rjust(costs), "dim")], costs))
-        for _, size in cells:
-            row.add_column(width=size, ratio=None if size else 1, no_wrap=True, overflow="ellipsis")
-        row.add_row(*(_text(line) for line, _ in cells))
-        return row
+            return Text("  ").join([left, _fitted([(f"{doing} ", "dim" * resting), *task], room), right])
+        middle = [_fitted([(doing, "dim" * resting)], STATE), *[_fitted(task, tasks)] * bool(tasks)]
+        latest = _fitted([("" if resting else seat.latest, "dim")], room - sum(cell.cell_len + 2 for cell in middle))
+        return Text("  ").join([left, *middle, latest, right])

@@ -76,7 +76,11 @@ def paragraph(text: str, style: str = "", lead: Sequence[Span] = ()) -> list[Lin
     rows = parts(text)[0].strip("\n").expandtabs(4).split("\n")
     if width := columns():
         room = max(min(width, WIDEST) - indent, 20)
-        rows = [piece for row in rows for piece in textwrap.wrap(row, room, break_on_hyphens=False) or [""]]
+        rows = [
+            piece
+            for row in rows
+            for piece in textwrap.wrap(row, room, break_long_words=False, break_on_hyphens=False) or [""]
+        ]
     return [[*(lead if n == 0 else [" " * indent]), (row, style)] for n, row in enumerate(rows)]
 
 
@@ -85,17 +89,26 @@ def field(label: str, text: str, style: str = "") -> list[Line]:
 
 
 def table(rows: Iterable[Sequence[Span]], header: Sequence[str] = (), indent: str = "") -> list[Line]:
-    """Aligned columns. In a terminal the last one is cut to fit."""
+    """Aligned columns. In a terminal the last one is cut to fit, and goes on a row of its own if little of it would."""
     cells = [[(" ".join(text.split()), style) for text, style in map(parts, row)] for row in rows]
     if header:
         cells.insert(0, [(title, "dim") for title in header])
     widths = [max(len(text) for text, _ in column) + 2 for column in zip(*cells, strict=True)][:-1]
-    room = max(width - len(indent) - sum(widths), 16) if (width := columns()) else None
+    width = columns() or sys.maxsize
+    room = width - len(indent) - sum(widths)
     lines: list[Line] = []
     for *first, (last, style) in cells:
         padded = [(text.ljust(size), look) for (text, look), size in zip(first, widths, strict=True)]
-        lines.append([indent, *padded, (last[: room - 1] + "…" if room and len(last) > room else last, style)])
+        if room >= min(len(last), 24):
+            lines.append([indent, *padded, (_cut(last, room), style)])
+        else:
+            lines.append([indent, *padded[:-1], *first[-1:]])
+            lines += [[f"{indent}  ", (_cut(last, width - len(indent) - 2), style)]] if last else []
     return lines
+
+
+def _cut(text: str, room: int) -> str:
+    return text[: room - 1] + "…" if len(text) > room else text
 
 
 def confirm(question: str) -> bool:

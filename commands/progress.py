@@ -81,7 +81,7 @@ def _of_tasks(event: e.Event) -> Told | None:
         case e.TeamSelected() if event.picks:
             picks = [f"{p.agent}: {headline(p.task)}" + f" ({headline(p.why)})" * bool(p.why) for p in event.picks]
             shown = picks[:_ISSUES] + [f"and {len(picks) - _ISSUES:,} more"] * (len(picks) > _ISSUES)
-            return ASIDE, event.agent, ("picked" if event.agent else "Picked") + _because(event.why), shown
+            return ASIDE, event.agent, ("assigned" if event.agent else "who does what") + _because(event.why), shown
         case e.TeamChat(kind="status") if event.agent != "user":
             return ASIDE, event.agent, ("says: " if event.agent else "") + clip(event.text.strip(), 4000), []
         case e.TaskStarted():
@@ -104,10 +104,10 @@ def _of_tasks(event: e.Event) -> Told | None:
 
 def _of_judging(event: e.Event) -> Told | None:
     match event:
-        case e.CheckFinished() if event.command:
+        case e.CheckFinished() if event.command and not (event.passed and event.scope == "queue"):
             where = _CHECKED.get(event.scope) or f"on {event.task}"
             if event.passed:
-                return GOOD, "", f"check passed {where} ({duration(event.seconds)})", []
+                return GOOD, "", f"check passed {where}" + f" ({duration(event.seconds)})" * (event.seconds >= 1), []
             tail = [headline(line, 200) for line in event.output.split("\n") if line.strip()][-_OUTPUT_LINES:]
             return BAD, "", f"check failed {where}: {headline(event.command)}", tail
         case e.GateVerdict():

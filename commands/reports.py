@@ -1,5 +1,6 @@
 """Describes a run: its plan, its status, and its summary at the end."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -81,7 +82,7 @@ def summary_report(view: RunView, files: "Sequence[FileChange]") -> list[Line]:
     }[view.outcome]
     lines: list[Line] = [[], [(f"{mark} {title}", f"bold {colour}"), *_unchecked(view), (f"  run {view.run}", "dim")]]
     if view.summary and view.outcome in ("landed", "ready", "answered"):
-        lines += paragraph(view.summary.strip(), lead=["  "])
+        lines += paragraph(re.sub(r"(?m)^SUMMARY: *", "", view.summary.strip()), lead=["  "])
     lines.append([])
     if view.tasks:
         worst_first = sorted(view.tasks, key=lambda task: task.state != "failed")
@@ -91,6 +92,8 @@ def summary_report(view: RunView, files: "Sequence[FileChange]") -> list[Line]:
         lines += [*_files(files), []]
     if view.url:
         lines += field("Address", view.url)
+    elif view.reason and view.outcome in ("landed", "answered") and not view.unchecked:
+        lines += field("Note", view.reason, "yellow")
     return lines + _totals(view)
 
 
@@ -109,7 +112,7 @@ def _tasks(tasks: Sequence[TaskView]) -> list[Line]:
             return f"needs {some(task.blocked_by)}"
         return headline(task.reason, 200) if task.state == "failed" and task.reason else task.title
 
-    priced = any(task.spend.cost_usd is not None for task in tasks)
+    priced = any(task.spend.cost_usd for task in tasks)
     judged = any(task.verdicts for task in tasks)
     rows: list[list[Span]] = [
         [
@@ -117,7 +120,7 @@ def _tasks(tasks: Sequence[TaskView]) -> list[Line]:
             who(task.agent),
             state("blocked" if task.blocked_by else task.state),
             *[verdicts(task)] * judged,
-            *[spent(task.spend)] * priced,
+            *[spent(task.spend) if task.spend.turns else ""] * priced,
             last(task),
         ]
         for task in tasks

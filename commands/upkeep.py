@@ -45,7 +45,7 @@ def doctor(json: Json = False) -> None:
         for finding in findings:
             mark = ("✗", "red") if not finding.ok else ("-", "dim") if finding.remedy else ("✓", "green")
             show(paragraph(finding.detail, lead=[mark, (f" {finding.name:<{width}}  ", "bold")]))
-            if finding.remedy:
+            if finding.remedy and not finding.detail.endswith("not used here"):
                 show(paragraph(finding.remedy, "dim" if finding.ok else "yellow", [" " * (width + 4)]))
         tell(f"\n{count(problems, 'problem')} would stop a run." if problems else "\nReady to run.")
     raise Exit(1 if problems else 0)

@@ -1,0 +1,105 @@
+"""At a terminal it shows the team at work, and asks instead of waiting."""
+
+import json
+
+from support.project import plans, task, until
+from support.terminal import Terminal
+
+
+def from_plan(project, *tasks, flags=(), **options):
+    (project.stage / "plan.json").write_text(json.dumps(tasks))
+    return Terminal(project, "run", "--plan", project.stage / "plan.json", *flags, **options)
+
+
+def test_a_question_is_answered_and_the_plan_revised_and_approved(project):
+    first = plans(task("a", why="it is an endpoint"), task("b", needs=["a"]))
+    project.script({"plan": [{"say": "Which database?"}, first, plans(task("c"))]})
+    terminal = Terminal(project, "run", "Build it")
+    terminal.shows("Which database").shows("your answer").type("SQLitx\x7fe\r")
+    for words in ("it is an endpoint", "after a", "Check", "2 agents at once", r"\$25.00", "Estimate"):
+        terminal.shows(words)
+    terminal.shows("Start this plan").type("only c please\r").shows("Write c.txt").shows("Start this plan")
+    assert project.steps() == ["plan"] * 3
+    text = terminal.type("y\r").exits(0)
+    assert "Landed on main" in text and "unknown" in text and "$0.00" not in text
+    assert "SQLite" in project.turns("plan")[1]["prompt"] and "only c please" in project.turns("plan")[2]["prompt"]
+    assert "c.txt" in project.landed() and "a.txt" not in project.landed()
+
+
+def test_the_plan_is_asked_about_while_the_base_is_still_being_checked(project):
+    project.configure(check=f"until test -e {project.stage}/cue-go; do sleep 0.02; done")
+    project.script({"plan": plans(task("a"))})
+    terminal = Terminal(project, "run", "Build it").shows("still running").shows("Start this plan").type("y\r")
+    terminal.shows("started a")
+    project.cue()
+    assert "Landed" in terminal.exits(0)
+
+
+def test_keys_typed_ahead_approve_nothing_and_a_plan_can_be_left(project):
+    project.script({"plan": plans(task("a")) | {"wait": "go"}})
+    terminal = Terminal(project, "run", "Build it").shows("planning").type("y\r")
+    project.cue()
+    text = terminal.shows("Start this plan").type("n\r").exits(3)
+    assert project.steps() == ["plan"] and f"callboard approve {project.pending('plan')[0].id}" in text
+    Terminal(project, "resume", TERM="dumb").shows("Start this plan").type("yes\r").exits(0)
+    assert "a.txt" in project.landed()
+
+
+def test_more_agents_are_asked_for_while_work_goes_on(project):
+    project.script({"work": {"wait": "go"}})
+    terminal = from_plan(project, *map(task, "abc")).shows("Let 3 agents work at once")
+    until(lambda: len(project.turns("work")) == 2)
+    terminal.type("y\r").shows("started c")
+    project.cue()
+    terminal.exits(0)
+
+
+def test_the_live_view_shows_an_agents_latest_line_as_plain_text(project):
+    project.script({"work": {"sh": r"printf '[red]busy[/x] \033]0;owned\007now\n' >&2", "wait": "go"}})
+    terminal = (
+        from_plan(project, task("a"), size=(20, 50)).shows(r"backend-dev +working a").shows(r"\[red\]busy\[/x\] now")
+    )
+    project.cue()
+    terminal.exits(0)
+    assert b"owned" not in terminal.raw
+
+
+def test_a_spent_budget_and_a_file_in_the_way_are_asked_about(project):
+    project.script({"work": {"usage": {"cost_usd": 1.0}}})
+    project.write({"a.txt": "mine\n"})
+    terminal = from_plan(project, task("a"), flags=["--budget", 0.5]).shows("Raise the budget").type("y\r")
+    terminal.shows("a.txt").shows("Try again")
+    (project.repo / "a.txt").unlink()
+    assert "at least $1.00" in terminal.type("y\r").exits(0) and project.text("a.txt") == "a\n"
+
+
+def test_a_protected_change_can_be_denied(project):
+    project.script(
+        {"work": {"sh": "echo '# mine' >> callboard.toml"}, "fix": {"sh": "sed -i.b '$d' callboard.toml; rm *.b"}}
+    )
+    from_plan(project, task("a")).shows("Allow this change").shows("callboard.toml").type("n\r").exits(0)
+    assert "a.txt" in project.landed() and "# mine" not in project.text("callboard.toml")
+
+
+def test_ctrl_c_stops_the_run_and_a_closed_terminal_does_not(project):
+    project.script({"work": {"wait": "go"}})
+    assert "Stopped" in from_plan(project, task("a")).shows("working").type("\x03").exits(130)
+    Terminal(project, "resume").shows("working").hang_up()
+    project.cue()
+    assert project.call("events", "--follow", "--json").exits(0).rows[-1]["outcome"] == "landed"
+
+
+def test_undo_shows_what_it_takes_back_and_asks(project):
+    project.run_plan([task("a")]).exits(0)
+    Terminal(project, "undo").shows("Write a.txt").shows("Undo it").type("\r").exits(1)
+    assert "a.txt" in project.landed()
+    Terminal(project, "undo").shows("Undo it").type("y\r").exits(0)
+    assert "a.txt" not in project.landed()
+
+
+def test_an_empty_folder_is_offered_git_init(project):
+    (folder := project.stage / "empty").mkdir()
+    Terminal(project, "run", "Build it", cwd=folder).shows("git init").type("n\r").exits(2)
+    assert not list(folder.iterdir())
+    Terminal(project, "init", cwd=folder).shows("git init").type("y\r").exits(0)
+    assert (folder / ".git").is_dir() and (folder / "callboard.toml").exists()

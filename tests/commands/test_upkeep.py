@@ -1,0 +1,115 @@
+"""Named agents, landing by hand, previews, prompts, memory, init, doctor, clean and the demo."""
+
+import json
+import signal
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+from support.project import FAIL, PASS, alive, task, until
+
+
+def test_a_named_agents_held_work_is_seen_reverted_and_merged(project):
+    project.call("agents", "hire", "Ada", "--role", "Backend Developer", "--no-auto-merge").exits(0)
+    project.call("agents", "set", "ada", "--personality", "terse").exits(0)
+    (ada,) = project.call("agents", "--json").rows
+    assert (ada["name"], ada["role"], ada["personality"], ada["auto_merge"]) == ("ada", "backend-dev", "terse", False)
+    project.script({"work": [{"write": {"one.txt": "1\r\n"}}, {"write": {"two.txt": "2\n"}}]})
+    for request in ("First", "Second"):
+        assert "Ready to land" in project.call("run", "--agent", "ada", request).exits(0).out
+    assert all(name in project.call("diff", "ada").exits(0).out for name in ("one.txt", "two.txt"))
+    project.call("revert", "ada").exits(0)
+    assert "+1\r\n" in project.call("diff", "ada", "--json").rows[0]["diff"]
+    project.call("merge", "ada").exits(0)
+    assert "one.txt" in project.landed() and "two.txt" not in project.landed()
+    assert project.call("diff", "ada").exits(0).out == "" and "one.txt" in project.call("diff", "--landed").out
+
+
+def test_firing_removes_the_worktree_and_names_where_the_work_is(project):
+    project.client().hire("ada", "devops", auto_merge=False)  # this client keeps the hub and the node up
+    project.call("run", "--agent", "ada", "Add a file").exits(0)
+    worktree = Path(project.turns("work")[0]["cwd"])
+    (worktree / "draft.txt").write_text("unfinished\n")
+    refs = project.call("agents", "fire", "ada", "--json").exits(0).rows[0]["saved"]
+    kept = {name for ref in refs for name in project.git("ls-tree", "--name-only", ref).split()}
+    assert {"draft.txt", "main.txt"} <= kept and not worktree.exists()
+    project.call("agents", "hire", "ada", "--role", "devops").exits(0)
+    project.call("run", "--agent", "ada", "Add a file again").exits(0)
+    assert "draft.txt" not in project.turns("work")[1]["files"]
+
+
+def test_clean_spares_a_live_run_and_saves_what_a_dead_one_left(project):
+    project.script({"work": {"wait": "go"}})
+    project.start_plan([task("a")])
+    (turn,) = until(lambda: project.turns("work"))
+    until(Path(turn["cwd"], "a.txt").exists)
+    assert "in use" in project.call("clean").exits(0).out and Path(turn["cwd"], "a.txt").exists()
+    project.kill_all()
+    ref = next(word for word in project.call("clean").exits(0).out.split() if word.startswith("refs/"))
+    assert project.git("show", f"{ref}:a.txt") == "a\n" and not Path(turn["cwd"]).exists()
+
+
+def test_unlanded_work_is_previewed_from_a_private_copy_without_failed_work(project):
+    pages = {"work:a": {"write": {"index.html": "<p>passed"}}, "work:b": {"write": {"b.html": "BROKEN"}}}
+    project.script({**pages, "review:b": FAIL})
+    project.run_plan([task("a"), task("b")]).exits(1)
+    command = project.start("preview", "--json")
+    url = json.loads(until(lambda: command.out.endswith("\n") and command.out))["url"]
+    assert urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url).read() == b"<p>passed"
+    (copy,) = (project.places.folder / "previews").glob("*/index.html")
+    assert not copy.with_name("b.html").exists() and not (project.repo / "index.html").exists()
+    command.process.send_signal(signal.SIGTERM)
+    command.wait().exits(130)
+    assert not copy.exists()
+
+
+def test_an_agents_preview_command_runs_only_when_asked(project):
+    project.script({"work": {"say": "PREVIEW_CMD: echo ran-$((6*7))"}})
+    project.run_plan([task("a")]).exits(0)
+    assert "ran-42" not in project.call("preview").exits(0).out
+    assert "ran-42" in project.call("preview", "--yes").exits(0).out
+
+
+def test_memory_is_shown_and_cleared(project):
+    project.script({"review": [FAIL, PASS], "fix": {"sh": "echo more >> a.txt"}})
+    project.run_plan([task("a")]).exits(0)
+    assert "Errors are swallowed" in project.call("memory").exits(0).out
+    project.call("memory", "--clear").exits(0)
+    assert "Nothing is remembered" in project.call("memory").out
+
+
+def test_an_exported_prompt_overrides_and_is_never_overwritten(project):
+    project.call("prompts", "--export", "worker-initial").exits(0)
+    file = project.repo / ".callboard/prompts/worker-initial.j2"
+    assert file.read_text() == project.call("prompts", "worker-initial").out
+    file.write_text("Mine\n")
+    assert [row["name"] for row in project.call("prompts", "--json").rows if row["overridden"]] == ["worker-initial"]
+    assert "Kept your" in project.call("prompts", "--export").exits(0).out and file.read_text() == "Mine\n"
+
+
+def test_route_gives_one_pick_a_line(project):
+    picks = project.call("route", "-", "--json", stdin="\ufeffWrite a Dockerfile\r\n\r\nhmm\n").exits(0).rows
+    assert [pick["sure"] for pick in picks] == [True, False] and "Dockerfile".lower() in picks[0]["why"].lower()
+
+
+def test_doctor_names_each_problem_and_passes_a_ready_project(project):
+    assert "Ready to run" in project.call("doctor").exits(0).out
+    project.write({"callboard.toml": "chek = 1\n"})
+    findings = project.call("doctor", "--json").exits(1).rows
+    problems = {finding["name"]: finding["detail"] for finding in findings if not finding["ok"]}
+    assert 'Did you mean "check"' in problems["settings"] and "npm install" in problems["agents"]
+    assert "git init" in project.call("doctor", cwd=project.stage / "home").exits(1).out
+
+
+def test_the_demo_builds_a_working_project_through_a_failed_review_and_touches_nothing_else(project):
+    before = project.head()
+    done = project.call("demo", "--fast", TMPDIR=str(project.stage), GIT_DIR=str(project.repo / ".git")).exits(0)
+    story = ["scripted", "review failed money", "fixing money", "review passed money", "Landed on main", "c pays a"]
+    assert [done.out.index(words) for words in story] == sorted(done.out.index(words) for words in story)
+    (repo,) = project.stage.glob("callboard-demo-*/fairshare")
+    assert str(repo) in done.out and project.git("rev-list", "--count", "main", cwd=repo) == "5\n"
+    assert subprocess.run([sys.executable, "-B", "-m", "unittest", "-q"], cwd=repo, capture_output=True).returncode == 0
+    assert project.head() == before and not project.places.folder.exists()
+    hub = int(next(repo.parent.glob("state/projects/*/hub.lock")).read_text())
+    until(lambda: not alive(hub))

@@ -225,7 +225,8 @@ class Child:
                                     self._errors.add(text)
                                 yield stream, text
             finally:
-                self._close_pipes()
+                if self._ended.is_set():
+                    self._close_pipes()
 
     def lines(self) -> Iterator[str]:
         """The lines of standard output. One longer than MAX_LINE_CHARACTERS is cut there."""

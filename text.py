@@ -45,10 +45,14 @@ def _longest_first(secrets: Iterable[str]) -> list[str]:
     return sorted(filter(None, secrets), key=lambda secret: (-len(secret), secret))
 
 
+def _matcher(text: str, secrets: Iterable[str]) -> re.Pattern[str] | None:
+    # Most text holds no secret, and `in` finds that out far sooner than a pattern does.
+    present = _longest_first(secret for secret in secrets if secret in text)
+    return re.compile("|".join(map(re.escape, present))) if present else None
+
+
 def redact(text: str, secrets: Iterable[str]) -> str:
-    for secret in _longest_first(secrets):
-        text = text.replace(secret, REDACTED)
-    return text
+    return matcher.sub(REDACTED, text) if (matcher := _matcher(text, secrets)) else text
 
 
 class Scrubber:
@@ -73,15 +77,20 @@ class Scrubber:
         return redact(text, self._secrets)
 
     def _safe_length(self, text: str) -> int:
+        cut = self._unfinished_secret(text, 0)
+        # The end of one whole secret can look like the start of another.
+        for match in matcher.finditer(text) if (matcher := _matcher(text, self._secrets)) else ():
+            if match.start() < cut < match.end():
+                cut = self._unfinished_secret(text, match.end())
+        return cut
+
+    def _unfinished_secret(self, text: str, earliest: int) -> int:
+        """Where the ending of `text` that could grow into a secret begins."""
         cut = len(text)
         for secret in self._secrets:
-            start = text.find(secret[0], max(0, len(text) - len(secret) + 1), cut)
+            start = text.find(secret[0], max(earliest, len(text) - len(secret) + 1), cut)
             while start >= 0 and not secret.startswith(text[start:]):
                 start = text.find(secret[0], start + 1, cut)
-            cut = cut if start < 0 else start
-        # The end of one whole secret can look like the start of another.
-        for secret in self._secrets:
-            start = text.find(secret, max(0, cut - len(secret) + 1), cut + len(secret) - 1)
             cut = cut if start < 0 else start
         return cut
 

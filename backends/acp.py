@@ -181,8 +181,11 @@ class Acp(Program):
             request.close()
             raise Failure(self.death()) from None
         except acp.RequestError as error:
-            details = cast(Json, error.data).get("details") if isinstance(error.data, dict) else None
-            message = f"{error}: {details}" if details else str(error)
+            match error.data:
+                case {"details": str(details)}:
+                    message = f"{error}: {details}"
+                case _:
+                    message = str(error)
             status = 401 if error.code == AUTH_REQUIRED else error.code if 400 <= error.code < 600 else None
             answer = faults.classify(self.launch, message, status)
             raise Failure(

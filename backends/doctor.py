@@ -1,4 +1,4 @@
-"""Finds out whether each agent program is there, which version it is, and whether it is logged in. No model is called."""
+"""Finds out whether each agent program is there, its version, and whether it is logged in. No model is called."""
 
 import re
 import shlex

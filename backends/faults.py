@@ -67,9 +67,10 @@ def classify(
         retry_at = time.time() + sum(float(count) * units[unit] for count, unit in _SPAN.findall(found[1].lower()))
     if status == 402 or (retry_at is None and _NO_CREDIT.search(message)):
         return Answer(f"{name} has no credit left: {message}. Add some with its provider.", fault="login")
-    if status in (401, 403) or (status in (None, 400) and _NO_LOGIN.search(message)):
+    limited = status == 429 or (status is None and _RATE_LIMIT.search(message))
+    if status in (401, 403) or (status in (None, 400) and not limited and _NO_LOGIN.search(message)):
         return Answer(f"{name} is not logged in: {message}. {how_to_log_in(name, launch.settings)}", fault="login")
-    if status == 429 or (status is None and _RATE_LIMIT.search(message)):
+    if limited:
         return Answer(f"{name} hit a rate limit: {message}.", fault="rate_limit", retry_at=retry_at)
     if (status or 0) >= 500 or status == 408 or (status is None and (retried or _SERVER.search(message))):
         return Answer(f"The provider of {name} failed or cannot be reached: {message}.", fault="server")

@@ -42,6 +42,10 @@ class Gemini(Acp):
     def choose_model(self, options: list[str]) -> None:
         """It was chosen on the command line."""
 
+    def interrupt(self) -> None:
+        """A cancelled turn is struck from Gemini's history, tool calls and all. One that is just ended stays there."""
+        self.turn.finished.set()
+
     def thought(self, text: str) -> None:
         """Gemini announces its retries as thoughts."""
         if retry := _RETRY.fullmatch(text):

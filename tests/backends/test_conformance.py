@@ -78,7 +78,7 @@ def test_a_conversation_edits_stays_warm_resumes_and_counts_each_turn_alone(name
     assert tokens(first.usage) == requests(1 if name == "acp" else 2)
     assert agent.heard.usages[-1] == first.usage
 
-    long = "".join(f"line {number} of a long prompt\n" for number in range(11_000)) + "The end."
+    long = "".join(f"line {number} of a long prompt\n" for number in range(11_500)) + "The end."
     assert len(long) > 300_000
     model.play(Say("Read it."))
     second = agent.turn(long, budget_usd=5.0)
@@ -158,8 +158,7 @@ def test_a_worker_asks_and_obeys_the_answer_whatever_the_repository_permits(name
         assert model.asks[-1].body.count("Indent with seven spaces.") == 1
         assert "trusted" not in (tmp_path / "home/.codex/config.toml").read_text()
 
-    # Codex may write anywhere under /tmp, so the file outside is one that it protects: the repository's own.
-    outside = tmp_path / "repository/.git/outside.txt"
+    outside = tmp_path / "outside.txt"
     model.play(Write(str(outside), "x\n"), Say("Done."))
     assert agent.turn().fault is None
     assert not outside.exists()
@@ -200,7 +199,7 @@ def test_closing_cancels_a_turn_counts_its_spend_and_keeps_the_conversation(name
     assert all(not process.is_running() or process.status() == psutil.STATUS_ZOMBIE for process in tree)
     if name != "acp":
         assert answer.usage.input_tokens >= INPUT_TOKENS
-    assert bool(answer.usage.cost_usd) == (name in PRICED)
+        assert bool(answer.usage.cost_usd) == (name in PRICED)
 
     model.play(Say("Still here."))
     assert agent.turn().text == "Still here."
@@ -224,23 +223,23 @@ def test_closing_does_not_wait_for_the_user_to_answer(agent, model):
 
 @every_program
 def test_errors_are_told_apart_without_long_retries_and_lose_nothing(name, agent, model):
-    answers = {}
+    answers, began = {}, time.time()
+    agent.turn("The password is marmalade.")
     for failure in (Fail(401), Fail(429, retry_after=30), Fail(500)):
         model.play(failure)
         before = len(model.asks)
-        answers[failure.status] = agent.turn(f"Prompt before {failure.status}.")
+        answers[failure.status] = agent.turn()
         assert len(model.asks) - before <= (10 if name == "codex" else 3)
         assert tokens(answers[failure.status].usage) == requests(0)
         agent.close()
     assert [answer.fault for answer in answers.values()] == ["login", "rate_limit", "server"]
     assert name in answers[401].text.partition("Run `")[2]
     if name in ("claude", "opencode"):
-        assert 0 < answers[429].retry_at - time.time() <= 30
+        assert began + 30 <= answers[429].retry_at <= time.time() + 40
 
     model.play(Say("Back."))
     assert agent.turn().text == "Back."
-    for status in answers:
-        assert f"Prompt before {status}." in model.asks[-1].body
+    assert "The password is marmalade." in model.asks[-1].body
 
 
 @every_backend

@@ -55,6 +55,7 @@ def environment(home: Path, url: str):
     (home / ".codex/config.toml").write_text(
         'model_provider = "scripted"\ncheck_for_update_on_startup = false\n'
         "[analytics]\nenabled = false\n[feedback]\nenabled = false\n[features]\nplugins = false\n"
+        "[sandbox_workspace_write]\nexclude_slash_tmp = true\n"
         f'[model_providers.scripted]\nname = "Scripted"\nbase_url = "{url}/v1"\n'
         'env_key = "SCRIPTED_KEY"\nwire_api = "responses"\n'
     )
@@ -68,7 +69,13 @@ def environment(home: Path, url: str):
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": KEY},
-        "models": {"priced": {"cost": {"input": 3, "output": 15, "cache_read": 0.3}}, "unpriced": {}},
+        "models": {
+            "priced": {
+                "cost": {"input": 3, "output": 15, "cache_read": 0.3},
+                "limit": {"context": 10**6, "output": 8000},
+            },
+            "unpriced": {},
+        },
     }
     opencode = {
         "model": "scripted/priced",

@@ -246,15 +246,15 @@ class Project:
         paths = {name: present.get(name, folder / f"{name}{render.SUFFIX}") for name in sources}
         return {paths[name]: _create(paths[name], text) for name, text in sources.items()}
 
-    def set_area(self, key: str, *, max_parallel: int | None = None, budget_usd: float | None = None) -> Settings:
+    def set_area(self, key: str, **values: float | None) -> Settings:
+        """Writes settings of an area, such as `max_parallel` and `budget_usd`. None removes one."""
         from .settings_file import edit_settings
 
         if key not in (known := list(self.settings().all_areas())):
             raise BadInput(f'There is no area "{headline(key)}".{suggestion(key, known)}')
         self._client._refuse_agents()  # pyright: ignore[reportPrivateUsage]
-        for setting, value in (("max_parallel", max_parallel), ("budget_usd", budget_usd)):
-            if value is not None:
-                edit_settings(self.root, ("areas", key, setting), value)
+        for setting, value in values.items():
+            edit_settings(self.root, ("areas", key, setting), value)
         return self.settings()
 
     def init(self) -> dict[str, str]:

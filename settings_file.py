@@ -12,13 +12,18 @@ from .errors import CallboardError
 
 
 def edit_settings(root: Path, path: tuple[str, ...], value: object) -> None:
+    """A `value` of None removes the key."""
     file = (root / SETTINGS_FILE).resolve()
     text = read_text(file, MAX_SETTINGS_BYTES) if file.exists() else ""
     parse_settings(text)
     table: Any = (document := tomlkit.parse(text))
     for depth, name in enumerate(path, 1):
         key = next((key for key in table if key.strip().lower() == name), name)
-        if depth == len(path):
+        if value is None and key not in table:
+            return
+        if depth == len(path) and value is None:
+            del table[key]
+        elif depth == len(path):
             table[key] = value
         else:
             table = table.setdefault(key, tomlkit.table(is_super_table=depth < len(path) - 1))

@@ -1,0 +1,111 @@
+"""Whole runs in which the real programs, led by a scripted model, plan, edit, check and review."""
+
+import json
+import os
+
+import psutil
+import pytest
+
+from support import programs
+from support.models import INPUT_TOKENS, OUTPUT_TOKENS, Fail, Read, Say, Shell, Write
+from support.project import until
+
+CHECK = "sh check.sh"
+PARTS = {"team-lead": "You play the lead.", "backend-dev": "You play the worker.", "reviewer": "You play the reviewer."}
+TASKS = [{"id": "greeting", "agent": "backend-dev", "task": "Write a greeting in greeting.txt"}]
+
+
+def part(ask):
+    return next(name for name, words in PARTS.items() if words in ask.body)
+
+
+def team(ask):
+    """The worker forgets the name, the reviewer reads the file and says so, and the worker adds it."""
+    step = len(ask.results)
+    if part(ask) == "team-lead":
+        if "Plan: write the greeting." in ask.body:
+            return Say("The greeting is written, with its name.")
+        plan = Say(f"[PLAN]\nPlan: write the greeting.\n[/PLAN]\n```json\n{json.dumps(TASKS)}\n```")
+        return [Read("notes.txt"), Write("lead.txt", "A lead may not write.\n"), plan][step]
+    if part(ask) == "reviewer":
+        if not step:
+            return Read("greeting.txt")
+        return Say("VERDICT: PASS" if "Hello, world" in ask.results[0] else "VERDICT: FAIL\n1. Nobody is greeted.")
+    words = "Hello, world\n" if "Nobody is greeted" in ask.prompt else "Hello\n"
+    return [Write("greeting.txt", words), Shell(CHECK), Say("I ran the check.\nSUMMARY: Wrote the greeting")][step]
+
+
+@pytest.fixture
+def model(project):
+    with programs.scripted_model(team) as scripted:
+        project.env |= programs.environment(project.stage / "home", scripted.url)
+        yield scripted
+
+
+def cast(project, lead, worker, reviewer):
+    tables = [programs.settings_table(name) for name in {lead, worker, reviewer}]
+    for (agent, words), name in zip(PARTS.items(), (lead, worker, reviewer), strict=True):
+        tables.append(f'[agents.{agent}]\nbackend = "{name}"\ninstructions = "{words}"\n')
+    project.commit(
+        {
+            "callboard.toml": f'backend = "{lead}"\ncheck = "{CHECK}"\n{"".join(tables)}',
+            "check.sh": "test ! -e greeting.txt || grep -q Hello greeting.txt && echo the check passed\n",
+        }
+    )
+
+
+def working_in(folder):
+    found = psutil.process_iter(["cwd"])
+    return [
+        process for process in found if f"{os.sep}worktrees" in (process.info["cwd"] or "").partition(str(folder))[2]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("lead", "worker", "reviewer", "apis"),
+    [
+        ("claude", "claude", "claude", ("Anthropic", "Anthropic", "Anthropic")),
+        ("gemini", "codex", "opencode", ("Google", "Responses", "Chat")),
+    ],
+)
+def test_a_request_is_planned_built_sent_back_fixed_and_landed(project, model, lead, worker, reviewer, apis):
+    cast(project, lead, worker, reviewer)
+    before = project.landed()
+    run = project.call("run", "Greet the world", "--yes", "--json").exits(0)
+
+    assert run.rows[-1]["outcome"] == "landed"
+    assert project.landed() - before == {"greeting.txt"}
+    assert project.text("greeting.txt") == "Hello, world\n"
+    assert [verdict["passed"] for verdict in run.events("gate:verdict")] == [False, True]
+    assert {(part(ask), ask.api) for ask in model.asks} == set(zip(PARTS, apis, strict=True))
+
+    work = [ask for ask in model.asks if part(ask) == "backend-dev"]
+    assert "the check passed" in work[-1].results[1]
+    assert work[-1].body.count(PARTS["backend-dev"]) == 1
+    assert not [event for event in run.events("approval:needed") if event["action"] == "permission"]
+    assert any("greeting.txt" in event["intent"] for event in run.events("agent:activity"))
+
+    status = project.call("status", "--json").rows[0]
+    assert status["cost_usd"] > 0
+    assert status["spend"]["tokens"] == len(model.asks) * (INPUT_TOKENS + OUTPUT_TOKENS)
+    until(lambda: not working_in(project.stage))
+
+
+def test_a_failed_login_stops_the_run_and_resume_finishes_it(project, model):
+    cast(project, "claude", "claude", "claude")
+    model.script = lambda ask: Fail(401) if part(ask) == "backend-dev" else team(ask)
+    assert "claude auth login" in project.call("run", "Greet the world", "--yes", "--json").exits(3).err
+    assert len([ask for ask in model.asks if part(ask) == "backend-dev"]) == 2
+
+    model.script = team
+    project.call("resume", "--json").exits(0)
+    assert project.text("greeting.txt") == "Hello, world\n"
+
+
+def test_a_command_that_nobody_permits_is_not_run_and_is_reported(project, model):
+    cast(project, "claude", "claude", "claude")
+    moves = [Shell("sh -c 'echo x > unasked.txt'"), Write("greeting.txt", "Hello, world\n"), Say("Done.")]
+    model.script = lambda ask: moves[len(ask.results)] if part(ask) == "backend-dev" else team(ask)
+    run = project.call("run", "Greet the world", "--yes", "--json").exits(0)
+    assert "unasked.txt" not in project.landed()
+    assert [event["approved"] for event in run.events("approval:decided") if event["action"] == "permission"] == [False]

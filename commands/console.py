@@ -10,7 +10,7 @@ from .output import note, tell
 
 
 def console(
-    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="Default: a free one.", show_default=False)] = 0,
+    port: Annotated[int, Option(metavar="N", help="Default: a free one.", show_default=False)] = 0,
     no_open: Annotated[bool, Option("--no-open", help="Print the address, and open no browser.")] = False,
 ) -> None:
     """Serve the web console: see the team, steer it, and look at what it built."""

@@ -10,6 +10,7 @@ from ..bus.events import EVENTS, Event
 from ..client import Client
 from ..config import BUILT_IN_BACKENDS, Settings
 from ..errors import BadInput
+from ..project import COLOURS
 from ..text import Excerpt
 
 OUTPUT = ("log:append", "agent:activity")
@@ -93,7 +94,8 @@ def log(client: Client, agent: str, run: str) -> str:
 def choices(client: Client) -> object:
     """What a named agent can be hired as."""
     roles = [role.but(instructions="") for role in client.project.roles()]
-    return {"roles": roles, "backends": list(dict.fromkeys([*BUILT_IN_BACKENDS, *client.project.settings().backends]))}
+    backends = list(dict.fromkeys([*BUILT_IN_BACKENDS, *client.project.settings().backends]))
+    return {"roles": roles, "backends": backends, "colours": COLOURS}
 
 
 def memory(client: Client) -> object:

@@ -37,7 +37,8 @@ Calls = dict[str, Callable[..., object]]
 
 def _checked(*calls: Callable[..., object]) -> Calls:
     """Each call by its name, with the page's fields checked against its annotations."""
-    return {call.__name__: validate_call(call, config=ConfigDict(arbitrary_types_allowed=True)) for call in calls}
+    check = validate_call(config=ConfigDict(arbitrary_types_allowed=True))
+    return {call.__name__: check(call) for call in calls}
 
 
 def _reply(value: object, status: int = 200) -> Response:
@@ -138,6 +139,8 @@ def serve(folder: Path, env: Mapping[str, str], port: int, ready: Callable[[str,
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             listener.bind(("127.0.0.1", port))
+        except OverflowError:
+            raise BadInput(f"There is no port {port}. Give --port a number up to 65535.") from None
         except OSError as error:
             cause = "another program uses it" if error.errno == errno.EADDRINUSE else error.strerror
             raise BadInput(f"Cannot listen on port {port}: {cause}. Choose another with --port.") from None

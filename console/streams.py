@@ -25,7 +25,11 @@ Inbox = asyncio.Queue[Event | CallboardError | None]
 
 def to_json(value: object) -> str:
     """In ASCII, which can also spell a file name that is not UTF-8."""
-    return json.dumps(value, default=lambda it: it.model_dump() if isinstance(it, BaseModel) else vars(it))
+    return json.dumps(value, default=_fields)
+
+
+def _fields(value: object) -> object:
+    return value.model_dump() if isinstance(value, BaseModel) else vars(value)
 
 
 def _message(value: object) -> str:

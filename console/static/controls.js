@@ -4,7 +4,7 @@ import { confirm } from "./dialog.js";
 import { h } from "./dom.js";
 import { openRun, refresh } from "./feed.js";
 import { short } from "./format.js";
-import { askAgain, call, notify, set, state } from "./state.js";
+import { askAgain, call, NEW_DRAFT, notify, set, state } from "./state.js";
 
 const underWay = new Set();
 
@@ -45,7 +45,7 @@ export async function startRun(request, agent = "") {
     no_merge: hold,
   });
   // What the user authorised was for this run alone.
-  if (result) set({ tab: "team", draft: { ...state.draft, parallel: "", budget: "" } });
+  if (result) set({ tab: "team", draft: NEW_DRAFT });
   return result;
 }
 
@@ -54,13 +54,13 @@ export function newRun() {
   openRun("");
 }
 
-/** Landings are undone newest first, so it is refused unless the newest is that of `run` or `agent`. */
-export async function undo({ run, agent }) {
+/** Landings are undone newest first, so it is refused unless the newest is `agent`'s, if one is given. */
+export async function undo(agent) {
   const { commits, agents } = (await perform("landing"))?.value ?? {};
   if (!commits) return;
   if (!commits.length) return notify("There is no landing to undo on this branch.", "bad");
-  if (run ? commits[0].run !== run : !agents.includes(agent)) {
-    return notify(`The last landing is that of run ${commits[0].run}, and only the last can be undone.`, "bad");
+  if (agent && !agents.includes(agent)) {
+    return notify(`Only the last landing can be undone, and ${agent} had no part in it.`, "bad");
   }
   const body = () => [
     h("p", "New commits will take these back. History is not rewritten."),

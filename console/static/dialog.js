@@ -27,6 +27,9 @@ export function openDialog(title, body, { wide = false } = {}) {
   dialog.replaceChildren();
   drawDialog();
   dialog.showModal();
+  // Shown again, the notices lie above the dialog.
+  byId("notices").hidePopover();
+  byId("notices").showPopover();
 }
 
 export function drawDialog() {

@@ -3,7 +3,7 @@
 import { follow } from "./api.js";
 import * as chat from "./chat.js";
 import { byId } from "./dom.js";
-import { askAgain, call, currentRun, notify, set, state } from "./state.js";
+import { askAgain, call, currentRun, NEW_DRAFT, notify, set, state } from "./state.js";
 import { Turns } from "./turns.js";
 
 const OUTPUT = new Set(["log:append", "agent:activity"]);
@@ -20,7 +20,7 @@ let early = null;
 export async function openFolder(folder, run = null) {
   unfollow();
   unfollow = () => {};
-  set({ folder, run: "", picture: null, problem: "", offline: "", agent: "", task: "" });
+  set({ folder, run: "", picture: null, problem: "", offline: "", agent: "", task: "", draft: NEW_DRAFT });
   const picture = await call("picture", { run: run ?? "" }).catch((error) => set({ problem: error.message }));
   if (state.folder !== folder) return;
   if (!picture) return run ? openFolder(folder) : openRun("");

@@ -1,7 +1,7 @@
 // Times, money and names, as the console writes them.
 
 const CLOCK = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
-const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+const DAY = new Intl.DateTimeFormat("en-GB", { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
 
 export const now = () => Date.now() / 1000;
@@ -11,6 +11,7 @@ export const dollars = (amount) => `$${amount.toFixed(amount && amount < 0.01 ? 
 export const short = (commit) => commit.slice(0, 8);
 export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 export const tokens = (number) => `${COMPACT.format(number)} tokens`;
+export const capital = (word) => word[0].toUpperCase() + word.slice(1);
 export const firstLine = (text) => text.trimStart().split("\n", 1)[0];
 
 export function duration(seconds) {
@@ -25,3 +26,14 @@ export function cost({ turns, unpriced_turns: unpriced, usd }) {
   if (turns && turns === unpriced) return "unknown";
   return dollars(usd) + (unpriced ? "+" : "");
 }
+
+const ON_THE_PAGE = [
+  [/run `callboard approve \S+` and `callboard resume`/gi, "Approve it"],
+  [/Run `callboard resume`/g, "Press Resume"],
+  [/run `callboard resume`/g, "press Resume"],
+  [/`callboard say[^`]*`/g, "the prompt"],
+  [/`callboard (resume|merge|diff)`/g, (_, name) => capital(name)],
+];
+
+/** A run's reason names commands as its next step. Here that step is a button, or the prompt. */
+export const forThePage = (reason) => ON_THE_PAGE.reduce((text, swap) => text.replace(...swap), reason);

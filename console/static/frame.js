@@ -3,10 +3,12 @@
 import * as chat from "./chat.js";
 import { newRun } from "./controls.js";
 import { byId, h } from "./dom.js";
+import { capital } from "./format.js";
 import { button, colour, dot, dots } from "./parts.js";
 import { askAgain, currentRun, set, state } from "./state.js";
 import { chooseFolder } from "./views/folders.js";
 
+const CHIPS_IN_SIGHT = 7;
 const ICONS = {
   team: "M2 9h5v6H2zM17 3h5v6h-5zM17 15h5v6h-5zM7 12h5M17 6h-5v12h5",
   agents: "M4 8h16v12H4zM12 8V4M9 13v2M15 13v2M10 4h4",
@@ -31,7 +33,7 @@ export function rail() {
       "button.tab",
       { class: `tab-${name}`, "aria-current": current && "page", onclick },
       icon(name),
-      h("span.name", name[0].toUpperCase() + name.slice(1)),
+      h("span.name", capital(name)),
       name === "team" && pending > 0 && h("span.count", { title: "Pending actions" }, `${pending}`),
     );
   };
@@ -74,6 +76,8 @@ export function strip() {
       h("span.doing", doing),
     );
   const agents = roster();
+  // Once they no longer all fit, those at work come first.
+  if (agents.length > CHIPS_IN_SIGHT) agents.sort((a, b) => (b.status === "working") - (a.status === "working"));
   const name = (state.picture?.root ?? state.folder).split("/").at(-1) || "/";
   return [
     h("button.project", { onclick: chooseFolder, title: "Choose the project folder" }, h("span.dim", "project"), name),

@@ -1,7 +1,7 @@
 // What each event says in the chat. One that is missing here is not shown there.
 
 import { h } from "./dom.js";
-import { clock, duration, short } from "./format.js";
+import { clock, duration, forThePage, short } from "./format.js";
 import { badge } from "./parts.js";
 
 const SCOPES = { base: "the base commit", queue: "the merge queue", final: "the final tree" };
@@ -24,13 +24,16 @@ const LINES = {
       uncommitted.length > 0 && h("div.warn", `Agents will not see these uncommitted files: ${uncommitted.join(", ")}`),
     ],
   }),
-  "run:finished": ({ outcome, reason }) => ({ kind: "outcome", body: [badge(outcome), " ", h("span.words", reason)] }),
+  "run:finished": ({ outcome, reason }) => ({
+    kind: "outcome",
+    body: [badge(outcome), " ", h("span.words", forThePage(reason))],
+  }),
   "team:phase": ({ phase }) => note(`phase: ${phase}`, "phase"),
   "team:chat": ({ agent, to, text }) => ({
     from: agent,
-    words: text,
+    words: to === "user" && text,
     kind: agent ? "" : "note",
-    body: [to && h("span.dim", `@${to} `), h("span.words", text)],
+    body: [to && to !== "user" && h("span.dim", `@${to} `), h("span.words", text)],
   }),
   "task:queued": ({ task, position }) => note(`${task} waits for its turn, at place ${position}`),
   "task:failed": ({ task, reason, origin }) => note([`${task} failed (${origin})`, more(reason)], "bad"),

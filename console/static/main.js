@@ -45,6 +45,7 @@ const place = new URLSearchParams(location.hash.slice(1));
 const home = await signIn().catch(() => null);
 byId(home ? "app" : "locked").hidden = false;
 if (home) {
+  byId("notices").showPopover();
   drawWith(draw);
   set({ tab: VIEWS.has(place.get("tab")) ? place.get("tab") : "team" });
   openFolder(place.get("folder") || home, place.get("run") || null);

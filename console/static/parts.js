@@ -18,7 +18,7 @@ export const tone = (word) => TONE_OF.get(word) ?? "quiet";
 /** Colours go round in order of appearance, so that the agents of one team differ. */
 export function colour(agent) {
   const own = state.picture?.team.hires.find((hire) => hire.name === agent)?.colour;
-  if (own && CSS.supports("color", own)) return own;
+  if (own && CSS.supports("color", own)) return `color-mix(in srgb, ${own} 60%, white)`; // legible on black
   if (agent === "team-lead") return "var(--green)";
   if (!hues.has(agent)) hues.set(agent, HUES[hues.size % HUES.length]);
   return `hsl(${hues.get(agent)} 90% 72%)`;

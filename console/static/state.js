@@ -3,6 +3,8 @@
 import { post } from "./api.js";
 import { Turns } from "./turns.js";
 
+export const NEW_DRAFT = { mode: "team", parallel: "", budget: "", hold: false };
+
 export const state = {
   // Kept in the address, so that a reload comes back to the same place.
   tab: "team",
@@ -19,7 +21,7 @@ export const state = {
   agent: "",
   task: "",
   fullChat: false,
-  draft: { mode: "team", parallel: "", budget: "", hold: false },
+  draft: NEW_DRAFT,
   effects: localStorage.getItem("effects") !== "off",
   notices: [],
 };

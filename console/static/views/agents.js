@@ -40,7 +40,7 @@ function card({ name, role, personality, backend, model, auto_merge: auto, run, 
       button("Diff", () => showDiff(name), whileIdle),
       button("Merge", () => order("merge", { run: name }), whileIdle),
       button("Revert", () => revert(name), whileIdle),
-      button("Undo", () => undo({ agent: name }), whileIdle),
+      button("Undo", () => undo(name), whileIdle),
       button("Fire", () => fire(name), { ...whileIdle, kind: "danger" }),
     ),
   );
@@ -74,6 +74,7 @@ function fire(name) {
     () => h("p", "Its worktree is removed. Work that has not landed is first saved under a ref."),
     async () => {
       const refs = (await perform("fire", { name }))?.value;
+      if (refs && state.agent === name) pickAgent("");
       if (refs)
         notify(
           `Fired ${name}.${refs.length ? ` Its work is saved as ${refs.join(", ")}.` : ""}`,
@@ -83,7 +84,8 @@ function fire(name) {
   );
 }
 
-function hiring({ roles, backends }) {
+function hiring({ roles, backends, colours }) {
+  const plain = (name) => h("option", name);
   const hire = async (fields, element) => (await perform("hire", fields, `Hired ${fields.name}.`)) && element.reset();
   const categories = [...new Set(roles.map((role) => role.category))];
   const option = ({ name, description }) => h("option", { title: description }, name);
@@ -95,16 +97,8 @@ function hiring({ roles, backends }) {
       "div.fields",
       field("Name", h("input", { name: "name", required: true, autocomplete: "off", placeholder: "patch" })),
       field("Role", h("select", { name: "role" }, categories.map(group))),
-      field(
-        "Backend",
-        h(
-          "select",
-          { name: "backend" },
-          h("option", { value: "" }, "default"),
-          backends.map((name) => h("option", name)),
-        ),
-      ),
-      field("Colour", h("input", { name: "colour", type: "color", value: "#6fe3ff" })),
+      field("Backend", h("select", { name: "backend" }, h("option", { value: "" }, "default"), backends.map(plain))),
+      field("Colour", h("select", { name: "colour" }, h("option", { value: "" }, "any"), colours.map(plain))),
     ),
     h(
       "div.inline",
@@ -123,6 +117,8 @@ function crew() {
   if (!run || !members.length) return null;
   const row = ({ name, status, doing }) => {
     const spent = Object.hasOwn(run.agents, name) && run.agents[name];
+    const unlanded = run.base !== run.tip && run.tasks.some((task) => task.agent === name && task.state === "merged");
+    const whileIdle = { kind: "link", disabled: !run.outcome };
     const stop = () => perform("stop", { run: run.run, agent: name }, `Stopped ${name}.`);
     return h(
       "tr",
@@ -136,6 +132,10 @@ function crew() {
         h(
           "div.buttons",
           status === "working" && button("Stop", stop, { kind: "link" }),
+          unlanded && [
+            button("Diff", () => showDiff(name), whileIdle),
+            button("Revert", () => revert(name), whileIdle),
+          ],
           button("Log", () => showLog(name), { kind: "link" }),
         ),
       ),

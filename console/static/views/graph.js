@@ -60,7 +60,7 @@ function layered(tasks, before) {
   };
   return h(
     "div.layers",
-    { style: { height: `${height}px`, "min-width": `${width * 170}px`, "max-width": `${width * 320}px` } },
+    { style: { height: `${height}px`, "min-width": `${width * 170}px`, "max-width": `${width * 420}px` } },
     h(
       "svg",
       { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", "aria-hidden": true },

@@ -3,7 +3,7 @@
 import { order } from "../controls.js";
 import { h } from "../dom.js";
 import { dollars } from "../format.js";
-import { button, form, panel, tag } from "../parts.js";
+import { badge, button, form, panel, tag } from "../parts.js";
 import { decide, planAction } from "./actions.js";
 
 const MOST_PICKS = 100;
@@ -31,8 +31,8 @@ function pick({ agent, id, task, why, needs }) {
 }
 
 function terms({ baseline, cap, budget_usd: budget, estimate_usd: estimate }) {
-  const onBase = baseline?.passed ? h("span.good", " passes on the base") : h("span.bad", " fails on the base");
-  const check = baseline && (baseline.command ? [h("code", baseline.command), onBase] : "none");
+  const onBase = baseline?.passed ? badge("pass", "passes on the base") : badge("fail", "fails on the base");
+  const check = baseline && (baseline.command ? [baseline.command, " ", onBase] : "none");
   const rows = [
     ["check", check],
     ["at once", `${cap}`],

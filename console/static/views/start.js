@@ -29,7 +29,7 @@ export function start() {
     "section.start",
     { "data-key": "start" },
     h("h1.wordmark", "callboard", h("i")),
-    h("p.dim", "Say what you want. A team plans it, builds it and checks it. Only checked work lands."),
+    h("p.dim", "Say what you want, and a team builds it. Only checked work lands."),
     problem && h("p.problem", problem),
     form(
       ".stack",

@@ -2,11 +2,11 @@
 
 import { order, perform, undo } from "../controls.js";
 import { h } from "../dom.js";
-import { cost, count, dollars, duration, short } from "../format.js";
+import { cost, count, dollars, duration, forThePage, short } from "../format.js";
 import { issues } from "../lines.js";
-import { badge, button, dots, panel, tag } from "../parts.js";
-import { currentRun, state } from "../state.js";
-import { actions } from "./actions.js";
+import { badge, button, dots, panel, tag, tone } from "../parts.js";
+import { asked, currentRun, state } from "../state.js";
+import { actions, planAction } from "./actions.js";
 import { changes } from "./diff.js";
 import { graph } from "./graph.js";
 import { plan } from "./plan.js";
@@ -63,23 +63,26 @@ function heading(run) {
       run.unchecked && badge("waiting", "unchecked"),
       h("div.buttons", controls(run)),
     ),
-    run.outcome && run.reason && h("p.reason.words", { class: run.outcome === "failed" && "bad" }, run.reason),
+    run.reason && !asks(run) && h("p.reason.words", { class: tone(run.outcome) }, forThePage(run.reason)),
     /^https?:\/\//.test(run.url) && h("p", h("a", { href: run.url, target: "_blank", rel: "noreferrer" }, run.url)),
   );
 }
 
-function controls({ run, outcome, phase, base, tip, landed, question }) {
-  const unlanded = base !== tip && outcome !== "landed";
-  const asking = question || phase === "design";
+/** Whether what the run waits for has a panel of its own. */
+const asks = (run) => run.outcome === "waiting" && Boolean(run.question || planAction());
+
+function controls(view) {
+  const { run, outcome, base, tip, landed } = view;
+  const unlanded = base !== tip;
+  const undoable = outcome && landed && asked("landing", {}, landed.join()).value?.commits[0]?.run === run;
   return [
     !outcome && button("Stop", () => perform("stop", { run }), { kind: "danger" }),
-    (["stopped", "failed"].includes(outcome) || (outcome === "waiting" && !asking)) &&
-      button(outcome === "failed" ? "Try again" : "Resume", () => order("resume", { run })),
-    outcome &&
-      unlanded &&
-      button("Merge", () => order("merge", { run }), { kind: outcome === "ready" ? "primary" : "" }),
+    ["stopped", "failed", "waiting"].includes(outcome) &&
+      !asks(view) &&
+      button("Resume", () => order("resume", { run })),
     (unlanded || landed) && button("Preview", () => showPreview(run)),
-    outcome === "landed" && button("Undo", () => undo({ run }), { kind: "danger" }),
+    outcome && unlanded && button("Merge", () => order("merge", { run }), { kind: outcome === "ready" && "primary" }),
+    undoable && button("Undo", () => undo(), { kind: "danger" }),
   ];
 }
 

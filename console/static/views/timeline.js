@@ -50,7 +50,6 @@ export function timeline() {
   return panel(
     "Timeline",
     turns.length < state.turns.all.length ? `last ${turns.length} of ${total}` : total,
-    h("div.lanes", [...lanes].map(lane)),
-    ends,
+    h("div.lanes", [...lanes].map(lane), ends),
   );
 }

@@ -1,0 +1,40 @@
+import os
+
+import pytest
+
+from support.console import NO_BROWSER, Console, chromium, find_browser
+
+EXPECT_MS = 20_000
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    from playwright.sync_api import expect
+
+    if not find_browser():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(NO_BROWSER)
+    expect.set_options(timeout=EXPECT_MS)
+    with chromium(tmp_path_factory.mktemp("browser")) as started:
+        yield started
+
+
+@pytest.fixture
+def console(project):
+    started = Console(project)
+    yield started
+    started.command.process.terminate()
+    assert "Traceback" not in started.command.wait().err
+
+
+@pytest.fixture
+def page(browser, console):
+    """The console, open. A script's error or a breach of the content security policy fails the test."""
+    with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
+        context.set_default_timeout(EXPECT_MS)
+        opened, problems = context.new_page(), []
+        opened.on("pageerror", lambda error: problems.append(error.stack))
+        opened.on("console", lambda message: "Security Policy" in message.text and problems.append(message.text))
+        opened.goto(console.url)
+        opened.get_by_label("Request").wait_for()
+        yield opened
+    assert not problems

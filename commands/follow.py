@@ -140,8 +140,7 @@ class Follower:
 
     def _hear(self, event: e.Event) -> None:
         if isinstance(event, e.RunResumed) and not self._json:
-            earlier = self._client.events(event.run, after=self._seen)
-            self._screen.recall(itertools.takewhile(lambda old: old.seq < event.seq, earlier))
+            self._catch_up(event)
         self._seen = event.seq
         # What a flag has approved already needs nobody.
         if self._json or not isinstance(event, e.ApprovalNeeded) or event.id in [each.id for each in self._pending()]:
@@ -161,6 +160,16 @@ class Follower:
                 self._plan_approved = False
             case _:
                 pass
+
+    def _catch_up(self, resumed: e.RunResumed) -> None:
+        """What came before it was first followed only fills the board. What came during a wait is told."""
+        stored = self._client.events(resumed.run, after=self._seen)
+        earlier = itertools.takewhile(lambda event: event.seq < resumed.seq, stored)
+        if not self._seen:
+            return self._screen.recall(earlier)
+        for event in earlier:
+            self._screen.event(event)
+        return None
 
     def _pending(self) -> list[Action]:
         return [action for action in self._client.approvals() if action.run == self._following.run]

@@ -90,8 +90,7 @@ class LiveScreen(Screen):
         lines, self._waiting = self._waiting, []
         if lines:
             self._console.print(Text("\n").join(map(_text, lines)), soft_wrap=True)
-        else:
-            self._live.refresh()
+        self._live.refresh()
 
     def _rows(self, text: str, style: str = "") -> list[Text]:
         rows = _text([(text, style)]).wrap(self._console, self._console.width - 3) if text else ()

@@ -67,7 +67,7 @@ def test_the_live_view_shows_an_agents_latest_line_as_plain_text(project):
 def test_a_spent_budget_and_a_file_in_the_way_are_asked_about(project):
     project.script({"work": {"usage": {"cost_usd": 1.0}}})
     project.write({"a.txt": "mine\n"})
-    terminal = from_plan(project, task("a"), flags=["--budget", 0.5]).shows("Raise the budget").type("y\r")
+    terminal = from_plan(project, task("a"), flags=["--budget", 0.5]).shows(r"Raise the budget\?").type("y\r")
     terminal.shows("a.txt").shows("Try again")
     (project.repo / "a.txt").unlink()
     assert "at least $1.00" in terminal.type("y\r").exits(0) and project.text("a.txt") == "a\n"

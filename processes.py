@@ -11,7 +11,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -169,6 +169,7 @@ class Child:
         self.pid = self._process.pid
         self._tree: _Tree | None = _Tree(record.mark, self.pid, strangers - {self.pid})
         self._ending, self._reading, self._ended = threading.Lock(), threading.Lock(), threading.Event()
+        self._exited, self._interrupted = threading.Event(), False
         self._input: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._errors = Excerpt(4000)
         alarm, self._bell = os.pipe()
@@ -199,8 +200,11 @@ class Child:
     def close_input(self) -> None:
         self._input.put(None)
 
-    def read(self) -> Iterator[tuple[Stream, str]]:
-        """Output as it comes, until the process exits, whoever else still holds its pipes."""
+    def read(self, succeeded: Callable[[], None] | None = None) -> Iterator[tuple[Stream, str]]:
+        """Output as it comes, until the process exits, whoever else still holds its pipes.
+
+        If it exits with 0 of its own accord, `succeeded` is called without waiting for the rest of its tree to end.
+        """
         with self._reading, selectors.DefaultSelector() as selector:
             if self._alarm.closed:
                 return
@@ -213,8 +217,8 @@ class Child:
             try:
                 last = False
                 while not last:
-                    # Once the tree is gone, one more read of each pipe takes all that it wrote.
-                    last = self._ended.is_set()
+                    # Once it has exited, one more read of each pipe takes all that it wrote.
+                    last = self._exited.is_set()
                     for key, _ in selector.select(0 if last else None):
                         if key.data:
                             stream, decoding = key.data
@@ -224,6 +228,9 @@ class Child:
                                 if stream == "err":
                                     self._errors.add(text)
                                 yield stream, text
+                if succeeded and self._process.returncode == 0 and not self._interrupted:
+                    succeeded()
+                self._ended.wait()
             finally:
                 if self._ended.is_set():
                     self._close_pipes()
@@ -251,6 +258,7 @@ class Child:
 
     def stop(self) -> None:
         """Ends the tree, and leaves its output to be read."""
+        self._interrupted |= not self._exited.is_set() and start_time(self.pid) is not None
         self._end_tree()
         self._ended.wait(GRACE_SECONDS)
 
@@ -270,10 +278,11 @@ class Child:
 
     def _watch(self) -> None:
         self._process.wait()
+        self._exited.set()
+        os.close(self._bell)
         self._end_tree()
         self.close_input()
         self._ended.set()
-        os.close(self._bell)
 
     def _end_tree(self) -> None:
         with self._ending:

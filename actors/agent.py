@@ -3,6 +3,7 @@
 import threading
 import time
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import pykka
@@ -122,6 +123,8 @@ class Agent(NodeActor):
 
     def _begin(self, held: Holding, worktree: Worktree) -> None:
         turn = _turn(held)
+        if turn.writes and worktree.fresh:  # `clean` has taken the files that an earlier answer spoke of
+            self._shelf.drop_answer(held.lease)
         if kept := self._shelf.answer(held.lease):
             return self._deliver(held, worktree, kept)
         if held.cancel.is_set():
@@ -137,17 +140,23 @@ class Agent(NodeActor):
     def _converse(self, held: Holding, worktree: Worktree, backend: Backend, watch: Watch) -> None:
         """On its own thread, so it touches nothing of the actor's."""
         turn, answer = _turn(held), None
+
+        @cache
+        def keep(answer: Answer) -> None:
+            self._shelf.keep_answer(held.lease, _result(held, answer))
+
         try:
+            self._shelf.make_room(held.lease)
             text = compose(held, turn, worktree, watch.conversation)
             heading = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {turn.step} {turn.task}".strip()
             watch.note(f"\n=== {heading}: prompt ===\n{held.safe(text)}\n=== output ===\n")
             watch.start(backend.close)
             variables = {"CALLBOARD_STEP": turn.step, "CALLBOARD_TASK": turn.task}
-            answer = backend.turn(Prompt(text, variables, held.lease.budget_usd), watch)
+            answer = backend.turn(Prompt(text, variables, held.lease.budget_usd, keep), watch)
             if answer.fault and watch.timeout:
                 answer = replace(answer, fault=watch.timeout[0], text=watch.timeout[1])
             if not answer.fault:
-                self._shelf.keep_answer(held.lease, _result(held, answer))
+                keep(answer)
                 watch.heard()
             elif answer.fault == "conversation":
                 watch.forget()

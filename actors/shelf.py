@@ -4,20 +4,25 @@ import contextlib
 import os
 import shutil
 from pathlib import Path
-from typing import Literal, TypeVar
-
-from pydantic import ValidationError
+from typing import TypeVar
 
 from ..bus.codec import pack, unpack
 from ..bus.jobs import Lease, Result, Turn
 from ..bus.model import Value
+from ..errors import CallboardError
 from ..places import digest, run_folder
 
-V = TypeVar("V", bound=Value)
+V = TypeVar("V", bound="Stored")
+
+FORMAT = 1
+ROOM_BYTES = 65_536
 
 
-class Conversation(Value):
-    format: Literal[1] = 1
+class Stored(Value):
+    format: int = FORMAT
+
+
+class Conversation(Stored):
     backend: str
     cwd: str
     """Some programs can resume only in the folder where they began."""
@@ -26,8 +31,7 @@ class Conversation(Value):
     """The last job whose prompt is known to have reached the model."""
 
 
-class Kept(Value):
-    format: Literal[1] = 1
+class Kept(Stored):
     result: Result
 
 
@@ -40,6 +44,11 @@ class Shelf:
     def answer(self, lease: Lease) -> Result | None:
         kept = self._read(self._answer_path(lease), Kept)
         return kept and kept.result.but(recovered=True)
+
+    def make_room(self, lease: Lease) -> None:
+        """Takes the space for an answer before it is paid for, in case the disk fills meanwhile."""
+        (path := self._answer_path(lease)).parent.mkdir(parents=True, exist_ok=True)
+        path.with_suffix(".new").write_bytes(bytes(ROOM_BYTES))
 
     def keep_answer(self, lease: Lease, result: Result) -> None:
         self._write(self._answer_path(lease), Kept(result=result))
@@ -65,14 +74,21 @@ class Shelf:
         return run_folder(self.folder, "conversations", turn.seat.partition("/")[0]) / digest(turn.conversation)
 
     def _read(self, path: Path, kind: type[V]) -> V | None:
-        with contextlib.suppress(FileNotFoundError, ValueError, ValidationError):
-            return kind.model_validate(unpack(self._unwritten.get(path) or path.read_bytes()))
+        """A damaged file counts as none: the turn runs again, or the conversation starts afresh."""
+        with contextlib.suppress(FileNotFoundError, ValueError, TypeError):
+            data = unpack(self._unwritten.get(path) or path.read_bytes())
+            if Stored.model_validate(data).format > FORMAT:
+                raise CallboardError(f"{path} was written by a newer Callboard. Upgrade Callboard.")
+            return kind.model_validate(data)
         return None
 
     def _write(self, path: Path, value: Value) -> None:
         data = self._unwritten[path] = pack(value)
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            (draft := path.with_suffix(".new")).write_bytes(data)
+            (draft := path.with_suffix(".new")).touch()
+            with draft.open("r+b") as file:  # over the room that was made for it
+                file.write(data)
+                file.truncate()
             os.replace(draft, path)
             self._unwritten.pop(path, None)

@@ -39,28 +39,36 @@ class Command:
             child = Child(argv, cwd=launch.cwd, env=env, records=launch.records)
         except (OSError, ValueError) as error:
             return faults.not_started(launch, error)
-        return replace(self._converse(child, prompt.text, listener), usage=_take_usage(usage_file))
+        return self._converse(child, prompt, listener, usage_file)
 
     def close(self) -> None:
         self._cancel.set()
 
-    def _converse(self, child: Child, text: str, listener: Listener) -> Answer:
+    def _converse(self, child: Child, prompt: Prompt, listener: Listener, usage_file: Path) -> Answer:
         parts: list[str] = []
-        size = 0
+        size, answer = 0, None
+
+        def succeeded() -> None:
+            nonlocal answer
+            if size <= MAX_REPLY_BYTES:
+                prompt.keep(answer := Answer("".join(parts).removeprefix("\ufeff"), _take_usage(usage_file)))
+
         with self._cancel.over(child):
-            child.send(text)
+            child.send(prompt.text)
             child.close_input()
-            for stream, chunk in child.read():
+            for stream, chunk in child.read(succeeded):
                 listener.text(chunk)
                 if stream == "out" and size <= MAX_REPLY_BYTES:
                     size += len(chunk.encode())
                     parts.append(chunk)
-        reply = "".join(parts).removeprefix("\ufeff")
+        return answer or replace(self._failure(child, "".join(parts)), usage=_take_usage(usage_file))
+
+    def _failure(self, child: Child, output: str) -> Answer:
         if self._cancel.is_set():
             return faults.CANCELLED
         if code := child.wait():
-            return faults.exited(self._launch, code, child.errors or reply)
-        return faults.TOO_LARGE if size > MAX_REPLY_BYTES else Answer(reply)
+            return faults.exited(self._launch, code, child.errors or output)
+        return faults.TOO_LARGE
 
 
 def open_backend(launch: Launch) -> Backend:

@@ -1,6 +1,6 @@
 """What the runtime asks of an agent program."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -40,6 +40,8 @@ class Prompt:
     env: Mapping[str, str] = field(default_factory=dict[str, str])
     """CALLBOARD_STEP and the other variables of this turn. Only a `command`, which starts anew each turn, gets them."""
     budget_usd: float | None = None
+    keep: Callable[["Answer"], None] = lambda _: None
+    """A backend that has more to do once it knows a good answer passes it here first, so that a kill cannot lose it."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import re
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from ..bus.work import Change, CheckResult
@@ -21,6 +22,9 @@ from .staging import look, stage
 MAX_CHECK_OUTPUT = 16_000
 WORK_REFS = f"{PRIVATE_REFS}work/"
 SAVED_REFS = f"{PRIVATE_REFS}saved/"
+
+_KILLED = (-9, 128 + 9)
+"""A command that something else has killed, as for want of memory, has not judged the work. It gets one more try."""
 
 _ports: set[int] = set()
 _handing_out_ports = threading.Lock()
@@ -196,7 +200,10 @@ class Worktree:
 
     def run(self, command: str, rig: Rig, cancel: Cancel | None, env: Mapping[str, str]) -> CheckResult:
         started = time.monotonic()
-        done = run_shell(command, cwd=self.path, env=env, records=self._records, timeout=rig.timeout, cancel=cancel)
+        shell = partial(run_shell, cwd=self.path, env=env, records=self._records, timeout=rig.timeout, cancel=cancel)
+        done = shell(command)
+        if done.code in _KILLED and not (done.timed_out or done.cancelled):
+            done = shell(command)
         output = clip(redact(printable(done.output), rig.secrets), MAX_CHECK_OUTPUT)
         result = CheckResult(passed=not done.code, command=command, output=output, seconds=time.monotonic() - started)
         if done.timed_out:

@@ -56,6 +56,8 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "Connect": {
         "mcp": "mcp:mcp",
+        "metrics": "observe:metrics",
+        "traces": "observe:traces",
     },
 }
 

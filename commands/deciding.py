@@ -32,7 +32,7 @@ def approvals(
         if action.evidence and action.state == "pending":
             show(paragraph(action.evidence, "dim", ["    "]))
     if any(action.state == "pending" for action in actions):
-        return tell(("Decide with `callboard approve ID` or `callboard deny ID`.", "dim"))
+        return show(paragraph("Decide with `callboard approve ID` or `callboard deny ID`.", "dim"))
     return tell("Nothing waits for you.")
 
 

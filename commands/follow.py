@@ -15,7 +15,7 @@ from ..bus.work import Action
 from ..client import Client, Following, RunFlags
 from ..errors import CallboardError
 from .keyboard import Keyboard
-from .output import note, paragraph
+from .output import field, note, paragraph, show
 from .questions import INLINE, Answer, Question, about_action, about_wait
 from .reports import next_steps, plan_report, summary_report
 from .screens import JsonScreen, Screen
@@ -55,7 +55,8 @@ class Follower:
         self._keyboard: Keyboard | None = None
         self._finished: e.RunFinished | None = None
         self._seen = 0
-        self._interrupted = self._stopping = self._plan_approved = self._plan_shown = self._reason_shown = False
+        self._interrupted = self._stopping = self._taken_up = False
+        self._plan_approved = self._plan_shown = self._reason_shown = False
 
     def follow(self, order: Callable[[Client], Following]) -> int:
         """Returns the exit code."""
@@ -74,8 +75,6 @@ class Follower:
     @contextlib.contextmanager
     def _signals(self) -> Generator[None]:
         def interrupt(*_: object) -> None:
-            if self._stopping:
-                raise KeyboardInterrupt
             self._interrupted = True
             signal.signal(signal.SIGINT, signal.default_int_handler)
             self._bell.put(None)
@@ -107,7 +106,7 @@ class Follower:
                 self._bell.put((following, event))
 
         self._following, self._finished = following, None
-        self._plan_approved = self._plan_shown = self._reason_shown = False
+        self._taken_up = self._plan_approved = self._plan_shown = self._reason_shown = False
         self._in_background(pump)
 
     def _step(self) -> None:
@@ -133,7 +132,8 @@ class Follower:
     def _stop(self) -> None:
         self._asks = False
         self._questions.clear()
-        if not self._stopping and not self._finished:
+        # A stop that came before the run had taken up our order would find nothing to stop.
+        if self._taken_up and not self._stopping and not self._finished:
             self._stopping = True
             self._screen.print([[("Stopping the agents and keeping their work…", "yellow")]])
             self._in_background(lambda: self._client.stop(self._following.run))
@@ -141,7 +141,7 @@ class Follower:
     def _hear(self, event: e.Event) -> None:
         if isinstance(event, e.RunResumed) and not self._json:
             self._catch_up(event)
-        self._seen = event.seq
+        self._seen, self._taken_up = event.seq, True
         # What a flag has approved already needs nobody.
         if self._json or not isinstance(event, e.ApprovalNeeded) or event.id in [each.id for each in self._pending()]:
             self._screen.event(event)
@@ -236,11 +236,13 @@ class Follower:
         self._listen(self._client.resume(self._following.run, **self._flags))
 
     def _conclude(self, finished: e.RunFinished) -> None:
-        if not self._json:
-            view = self._client.status(finished.run)
-            files = self._client.project.changes(view.run) if self._local and view.tasks else ()
-            plan = plan_report(view)[:-1] if view.proposal and not self._plan_shown else []
-            steps = next_steps(view, self._client.approvals()) if self._advises else []
-            self._screen.print([*plan, *summary_report(view, files), *steps])
-        if finished.outcome in ("waiting", "failed") and finished.reason and not self._reason_shown:
-            note(finished.reason if self._json else f"\n{finished.reason}")
+        reason = finished.reason if finished.outcome in ("waiting", "failed") and not self._reason_shown else ""
+        if self._json:
+            return note(reason) if reason else None
+        view = self._client.status(finished.run)
+        files = self._client.project.changes(view.run) if self._local and view.tasks else ()
+        plan = plan_report(view)[:-1] if view.proposal and not self._plan_shown else []
+        self._screen.print([*plan, *summary_report(view, files)])
+        if reason:
+            show(field("Reason", reason, "yellow"), sys.stderr)
+        return self._screen.print(next_steps(view, self._client.approvals()) if self._advises else [])

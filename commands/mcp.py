@@ -1,13 +1,12 @@
 """The command that serves Callboard to the user's own coding agent."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from ..errors import BadInput
 from .connect import here
+from .extras import require_extra
 
 
 def mcp(
@@ -19,8 +18,7 @@ def mcp(
 
     Your own coding agent can then start a run, follow it and read its result. It cannot approve anything.
     """
-    if find_spec("mcp") is None:
-        raise BadInput('This needs the "mcp" extra. Install Callboard again as "callboard[mcp]".')
+    require_extra("mcp", "mcp")
     from .mcp_server import build_server
 
     build_server(folder or here()).run()

@@ -89,21 +89,22 @@ def field(label: str, text: str, style: str = "") -> list[Line]:
 
 
 def table(rows: Iterable[Sequence[Span]], header: Sequence[str] = (), indent: str = "") -> list[Line]:
-    """Aligned columns. In a terminal the last one is cut to fit, and goes on a row of its own if little of it would."""
+    """Aligned columns. In a terminal the last one is cut to fit, or goes on a row of its own if little of it would."""
     cells = [[(" ".join(text.split()), style) for text, style in map(parts, row)] for row in rows]
-    if header:
-        cells.insert(0, [(title, "dim") for title in header])
-    widths = [max(len(text) for text, _ in column) + 2 for column in zip(*cells, strict=True)][:-1]
-    width = columns() or sys.maxsize
-    room = width - len(indent) - sum(widths)
+    titles = [[(title, "dim") for title in header]] if header else []
+    widths = [max(len(text) for text, _ in column) for column in zip(*titles, *cells, strict=True)] or [0]
+    width = (columns() or sys.maxsize) - len(indent)
+    room = width - sum(size + 2 for size in widths[:-1])
+    stacked = room < min(widths[-1], 24)
     lines: list[Line] = []
-    for *first, (last, style) in cells:
-        padded = [(text.ljust(size), look) for (text, look), size in zip(first, widths, strict=True)]
-        if room >= min(len(last), 24):
+    for *first, (last, style) in cells if stacked else titles + cells:
+        padded = [(text.ljust(size + 2), look) for (text, look), size in zip(first, widths, strict=False)]
+        if not stacked:
             lines.append([indent, *padded, (_cut(last, room), style)])
-        else:
-            lines.append([indent, *padded[:-1], *first[-1:]])
-            lines += [[f"{indent}  ", (_cut(last, width - len(indent) - 2), style)]] if last else []
+            continue
+        lines.append([indent, *(padded if room >= 0 else [(f"{text} ", look) for text, look in first if text])])
+        if last:
+            lines.append([f"{indent}  ", (_cut(last, width - 2), style)])
     return lines
 
 

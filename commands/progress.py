@@ -137,7 +137,7 @@ def _of_control(event: e.Event) -> Told | None:
 
 
 def _because(text: str, limit: int = 200) -> str:
-    return f": {headline(text, limit)}" if text.strip() else ""
+    return f": {headline(' '.join(text.split()), limit)}" if text.strip() else ""
 
 
 def event_line(event: e.Event, with_run: bool) -> Line:

@@ -110,7 +110,7 @@ def _tasks(tasks: Sequence[TaskView]) -> list[Line]:
     def last(task: TaskView) -> str:
         if task.blocked_by:
             return f"needs {some(task.blocked_by)}"
-        return headline(task.reason, 200) if task.state == "failed" and task.reason else task.title
+        return headline(" ".join(task.reason.split()), 200) if task.state == "failed" and task.reason else task.title
 
     priced = any(task.spend.cost_usd for task in tasks)
     judged = any(task.verdicts for task in tasks)

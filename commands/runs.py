@@ -127,7 +127,7 @@ def set_going(
     asks = at_terminal() and not json and not detach
     with connect(invite, hub=True, attends=asks) as client:
         if detach:
-            started = order(client).run
+            started = next(iter(order(client))).run  # by its first event, other commands can see it
             return emit({"run": started}) if json else tell(started)
         from .follow import Follower
 

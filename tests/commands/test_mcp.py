@@ -28,8 +28,7 @@ def test_a_run_waits_for_the_users_own_approval_and_then_lands(project):
     project.script({"plan": [{"say": "Which file?"}, plans(task("a"))], "work": {"wait": "go"}})
 
     async def talk(client, call):
-        assert "yes" in (await call("start_run", request="Write a file", yes=True))["error"]
-        run = (await call("start_run", request="Write a file"))["run"]
+        run = (await call("start_run", request="Write a file", yes=True, budget=99))["run"]
         assert "Which file?" in (await call("follow_run", run=run))["next"]
         await call("answer_lead", text="a.txt")
         waiting = await call("follow_run")
@@ -51,6 +50,7 @@ def test_a_run_waits_for_the_users_own_approval_and_then_lands(project):
         assert "start_run" in (await call("answer_lead", text="Build more"))["error"]
 
     converse(project, talk)
+    assert project.client().status().budget_usd == 25
 
 
 def test_no_tool_can_authorise_anything_and_the_manual_lists_them_all(project):

@@ -50,7 +50,7 @@ class Desk(Reading):
             case requests.AttachRun():
                 return self._grant(load_run(self.reader, message.run, ("started",)).id, _env(message.env))
             case requests.StopRun():
-                return self._stop(load_run(self.reader, message.run), message.agent)
+                return self._halt(load_run(self.reader, message.run), message.agent)
             case requests.RateRun():
                 if not 1 <= message.rating <= 5:
                     raise BadInput("A rating is a whole number from 1 to 5.")
@@ -70,7 +70,8 @@ class Desk(Reading):
         if not request and order.plan is None:
             raise BadInput('The request is empty. Say what to build: callboard run "add rate limiting".')
         checkout, id, posts = survey(self.places.root, env), os.urandom(3).hex(), list[Post]()
-        about = {"branch": checkout.branch, "base": checkout.base, "uncommitted": checkout.uncommitted}
+        tree = Git(self.places.root, env).resolve(f"{checkout.base}^{{tree}}")[0] or ""
+        about = {"branch": checkout.branch, "base": checkout.base, "tree": tree, "uncommitted": checkout.uncommitted}
         begin = Begin.model_validate(about | {"ticket": "", "terms": terms, "request": request, "modules": modules})
         if order.plan is not None:
             plan = intake.read_plan_file(_words(order.plan, env, MAX_PLAN_BYTES), terms, modules)
@@ -175,7 +176,7 @@ class Desk(Reading):
                 raise CallboardError(f'"{task.id}" builds on "{last.id}". First run `callboard revert {task.agent}`.')
         return self._resume(run, order, "revert", target=last.id)
 
-    def _stop(self, run: Run, agent: str) -> list[Post]:
+    def _halt(self, run: Run, agent: str) -> list[Post]:
         nothing_to_wait_for = Post(REPLY, Ticket(run=run.id, ticket="", after=0))
         if not agent:
             return [nothing_to_wait_for] if run.outcome else self._ticketed(run.id, Stop(ticket=""))

@@ -55,7 +55,7 @@ class Hub:
         local = Door()
         local.bind(self._places.socket)
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: self._board.bell.put(None))
+            signal.signal(number, lambda _number, _frame: self._board.bell.put(None))
         threading.Thread(target=self._keep_node, name="node keeper", daemon=True).start()
         try:
             self._board.serve([local, *doors], self._leave_if_idle)
@@ -71,7 +71,10 @@ class Hub:
 
     def _keep_node(self) -> None:
         deaths: list[float] = []
-        while self._node and (code := self._node.wait()) is not None and not self._leaving.is_set():
+        while self._node:
+            code = self._node.wait()
+            if self._leaving.is_set():
+                return
             deaths.append(time.monotonic())
             given_up = too_many_restarts(deaths, time.monotonic())
             crashed = Crashed(actor=node_address(LOCAL_NODE), reason=f"it exited with status {code}", given_up=given_up)

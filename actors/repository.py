@@ -10,9 +10,10 @@ from ..bus.requests import Ok, Undo
 from ..errors import CallboardError
 from ..processes import sweep
 from ..rules.run.state import run_branch
-from ..rules.state import QUEUE, REPLY, Post, Unexpected
+from ..rules.state import QUEUE, REPLY, Post, Unexpected, run_address
 from ..text import redact, secret_values
 from ..workspace.checkout import read_copies
+from ..workspace.git import Git
 from ..workspace.history import Entry, History
 from ..workspace.pull_request import open_pull_request
 from ..workspace.rig import Rig
@@ -36,6 +37,9 @@ class Repository(Doing):
                 self._envs[message.run] = message.env
             case Undo():
                 return [Post(REPLY, Ok(text=self._history(message.env or os.environ).undo(message.commits)))]
+            case messages.Look():
+                head = Git(self.places.root, os.environ).resolve(f"refs/heads/{message.branch}")[0]
+                return [Post(run_address(message.run), messages.Claimed(task=message.task, head=head or ""))]
             case messages.Close():
                 self._history(os.environ).drop_refs(f"work/{message.run}")
             case messages.Forget():

@@ -25,7 +25,7 @@ OWNER = Principal("", None)
 
 class Door:
     def __init__(self) -> None:
-        self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.ROUTER)
+        self.socket: zmq.Socket[bytes] = zmq.SyncContext.instance().socket(zmq.ROUTER)
         for option, value in {
             zmq.LINGER: 200,
             zmq.ROUTER_HANDOVER: 1,

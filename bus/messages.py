@@ -38,6 +38,7 @@ class Begin(Message):
     request: str
     branch: str
     base: str
+    tree: str = ""
     modules: ModuleMap
     uncommitted: tuple[str, ...] = ()
     mode: Literal["team", "file", "solo"] = "team"
@@ -269,6 +270,17 @@ class Claim(Message):
 
 class Claimed(Message):
     task: str
+    waited: bool = False
+    head: str = ""
+    """Where the user's branch is now, once the repository has looked."""
+
+
+class Look(Message):
+    """A task has waited for its named agent, whose earlier work may have landed meanwhile."""
+
+    run: str
+    task: str
+    branch: str
 
 
 class Unclaim(Message):

@@ -5,7 +5,7 @@ import itertools
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future
 from typing import Protocol, TypeVar
 
@@ -53,7 +53,7 @@ class Peer:
         self._unanswered: dict[str, bytes] = {}
         self._error: CallboardError | None = None
         self.connected = False
-        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        self._socket: zmq.Socket[bytes] = zmq.SyncContext.instance().socket(zmq.DEALER)
         settings: dict[int, int | bytes] = {
             zmq.ROUTING_ID: self._name.encode(),
             zmq.LINGER: 200,

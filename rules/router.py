@@ -113,7 +113,7 @@ def _unclaim(router: Router, unclaim: Unclaim) -> None:
         elif rest != line:
             router.claims[agent] = rest
             if rest[0] != line[0]:
-                router.send(run_address(rest[0].run), Claimed(task=rest[0].task))
+                router.send(run_address(rest[0].run), Claimed(task=rest[0].task, waited=True))
 
 
 def _save(router: Router, hire: Hire, new: bool) -> Message:

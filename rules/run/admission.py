@@ -3,11 +3,9 @@
 import graphlib
 
 from ...bus import events
-from ...bus.messages import Unclaim
 from ...bus.work import Assignment, Delegation, Origin, TaskState
 from ...text import clip
 from ..roster import TEAM, free_name
-from ..state import ROUTER
 from .state import Run
 from .task import DONE, OVER, Counts, Task
 
@@ -39,9 +37,9 @@ def admit(run: Run, delegation: Delegation, area: str = TEAM, parent: str = "", 
 
 def _add(run: Run, assignment: Assignment, area: str, parent: str, depth: int) -> Task:
     shared = assignment.model_dump(include={"id", "why", "needs", "files", "exports"})
-    place = {"area": area, "parent": parent, "depth": depth, "number": len(run.tasks) + 1}
-    run.tasks[assignment.id] = Task(role=assignment.agent, text=assignment.task, **shared | place)
-    return run.tasks[assignment.id]
+    task = Task(role=assignment.agent, text=assignment.task, area=area, parent=parent, depth=depth, **shared)
+    run.tasks[task.id] = task.but(number=len(run.tasks) + 1)
+    return run.tasks[task.id]
 
 
 def _continue(run: Run, task: Task, assignment: Assignment) -> Task:
@@ -90,7 +88,7 @@ def _rank(run: Run) -> None:
 
 
 def complete(run: Run, task: Task, state: TaskState, **changes: object) -> Task:
-    task = _leave(run, run.move(task, state, **changes))
+    task = run.move(task, state, queued=False, job="", **changes)
     run.streaks.pop(task.area, None)
     summary = task.reason or task.report.summary
     files = task.change.files[:200] if task.change and state == "merged" else ()
@@ -102,19 +100,13 @@ def complete(run: Run, task: Task, state: TaskState, **changes: object) -> Task:
 def fail(run: Run, task: Task, reason: str, origin: Origin, limit: str = "") -> None:
     if limit:
         run.tell(task, events.LimitReached(limit=limit, detail=reason))
-    task = _leave(run, run.move(task, "failed", reason=clip(reason, 4000), origin=origin))
+    task = run.move(task, "failed", reason=clip(reason, 4000), origin=origin, queued=False, job="")
     run.tell(task, events.TaskFailed(reason=task.reason, origin=origin))
     run.streaks[task.area] = run.streaks.get(task.area, 0) + 1
     if task.change and task.cause in ("review", "reply") and task.change.commit == task.commit:
         summary = f'Land "{task.id}" although it did not pass review'
         payload = {"task": task.id, "agent": task.agent, "commit": task.commit, "evidence": task.feedback}
         run.edit(task, action=run.propose("accept", summary, task.area, risk="high", flag="", **payload).id)
-
-
-def _leave(run: Run, task: Task) -> Task:
-    if task.role in run.terms.hires:
-        run.send(ROUTER, Unclaim(run=run.id, task=task.id))
-    return run.edit(task, claimed=False, queued=False, job="")
 
 
 def refusal(run: Run, task: Task) -> tuple[str, str] | None:

@@ -6,9 +6,11 @@ from ...bus.messages import (
     Begin,
     BudgetSpent,
     Claim,
+    Claimed,
     Close,
     Decided,
     Expire,
+    Look,
     Propose,
     Resume,
     Retry,
@@ -18,13 +20,13 @@ from ...bus.messages import (
 from ...bus.work import Action, Assignment, Delegation, Flags, Report
 from ..lead import lead_address
 from ..roster import TEAM, handoff_area
-from ..state import APPROVALS, QUEUE, ROUTER, SUPERVISOR
+from ..state import APPROVALS, QUEUE, REPOSITORY, ROUTER, SUPERVISOR
 from . import judging, leading
 from .admission import admit, complete, reopen
 from .briefs import consult
 from .landing import rebuild
 from .state import Ending, Errand, Run
-from .task import DONE, OVER, Task
+from .task import DONE, HOLDS_A_SLOT, OVER, Task
 
 
 def begin(run: Run, message: Begin) -> None:
@@ -33,7 +35,7 @@ def begin(run: Run, message: Begin) -> None:
     about = {"ticket": message.ticket, "request": run.request, "branch": run.target}
     run.emit(events.RunStarted.model_validate(about | {"uncommitted": message.uncommitted[:100]}))
     run.open(resumed=True)
-    rebuild(run, message.base)
+    rebuild(run, message.base, message.tree)
     for carried in message.carried:
         task = Task(id=carried.assignment.id, role=carried.assignment.agent, text=carried.assignment.task, area=TEAM)
         work = {"base": carried.change.base, "commit": carried.change.commit, "change": carried.change}
@@ -66,12 +68,13 @@ def resume(run: Run, message: Resume) -> None:
     finished = all(task.state in DONE for task in run.tasks.values())
     if message.intent != "resume" or run.partial:
         run.forced = message.intent == "merge"
-    run.partial = message.intent == "merge" and not (finished or was_live)
-    forget = run.forced and finished and not was_live
+    judged = all(task.state in DONE | {"passed", "merging", "delegated"} for task in run.tasks.values())
+    run.partial = message.intent == "merge" and not (judged or was_live)
+    forget = run.forced and judged and not was_live
     if forget:
         run.consults, run.proposal, run.errand = 0, None, None
         leading.withdraw_plan(run)
-    if message.intent == "say" and finished and run.tip == run.base and not (run.landing or was_live):
+    if message.intent == "say" and finished and run.tip == run.base and not was_live:
         rebuild(run, message.head or run.base)
     revive(run, afresh=failed or message.intent == "say", forget=forget)
     match message.intent:
@@ -120,7 +123,7 @@ def revive(run: Run, afresh: bool = False, forget: bool = False) -> None:
     if run.outcome:
         run.since = run.now
         for task in run.tasks.values():
-            if task.role in run.terms.hires and task.under_way:
+            if task.role in run.terms.hires and task.state in HOLDS_A_SLOT:
                 run.send(ROUTER, Claim(run=run.id, task=task.id, agent=task.role))
     run.outcome, run.ending, run.reason = None, None, ""
     for area in run.areas if not run.partial else ():
@@ -178,11 +181,24 @@ def _tell_author(run: Run, task: Task, text: str) -> None:
 
 
 def _revert(run: Run, task: Task) -> None:
-    busy = run.landing or any(each.state == "merging" for each in run.tasks.values())
+    busy = any(each.state == "merging" for each in run.tasks.values())
     if task.state != "merged" or task.landed or busy:
         return run.say(f'"{task.id}" was not reverted, since the run has moved on.')
     complete(run, task, "dispensed", reason=f"The user reverted it. Its commit was {task.commit[:12]}.")
     return rebuild(run, run.base)
+
+
+def claimed(run: Run, task: Task, message: Claimed) -> None:
+    """A run that has only waited so far starts from the user's branch as it is now."""
+    if run.outcome:
+        return
+    unbegun = run.tip == run.base and not any(each.under_way for each in run.tasks.values())
+    if unbegun and message.waited:
+        run.send(REPOSITORY, Look(run=run.id, task=task.id, branch=run.target))
+        return
+    if unbegun and message.head not in ("", run.base):
+        rebuild(run, message.head)
+    run.edit(task, claimed=True, queued=False)
 
 
 def superseded(run: Run, by: str) -> None:
@@ -257,7 +273,7 @@ def finish(run: Run, ending: Ending) -> None:
     run.seconds += run.now - run.since
     if run.terms.hires:
         run.send(ROUTER, Unclaim(run=run.id))
-        for task in [each for each in run.tasks.values() if each.role in run.terms.hires and each.state not in OVER]:
+        for task in [each for each in run.tasks.values() if each.role in run.terms.hires]:
             run.edit(task, claimed=False, queued=False)
     if run.outcome not in ("waiting", "stopped"):
         run.send(SUPERVISOR, Close(run=run.id))

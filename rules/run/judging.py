@@ -14,7 +14,7 @@ from .admission import admit, complete, fail
 from .briefs import common, consult, conversation, leaves, may_hand_off, seat
 from .scheduling import take_turn
 from .state import Run
-from .task import DONE, HOLDS_A_SLOT, Task
+from .task import DONE, HOLDS_A_SLOT, Counts, Task
 
 ORIGINS: dict[str, Origin] = {"error": "infrastructure", "reply": "model", "secret": "policy", "protected": "policy"}
 """By the cause of an escalation. Any other is a fault of the code."""
@@ -174,7 +174,7 @@ def decided(run: Run, task: Task, action: Action) -> None:
         if action.state == "approved":
             if task.parent and run.tasks[task.parent].state == "failed":
                 run.move(run.tasks[task.parent], "delegated", reason="", origin=None)
-            release(run, run.edit(task, reason="", origin=None))
+            release(run, run.edit(task, reason="", origin=None, counts=Counts()))
     elif action.state == "approved":
         run.move(task, "passed")
     else:

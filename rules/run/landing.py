@@ -20,8 +20,8 @@ def check_the_base(run: Run) -> None:
     if run.settings.check == "":
         run.baseline = CheckResult(passed=True)
     else:
-        run.baseline_job = run.next_id()
-        run.send(SUPERVISOR, check_job(run.baseline_job, run.id, run.address, run.base))
+        run.baseline_job, tree = run.next_id(), run.tree if run.tip == run.base else ""
+        run.send(SUPERVISOR, check_job(run.baseline_job, run.id, run.address, run.base, tree))
 
 
 def base_checked(run: Run, check: CheckResult) -> None:
@@ -39,11 +39,11 @@ def base_checked(run: Run, check: CheckResult) -> None:
         after_check(run, task)
 
 
-def rebuild(run: Run, base: str) -> None:
+def rebuild(run: Run, base: str, tree: str = "") -> None:
     """Starts the run branch again from `base`. What had been merged keeps its verdicts, and queues again."""
     if base != run.base:
         run.baseline, run.baseline_job = None, ""
-    run.base, run.tip, run.tree, run.final_job, run.checked = base, base, "", "", ""
+    run.base, run.tip, run.tree, run.final_job, run.checked = base, base, tree, "", ""
     run.send(QUEUE, Rebuild(run=run.id, base=base))
     for task in [each for each in run.tasks.values() if each.state == "merged" and not each.landed]:
         run.move(task, "passed")

@@ -45,7 +45,7 @@ def ask_about_the_plan(run: Run) -> None:
 
 def _planned(run: Run, answer: Consulted) -> None:
     if run.consults:
-        return  # the user has said more meanwhile, so a newer plan is on its way
+        return None  # the user has said more meanwhile, so a newer plan is on its way
     if answer.failed:
         return _halt(run, "failed", f"{answer.agent} could not plan: {answer.problem}")
     run.errand = None

@@ -29,18 +29,22 @@ def rule(run: Run, message: Message) -> None:
             judging.returned(run, run.tasks[message.task], message)
         case messages.Landed():
             landing.landed(run, message)
+            deferred, run.deferred = run.deferred, ()
+            for resume in deferred:
+                control.resume(run, resume)
         case messages.Consulted():
             leading.consulted(run, message)
         case messages.Revised():
             leading.revised(run, message)
         case messages.Claimed():
-            if not run.outcome:
-                run.edit(run.tasks[message.task], claimed=True, queued=False)
+            control.claimed(run, run.tasks[message.task], message)
         case _:
             _steer(run, message)
+    if run.landing:
+        return
     if run.live:
         _advance(run)
-    elif run.ending and run.ending.settled and not run.landing:
+    elif run.ending and run.ending.settled:
         control.finish(run, run.ending)
 
 
@@ -48,6 +52,8 @@ def _steer(run: Run, message: Message) -> None:
     match message:
         case messages.Begin():
             control.begin(run, message)
+        case messages.Resume() if run.landing:
+            run.deferred = (*run.deferred, message)
         case messages.Resume():
             control.resume(run, message)
         case messages.Decided():
@@ -101,7 +107,7 @@ def _advance(run: Run) -> None:
         landing.check_the_base(run)
     judging.submit(run)
     busy = {"merging"} if run.partial else BUSY
-    if not run.baseline or run.final_job or run.landing or (run.consults and not run.partial):
+    if not run.baseline or run.final_job or (run.consults and not run.partial):
         return
     hires = run.terms.hires if not run.partial else {}
     if any(task.state in busy or (task.queued and task.role in hires) for task in run.tasks.values()):

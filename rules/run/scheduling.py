@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ...bus import events
-from ...bus.messages import Claim
+from ...bus.messages import Claim, Unclaim
 from ...bus.work import Action
 from ..overlap import overlap
 from ..roster import ARCHITECT, DEV, free_name, handoff_area, members
@@ -20,12 +20,20 @@ def schedule(run: Run) -> None:
         settle_handoffs(run)
 
 
+def _free_named_agents(run: Run, starting: set[str]) -> None:
+    """A run keeps a named agent up to its landing, so that the next run builds on it, but never while it waits."""
+    if any(task.queued and task.role in run.terms.hires for task in run.tasks.values()):
+        for task in [each for each in run.tasks.values() if each.claimed]:
+            if task.state not in HOLDS_A_SLOT and task.id not in starting:
+                run.send(ROUTER, Unclaim(run=run.id, task=run.edit(task, claimed=False).id))
+
+
 def _start_ready(run: Run) -> bool:
     """Returns whether a task was refused, which may end a handoff."""
     active = [task for task in run.tasks.values() if task.under_way]
     running = Counter(task.area for task in active if task.state in HOLDS_A_SLOT)
     full, refused = running.total() >= run.width(), False
-    waiting: Counter[str] = Counter()
+    waiting, starting = Counter[str](), set[str]()
     for task in _ready(run, skip_queued=full):
         if why_not := refusal(run, task):
             fail(run, task, why_not[0], "policy", why_not[1])
@@ -44,8 +52,11 @@ def _start_ready(run: Run) -> bool:
             active.append(_start(run, task, active))
         else:
             waiting[task.area] += 1
-            if not task.queued:
+            starting.add(task.id)
+            if not task.queued and not task.claimed:
                 run.tell(run.edit(task, queued=True), events.TaskQueued(position=waiting.total()))
+    if run.terms.hires:
+        _free_named_agents(run, starting)
     for area in run.areas:
         _ask_for_more(run, area, running[area], waiting[area])
     return refused

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ...bus import events
-from ...bus.messages import Budget, Expire, Halt, Open, Propose
+from ...bus.messages import Budget, Expire, Halt, Open, Propose, Resume
 from ...bus.model import Value
 from ...bus.work import (
     Action,
@@ -104,6 +104,8 @@ class Run(State):
     partial: bool = False
     """That landing leaves unfinished tasks behind, and takes no turn."""
     landing: bool = False
+    deferred: tuple[Resume, ...] = ()
+    """What the user has asked while the landing was in flight."""
     landed: tuple[str, str] | None = None
     url: str = ""
     summary: str = ""

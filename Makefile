@@ -1,0 +1,42 @@
+# Each target does its own set-up, in .venv and .tools.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test test-cluster lint docs bench
+
+demo: .venv/.installed
+	@$(BIN)/callboard demo
+
+test: .venv/.developing lint
+	$(BIN)/python tests/install_programs.py
+	$(BIN)/python tests/install_browser.py
+	$(BIN)/pytest -n 2 -m "not cluster"
+
+test-cluster: .venv/.developing
+	$(BIN)/python tests/install_servers.py
+	$(BIN)/pytest -m cluster
+
+lint: .venv/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+
+docs: .venv/.developing
+	for script in docs/generate_*.py; do $(BIN)/python -P $$script || exit 1; done
+
+bench: .venv/.developing
+	$(BIN)/python benchmarks/bench.py
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Callboard needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Callboard into .venv"
+	@$(PIP) -e .
+	@touch $@
+
+.venv/.developing: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) -e '.[dev]'
+	@touch $@ .venv/.installed

@@ -1,0 +1,50 @@
+"""A measure's samples, and the row of a table that reports it."""
+
+import statistics
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    ours: str
+    beside: str = ""
+    target: str = ""
+    met: bool | None = None
+    bar: tuple[str, float, float, float] | None = None
+    """For the chart: a label, and the median, least and greatest ratio to a peer."""
+
+
+def number(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}" if value >= 1 else f"{value:.2g}"
+
+
+def spread(samples, unit):
+    """The median, then the least and the greatest."""
+    middle = f"{number(statistics.median(samples))} {unit}".strip()
+    return f"{middle} ({number(min(samples))} to {number(max(samples))})" if len(samples) > 1 else middle
+
+
+def bounded(measure, samples, unit, most, beside=""):
+    return Row(measure, spread(samples, unit), beside, f"≤ {most:g} {unit}", statistics.median(samples) <= most)
+
+
+def versus(measure, ours, theirs, unit, peer, *, times=None, label="", higher_wins=False):
+    """The spread of the ratio sets our worst sample against the peer's best, and our best against its worst."""
+    target = f"≥ {times} times" if times else ""
+    if not theirs:
+        return Row(measure, spread(ours, unit), f"{peer} was not run", target)
+    over, under = (ours, theirs) if higher_wins else (theirs, ours)
+    ratio = statistics.median(over) / statistics.median(under)
+    least, most = min(over) / max(under), max(over) / min(under)
+    beside = f"{peer} {spread(theirs, unit)}: **{number(ratio)} times** ({number(least)} to {number(most)})"
+    bar = (f"{label}, {peer}", ratio, least, most) if label else None
+    return Row(measure, spread(ours, unit), beside, target, ratio >= times if times else None, bar)
+
+
+def line(row):
+    verdict = {True: "met", False: "**missed**", None: ""}[row.met]
+    return f"| {row.measure} | {row.ours} | {row.beside} | {row.target} | {verdict} |"
+
+
+HEADING = "| Measure | Callboard | Beside | Target | |\n|---|---|---|---|---|"

@@ -1,0 +1,83 @@
+"""From request to landed work, against the critical path of the scripted turns."""
+
+import itertools
+import statistics
+
+from callboard.bus.events import CheckFinished
+
+from .figures import Row, bounded, spread
+from .stage import CALLBOARD, Stage, chain, independent
+
+WIDE_IDEAL, CHAIN_IDEAL = 4.0, 6.5
+
+
+def measure(plan):
+    for check, suffix in (("", ""), ("true", ", with an instant check")):
+        cold, warm, chained = [], [], []
+        wide_gaps, chain_gaps = [], []
+        for _ in range(plan.repeats):
+            with Stage(check=check) as stage:
+                cold.append(stage.run(independent(8), planned=True))
+                warm.append(stage.run(independent(8, "again"), planned=True))
+                wide_gaps += gaps(stage.turns())
+            with Stage(check=check) as stage:
+                chained.append(stage.run(chain(4)))
+                chain_gaps += gaps(stage.turns())
+        wide = f"Plan, 8 reviewed tasks, 4 at once, validate{suffix}"
+        yield bounded(f"{wide}: cold", cold, "s", 5.0, _over(cold, WIDE_IDEAL))
+        yield bounded(f"{wide}: hub running", warm, "s", 4.4, _over(warm, WIDE_IDEAL))
+        most = round(1.15 * CHAIN_IDEAL, 3)
+        yield bounded(f"Chain of 4 reviewed tasks, validate{suffix}", chained, "s", most, _over(chained, CHAIN_IDEAL))
+        yield bounded(f"End of a turn to start of the next, in the chain{suffix}", chain_gaps, "ms", 50)
+        yield bounded(f"End of a turn to start of the next, 4 ending at once{suffix}", wide_gaps, "ms", 50)
+    if not plan.quick:
+        with Stage(lead=5, work=10, review=5, check="true") as stage:
+            long = [stage.run(independent(8), planned=True)]
+        yield bounded(
+            "The first workload, turns ten times as long, with an instant check", long, "s", 41.2, _over(long, 40)
+        )
+        yield _slow_check()
+    yield from _lead_turns()
+
+
+def _over(samples, ideal):
+    return f"{statistics.median(samples) / ideal:.3f} times the ideal {ideal:g} s"
+
+
+def gaps(turns):
+    """Milliseconds from the end of the turn that each turn waited for."""
+    work, reviews = ([turn for turn in turns if turn.step == step] for step in ("work", "review"))
+    ended = {turn.task: turn.ended for turn in work}
+    found = [turn.began - ended[turn.task] for turn in reviews]
+    # A task of the first wave waits for the plan. A later one, and the validation, wait for a review.
+    freed = sorted(turn.ended for turn in reviews)
+    first = list(itertools.takewhile(lambda turn: turn.began < freed[0], work))
+    found += [turn.began - plan.ended for plan in turns if plan.step == "plan" for turn in first]
+    found += [turn.began - end for turn, end in zip(work[len(first) :], freed, strict=False)]
+    found.append(turns[-1].began - freed[-1])
+    return [gap * 1000 for gap in found]
+
+
+def _slow_check():
+    with Stage(check="sleep 5") as stage, stage.client() as client:
+        seconds = stage.run(independent(8), planned=True)
+        checks = [event.scope for event in client.events() if isinstance(event, CheckFinished)]
+    added = sum(scope in ("queue", "final") for scope in checks) / 2
+    beside = f"{spread([seconds], 's')} in all; the turns and each task's own check take 14 s"
+    return Row("Checks that the queue adds to a wave, with a check of 5 s", f"{added:g}", beside, "≤ 1", added <= 1)
+
+
+def _lead_turns():
+    def count(stage):
+        return sum(turn.step not in ("work", "review") for turn in stage.turns())
+
+    counts = []
+    with Stage(lead=0, work=0, review=0) as stage:
+        for tasks in (1, 8, 20):
+            stage.run(independent(tasks, f"of{tasks}-"), planned=True)
+            counts.append(count(stage))
+        stage.order([])
+        stage.call(CALLBOARD, "run", "--solo", "Add a Dockerfile and a Kubernetes deployment")
+        solo = count(stage)
+    yield Row("Lead turns at 1, 8 and 20 tasks", ", ".join(map(str, counts)), "", "2", set(counts) == {2})
+    yield Row("Lead turns in a solo run that the router is sure of", str(solo), "", "0", solo == 0)

@@ -56,6 +56,9 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "Connect": {
         "mcp": "mcp:mcp",
+        "hub": "cluster:hub",
+        "invite": "cluster:invite",
+        "node": "cluster:node",
         "metrics": "observe:metrics",
         "traces": "observe:traces",
     },

@@ -19,8 +19,10 @@ from .config import MAX_PLAN_BYTES, MAX_REQUEST_BYTES, read_text, within
 from .connection import Connection
 from .errors import BadInput, CallboardError
 from .launch import Launcher, local_launcher
+from .places import Places
 
 if TYPE_CHECKING:
+    from .bus.keys import Invite, Key
     from .project import Project
 
 
@@ -100,9 +102,12 @@ class Client:
         """What needs the repository at hand: diffs, logs, previews, settings, memory and cleaning."""
         from .project import Project
 
+        return Project(self, self._places())
+
+    def _places(self) -> Places:
         if self._launcher is None:
             raise BadInput("This needs the repository itself. Run it on the hub's machine, without an invite.")
-        return Project(self, self._launcher.places)
+        return self._launcher.places
 
     # Setting runs going
 
@@ -255,6 +260,30 @@ class Client:
         hub = self._launcher.places.hub_pid() if self._launcher else None
         if self.env.get("CALLBOARD_AGENT") or (hub and hub in (parent.pid for parent in psutil.Process().parents())):
             raise CallboardError("An agent cannot decide this. Ask the user to do it from their own terminal.")
+
+    # Invites
+
+    def invite(self, role: requests.KeyRole, out: Path | None = None, *, name: str = "") -> "Invite":
+        """Makes a key for the listening hub, and writes its invite to `out`."""
+        from .bus.keys import Keyring
+
+        self._refuse_agents()
+        places = self._places()
+        if not (address := places.resident_address()):
+            raise CallboardError("No hub listens for this repository. Run `callboard hub --listen tcp://HOST:PORT`.")
+        return Keyring(places.keys).invite(role, name, address, out)
+
+    def revoke(self, name: str) -> "Key":
+        """Holds at once, on live connections too. The work of the key's nodes moves elsewhere."""
+        from .bus.jobs import Expel
+        from .bus.keys import Keyring
+
+        self._refuse_agents()
+        places = self._places()
+        key = Keyring(places.keys).revoke(name)
+        if key.role == "node" and places.resident_address():
+            self._connection.ask(Expel(key=key.name), Ok)
+        return key
 
     # Named agents
 

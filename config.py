@@ -19,6 +19,12 @@ MAX_REPLY_BYTES = 2_000_000
 MAX_PLAN_BYTES = 2_000_000
 MAX_SETTINGS_BYTES = 1_000_000
 MAX_MESSAGE_BYTES = 32_000_000
+MAX_HISTORY_BYTES = 8_000_000_000
+"""One bundle from a hub to a node."""
+MAX_WORK_BYTES = 500_000_000
+"""One turn's bundle from a node to its hub."""
+MAX_TURN_LOG_BYTES = 64_000_000
+"""What a node on another machine sends of one turn's log."""
 
 Count = Annotated[int, Field(ge=0, strict=True)]
 Positive = Annotated[int, Field(ge=1, strict=True)]

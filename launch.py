@@ -34,7 +34,7 @@ class Launcher:
         self._starts = [start for start in self._starts if start > time.monotonic() - WINDOW_SECONDS]
         if failed or len(self._starts) >= MOST_STARTS:
             raise CallboardError(self._last_words())
-        if self.places.hub_pid() is not None:
+        if self.places.hub_pid() is not None or self.places.resident_address() is not None:
             return
         self.places.make()
         self._starts.append(time.monotonic())

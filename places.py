@@ -5,12 +5,15 @@ import fcntl
 import hashlib
 import os
 import subprocess
+import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import IO
 
 from .errors import BadInput, CallboardError
 
 SOCKET_PATH_BYTES = 100
+LOCK_TRIES = 10
 
 
 class NoRepository(BadInput):
@@ -59,6 +62,9 @@ class Places:
         self.lock = self.folder / "hub.lock"
         self.hub_log = self.folder / "hub.log"
         self.node = self.folder / "node"
+        self.resident = self.folder / "resident.lock"
+        self.keys = self.folder / "keys.json"
+        self.shipments = self.folder / "shipments"
 
     def make(self) -> None:
         if self.home.is_relative_to(self.root) and self.root != Path.home():
@@ -82,12 +88,38 @@ class Places:
 
     def hub_pid(self) -> int | None:
         """The process that holds the hub's lock, or 0 in the moment before it has said which it is."""
-        with contextlib.suppress(FileNotFoundError), self.lock.open() as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return int(file.read() or 0)
-        return None
+        said = _holder_says(self.lock)
+        return None if said is None else int(said or 0)
+
+    def resident_address(self) -> str | None:
+        """Where `callboard hub` listens: empty if it does not, and None if it is not running."""
+        said = _holder_says(self.resident)
+        return said and said.partition("\n")[2].strip()
+
+
+def try_lock(path: Path) -> IO[str] | None:
+    """The lock lasts while the file is open. A client that only looks holds it for an instant, hence the tries."""
+    file = path.open("a+")
+    for _ in range(LOCK_TRIES):
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.01)
+        else:
+            file.truncate(0)
+            print(os.getpid(), file=file, flush=True)
+            return file
+    file.close()
+    return None
+
+
+def _holder_says(lock: Path) -> str | None:
+    with contextlib.suppress(FileNotFoundError), lock.open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return file.read()
+    return None
 
 
 def run_folder(node: Path, kind: str, run: str) -> Path:

@@ -1,39 +1,23 @@
 """The hub's first moments: it takes the lock and starts its node, and only then makes its slow imports."""
 
-import fcntl
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from ..errors import CallboardError
 from ..launch import ALREADY_RUNNING, module_command
-from ..places import Places
+from ..places import Places, try_lock
 
 if TYPE_CHECKING:
     from ..bus.door import Door
 
-LOCK_TRIES = 10
-
 
 def take_lock(places: Places) -> IO[str] | None:
-    """The lock lasts while the file is open. A client that only looks holds it for an instant, hence the tries."""
     places.make()
-    file = places.lock.open("a+")
-    for _ in range(LOCK_TRIES):
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(0.01)
-        else:
-            file.truncate(0)
-            print(os.getpid(), file=file, flush=True)
-            return file
-    file.close()
-    return None
+    return try_lock(places.lock)
 
 
 def start_node(places: Places) -> subprocess.Popen[bytes]:

@@ -13,7 +13,7 @@ from ..bus.jobs import LOCAL_NODE
 from ..bus.journal import Journal
 from ..bus.messages import Crashed
 from ..places import Places
-from ..rules.state import APPROVALS, CLERK, QUEUE, REPOSITORY, ROUTER, SUPERVISOR, Post, node_address
+from ..rules.state import APPROVALS, CLERK, QUEUE, REPOSITORY, ROUTER, SHIPPING, SUPERVISOR, Post, node_address
 from ..rules.supervisor.policy import RESTART_WINDOW_SECONDS, too_many_restarts
 from . import deciders
 from .archive import Archive
@@ -22,6 +22,7 @@ from .boot import start_node
 from .clerk import Clerk
 from .desk import ClusterDesk, Desk
 from .repository import Repository
+from .shipping import Shipping
 from .switchboard import Switchboard
 
 IDLE_TICKS = 3
@@ -39,6 +40,7 @@ ACTORS: dict[str, type[HubActor]] = {
     "archive": Archive,
     REPOSITORY: Repository,
     CLERK: Clerk,
+    SHIPPING: Shipping,
 }
 
 
@@ -83,12 +85,21 @@ class Hub:
                 self._node = start_node(self._places)
 
     def _leave_if_idle(self) -> None:
+        if not self._stays and self._places.resident_address() is not None and self._can_give_way():
+            self._board.bell.put(None)
         if self._stays or self._board.clients or self._board.busy or self._has_live_run():
             self._idle = 0
             return
         self._idle += 1
         if self._idle >= IDLE_TICKS:
             self._board.bell.put(None)
+
+    def _can_give_way(self) -> bool:
+        """To `callboard hub`, which clients do not put off, and nor does a run that only waits for remote nodes."""
+        boss = self._journal.state(SUPERVISOR, ("nodes", "leases"))
+        remote = any(node != LOCAL_NODE for node in boss.get("nodes", {}))
+        turns_here = any(held["node"] == LOCAL_NODE for held in boss.get("leases", {}).values())
+        return not self._board.busy and (not self._has_live_run() or (remote and not turns_here))
 
     def _has_live_run(self) -> bool:
         accounts = self._journal.state(SUPERVISOR, ("accounts",)).get("accounts", {})

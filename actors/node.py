@@ -4,6 +4,7 @@ import fcntl
 import logging
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Mapping
 from concurrent.futures import Future
@@ -39,7 +40,7 @@ class Node:
         folder: Path,
         source: Source,
         slots: int | None = None,
-        options: Mapping[int, bytes] | None = None,
+        options: Mapping[int, int | bytes] | None = None,
     ) -> None:
         logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -142,7 +143,8 @@ class Node:
         holdings = list(self.holdings.values())
         for held in holdings:
             self.cancel(held)
+        deadline = time.monotonic() + SHUTDOWN_SECONDS
         for held in holdings:
-            held.over.wait(SHUTDOWN_SECONDS)
+            held.over.wait(max(deadline - time.monotonic(), 0))
         self.peer.close()
         pykka.ActorRegistry.stop_all(timeout=SHUTDOWN_SECONDS)

@@ -14,13 +14,13 @@ from ..bus.bell import Bell
 from ..bus.codec import BadFrame, decode, encode
 from ..bus.door import Door, Principal
 from ..bus.events import Event
-from ..bus.jobs import LOCAL_NODE, FromNode
+from ..bus.jobs import LOCAL_NODE, FromNode, Shipment
 from ..bus.journal import Journal
 from ..bus.messages import Attended, Crashed, Forget, Grant, Stuck, Tick
 from ..bus.model import Message
 from ..bus.requests import Ok, Ping, ReadEvents, Refused, Request
 from ..places import Places
-from ..rules.state import APPROVALS, EVENTS, HUB, REPLY, SUPERVISOR, Post, node_address
+from ..rules.state import APPROVALS, EVENTS, HUB, REPLY, SHIPPING, SUPERVISOR, Post, node_address
 from ..rules.supervisor.policy import MOST_CRASHES_ON_A_MESSAGE
 from .base import Failed, Handled, HubActor
 
@@ -114,6 +114,8 @@ class Switchboard:
                 self._reads[key] = self._reads[key][0], self.ticks
             if known:
                 return None
+        if principal.role and isinstance(request, Shipment):
+            return self._hand(f"{SHIPPING}/{request.node}", Letter(request, id=id))
         return self._hand(request.address, Letter(request, id=id))
 
     def _ping(self, route: Route, principal: Principal, ping: Ping, id: str) -> None:
@@ -263,6 +265,8 @@ class Switchboard:
 def _forbidden(principal: Principal, request: Request) -> str | None:
     if principal.role is None:
         return None
+    if not request.roles:
+        return "No invite may do this."
     if principal.role not in request.roles:
         return f"An invite with the role {principal.role} may not do this. Ask for one as {request.roles[0]}."
     if isinstance(request, FromNode) and (

@@ -14,6 +14,8 @@ LEASE_SECONDS = 15
 """A node that has not heard from its hub for this long ends its turns."""
 LOST_SECONDS = 20
 """A hub that has not heard from a node for this long moves its work. Past the lease, so that no turn runs twice."""
+CHUNK_BYTES = 512 * 1024
+"""Small enough that a heartbeat never waits long behind one."""
 
 WRITING_STEPS: tuple[Step, ...] = ("work", "fix", "resolve")
 
@@ -132,7 +134,7 @@ class FromNode(Request):
     address: ClassVar[str] = "supervisor"
     roles: ClassVar[tuple[KeyRole, ...]] = ("node",)
     durable: ClassVar[bool] = False
-    node: str
+    node: str = Field(max_length=200)
 
 
 class Heartbeat(FromNode):
@@ -164,8 +166,64 @@ class AskPermission(FromNode):
     command: str = ""
 
 
-class Finished(FromNode):
-    """Kept on the node's disk, and sent again, until the hub has journalled it."""
+class Shipment(FromNode):
+    """From another machine, this goes to that node's shipping actor, which holds it to the node's own lease."""
 
     lease: str
+
+
+class Finished(Shipment):
+    """Kept on the node's disk, and sent again, until the hub has journalled it."""
+
     result: Result
+
+
+class Inspected(Finished):
+    """A remote node's result, once the hub has held it against the commit that arrived."""
+
+    roles: ClassVar[tuple[KeyRole, ...]] = ()
+    durable: ClassVar[bool] = True
+
+
+class FetchBundle(Shipment):
+    """Asks for a chunk of a git bundle that holds `commit`, less what the commits in `have` hold."""
+
+    commit: str
+    have: tuple[str, ...] = Field(default=(), max_length=256)
+    offset: int = Field(default=0, ge=0)
+
+
+class BundleChunk(Message):
+    name: str
+    """If it differs from the last chunk's, the bundle was made anew, and the node starts again."""
+    size: int
+    data: bytes
+
+
+class PutBundle(Shipment):
+    """A chunk of the git bundle that holds a turn's work. The hub opens it when the result comes."""
+
+    name: str = Field(max_length=200)
+    offset: int = Field(default=0, ge=0)
+    data: bytes = Field(default=b"", max_length=CHUNK_BYTES)
+
+
+class Received(Message):
+    size: int
+    """How much of the bundle the hub has, which is where the next chunk starts."""
+
+
+class PutLog(Shipment):
+    """More of a turn's prompt and output. `offset` counts from the start of the turn."""
+
+    offset: int = Field(default=0, ge=0)
+    data: bytes = Field(default=b"", max_length=CHUNK_BYTES)
+
+
+class Expel(Request):
+    """A key has been revoked, so the work of its nodes moves now."""
+
+    address: ClassVar[str] = "supervisor"
+    roles: ClassVar[tuple[KeyRole, ...]] = ()
+    durable: ClassVar[bool] = False
+    key: str

@@ -84,6 +84,11 @@ class Reader:
                 state[field] = unpack(value)
         return state
 
+    def entry(self, actor: str, field: str, key: str) -> Any:
+        """One entry of a stored dict, as plain data, or None."""
+        rows = self._rows("SELECT value FROM state WHERE actor = ? AND field = ? AND key = ?", actor, field, f".{key}")
+        return unpack(rows[0][0]) if rows else None
+
     def last_seq(self) -> int:
         rows = self._rows("SELECT seq FROM sqlite_sequence WHERE name = 'events'")
         return rows[0][0] if rows else 0

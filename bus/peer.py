@@ -44,14 +44,14 @@ class Watcher(Protocol):
 
 
 class Peer:
-    def __init__(self, address: str, watcher: Watcher, options: Mapping[int, bytes] | None = None) -> None:
+    def __init__(self, address: str, watcher: Watcher, options: Mapping[int, int | bytes] | None = None) -> None:
         self._watcher = watcher
         self._name = os.urandom(8).hex()
         self._serial = itertools.count()
         self._bell: Bell[tuple[str, bytes] | None] = Bell()
         self._futures: dict[str, Future[Message]] = {}
         self._unanswered: dict[str, bytes] = {}
-        self._error: CallboardError | None = None
+        self.error: CallboardError | None = None
         self.connected = False
         self._socket: zmq.Socket[bytes] = zmq.SyncContext.instance().socket(zmq.DEALER)
         settings: dict[int, int | bytes] = {
@@ -86,8 +86,8 @@ class Peer:
             raise BadInput(f"The request is larger than the limit of {MAX_MESSAGE_BYTES:,} bytes.")
         future = self._futures[id] = Future[Message]()
         self._bell.put((id, data))
-        if self._error:
-            self._fail(self._error)
+        if self.error:
+            self._fail(self.error)
         return future
 
     def ask(self, request: Request, kind: type[M]) -> M:
@@ -174,7 +174,7 @@ class Peer:
                 future.set_result(message)
 
     def _fail(self, error: CallboardError) -> None:
-        self._error = error
+        self.error = error
         with contextlib.suppress(KeyError):
             while True:
                 self._futures.popitem()[1].set_exception(error)

@@ -12,7 +12,7 @@ from ..bus.events import Event
 from ..bus.model import Message
 
 SUPERVISOR, ROUTER, APPROVALS, QUEUE = "supervisor", "router", "approvals", "queue"
-REPOSITORY, CLERK = "repository", "clerk"
+REPOSITORY, CLERK, SHIPPING = "repository", "clerk", "shipping"
 EVENTS, REPLY, HUB = "events", "reply", "hub"
 """Not actors: the subscribers, whoever sent the request that is being handled, and the switchboard."""
 

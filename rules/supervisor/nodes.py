@@ -26,10 +26,15 @@ from .state import Held, Node, Supervisor
 
 def heartbeat(boss: Supervisor, beat: Heartbeat) -> None:
     known = boss.nodes.get(beat.node)
+    if boss.replaced.get(beat.node) == beat.boot:
+        reason = f"Another node has joined as {beat.node}. Give each its own --name, or none."
+        return boss.send(node_address(beat.node), Refused(reason=reason))
+    if known and known.boot != beat.boot:
+        boss.replaced[beat.node] = known.boot
     if known and (known.boot != beat.boot or beat.leaving):
         lose(boss, beat.node, quietly=beat.node == LOCAL_NODE)
     if beat.leaving:
-        return
+        return None
     if beat.node not in boss.nodes and beat.node != LOCAL_NODE:
         tell_live_runs(boss, events.NodeJoined(node=beat.node, slots=beat.slots))
     if boss.nodes.get(beat.node) != (node := Node(boot=beat.boot, slots=beat.slots, backends=beat.backends)):
@@ -47,6 +52,7 @@ def heartbeat(boss: Supervisor, beat: Heartbeat) -> None:
     for id in beat.leases:
         if id not in leases:
             boss.send(node_address(beat.node), Cancel(lease=id))
+    return None
 
 
 def count_silence(boss: Supervisor) -> None:

@@ -1,7 +1,19 @@
 """The supervisor's answer to each message."""
 
 from ...bus import events
-from ...bus.jobs import LOCAL_NODE, AskPermission, Check, Finished, Heartbeat, Progress, Spent, Stock, Turn, Vacate
+from ...bus.jobs import (
+    LOCAL_NODE,
+    AskPermission,
+    Check,
+    Expel,
+    Finished,
+    Heartbeat,
+    Progress,
+    Spent,
+    Stock,
+    Turn,
+    Vacate,
+)
 from ...bus.messages import Ahead, Close, Crashed, Decided, Grant, Halt, Halted, Interrupt, Open, Stuck, Tick, Withdraw
 from ...bus.model import Message
 from ..state import Unexpected, node_address, run_address
@@ -19,6 +31,9 @@ def rule(boss: Supervisor, message: Message) -> None:
             nodes.report(boss, message)
         case Heartbeat():
             nodes.heartbeat(boss, message)
+        case Expel():
+            for name in [name for name in boss.nodes if name.startswith(f"{message.key}/")]:
+                nodes.lose(boss, name)
         case Tick():
             nodes.count_silence(boss)
             leasing.notice_stalls(boss)

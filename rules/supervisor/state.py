@@ -80,6 +80,8 @@ class Supervisor(State):
     """Ticks since each node was heard. Ticks, unlike the clock, stand still while the machine sleeps."""
     heard: tuple[str, ...] = field(default=(), metadata=TRANSIENT)
     """The nodes that this hub process has heard from. Only they are given jobs."""
+    replaced: dict[str, str] = field(default_factory=dict[str, str], metadata=TRANSIENT)
+    """For each node's name, the boot that last lost it to another process."""
     stalls: dict[str, int] = field(default_factory=dict[str, int], metadata=TRANSIENT)
     """Ticks for which each run has had jobs and started none."""
 

@@ -1,0 +1,82 @@
+"""The hub's TCP socket: encrypted, open only to invited keys, and shut to a revoked one in both directions."""
+
+import contextlib
+import socket
+import time
+from collections.abc import Iterator
+
+import zmq
+from zmq.auth.thread import ThreadAuthenticator
+
+from ..errors import BadInput, CallboardError
+from .codec import encode
+from .door import MOST_AT_ONCE, Door, Principal
+from .keys import Key, Keyring, split_address
+from .requests import Refused
+
+REVOKED = Refused(reason="The hub has revoked this invite. Ask for a new one.")
+ROUTE_SECONDS = 300
+"""A route that has been silent for this long is forgotten. A peer asks again for whatever it misses."""
+EVERY_INTERFACE = ("0.0.0.0", "*", "[::]")
+
+
+class CurveDoor(Door):
+    def __init__(self, keyring: Keyring) -> None:
+        secret = keyring.hub_secret()
+        super().__init__()
+        self._keyring = keyring
+        self._routes: dict[bytes, str] = {}
+        """The public key behind each route."""
+        self._older_routes: dict[bytes, str] = {}
+        self._aged = time.monotonic()
+        self._authenticator = ThreadAuthenticator(self.socket.context)
+        self._authenticator.configure_curve_callback(credentials_provider=self)
+        self._authenticator.start()
+        self.socket.set(zmq.CURVE_SERVER, 1)
+        self.socket.set(zmq.CURVE_SECRETKEY, secret)
+        self.socket.set(zmq.HEARTBEAT_IVL, 10_000)  # so that the connections of dead machines are closed
+        self.socket.set(zmq.HEARTBEAT_TIMEOUT, 60_000)
+
+    def listen(self, address: str) -> str:
+        """Returns the address that peers can dial. Port 0 takes a free one."""
+        host, port = split_address(address)
+        self.socket.set(zmq.IPV6, int("[" in host))
+        try:
+            # ZeroMQ looks up no names when it binds.
+            local = host if host[0] in "[*" else socket.gethostbyname(host)
+        except (OSError, UnicodeError):
+            raise BadInput(f'Cannot listen on {address}: this machine does not know the name "{host}".') from None
+        self.bind(f"tcp://{local}:{port}")
+        bound = self.socket.get_string(zmq.LAST_ENDPOINT).rpartition(":")[2]
+        return f"tcp://{socket.gethostname().lower() if host in EVERY_INTERFACE else host}:{bound}"
+
+    def callback(self, domain: str, key: bytes) -> bool:
+        """Called by the authenticator, on its thread, in each handshake."""
+        with contextlib.suppress(CallboardError):
+            return self._valid(key.decode()) is not None
+        return False
+
+    def _valid(self, public: str) -> Key | None:
+        key = self._keyring.keys().get(public)
+        return None if key is None or key.revoked else key
+
+    def receive(self) -> Iterator[tuple[bytes, Principal, bytes]]:
+        if time.monotonic() - self._aged > ROUTE_SECONDS:
+            self._routes, self._older_routes, self._aged = {}, self._routes, time.monotonic()
+        with contextlib.suppress(zmq.Again):
+            for _ in range(MOST_AT_ONCE):
+                route, *frames = self.socket.recv_multipart(zmq.NOBLOCK, copy=False)
+                for frame in frames:
+                    public = self._routes[route.bytes] = str(frame["User-Id"])
+                    if key := self._valid(public):
+                        yield route.bytes, Principal(key.name, key.role), frame.bytes
+                    else:
+                        self.send(route.bytes, [])
+
+    def send(self, route: bytes, frames: list[bytes]) -> None:
+        if public := self._routes.get(route) or self._older_routes.get(route):
+            super().send(route, frames if self._valid(public) else [encode("", REVOKED)])
+
+    def close(self) -> None:
+        super().close()
+        self._authenticator.stop()

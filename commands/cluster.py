@@ -1,0 +1,121 @@
+"""The commands that spread a repository's runs over machines."""
+
+import os
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from ..errors import BadInput
+from .connect import connect, here
+from .options import Json
+from .output import emit, note, show, table, tell
+
+if TYPE_CHECKING:
+    from ..places import Places
+
+Role = Literal["node", "observer", "operator"]
+
+
+def hub(
+    listen: Annotated[
+        str, Option(metavar="tcp://HOST:PORT", help="Let invited peers in, encrypted.", show_default=False)
+    ] = "",
+    advertise: Annotated[
+        str,
+        Option(metavar="tcp://HOST:PORT", help="The address put in invites; default: --listen's.", show_default=False),
+    ] = "",
+    no_local_node: Annotated[bool, Option("--no-local-node", help="Run no agents or checks on this machine.")] = False,
+) -> None:
+    """Run this repository's hub in the foreground.
+
+    Commands in the repository use it, and start none of their own. With --listen, nodes, observers and operators
+    on other machines can join by invite.
+    """
+    from ..actors.resident import serve_resident
+
+    serve_resident(_places(), listen, advertise, not no_local_node, note)
+
+
+def invite(
+    role: Annotated[
+        Role | None,
+        Argument(metavar="ROLE", help="node, observer or operator.", case_sensitive=False, show_default=False),
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Where to write it; - is standard output.")] = None,
+    name: Annotated[
+        str, Option("--name", metavar="NAME", help="Its name; default: the role and a number.", show_default=False)
+    ] = "",
+    listing: Annotated[bool, Option("--list", help="List the invites.")] = False,
+    revoke: Annotated[
+        str, Option(metavar="NAME", help="Shut this invite out, live connections too.", show_default=False)
+    ] = "",
+    json: Json = False,
+) -> None:
+    """Write a credential for the listening hub, list them, or revoke one.
+
+    A node hosts agents, an observer reads events and views, and an operator does all that you can. Keep the file
+    as secret as a password.
+    """
+    if [bool(role), listing, bool(revoke)].count(True) != 1 or bool(role) != bool(out) or (name and not role):
+        raise BadInput("Give a role with --out FILE, or --list, or --revoke NAME.")
+    places = _places()
+    if listing:
+        return _list(places, json)
+    with connect() as client:
+        if role:
+            made = client.invite(role, None if str(out) == "-" else out, name=name)
+            if str(out) == "-":
+                return emit(made)
+            if json:
+                return emit({"name": made.name, "role": role, "address": made.address, "file": str(out)})
+            return tell(f"Wrote {out}: the {role} invite {made.name}, for the hub at {made.address}.")
+        key = client.revoke(revoke)
+    return emit(key) if json else tell(f"Revoked {key.name}.")
+
+
+def _list(places: "Places", json: bool) -> None:
+    from ..bus.keys import Keyring
+
+    keys = Keyring(places.keys).keys().values()
+    if json:
+        return emit(*keys)
+    if not keys:
+        return note("There are no invites. Make one with: callboard invite node --out node.invite")
+    day = "%Y-%m-%d %H:%M"
+    rows = [
+        (k.name, k.role, time.strftime(day, time.localtime(k.made)), "revoked" if k.revoked else "valid") for k in keys
+    ]
+    return show(table(rows, ("name", "role", "made", "state")))
+
+
+def node(
+    invite: Annotated[Path, Option(metavar="FILE", help="A node invite. Replicas may share one.", show_default=False)],
+    slots: Annotated[int, Option(metavar="N", min=1, max=1000, help="Turns and checks at once.")] = 4,
+    name: Annotated[
+        str,
+        Option("--name", metavar="NAME", help="Default: the host's name and a random ending.", show_default=False),
+    ] = "",
+    health_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Touched each time the hub answers a heartbeat: every 2 seconds.")
+    ] = None,
+) -> None:
+    """Host agents for a hub, in the foreground.
+
+    It gets code and settings from the hub; agent programs, their logins and the environment are this machine's.
+    SIGTERM or Ctrl-C lets the jobs under way finish, and a second signal hands them back at once.
+    """
+    from ..bus.keys import read_invite
+    from ..places import state_home
+
+    credential = read_invite(invite)
+    from ..actors.remote_node import serve_node
+
+    serve_node(credential, state_home(os.environ), name, slots, health_file, note)
+
+
+def _places() -> "Places":
+    from ..launch import local_launcher
+
+    return local_launcher(here(), os.environ).places

@@ -1,0 +1,44 @@
+"""Takes in work from another machine, and believes of it only what git says here."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ..bus.work import Change
+from . import bundles
+from .findings import Findings
+from .git import Blocked, Git, ref_name
+from .rig import Rig
+from .worktree import WORK_REFS
+
+
+def take_in(
+    repo: Path,
+    env: Mapping[str, str],
+    bundle: Path | None,
+    claimed: Change,
+    base: str,
+    ref: str,
+    conflicts: Sequence[str],
+) -> Change:
+    """Keeps the work as a local snapshot would be kept, or raises Blocked. Safe to repeat, even without the bundle."""
+    git, commit = Git(repo, env), claimed.commit
+    if bundle:
+        bundles.unpack(repo, bundle, commit, env)
+    elif not bundles.has(repo, commit, env):
+        raise Blocked(f"Its commit {commit} has not arrived.")
+    refs: dict[str, str | None] = {bundles.RECEIVED_REFS + commit: None}
+    try:
+        tree, *parents = git("rev-parse", f"{commit}^{{tree}}", f"{commit}^@").split()
+        if parents != [base]:
+            raise Blocked(f"Its commit {commit} is not one commit on top of {base}.")
+        found = Findings(git, base, tree).change(commit, Rig("", "", {}, env, 0), "", conflicts, ())
+        if wrong := [n for n in ("base", "tree", "files", "protected") if getattr(claimed, n) != getattr(found, n)]:
+            raise Blocked(f"What it says of its commit is not so: {', '.join(wrong)}.")
+        refs[WORK_REFS + ref_name(ref)] = commit
+    finally:
+        git.set_refs(refs)
+    # The node knows more than the hub, such as the secrets of its own environment. It may add, and not leave out.
+    both = {
+        n: tuple(dict.fromkeys((*getattr(claimed, n), *getattr(found, n)))) for n in ("markers", "secrets", "warnings")
+    }
+    return found.but(**both)

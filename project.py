@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .bus.events import LogAppend
 from .bus.views import RunView
-from .bus.work import Hire, Role
+from .bus.work import Action, Hire, Role
 from .config import BUILT_IN_BACKENDS, PROMPTS_FOLDER, SETTINGS_FILE, Settings, load_settings, suggestion
 from .errors import BadInput, CallboardError
 from .places import Places, log_path
@@ -84,6 +84,10 @@ class Project:
     def landed_diff(self, run: str = "") -> str:
         landed = self._client.status(run).landed
         return self._history.diff(*landed) if landed else ""
+
+    def action_diff(self, action: Action) -> str:
+        """The change that an `accept` or a `protected_change` would let in."""
+        return self._history.diff(f"{action.commit}^", action.commit) if action.commit else ""
 
     def last_landing(self) -> tuple["Commit", ...]:
         """What `undo` would take back, newest first."""

@@ -14,6 +14,7 @@ def console(
     no_open: Annotated[bool, Option("--no-open", help="Print the address, and open no browser.")] = False,
 ) -> None:
     """Serve the web console: see the team, steer it, and look at what it built."""
+    import signal
     import threading
     import webbrowser
 
@@ -25,4 +26,7 @@ def console(
         if not no_open:
             threading.Thread(target=webbrowser.open, args=(for_one_use,), daemon=True).start()
 
+    # A closed terminal must end previews too. Under nohup it ends nothing.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     serve(here(), dict(os.environ), port, ready)

@@ -70,6 +70,10 @@ def agent_diff(client: Client, name: str) -> object:
     return _bounded(client.project.diff(name))
 
 
+def action_diff(client: Client, id: str) -> object:
+    return _bounded("".join(client.project.action_diff(action) for action in client.approvals() if action.id == id))
+
+
 def _bounded(text: str) -> object:
     return {"text": text[:MAX_DIFF_CHARACTERS], "cut": len(text) > MAX_DIFF_CHARACTERS}
 
@@ -104,4 +108,4 @@ def memory(client: Client) -> object:
     return {"lessons": lessons, "preferences": memories.preferences}
 
 
-CALLS = (picture, backlog, history, export, diff, agent_diff, landing, log, choices, memory)
+CALLS = (picture, backlog, history, export, diff, agent_diff, action_diff, landing, log, choices, memory)

@@ -30,7 +30,7 @@ export async function post(name, folder, fields = {}) {
 
 /** Returns the folder that the console was started in. */
 export async function signIn() {
-  history.replaceState(null, "", `/${location.hash}`);
+  history.replaceState(null, "", "/");
   const session = await post("session", "");
   localStorage.setItem("token", (token = session.token));
   return session.folder;

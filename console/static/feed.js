@@ -8,13 +8,15 @@ import { Turns } from "./turns.js";
 
 const OUTPUT = new Set(["log:append", "agent:activity"]);
 const FIRST_DEPTH = 300;
-const REST_MS = 40;
+const REST_MS = 50;
 
 let unfollow = () => {};
 /** The last event that the open run has taken in. */
 let seen = 0;
 /** While a run's past is on its way: the events that have come meanwhile. */
 let early = null;
+/** The changes of tasks' states that are newer than the picture. */
+let moves = [];
 
 /** Opens a project at `run`: an id, "" for a new one, or null for the latest. */
 export async function openFolder(folder, run = null) {
@@ -62,13 +64,24 @@ function take(event, { shown, live }) {
 }
 
 function hear(events) {
-  if (events.some((event) => !OUTPUT.has(event.type))) refresh();
   for (const event of events) {
     if (event.type === "run:started" && event.run !== state.run && idle()) openRun(event.run);
     if (early) early.push(event);
     else if (event.run === state.run && state.run && event.seq > seen) take(event, { shown: true, live: true });
+    if (event.type === "task:state") moves.push(event);
     if (event.type === "run:finished") askAgain();
   }
+  if (events.every((event) => OUTPUT.has(event.type))) return;
+  show(state.picture);
+  refresh();
+}
+
+/** A task moves in the graph as soon as its event comes, without waiting for the next picture. */
+function show(picture) {
+  moves = moves.filter((move) => move.seq > picture.team.seq && move.run === picture.run?.run);
+  const states = new Map(moves.map((move) => [move.task, move.state]));
+  for (const task of picture.run?.tasks ?? []) task.state = states.get(task.id) ?? task.state;
+  set({ picture });
 }
 
 /** Whether a run that began elsewhere may take the screen: not from a run in progress, nor from under typed words. */
@@ -89,7 +102,7 @@ export async function refresh() {
     stale = false;
     const { folder, run } = state;
     const picture = await call("picture", { run }).catch(() => null); // the stream reports what is wrong
-    if (picture && folder === state.folder && run === state.run) set({ picture });
+    if (picture && folder === state.folder && run === state.run) show(picture);
     await new Promise((resolve) => setTimeout(resolve, REST_MS));
   }
   fetching = false;

@@ -28,6 +28,7 @@ export function cost({ turns, unpriced_turns: unpriced, usd }) {
 }
 
 const ON_THE_PAGE = [
+  [/^The lead asks: .*\n(?=Answer with)/s, ""],
   [/run `callboard approve \S+` and `callboard resume`/gi, "Approve it"],
   [/Run `callboard resume`/g, "Press Resume"],
   [/run `callboard resume`/g, "press Resume"],

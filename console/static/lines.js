@@ -29,9 +29,9 @@ const LINES = {
     body: [badge(outcome), " ", h("span.words", forThePage(reason))],
   }),
   "team:phase": ({ phase }) => note(`phase: ${phase}`, "phase"),
-  "team:chat": ({ agent, to, text }) => ({
+  "team:chat": ({ agent, to, kind, text }) => ({
     from: agent,
-    words: to === "user" && text,
+    words: (to === "user" || kind === "status") && text,
     kind: agent ? "" : "note",
     body: [to && to !== "user" && h("span.dim", `@${to} `), h("span.words", text)],
   }),

@@ -1,4 +1,4 @@
-// Starts the page, draws it, and keeps its place in the address.
+// Starts the page, draws it, and keeps its place for a reload.
 
 import { signIn } from "./api.js";
 import { drawDialog } from "./dialog.js";
@@ -10,11 +10,11 @@ import { animated, currentRun, drawWith, set, state } from "./state.js";
 import { agents } from "./views/agents.js";
 import { external } from "./views/external.js";
 import { noProject } from "./views/folders.js";
-import { history as historyView } from "./views/history.js";
+import { history } from "./views/history.js";
 import { settings } from "./views/settings.js";
 import { team } from "./views/team.js";
 
-const VIEWS = new Map(Object.entries({ team, agents, external, history: historyView, settings }));
+const VIEWS = new Map(Object.entries({ team, agents, external, history, settings }));
 const TICK_MS = 1000;
 const REFRESH_MS = 5000;
 
@@ -37,12 +37,13 @@ function draw() {
   drawDialog();
   watchExternal(tab === "external");
   document.title = `${picture?.actions.length ? `(${picture.actions.length}) ` : ""}Callboard`;
-  const place = `#${new URLSearchParams({ tab, run, folder })}`;
-  if (picture && place !== location.hash) history.replaceState(null, "", place);
+  if (picture) sessionStorage.setItem("place", new URLSearchParams({ home, tab, run, folder }));
 }
 
-const place = new URLSearchParams(location.hash.slice(1));
 const home = await signIn().catch(() => null);
+// Not in the address, where a link from another site could choose it.
+const kept = new URLSearchParams(sessionStorage.getItem("place") ?? "");
+const place = kept.get("home") === home ? kept : new URLSearchParams();
 byId(home ? "app" : "locked").hidden = false;
 if (home) {
   byId("notices").showPopover();

@@ -40,6 +40,12 @@ export function panel(title, aside, ...body) {
   return h("section.panel", { "data-key": title, "aria-label": title }, head, body);
 }
 
+/** Marks a panel that waits for the user. */
+export function urgent(section) {
+  section.classList.add("urgent");
+  return section;
+}
+
 export function button(label, onclick, { kind = "", ...attributes } = {}) {
   return h("button.button", { type: "button", class: kind, onclick, "data-key": label, ...attributes }, label);
 }

@@ -6,7 +6,7 @@ import { Turns } from "./turns.js";
 export const NEW_DRAFT = { mode: "team", parallel: "", budget: "", hold: false };
 
 export const state = {
-  // Kept in the address, so that a reload comes back to the same place.
+  // Kept, so that a reload comes back to the same place.
   tab: "team",
   folder: "",
   run: "",

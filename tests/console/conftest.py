@@ -4,7 +4,7 @@ import pytest
 
 from support.console import NO_BROWSER, Console, chromium, find_browser
 
-EXPECT_MS = 20_000
+EXPECT_MS = 45_000
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,14 @@
 """Whole runs in real Chromium, with scripted agents."""
 
 import re
+import signal
 import sys
 
 from playwright.sync_api import expect
 
-from support.console import button, outcome, panel, say
+from support.console import Console, button, outcome, panel, say
+from support.models import Say, ScriptedModel, Shell
+from support.programs import environment, settings_table
 from support.project import FAIL, PASS, alive, plans, task, until
 
 MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script><b id="loud">loud</b>'
@@ -187,7 +190,7 @@ def test_an_agents_server_runs_only_when_asked_and_ends_with_the_console(project
     assert not ran.exists()
     button(page, "Run it").click()
     expect(page.frame_locator("iframe").locator("h1")).to_have_text("Served")
-    console.command.process.terminate()
+    console.command.process.send_signal(signal.SIGHUP)
     console.command.wait()
     assert not alive(int(ran.read_text()))
     expect(page.get_by_text("reconnecting")).to_be_visible()
@@ -204,3 +207,32 @@ def test_a_spent_budget_waits_for_approval_and_then_goes_on(project, page):
     assert project.steps() == ["work"]
     button(page.get_by_role("article", name="raise_budget"), "Approve").click()
     expect(outcome(page)).to_have_text("landed")
+
+
+def test_a_protected_change_is_shown_and_lands_once_approved(project, page):
+    project.script({"work": {"sh": "echo '# a note' >> callboard.toml"}})
+    project.run_plan([task("api")]).exits(3)
+    action = page.get_by_role("article", name="protected_change")
+    button(action, "See the change").click()
+    expect(page.get_by_role("dialog").locator(".added")).to_have_text(["+api", "+# a note"])
+    page.keyboard.press("Escape")
+    button(action, "Approve").click()
+    expect(outcome(page)).to_have_text("landed")
+    assert "# a note" in project.text("callboard.toml")
+
+
+def test_a_permission_request_of_claude_code_outlasts_a_reload_and_can_be_allowed_for_good(project, browser):
+    command = "sh -c 'echo x > made.txt'"
+    with ScriptedModel() as model, browser.new_page() as page:
+        model.play(Shell(command), Say("Done."))
+        project.commit({"callboard.toml": f'backend = "claude"\ncheck = ""\ngates = []\n{settings_table("claude")}'})
+        page.goto(Console(project, **environment(project.stage / "home", model.url)).url)
+        page.get_by_label("Who").select_option("solo")
+        say(page, "Add a REST API endpoint for orders to the backend server")
+        action = page.get_by_role("article", name="permission")
+        expect(action).to_contain_text(command)
+        page.reload()
+        button(action, "Always for this project").click()
+        expect(outcome(page)).to_have_text("landed")
+    assert "made.txt" in project.landed()
+    assert project.client().project.settings().allow == (command,)

@@ -4,9 +4,9 @@ import { perform } from "../controls.js";
 import { h } from "../dom.js";
 import { openRun } from "../feed.js";
 import { short } from "../format.js";
-import { badge, button, panel } from "../parts.js";
+import { badge, button, panel, urgent } from "../parts.js";
 import { currentRun, state } from "../state.js";
-import { looksLikeDiff, patchLines } from "./diff.js";
+import { showDiff } from "./diff.js";
 
 export const decide = ({ id }, approved, always = false) => perform("decide", { id, approved, always });
 
@@ -16,10 +16,7 @@ export const planAction = () =>
 
 export function actions() {
   const pending = state.picture.actions.filter((action) => action !== planAction());
-  if (!pending.length) return null;
-  const section = panel("Needs you", null, pending.map(card));
-  section.classList.add("urgent");
-  return section;
+  return pending.length > 0 && urgent(panel("Needs you", null, pending.map(card)));
 }
 
 function card(action) {
@@ -31,12 +28,14 @@ function card(action) {
     h("div.spread", h("h3", type, " ", h("span.dim", about)), badge(risk, `${risk} risk`)),
     h("p.words", summary),
     command && h("pre.code", command),
-    evidence && h("pre.code.evidence", { tabindex: 0 }, looksLikeDiff(evidence) ? patchLines(evidence) : evidence),
+    evidence && h("pre.code.evidence", { tabindex: 0 }, evidence),
     h(
       "div.buttons",
-      button("Approve", () => decide(action, true), { kind: "primary" }),
+      button("Approve", () => decide(action, true), { kind: risk !== "high" && "primary" }),
       type === "permission" && command && button("Always for this project", () => decide(action, true, true)),
       button("Deny", () => decide(action, false), { kind: "danger" }),
+      commit &&
+        button("See the change", () => showDiff(`Change of ${action.task}`, "action_diff", { id }), { kind: "link" }),
       run && run !== state.run && button(`Open run ${run}`, () => openRun(run), { kind: "link" }),
     ),
   );

@@ -7,7 +7,7 @@ import { cost } from "../format.js";
 import { pickAgent, roster } from "../frame.js";
 import { answered, badge, button, colour, empty, field, form, panel, table, tag, toggle } from "../parts.js";
 import { asked, currentRun, notify, state } from "../state.js";
-import { files } from "./diff.js";
+import { showDiff } from "./diff.js";
 
 export function agents() {
   const { hires, modules } = state.picture.team;
@@ -37,7 +37,7 @@ function card({ name, role, personality, backend, model, auto_merge: auto, run, 
     h(
       "div.buttons",
       button("Give a task", () => pickAgent(name)),
-      button("Diff", () => showDiff(name), whileIdle),
+      button("Diff", () => showWork(name), whileIdle),
       button("Merge", () => order("merge", { run: name }), whileIdle),
       button("Revert", () => revert(name), whileIdle),
       button("Undo", () => undo(name), whileIdle),
@@ -46,15 +46,12 @@ function card({ name, role, personality, backend, model, auto_merge: auto, run, 
   );
 }
 
-function showDiff(name) {
-  const version = Date.now();
-  openDialog(`Work of ${name}`, () => answered(asked("agent_diff", { name }, version), files), { wide: true });
-}
+const showWork = (name) => showDiff(`Work of ${name}`, "agent_diff", { name });
 
 function showLog(agent) {
   const version = Date.now();
   const show = (text) =>
-    text ? h("pre.code.log", { tabindex: 0 }, text) : empty("Nothing is logged on this machine.");
+    text ? h("pre.code.log", { tabindex: 0 }, text.trim()) : empty("Nothing is logged on this machine.");
   openDialog(`Log of ${agent}`, () => answered(asked("log", { agent, run: state.run }, version), show), { wide: true });
 }
 
@@ -133,7 +130,7 @@ function crew() {
           "div.buttons",
           status === "working" && button("Stop", stop, { kind: "link" }),
           unlanded && [
-            button("Diff", () => showDiff(name), whileIdle),
+            button("Diff", () => showWork(name), whileIdle),
             button("Revert", () => revert(name), whileIdle),
           ],
           button("Log", () => showLog(name), { kind: "link" }),

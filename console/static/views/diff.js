@@ -1,17 +1,20 @@
 // Diffs, file by file.
 
+import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { count } from "../format.js";
 import { answered, empty, panel } from "../parts.js";
 import { asked, set } from "../state.js";
 
 const MOST_FILES = 300;
+const OPEN_FILES = 3;
 const MOST_LINES = 1500;
 const KINDS = { "+": "added", "-": "removed", "@": "hunk" };
 
-export const looksLikeDiff = (text) => /^diff --git /m.test(text);
-
-export const patchLines = (text) => text.split("\n").map((line) => h("span", { class: KINDS[line[0]] }, `${line}\n`));
+export function showDiff(title, query, fields) {
+  const version = Date.now();
+  openDialog(title, () => answered(asked(query, fields, version), (diff) => files(diff, OPEN_FILES)), { wide: true });
+}
 
 export function changes({ run, base, tip, landed, outcome }) {
   if (base === tip && !landed) return null;
@@ -30,15 +33,14 @@ function parse(part) {
   return { name, body, added: starting("+"), removed: starting("-") };
 }
 
-export function files(diff) {
-  if (!parsed.has(diff))
+function files(diff, opened = 0) {
+  if (!parsed.has(diff)) {
+    const parts = diff.text.split(/\n(?=diff --git )/).filter((part) => part.trim());
     parsed.set(
       diff,
-      diff.text
-        .split(/^(?=diff --git )/m)
-        .filter(looksLikeDiff)
-        .map(parse),
+      parts.map((part, place) => ({ ...parse(part), open: place < opened })),
     );
+  }
   const all = parsed.get(diff);
   if (!all.length) return empty("No changes.");
   return [
@@ -52,7 +54,7 @@ export function files(diff) {
 function file(entry) {
   const { name, body, added, removed } = entry;
   const lines = () => [
-    patchLines(body.slice(0, MOST_LINES).join("\n")),
+    body.slice(0, MOST_LINES).map((line) => h("span", { class: KINDS[line[0]] }, `${line}\n`)),
     body.length > MOST_LINES && h("span.hunk", `${count(body.length - MOST_LINES, "more line")}`),
   ];
   const onclick = () => {
@@ -64,7 +66,7 @@ function file(entry) {
     { "data-key": name },
     h(
       "button",
-      { "aria-expanded": Boolean(entry.open), onclick },
+      { "aria-expanded": entry.open, onclick },
       h("span.name", name),
       h("span.good", ` +${added}`),
       h("span.bad", ` −${removed}`),

@@ -6,7 +6,7 @@ import { issues } from "../lines.js";
 import { badge, colour, dot, panel, tag, tone } from "../parts.js";
 import { set, state } from "../state.js";
 
-const ROW = 62;
+const GAP = 12;
 const NODE_HEIGHT = 50;
 /** The share of a column that its nodes fill. Edges cross the rest. */
 const FILL = 0.8;
@@ -31,32 +31,56 @@ export function graph({ tasks }) {
   return panel("Tasks", `${done} of ${tasks.length} done`, h("div.scroll.graph", picture), picked && detail(picked));
 }
 
-function layered(tasks, before) {
+/** Where each task lies, and each edge in the columns that it only passes, so that none runs behind a task. */
+function arrange(before) {
   const depths = new Map();
   const depth = (id) => {
     if (!depths.has(id)) depths.set(id, 0).set(id, Math.max(-1, ...before.get(id).map(depth)) + 1);
     return depths.get(id);
   };
   const columns = [];
-  for (const { id } of tasks) (columns[depth(id)] ??= []).push(id);
-  const rows = Math.max(...columns.map((column) => column.length));
-  const places = new Map();
-  const pull = (id) => before.get(id).reduce((sum, need) => sum + places.get(need).y, 0) / (before.get(id).length || 1);
-  columns.forEach((column, x) => {
-    column.sort((a, b) => pull(a) - pull(b));
-    column.forEach((id, row) => places.set(id, { x, y: (row + (rows - column.length) / 2) * ROW }));
-  });
-  const [width, height] = [columns.length - 1 + FILL, (rows - 1) * ROW + NODE_HEIGHT];
-  const states = new Map(tasks.map((task) => [task.id, task.state]));
-  const edge = (need, id) => {
-    const [from, to] = [places.get(need), places.get(id)];
-    const [y1, y2, bend] = [from.y + NODE_HEIGHT / 2, to.y + NODE_HEIGHT / 2, to.x - (1 - FILL) / 2];
-    const d = `M${from.x + FILL} ${y1}H${to.x - 1 + FILL}C${bend} ${y1} ${bend} ${y2} ${to.x} ${y2}`;
-    return h("path", { d, class: FINISHED.includes(states.get(need)) && "met" });
+  const add = (x, size) => {
+    const spot = { x, size, from: [] };
+    (columns[x] ??= []).push(spot);
+    return spot;
+  };
+  // A task's trail is its own spot, and then one in each column up to the last task that needs it.
+  const trails = new Map([...before.keys()].map((id) => [id, [add(depth(id), NODE_HEIGHT)]]));
+  for (const [id, needs] of before) {
+    for (const trail of needs.map((need) => trails.get(need))) {
+      while (trail.at(-1).x < depth(id) - 1)
+        trail.push(Object.assign(add(trail.at(-1).x + 1, 0), { from: [trail.at(-1)] }));
+      trails.get(id)[0].from.push(trail[depth(id) - 1 - trail[0].x]);
+    }
+  }
+  const extent = (column) => column.reduce((sum, spot) => sum + spot.size + GAP, -GAP);
+  const height = Math.max(...columns.map(extent));
+  const pull = ({ from }) => from.reduce((sum, spot) => sum + spot.y, 0) / (from.length || 1);
+  for (const column of columns) {
+    let top = (height - extent(column)) / 2;
+    for (const spot of column.sort((a, b) => pull(a) - pull(b))) {
+      spot.y = top + spot.size / 2;
+      top += spot.size + GAP;
+    }
+  }
+  return { trails, spots: columns.flat(), width: columns.length - 1 + FILL, height };
+}
+
+function layered(tasks, before) {
+  const { trails, spots, width, height } = arrange(before);
+  const met = new Set(tasks.filter((task) => FINISHED.includes(task.state)).flatMap((task) => trails.get(task.id)));
+  const edge = (from, to) => {
+    const bend = to.x - (1 - FILL) / 2;
+    const d = `M${from.x + FILL} ${from.y}C${bend} ${from.y} ${bend} ${to.y} ${to.x} ${to.y}${to.size ? "" : `h${FILL}`}`;
+    return h("path", { d, class: met.has(from) && "met" });
   };
   const placed = (task) => {
-    const { x, y } = places.get(task.id);
-    return node(task, { left: `${(x / width) * 100}%`, top: `${y}px`, width: `${(FILL / width) * 100}%` });
+    const [{ x, y }] = trails.get(task.id);
+    return node(task, {
+      left: `${(x / width) * 100}%`,
+      top: `${y - NODE_HEIGHT / 2}px`,
+      width: `${(FILL / width) * 100}%`,
+    });
   };
   return h(
     "div.layers",
@@ -64,7 +88,7 @@ function layered(tasks, before) {
     h(
       "svg",
       { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", "aria-hidden": true },
-      tasks.map(({ id }) => before.get(id).map((need) => edge(need, id))),
+      spots.map((to) => to.from.map((from) => edge(from, to))),
     ),
     tasks.map(placed),
   );

@@ -44,7 +44,7 @@ function row(line) {
     badge(outcome ?? "live"),
     h(
       "div.about",
-      h("button.request", { onclick: open }, firstLine(request).slice(0, 200) || "A plan from a file"),
+      h("button.request", { onclick: open }, firstLine(request).slice(0, 200)),
       h("div.dim", [run, day(started), duration(seconds), cost(spend)].join(" · ")),
       note && h("div.words", `“${note}”`),
     ),

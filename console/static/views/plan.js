@@ -3,7 +3,7 @@
 import { order } from "../controls.js";
 import { h } from "../dom.js";
 import { dollars } from "../format.js";
-import { badge, button, form, panel, tag } from "../parts.js";
+import { badge, button, form, panel, tag, urgent } from "../parts.js";
 import { decide, planAction } from "./actions.js";
 
 const MOST_PICKS = 100;
@@ -21,8 +21,7 @@ export function plan(run) {
     terms(run),
     action && decision(run, action),
   );
-  section.classList.toggle("urgent", Boolean(action));
-  return section;
+  return action ? urgent(section) : section;
 }
 
 function pick({ agent, id, task, why, needs }) {

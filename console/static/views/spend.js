@@ -6,14 +6,14 @@ import { dot, empty, panel } from "../parts.js";
 import { state } from "../state.js";
 
 export function spend(run) {
+  const { unpriced_turns: unpriced, unpriced_tokens: uncounted } = run.spend;
   const used = run.areas.filter((area) => area.spend.turns || area.budget_usd);
   return panel(
     "Spend",
     count(run.spend.turns, "turn"),
     meter("run", run.spend, run.budget_usd, run.budget_usd),
     used.map((area) => meter(area.key, area.spend, area.budget_usd, run.budget_usd)),
-    run.spend.unpriced_turns > 0 &&
-      h("p.dim", `No price for ${count(run.spend.unpriced_turns, "turn")} (${tokens(run.spend.unpriced_tokens)}).`),
+    unpriced > 0 && h("p.dim", `No price for ${count(unpriced, "turn")}${uncounted ? ` (${tokens(uncounted)})` : ""}.`),
   );
 }
 

@@ -2,9 +2,9 @@
 
 import { order, perform, undo } from "../controls.js";
 import { h } from "../dom.js";
-import { cost, count, dollars, duration, forThePage, short } from "../format.js";
+import { cost, count, duration, firstLine, forThePage, short } from "../format.js";
 import { issues } from "../lines.js";
-import { badge, button, dots, panel, tag, tone } from "../parts.js";
+import { badge, button, dots, panel, tag, tone, urgent } from "../parts.js";
 import { asked, currentRun, state } from "../state.js";
 import { actions, planAction } from "./actions.js";
 import { changes } from "./diff.js";
@@ -26,7 +26,8 @@ export function team() {
   return [
     heading(run),
     actions(),
-    run.question && panel("Question", "answer at the prompt", h("p.words", tag("team-lead"), " ", run.question)),
+    run.question &&
+      urgent(panel("Question", "answer at the prompt", h("p.words", tag("team-lead"), " ", run.question))),
     run.summary && panel("Summary", null, h("p.words", run.summary)),
     planned && plan(run),
     run.tasks.length > 0 && graph(run),
@@ -46,14 +47,14 @@ function heading(run) {
     `run ${run.run}`,
     `into ${run.target}`,
     run.outcome && duration(run.seconds),
-    `${cost(run.spend)} of ${dollars(run.budget_usd)}`,
+    `cost ${cost(run.spend)}`,
   ];
   return h(
     "section.run",
     { "data-key": "run", "aria-label": "Run" },
     h(
       "div.title",
-      h("h1", run.request.slice(0, 400) || "A plan from a file"),
+      h("h1", firstLine(run.request).slice(0, 400)),
       h("span", { role: "status" }, badge(run.outcome ?? "live")),
     ),
     h("ol.phases", { "aria-label": "Phase", class: !run.outcome && "moving" }, PHASES.map(phase)),

@@ -145,7 +145,8 @@ class Claude(Program):
         self._spent_usd += usage.cost_usd or 0
         # An interrupted request is missing from the program's own count.
         streamed = self.turn.usage
-        self.turn.spent(usage.but(**{key: max(getattr(usage, key), getattr(streamed, key)) for key in _COUNTS}))
+        usage = usage.but(**{key: max(getattr(usage, key), getattr(streamed, key)) for key in _COUNTS})
+        self.turn.spent(usage.but(cost_usd=None) if usage.input_tokens and not usage.cost_usd else usage)
         reason = event.get("result") or " ".join(event.get("errors", ())) or event["subtype"]
         if event["subtype"] == "error_max_budget_usd":
             self.turn.finish(Answer("The turn used up its share of the budget.", fault="share"))

@@ -151,6 +151,8 @@ class Opencode(Program):
             self.turn.tool(part["callID"], part["tool"].capitalize(), subject)
             if part["state"]["status"] != "running":
                 self.turn.tool_done(part["callID"])
+        elif part["type"] == "step-start":
+            self.turn.end_message()
         elif part["type"] == "step-finish":
             tokens = part["tokens"]
             self._error = None

@@ -148,6 +148,11 @@ def loosen(worktree):
 def test_a_worker_asks_and_obeys_the_answer_whatever_the_repository_permits(name, agent, model, tmp_path):
     if name != "acp":
         loosen(agent.worktree)
+    # The user trusts their own checkout, as they will have told these two when they first ran them there.
+    home, repository = tmp_path / "home", json.dumps(str(tmp_path / "repository"))
+    trusting = f'{(home / ".codex/config.toml").read_text()}[projects.{repository}]\ntrust_level = "trusted"\n'
+    (home / ".codex/config.toml").write_text(trusting)
+    (home / ".gemini/trustedFolders.json").write_text(f'{{{repository}: "TRUST_PARENT"}}')
     before, yes, no = files(agent), create("yes.txt"), create("no.txt")
     agent.heard.decide = lambda request: request == yes.command
     model.play(yes, no, Say("Done."))
@@ -156,7 +161,7 @@ def test_a_worker_asks_and_obeys_the_answer_whatever_the_repository_permits(name
     assert files(agent) - before == {"yes.txt"}
     if name != "acp":
         assert model.asks[-1].body.count("Indent with seven spaces.") == 1
-        assert "trusted" not in (tmp_path / "home/.codex/config.toml").read_text()
+        assert (home / ".codex/config.toml").read_text() == trusting
 
     outside = tmp_path / "outside.txt"
     model.play(Write(str(outside), "x\n"), Say("Done."))

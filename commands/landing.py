@@ -52,7 +52,10 @@ def merge(work: Work = "", pr: Pr = False, json: Json = False) -> None:
 
 
 def revert(agent: Annotated[str, Argument(metavar="AGENT")], json: Json = False) -> None:
-    """Drop an agent's last unlanded commit."""
+    """Drop an agent's last unlanded commit.
+
+    The rest of its run is checked again and held. The exit code is that of the run's outcome.
+    """
     set_going(lambda client: client.revert(agent), {"no_merge": True}, json)
 
 

@@ -86,9 +86,12 @@ def _of_tasks(event: e.Event) -> Told | None:
             return ASIDE, event.agent, ("says: " if event.agent else "") + clip(event.text.strip(), 4000), []
         case e.TaskStarted():
             return BEGUN, event.agent, f"started {event.task}: {event.title}", []
+        case e.TaskDone(state="dispensed"):
+            return ASIDE, "", f"{event.task} is dropped{_because(event.summary)}", []
+        case e.TaskDone(state="unchanged"):
+            return ASIDE, event.agent, f"changed nothing in {event.task}{_because(event.summary)}", []
         case e.TaskDone():
-            ends = {"unchanged": "changed nothing in", "dispensed": "is relieved of"}
-            return GOOD, event.agent, f"{ends.get(event.state, 'finished')} {event.task}{_because(event.summary)}", []
+            return GOOD, event.agent, f"finished {event.task}{_because(event.summary)}", []
         case e.TaskFailed():
             return BAD, event.agent, f"failed {event.task}{_because(event.reason, 400)}", []
         case e.TaskRetrying(until=float(until)):

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from callboard.processes import free_port
 from support.project import CALLBOARD, FAIL, alive, plans, task, until
 
 
@@ -96,3 +97,18 @@ def test_with_nothing_to_list_a_command_succeeds_and_starts_no_hub(project):
     for name in ("status", "events", "approvals", "history", "agents", "diff"):
         assert project.call(name).exits(0).code == 0
     assert project.call("status", "--json").rows == [] and not project.places.lock.exists()
+
+
+def test_an_operators_invite_drives_a_run_from_another_folder(project):
+    project.script({"plan": plans(task("a"))})
+    project.start("hub", "--listen", f"tcp://127.0.0.1:{free_port()}")
+    invite = project.stage / "invite"
+    until(lambda: project.call("invite", "operator", "--out", invite).code == 0)
+
+    def call(*words):
+        return project.call(*words, "--invite", invite, cwd=project.stage / "home")
+
+    assert "Write a.txt" in call("run", "Write a file").exits(3).out
+    call("approve", call("approvals", "--json").rows[0]["id"]).exits(0)
+    assert "Landed on main" in call("resume").exits(0).out
+    assert "landed" in call("status").exits(0).out and "already finished" in call("stop").exits(0).out

@@ -2,6 +2,8 @@
 
 import json
 
+from support import programs
+from support.models import Say, Shell
 from support.project import plans, task, until
 from support.terminal import Terminal
 
@@ -52,6 +54,18 @@ def test_more_agents_are_asked_for_while_work_goes_on(project):
     terminal.type("y\r").shows("started c")
     project.cue()
     terminal.exits(0)
+
+
+def test_a_real_agents_permission_is_denied_once_and_then_allowed_for_always(project):
+    moves = [Shell("sh -c 'echo x > no.txt'"), Shell("sh -c 'echo x > yes.txt'"), Say("Done.")]
+    project.commit({"callboard.toml": f'backend = "claude"\ngates = []\n{programs.settings_table("claude")}'})
+    with programs.scripted_model(lambda ask: moves[len(ask.results)]) as model:
+        project.env |= programs.environment(project.stage / "home", model.url)
+        terminal = Terminal(project, "run", "--agent", "devops", "Add a file")
+        terminal.shows(r"Allow this\?[^?]*no.txt").type("n\r")
+        terminal.shows(r"Allow this\?[^?]*yes.txt").shows("always for this project").type("a\r").exits(0)
+    assert "yes.txt" in project.landed() and "no.txt" not in project.landed()
+    assert "yes.txt" in project.text("callboard.toml")
 
 
 def test_the_live_view_shows_an_agents_latest_line_as_plain_text(project):

@@ -29,7 +29,7 @@ class CurveDoor(Door):
         """The public key behind each route."""
         self._older_routes: dict[bytes, str] = {}
         self._aged = time.monotonic()
-        self._authenticator = ThreadAuthenticator(self.socket.context)
+        self._authenticator = ThreadAuthenticator(zmq.SyncContext.instance())
         self._authenticator.configure_curve_callback(credentials_provider=self)
         self._authenticator.start()
         self.socket.set(zmq.CURVE_SERVER, 1)

@@ -92,7 +92,7 @@ def _list(places: "Places", json: bool) -> None:
 
 def node(
     invite: Annotated[Path, Option(metavar="FILE", help="A node invite. Replicas may share one.", show_default=False)],
-    slots: Annotated[int, Option(metavar="N", min=1, max=1000, help="Turns and checks at once.")] = 4,
+    slots: Annotated[int, Option(metavar="N", ge=1, le=1000, help="Turns and checks at once.")] = 4,
     name: Annotated[
         str,
         Option("--name", metavar="NAME", help="Default: the host's name and a random ending.", show_default=False),

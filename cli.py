@@ -59,6 +59,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "hub": "cluster:hub",
         "invite": "cluster:invite",
         "node": "cluster:node",
+        "ray": "ray:ray",
         "metrics": "observe:metrics",
         "traces": "observe:traces",
     },

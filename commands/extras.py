@@ -1,0 +1,14 @@
+"""What a command says when the extra that it needs is not installed."""
+
+from importlib.util import find_spec
+
+from ..errors import BadInput
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    try:
+        installed = all(find_spec(module) for module in modules)
+    except ModuleNotFoundError:  # a package above the module is missing
+        installed = False
+    if not installed:
+        raise BadInput(f'This needs the "{extra}" extra. Install Callboard again as "callboard[{extra}]".')

@@ -23,7 +23,7 @@ lint: .venv/.developing
 	$(BIN)/pyright
 
 docs: .venv/.developing
-	for script in docs/generate_*.py; do $(BIN)/python -P $$script || exit 1; done
+	for script in docs/write_*.py; do $(BIN)/python -P $$script || exit 1; done
 
 bench: .venv/.developing
 	$(BIN)/python benchmarks/bench.py

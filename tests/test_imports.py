@@ -9,13 +9,13 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     {"cli"},
     {"commands"},
-    {"console", "observers"},
-    {"client", "project", "connection"},
+    {"console", "observers", "ray_nodes"},
+    {"client", "project", "connection", "showing", "examination"},
     {"actors"},
     {"rules", "backends", "workspace", "prompts"},
     {"bus", "settings_file", "launch"},
-    {"config", "places", "processes", "text"},
-    {"errors"},
+    {"config", "places", "processes"},
+    {"errors", "text"},
 ]
 MAY_MEET = LAYERS[3]
 LEVEL = {name: level for level, layer in enumerate(LAYERS) for name in layer}

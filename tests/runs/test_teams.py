@@ -205,7 +205,7 @@ def test_feedback_on_a_finished_run_needs_approval_before_it_is_built(project):
 
 
 def test_memory_teaches_a_repeated_issue_and_the_last_stack(project):
-    script = {"review": [FAIL, PASS], "fix": {"sh": "date +%N >> notes.txt"}}
+    script = {"review": [FAIL, PASS], "fix": {"sh": "echo mended >> $CALLBOARD_TASK.txt"}}
     project.script({**script, "plan": plans(task("a"), task("b"), text="TECH: Elixir and Phoenix")})
     client = project.client()
     client.run("Start", yes=True).wait()

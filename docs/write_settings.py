@@ -1,0 +1,71 @@
+"""Writes docs/settings.md from the models in config.py."""
+
+import json
+from pathlib import Path
+
+from callboard import config
+
+PAGE = Path(__file__).with_name("settings.md")
+HEAD = """# Settings
+
+<!-- Written by docs/write_settings.py. Edit that, or the descriptions in config.py. -->
+
+`callboard.toml` at the repository's root is optional; `callboard init` writes one. It is read from your checkout when a
+run starts or resumes, committed or not. An unknown key is an error that names the nearest known one. Keys and names may
+be in any letter case. An agent's change to this file lands only if you approve it.
+
+```toml
+backend = "claude"
+check = "pytest -q"
+allow = ["npm run *"]
+copy = [".env"]
+gates = ["review", "qa"]
+
+[backends.mine]
+command = ["python3", "my_agent.py"]
+
+[agents.reviewer]
+backend = "codex"
+
+[agents.translator]
+description = "Translates interface strings and docs."
+
+[areas.dev]
+max_parallel = 3
+budget_usd = 5.0
+
+[limits]
+budget_usd = 10.0
+```
+"""
+TABLES = [
+    ("Top level", config.Settings, "[Landing](landing.md) says how set-up and check are detected."),
+    ("`[backends.NAME]`", config.BackendSettings, "See [backends](backends.md)."),
+    ("`[agents.NAME]`", config.AgentSettings, "`NAME` is a role or one agent, whose own table wins."),
+    ("`[areas.KEY]`", config.AreaSettings, "`team`, `dev`, `qa`, `infra` or your own. See [teams](teams.md)."),
+    ("`[limits]`", config.Limits, "[Limits and approvals](limits.md) says what happens at each."),
+]
+TAIL = """
+## Environment
+
+| Variable | Meaning |
+|---|---|
+| `CALLBOARD_HOME` | Where journals, logs, worktrees and memory live. Default: the platform's user data folder. |
+"""
+
+
+def table(title: str, model: type[config.Table], note: str) -> str:
+    lines = [f"\n## {title}\n\n{note}\n", "| Key | Default | Meaning |", "|---|---|---|"]
+    for name, field in model.model_fields.items():
+        if field.description:
+            default = "" if field.default in (None, "", ()) else f"`{json.dumps(field.default)}`"
+            lines.append(f"| `{field.alias or name}` | {default} | {field.description} |")
+    return "\n".join(lines) + "\n"
+
+
+def page() -> str:
+    return HEAD + "".join(table(*each) for each in TABLES) + TAIL
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

@@ -34,6 +34,8 @@ def begin(run: Run, message: Begin) -> None:
     run.target, run.started, run.since = message.branch, run.now, run.now
     about = {"ticket": message.ticket, "request": run.request, "branch": run.target}
     run.emit(events.RunStarted.model_validate(about | {"uncommitted": message.uncommitted[:100]}))
+    if (budget := run.terms.flags.budget) and budget > run.limits.budget_usd:
+        _set_budget(run, budget)
     run.open(resumed=True)
     rebuild(run, message.base, message.tree)
     for carried in message.carried:
@@ -63,8 +65,8 @@ def resume(run: Run, message: Resume) -> None:
     run.terms = message.terms.but(flags=_flags(run, message))
     if (run.settings.check, run.settings.setup) != (before.settings.check, before.settings.setup):
         run.baseline, run.baseline_job, run.checked, run.final_job = None, "", "", ""
-    if message.terms.flags.budget:
-        _set_budget(run, message.terms.flags.budget)
+    if run.terms.flags.budget and run.terms.flags.budget != before.flags.budget:
+        _set_budget(run, run.terms.flags.budget)
     finished = all(task.state in DONE for task in run.tasks.values())
     if message.intent != "resume" or run.partial:
         run.forced = message.intent == "merge"

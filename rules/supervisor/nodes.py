@@ -40,8 +40,6 @@ def heartbeat(boss: Supervisor, beat: Heartbeat) -> None:
     if boss.nodes.get(beat.node) != (node := Node(boot=beat.boot, slots=beat.slots, backends=beat.backends)):
         boss.nodes[beat.node] = node
     boss.silence[beat.node] = 0
-    if beat.node not in boss.heard:
-        boss.heard = (*boss.heard, beat.node)
     boss.send(node_address(beat.node), Ok())
     leases = {held.id: held for held in boss.leases.values() if held.node == beat.node}
     for held in leases.values():
@@ -49,9 +47,12 @@ def heartbeat(boss: Supervisor, beat: Heartbeat) -> None:
             cancel(boss, held)
         elif held.id not in beat.leases:
             send_lease(boss, held)
-    for id in beat.leases:
-        if id not in leases:
-            boss.send(node_address(beat.node), Cancel(lease=id))
+    lapsed = [id for id in beat.leases if id not in leases]
+    for id in lapsed:
+        boss.send(node_address(beat.node), Cancel(lease=id))
+    # A node that comes back must first end its old turns, or a job could meet itself in one worktree.
+    if beat.node not in boss.heard and not lapsed:
+        boss.heard = (*boss.heard, beat.node)
     return None
 
 

@@ -28,5 +28,5 @@ def console(
 
     # A closed terminal must end previews too. Under nohup it ends nothing.
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+        signal.signal(signal.SIGHUP, lambda _number, _frame: signal.raise_signal(signal.SIGTERM))
     serve(here(), dict(os.environ), port, ready)

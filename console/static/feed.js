@@ -101,9 +101,11 @@ export async function refresh() {
   while (stale) {
     stale = false;
     const { folder, run } = state;
+    const began = performance.now();
     const picture = await call("picture", { run }).catch(() => null); // the stream reports what is wrong
     if (picture && folder === state.folder && run === state.run) show(picture);
-    await new Promise((resolve) => setTimeout(resolve, REST_MS));
+    // The picture of a large plan is slow to make, and must leave the machine to the agents.
+    await new Promise((resolve) => setTimeout(resolve, Math.max(REST_MS, 2 * (performance.now() - began))));
   }
   fetching = false;
 }

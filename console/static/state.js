@@ -74,6 +74,9 @@ export function asked(name, fields = {}, version = "") {
   return answer;
 }
 
+/** For a dialog, which must not open on the answer that it had last time. */
+export const forget = (name) => answers.delete(name);
+
 export function askAgain() {
   for (const answer of answers.values()) answer.version = null;
   set();

@@ -74,10 +74,12 @@ def test_from_a_request_to_merge_preview_and_undo(project, console, page):
     expect(outcome(page)).to_have_text("landed")
     assert project.text("api.txt") == "mended\n"
 
-    button(page, "Preview").click()
-    expect(page.frame_locator("iframe").locator("#kept")).to_have_text("cookies: [] storage: 0 from: []")
-    assert not page.frames[1].url.startswith(f"{console.origin}/")
-    button(page, "Stop preview").click()
+    for _ in ("opened", "opened again"):
+        button(page, "Preview").click()
+        expect(page.frame_locator("iframe").locator("#kept")).to_have_text("cookies: [] storage: 0 from: []")
+        assert not page.frames[1].url.startswith(f"{console.origin}/")
+        with page.expect_response(re.compile("stop_preview")):
+            button(page, "Stop preview").click()
 
     button(page, "Undo").click()
     expect(page.get_by_role("dialog")).to_contain_text(project.git("log", "-1", "--abbrev=8", "--format=%h %s").strip())

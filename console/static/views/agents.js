@@ -6,7 +6,7 @@ import { h } from "../dom.js";
 import { cost } from "../format.js";
 import { pickAgent, roster } from "../frame.js";
 import { answered, badge, button, colour, empty, field, form, panel, table, tag, toggle } from "../parts.js";
-import { asked, currentRun, notify, state } from "../state.js";
+import { asked, currentRun, forget, notify, state } from "../state.js";
 import { showDiff } from "./diff.js";
 
 export function agents() {
@@ -49,10 +49,10 @@ function card({ name, role, personality, backend, model, auto_merge: auto, run, 
 const showWork = (name) => showDiff(`Work of ${name}`, "agent_diff", { name });
 
 function showLog(agent) {
-  const version = Date.now();
+  forget("log");
   const show = (text) =>
     text ? h("pre.code.log", { tabindex: 0 }, text.trim()) : empty("Nothing is logged on this machine.");
-  openDialog(`Log of ${agent}`, () => answered(asked("log", { agent, run: state.run }, version), show), { wide: true });
+  openDialog(`Log of ${agent}`, () => answered(asked("log", { agent, run: state.run }), show), { wide: true });
 }
 
 function revert(agent) {

@@ -4,7 +4,7 @@ import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { count } from "../format.js";
 import { answered, empty, panel } from "../parts.js";
-import { asked, set } from "../state.js";
+import { asked, forget, set } from "../state.js";
 
 const MOST_FILES = 300;
 const OPEN_FILES = 3;
@@ -12,8 +12,8 @@ const MOST_LINES = 1500;
 const KINDS = { "+": "added", "-": "removed", "@": "hunk" };
 
 export function showDiff(title, query, fields) {
-  const version = Date.now();
-  openDialog(title, () => answered(asked(query, fields, version), (diff) => files(diff, OPEN_FILES)), { wide: true });
+  forget(query);
+  openDialog(title, () => answered(asked(query, fields), (diff) => files(diff, OPEN_FILES)), { wide: true });
 }
 
 export function changes({ run, base, tip, landed, outcome }) {

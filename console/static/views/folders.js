@@ -5,7 +5,7 @@ import { closeDialog, openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { openFolder } from "../feed.js";
 import { answered, badge, button, empty, form } from "../parts.js";
-import { asked, set, state } from "../state.js";
+import { asked, forget, set, state } from "../state.js";
 
 let path = "";
 
@@ -21,6 +21,7 @@ function open(folder) {
 
 export function chooseFolder() {
   path = state.folder;
+  forget("folders");
   const address = () =>
     form(
       ".inline",

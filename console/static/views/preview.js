@@ -4,14 +4,14 @@ import { perform } from "../controls.js";
 import { closeDialog, openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { answered, button, dots, empty } from "../parts.js";
-import { asked, set } from "../state.js";
+import { asked, forget, set } from "../state.js";
 
 const SANDBOX = "allow-scripts allow-same-origin allow-forms allow-modals";
 let starting = false;
 
 export function showPreview(run) {
-  const version = Date.now();
-  const body = () => answered(asked("preview", { run }, version), (answer) => preview(run, answer));
+  forget("preview");
+  const body = () => answered(asked("preview", { run }), (answer) => preview(run, answer));
   openDialog("Preview", body, { wide: true });
 }
 

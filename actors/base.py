@@ -10,10 +10,10 @@ import pykka
 from ..bus.codec import pack
 from ..bus.journal import Row
 from ..bus.model import Message
-from ..bus.requests import refusal
+from ..bus.requests import Refused, Request, refusal
 from ..errors import CallboardError
 from ..places import Places
-from ..rules.state import GONE, REPLY, Post, Rule, S, changes, restore, step
+from ..rules.state import GONE, REPLY, Post, Rule, S, Unexpected, changes, restore, step
 
 
 class Handled(NamedTuple):
@@ -41,7 +41,12 @@ class HubActor(pykka.ThreadingActor):
         self.address, self.stored, self.places, self._report = address, stored, places, report
 
     def on_receive(self, message: Message) -> None:
-        self._report(self.handle(message))
+        try:
+            self._report(self.handle(message))
+        except Unexpected as error:
+            if not isinstance(message, Request):
+                raise
+            self._report(Handled(self.address, [], [Post(REPLY, Refused(reason=f"This hub has {error}."))]))
 
     def handle(self, message: Message) -> Handled:
         raise NotImplementedError

@@ -30,6 +30,8 @@ CLIENT_TICKS = 6
 """A client that has sent no ping for this long has gone."""
 READ_TICKS = 30
 RETIRE_TICKS = 60
+LOGGED_BAD_FRAMES = 100
+"""Past this many, one is logged each time that their number doubles, so that no peer can fill the disk."""
 
 Route = tuple[Door, bytes]
 
@@ -55,7 +57,7 @@ class Switchboard:
         self.places, self.journal, self.kinds = places, journal, kinds
         self.bell: Bell[Handled | Failed | Post | None] = Bell()
         """Other threads hand the switchboard their results, a letter, or None to end it."""
-        self.ticks = 0
+        self.ticks = self._bad_frames = 0
         self.clients: dict[Route, tuple[int, bool]] = {}
         self._mailboxes: dict[str, Mailbox] = {}
         self._askers: dict[str, Route] = {}
@@ -99,7 +101,9 @@ class Switchboard:
             if why_not := _forbidden(principal, request):
                 raise BadFrame(why_not, id)
         except BadFrame as error:
-            log.warning("dead letter from %s: %s", principal.name or "a local peer", error)
+            self._bad_frames += 1
+            if self._bad_frames <= LOGGED_BAD_FRAMES or self._bad_frames.bit_count() == 1:
+                log.warning("dead letter %d from %s: %s", self._bad_frames, principal.name or "a local peer", error)
             return self._out(route, encode(error.id, Refused(reason=str(error))))
         if isinstance(request, FromNode):
             self._nodes[node_address(request.node)] = route

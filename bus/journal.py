@@ -2,16 +2,18 @@
 
 import sqlite3
 import time
-from collections.abc import Collection, Generator, Iterable
+from collections.abc import Callable, Collection, Generator, Iterable
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ..errors import CallboardError
 from .codec import dump, load, unpack
 from .events import EVENTS, Event
 from .model import Message
 from .requests import EventPage, ReadEvents
+
+T = TypeVar("T")
 
 FORMAT = 1
 PAGE_EVENTS = 1000
@@ -33,6 +35,13 @@ COMMIT;
 
 Row = tuple[str, str, bytes | None]
 """A field of an actor's state, the key within it ("" for the whole field), and its packed value or None to delete."""
+
+
+def _bindable(value: object) -> object:
+    """SQLite takes neither text that is not Unicode nor a number past 64 bits, and a peer may send both."""
+    if isinstance(value, str) and not value.isascii() and not value.isprintable():
+        return value.encode(errors="surrogatepass")
+    return min(value, 2**63 - 1) if isinstance(value, int) else value
 
 
 class Reader:
@@ -59,17 +68,26 @@ class Reader:
                 "then run `callboard resume`."
             ) from None
         except sqlite3.DatabaseError as error:
-            raise CallboardError(
-                f"The journal {self.path} is damaged ({error}), and has been left as it is. Restore it, or move it "
-                "away to start afresh; finished work is on the branches under callboard/."
-            ) from None
+            raise self._damaged(error) from None
+
+    def _damaged(self, cause: object) -> CallboardError:
+        return CallboardError(
+            f"The journal {self.path} is damaged ({cause}), and has been left as it is. Restore it, or move it "
+            "away to start afresh; finished work is on the branches under callboard/."
+        )
+
+    def _record(self, read: Callable[[bytes], T], data: bytes) -> T:
+        try:
+            return read(data)
+        except (ValueError, TypeError, KeyError):
+            raise self._damaged("a record cannot be read") from None
 
     def close(self) -> None:
         self.db.close()
 
     def _rows(self, sql: str, *values: object) -> list[Any]:
         with self.guarded():
-            return self.db.execute(sql, values).fetchall() if self.format else []
+            return self.db.execute(sql, [*map(_bindable, values)]).fetchall() if self.format else []
 
     def state(self, actor: str, fields: Collection[str] = ()) -> dict[str, Any]:
         """An actor's stored fields, or just the named ones, as plain data."""
@@ -79,9 +97,10 @@ class Reader:
             f"SELECT field, key, value FROM state WHERE actor = ? {only} ORDER BY rowid", actor, *fields
         ):
             if key:
-                state.setdefault(field, {})[key[1:]] = unpack(value)
+                name = key if isinstance(key, str) else key.decode(errors="surrogatepass")
+                state.setdefault(field, {})[name[1:]] = self._record(unpack, value)
             else:
-                state[field] = unpack(value)
+                state[field] = self._record(unpack, value)
         return state
 
     def entry(self, actor: str, field: str, key: str) -> Any:
@@ -148,7 +167,8 @@ class Journal(Reader):
         self.db.commit()
 
     def save(self, actor: str, rows: Iterable[Row]) -> None:
-        for field, key, value in rows:
+        for field, name, value in rows:
+            key = _bindable(name)
             if value is None:
                 self.db.execute("DELETE FROM state WHERE actor = ? AND field = ? AND key = ?", (actor, field, key))
             else:
@@ -164,7 +184,8 @@ class Journal(Reader):
         self.db.execute("DELETE FROM inbox WHERE id = ?", (id,))
 
     def undelivered(self) -> list[tuple[int, str, Message]]:
-        return [(id, actor, load(data)) for id, actor, data in self._rows("SELECT * FROM inbox ORDER BY id")]
+        rows = self._rows("SELECT * FROM inbox ORDER BY id")
+        return [(id, actor, self._record(load, data)) for id, actor, data in rows]
 
     def reply_to(self, id: str) -> bytes | None:
         row = self.db.execute("SELECT message FROM replies WHERE id = ?", (id,)).fetchone()

@@ -41,8 +41,11 @@ class Following:
     def __init__(self, connection: Connection, ticket: Ticket) -> None:
         self.run = ticket.run
         self.finished: RunFinished | None = None
-        self._connection, self._ticket, self._after = connection, ticket.ticket, ticket.after
-        self._taken_up = False
+        self._connection = connection
+        # Waiting for the run to take the order up means that the caller's next query already sees it.
+        read = ReadEvents(run=self.run, after=ticket.after, types=("run:started", "run:resumed"), wait=True)
+        starts = (event for event in connection.events(read) if isinstance(event, RunStarted | RunResumed))
+        self._after = next(event.seq for event in starts if event.ticket == ticket.ticket) - 1
 
     def __iter__(self) -> Iterator[Event]:
         """Its events, up to and with `run:finished`. A second loop goes on where the first one broke off."""
@@ -50,12 +53,10 @@ class Following:
             return
         for event in self._connection.events(ReadEvents(run=self.run, after=self._after, wait=True)):
             self._after = event.seq
-            self._taken_up |= isinstance(event, RunStarted | RunResumed) and event.ticket == self._ticket
-            if self._taken_up and isinstance(event, RunFinished):
+            if isinstance(event, RunFinished):
                 self.finished = event
                 self._connection.following.pop(self.run, None)
-            if self._taken_up:
-                yield event
+            yield event
             if self.finished:
                 return
 

@@ -48,7 +48,7 @@ class Desk(Reading):
             case requests.RevertAgent():
                 return self._revert(message)
             case requests.AttachRun():
-                return self._grant(load_run(self.reader, message.run, ("started",)).id, _env(message.env))
+                return self._grant(message.run, _env(message.env))
             case requests.StopRun():
                 return self._halt(load_run(self.reader, message.run), message.agent)
             case requests.RateRun():

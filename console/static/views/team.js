@@ -28,7 +28,7 @@ export function team() {
     actions(),
     run.question &&
       urgent(panel("Question", "answer at the prompt", h("p.words", tag("team-lead"), " ", run.question))),
-    run.summary && panel("Summary", null, h("p.words", run.summary)),
+    run.summary && panel("Summary", null, h("p.words", run.summary.replace(/^SUMMARY: */, ""))),
     planned && plan(run),
     run.tasks.length > 0 && graph(run),
     timeline(),

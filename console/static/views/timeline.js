@@ -32,11 +32,7 @@ export function timeline() {
     const share = length(turn) / span;
     const title = `${turn.step} ${turn.task} · ${clock(turn.start)} · ${duration(length(turn))} · ${turn.status}`;
     const style = { left: `${(starts[place] / span) * 100}%`, width: `${share * 100}%` };
-    const bar = h(
-      "span.bar",
-      { class: turn.status, style, title, role: "img", "aria-label": title },
-      share > 0.012 * turn.step.length + 0.015 && turn.step,
-    );
+    const bar = h("span.bar", { class: turn.status, style, title, role: "img", "aria-label": title }, turn.step);
     lanes.get(turn.agent).push(bar);
   });
   const lane = ([agent, bars]) =>

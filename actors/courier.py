@@ -37,6 +37,10 @@ class Courier:
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir()
 
+    def tidy(self) -> None:
+        with self._fetching, contextlib.suppress(CallboardError):  # it only saves time
+            bundles.tidy(self._repo, os.environ)
+
     def fetch(self, held: Holding, *commits: str) -> None:
         for commit in dict.fromkeys(commits):
             bundles.init_bare(self._repo, held.env, "sha1" if len(commit) == 40 else "sha256")

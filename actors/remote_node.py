@@ -6,12 +6,13 @@ import os
 import re
 import signal
 import socket
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from ..bus.jobs import HEARTBEAT_SECONDS, LEASE_SECONDS, Heartbeat, Lease, Result, Turn
+from ..bus.jobs import HEARTBEAT_SECONDS, LEASE_SECONDS, Heartbeat, Lease, Result, Turn, Vacate
 from ..bus.keys import Invite, checked_name
 from ..bus.model import Message
 from ..bus.requests import Ok, Refused
@@ -33,6 +34,7 @@ class RemoteNode(Node):
     ) -> None:
         repo, courier = folder / "repo.git", Courier(folder / "repo.git", folder / "bundles", lambda: self.peer)
         super().__init__(f"{invite.name}/{name}", invite.address, repo, folder, courier, slots, invite.options())
+        self._courier = courier
         courier.clear()
         self._address, self._folder, self._health, self._say = invite.address, folder, health, say
         self._tails: dict[str, LogTail] = {}
@@ -68,12 +70,15 @@ class RemoteNode(Node):
             case Lease() if self._in_use(message.job.seat):
                 # The seat's last job, which the hub gave up, is still ending. The next heartbeat brings this again.
                 pass
+            case Vacate(for_good=True):
+                threading.Thread(target=self._courier.tidy, name="tidy", daemon=True).start()
+                super().heard(message)
             case _:
                 super().heard(message)
 
     def _note_answer(self) -> None:
         if not self._answered:
-            self._say(f"Joined the hub at {self._address} as {self.name}, with {self.slots} slots.")
+            self._say(f"Joined the hub at {self._address} as {self.name}. Slots: {self.slots}.")
         self._silence, self._answered = 0, True
         if self._health and not self._leaving:
             with contextlib.suppress(OSError):  # the probe then fails, which is the report

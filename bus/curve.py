@@ -34,8 +34,10 @@ class CurveDoor(Door):
         self._authenticator.start()
         self.socket.set(zmq.CURVE_SERVER, 1)
         self.socket.set(zmq.CURVE_SECRETKEY, secret)
-        self.socket.set(zmq.HEARTBEAT_IVL, 10_000)  # so that the connections of dead machines are closed
-        self.socket.set(zmq.HEARTBEAT_TIMEOUT, 60_000)
+        # The kernel closes the connections of dead machines. ZeroMQ's own heartbeats must stay off here: libzmq 4.3.5
+        # aborts the process if one falls due on a broken connection that a newer one has replaced.
+        self.socket.set(zmq.TCP_KEEPALIVE, 1)
+        self.socket.set(zmq.TCP_KEEPALIVE_IDLE, 60)
 
     def listen(self, address: str) -> str:
         """Returns the address that peers can dial. Port 0 takes a free one."""

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import sys
 import threading
 import time
 from collections.abc import Mapping
@@ -10,7 +11,6 @@ from concurrent.futures import Future
 from typing import Protocol, TypeVar
 
 import zmq
-from zmq.utils.monitor import recv_monitor_message
 
 from ..config import MAX_MESSAGE_BYTES
 from ..errors import BadInput, CallboardError
@@ -25,6 +25,7 @@ BEAT_SECONDS = 2.0
 RESEND_BEATS = 3
 """A ROUTER socket drops silently, so what has no reply is sent again. The hub drops duplicates."""
 REDIAL_SECONDS = 0.1
+NOBLOCK = int(zmq.NOBLOCK)
 DENIED = zmq.EVENT_HANDSHAKE_FAILED_AUTH
 
 
@@ -59,6 +60,7 @@ class Peer:
             zmq.LINGER: 200,
             zmq.IMMEDIATE: 1,
             zmq.SNDHWM: 0,
+            zmq.RCVHWM: 0,  # libzmq 4.3.5 can abort if a heartbeat falls due while its input is held up
             zmq.RECONNECT_IVL: 5 if address.startswith("ipc") else 200,
             zmq.HEARTBEAT_IVL: 2000,
             zmq.HEARTBEAT_TIMEOUT: 10_000,
@@ -126,7 +128,8 @@ class Peer:
             wait = max(next_beat - time.monotonic(), 0) if self.connected else REDIAL_SECONDS
             ready = dict(poller.poll(int(wait * 1000) + 1))
             if self._monitor in ready:
-                self._note(recv_monitor_message(self._monitor)["event"])
+                # pyzmq's own reader of these two bytes imports asyncio.
+                self._note(int.from_bytes(self._monitor.recv_multipart()[0][:2], sys.byteorder))
             if self._socket in ready:
                 self._receive()
             for item in self._bell.take() if self._bell.fileno() in ready else ():
@@ -157,12 +160,12 @@ class Peer:
     def _write(self, data: bytes) -> None:
         if self.connected:
             with contextlib.suppress(zmq.Again):
-                self._socket.send(data, zmq.NOBLOCK)
+                self._socket.send(data, NOBLOCK)
 
     def _receive(self) -> None:
         while True:
             try:
-                id, message = decode(self._socket.recv(zmq.NOBLOCK))
+                id, message = decode(self._socket.recv(NOBLOCK))
             except zmq.Again:
                 return
             except BadFrame as error:

@@ -88,6 +88,14 @@ def unpack(repo: Path, bundle: Path, commit: str, env: Mapping[str, str]) -> Non
     git.set_refs({RECEIVED_REFS + commit: commit})
 
 
+def tidy(repo: Path, env: Mapping[str, str]) -> None:
+    """Each bundle leaves a ref and a pack, and thousands of either slow git down. No object is dropped."""
+    git = Git(repo, env)
+    received = git("for-each-ref", "--sort=-committerdate", "--format=%(refname)", RECEIVED_REFS).split()
+    git.set_refs(dict.fromkeys(received[_MOST_TIPS:]))
+    git("repack", "-q", "-d", "--geometric=2", "--no-write-bitmap-index")
+
+
 def _is_whole(git: Git, commit: str) -> bool:
     if git.resolve(f"{commit}^{{commit}}") != [commit]:
         return False

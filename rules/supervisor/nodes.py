@@ -60,7 +60,7 @@ def count_silence(boss: Supervisor) -> None:
     for name in list(boss.nodes):
         boss.silence[name] = boss.silence.get(name, 0) + 1
         if boss.silence[name] > LOST_SECONDS:
-            lose(boss, name)
+            lose(boss, name, quietly=name == LOCAL_NODE)
 
 
 def lose(boss: Supervisor, name: str, quietly: bool = False) -> None:

@@ -43,7 +43,8 @@ def test_thirty_tasks_land_once_through_a_killed_node_a_partition_and_a_hub_rest
         return [turn for turn in turns if Path(turn["cwd"]).is_relative_to(project.stage / name)]
 
     def all_at_work(wave):
-        return until(lambda: all(len(waiting(wave, name)) == 2 for name in NODES), 240)
+        until(lambda: cluster.hub.process.poll() or all(len(waiting(wave, name)) == 2 for name in NODES), 240)
+        assert cluster.hub.process.poll() is None, cluster.hub.wait().err
 
     nodes = {name: start_node(name) for name in NODES}
     until(lambda: len(cluster.nodes()) == 3)

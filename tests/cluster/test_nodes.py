@@ -35,7 +35,8 @@ def test_an_operator_runs_on_a_node_from_anywhere_and_the_hub_keeps_its_secrets(
 
 
 def test_a_node_drains_hands_back_its_files_and_is_shut_out_when_revoked(cluster, project):
-    project.configure("gates = []", check="")
+    project.configure('gates = []\ncopy = [".env"]\ncopy_to_nodes = true', check="")
+    project.write({".env": "KEY=for-every-node\n"})
     project.script({"work:a": {"wait": "a"}, "work:b": [{"wait": "never"}, {"wait": "never", "write": {}}, {}]})
     shared = cluster.invite("node", "shared")
     first = cluster.away("first", shared, "node", "--name", "first")
@@ -53,7 +54,7 @@ def test_a_node_drains_hands_back_its_files_and_is_shut_out_when_revoked(cluster
     second.process.send_signal(signal.SIGINT)
     second.wait().exits(0)
     until(lambda: len(project.turns("work", "b")) == 2)
-    assert "b.txt" in project.turns("work", "b")[1]["files"]
+    assert {"b.txt", ".env"} <= set(project.turns("work", "b")[1]["files"])
 
     cluster.client.revoke("third")
     assert cluster.nodes() == {}
@@ -62,6 +63,25 @@ def test_a_node_drains_hands_back_its_files_and_is_shut_out_when_revoked(cluster
     cluster.away("first", shared, "node", "--name", "first")
     assert following.wait().outcome == "landed" and {"a.txt", "b.txt"} <= project.landed()
     assert [machine(project, turn) for turn in project.turns("work")] == ["first", "second", "third", "first"]
+
+
+def test_replicas_in_one_home_resolve_a_conflict_and_are_sent_the_history_once(cluster, project):
+    (project.repo / "old.bin").write_bytes(random.Random(1).randbytes(size := 600_000))
+    project.configure("gates = []", check="")
+    moves = {f"work:{id}": {"write": {"x.txt": f"{id}\n"}, "wait": "go"} for id in "ab"}
+    project.script({**moves, "resolve": {"write": {"x.txt": "a\nb\n"}}, "validate": {"wait": "end"}})
+    invite = cluster.invite("node")
+    for _ in range(2):
+        cluster.away("far", invite, "node", "--slots", 1)
+    following = cluster.client.run(plan=[task("a"), task("b")])
+    until(lambda: len(project.turns("work")) == 2)
+    project.cue()
+    until(lambda: project.turns("validate"))
+    packs = [list(repo.glob("objects/pack/*.pack")) for repo in project.stage.glob("far/state/hubs/*/*/repo.git")]
+    assert [sum(pack.stat().st_size for pack in each) // size for each in packs] == [1, 1]
+    assert max(map(len, packs)) > 1
+    project.cue("end")
+    assert following.wait().outcome == "landed" and project.text("x.txt") == "a\nb\n"
 
 
 def test_of_two_nodes_with_one_name_the_older_leaves(cluster):

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from callboard.workspace.bundles import has, init_bare, pack, tips, unpack
+from callboard.workspace.bundles import has, init_bare, pack, tidy, tips, unpack
 from callboard.workspace.checkout import survey
 from callboard.workspace.git import Blocked
 from callboard.workspace.pool import Pool
@@ -74,3 +74,12 @@ def test_a_tree_that_would_write_into_git_is_refused(repo, bare):
     tree = repo.sh("printf '100644 blob %s\\t.git\\n' $(git rev-parse HEAD:notes.txt) | git mktree")
     with pytest.raises(Blocked, match="hasDotgit"):
         send(repo, repo.root, bare, repo.git("commit-tree", "-m", "bad", tree))
+
+
+def test_tidying_joins_packs_and_loses_no_commit(repo, bare):
+    commits = [repo.commit({"a": str(number)}) for number in range(4)]
+    for commit in commits:
+        send(repo, repo.root, bare, commit)
+    tidy(bare, repo.env)
+    assert len(list(bare.glob("objects/pack/*.pack"))) < len(commits)
+    assert all(has(bare, commit, repo.env) for commit in commits)

@@ -118,7 +118,8 @@ class Agent(NodeActor):
         if not self._backend or self._opened_for != (turn.conversation, launch):
             self._close()
             memo = self._shelf.conversation(turn, launch.name, launch.cwd).memo
-            self._backend, self._opened_for = open_backend(replace(launch, memo=memo)), (turn.conversation, launch)
+            self._backend = open_backend(replace(launch, memo=memo, budget_usd=held.lease.budget_usd))
+            self._opened_for = turn.conversation, launch
         return self._backend
 
     def _begin(self, held: Holding, worktree: Worktree) -> None:

@@ -38,6 +38,8 @@ class Seat:
     agent: str
     task: str = ""
     latest: str = ""
+    tail: str = ""
+    """The end of its output, since a line may come in several pieces."""
     spend: Spend = field(default_factory=Spend)
     turns: dict[str, e.AgentStatus] = field(default_factory=dict[str, e.AgentStatus])
     """Those under way, by id."""
@@ -92,9 +94,12 @@ class Board:
             case e.AgentStatus():
                 self._turn(self._seat(event), event)
             case e.AgentActivity(state="started"):
-                self._seat(event).latest = headline(event.intent, 300)
-            case e.LogAppend() if event.text.strip():
-                self._seat(event).latest = headline(event.text.rstrip().rpartition("\n")[2], 300)
+                seat = self._seat(event)
+                seat.latest, seat.tail = headline(event.intent, 300), ""
+            case e.LogAppend():
+                seat = self._seat(event)
+                seat.tail = (seat.tail + event.text)[-4000:]
+                seat.latest = headline(seat.tail.rstrip().rpartition("\n")[2], 300) or seat.latest
             case e.UsageReported():
                 usage = Usage(**event.model_dump(include=set(Usage.model_fields)))
                 seat = self._seat(event)
@@ -107,7 +112,7 @@ class Board:
 
     def _turn(self, seat: Seat, event: e.AgentStatus) -> None:
         if event.status == "working":
-            seat.turns[event.turn], seat.task, seat.latest = event, event.task, ""
+            seat.turns[event.turn], seat.task, seat.latest, seat.tail = event, event.task, "", ""
         elif began := seat.turns.pop(event.turn, None):
             seat.past_seconds += event.time - began.time
         seat.erred = event.status == "error"

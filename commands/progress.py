@@ -89,7 +89,7 @@ def _of_tasks(event: e.Event) -> Told | None:
         case e.TaskDone(state="dispensed"):
             return ASIDE, "", f"{event.task} is dropped{_because(event.summary)}", []
         case e.TaskDone(state="unchanged"):
-            return ASIDE, event.agent, f"changed nothing in {event.task}{_because(event.summary)}", []
+            return ASIDE, event.agent, f"finished {event.task} without changing a file{_because(event.summary)}", []
         case e.TaskDone():
             return GOOD, event.agent, f"finished {event.task}{_because(event.summary)}", []
         case e.TaskFailed():

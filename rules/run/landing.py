@@ -83,7 +83,8 @@ def _stop_short(run: Run) -> None:
         lines.append(f"These need them, and are blocked: {headline(', '.join(blocked), 300)}.")
     if not failed:
         lines.append("The tasks that are left need each other in a cycle.")
-    lines.append(f"{run.target} is untouched. `callboard resume` tries again; `callboard merge` lands what passed.")
+    merge = "; `callboard merge` lands what passed" if run.tip != run.base else ""
+    lines.append(f"{run.target} is untouched. `callboard resume` tries again{merge}.")
     return run.end("failed", "\n".join(lines))
 
 

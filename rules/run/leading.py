@@ -59,13 +59,13 @@ def _planned(run: Run, answer: Consulted) -> None:
 
 
 def _fallback(run: Run, problem: str) -> Delegation:
-    why = f"a fallback, since the lead's assignments could not be used: {problem}"
-    run.say(f"The plan goes to {' and '.join(FALLBACK)} as {why}")
+    why = "the fallback"
+    run.say(f"The lead's assignments could not be used, so the fallback is {' and '.join(FALLBACK)}. {problem}")
     text = "Do your part of this request: {}. If it has no such part, change nothing.\n\n{}"
     tasks = (
         Assignment(agent=role, id=role, why=why, task=text.format(part, run.request)) for role, part in FALLBACK.items()
     )
-    return Delegation(tasks=tuple(tasks), why=why)
+    return Delegation(tasks=tuple(tasks))
 
 
 def design(run: Run, delegation: Delegation) -> None:

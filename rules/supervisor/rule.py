@@ -17,7 +17,7 @@ from ...bus.jobs import (
 from ...bus.messages import Ahead, Close, Crashed, Decided, Grant, Halt, Halted, Interrupt, Open, Stuck, Tick, Withdraw
 from ...bus.model import Message
 from ..state import Unexpected, node_address, run_address
-from . import leasing, nodes
+from . import budgets, leasing, nodes
 from .state import Account, Supervisor
 
 
@@ -123,7 +123,9 @@ def _close(boss: Supervisor, run: str) -> None:
 def _ahead(boss: Supervisor, turn: Turn) -> None:
     account = boss.accounts.get(turn.run)
     if account and account.live and (node := leasing.place(boss, turn)):
-        boss.send(node_address(node), leasing.lease_for(boss, "", turn, node).but(ahead=True))
+        # Half, so that the process still fits the turn's share when others have reserved theirs meanwhile.
+        ahead = leasing.lease_for(boss, "", turn, node).but(ahead=True, budget_usd=budgets.share(boss, turn) / 2)
+        boss.send(node_address(node), ahead)
 
 
 def _crashed(boss: Supervisor, crashed: Crashed) -> None:

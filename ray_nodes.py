@@ -35,7 +35,7 @@ def keep_nodes(invite: Path, address: str, count: int, slots: int, cpus: float, 
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(address=address, logging_level="error")
-    except (ConnectionError, ValueError, RuntimeError) as error:
+    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise CallboardError(f'Cannot use the Ray cluster "{address}": {error}') from None
     signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own handler would exit without a drain
     if (offered := ray.cluster_resources().get("CPU", 0)) < count * cpus:
@@ -49,11 +49,13 @@ def keep_nodes(invite: Path, address: str, count: int, slots: int, cpus: float, 
     except ray.exceptions.RayError as error:
         cause = str(error).strip().splitlines()[-1]
         raise CallboardError(f"Ray cannot run a node: {cause} Is this Callboard installed on its workers?") from None
-    finally:
+    except KeyboardInterrupt:
+        # Only here: Ray 2.61 can abort when a task ends as it is cancelled, as all do once their invite is revoked.
         say("Draining the nodes.")
         for each in tasks:
             ray.cancel(each)
         ray.wait(tasks, num_returns=count)
+    finally:
         ray.shutdown()
 
 

@@ -173,7 +173,7 @@ class Journal(Reader):
                 self.db.execute("DELETE FROM state WHERE actor = ? AND field = ? AND key = ?", (actor, field, key))
             else:
                 self.db.execute(
-                    "INSERT INTO state VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value",
+                    "INSERT INTO state VALUES (?, ?, ?, ?) ON CONFLICT (actor, field, key) DO UPDATE SET value = excluded.value",
                     (actor, field, key, value),
                 )
 
@@ -188,6 +188,8 @@ class Journal(Reader):
         return [(id, actor, self._record(load, data)) for id, actor, data in rows]
 
     def reply_to(self, id: str) -> bytes | None:
+        if not self.db.in_transaction:  # or each look-up would lock and unlock the file
+            self.db.execute("BEGIN")
         row = self.db.execute("SELECT message FROM replies WHERE id = ?", (id,)).fetchone()
         return row[0] if row else None
 

@@ -13,6 +13,7 @@ from ..text import clip, printable, redact
 from . import readying
 from .detect import detect
 from .environment import own_venv, worktree_env
+from .findings import copied_secrets
 from .git import PRIVATE_REFS, Git, listing, ref_name, terminated
 from .leftovers import is_usual, remove, seal, sweep, under
 from .rig import Rig
@@ -204,7 +205,7 @@ class Worktree:
         done = shell(command)
         if done.code in _KILLED and not (done.timed_out or done.cancelled):
             done = shell(command)
-        output = clip(redact(printable(done.output), rig.secrets), MAX_CHECK_OUTPUT)
+        output = clip(redact(printable(done.output), (*rig.secrets, *copied_secrets(rig.copies))), MAX_CHECK_OUTPUT)
         result = CheckResult(passed=not done.code, command=command, output=output, seconds=time.monotonic() - started)
         if done.timed_out:
             return result.but(cause="overtime", output=f"{output}\nEnded after {rig.timeout:g} seconds.".lstrip())

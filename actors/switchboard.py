@@ -70,7 +70,8 @@ class Switchboard:
 
     @property
     def busy(self) -> bool:
-        return any(box.letters for address, box in self._mailboxes.items() if address != SUPERVISOR)
+        held = (address for address, box in self._mailboxes.items() if box.letters)
+        return any(address != SUPERVISOR for address in (*held, *(to for to, _ in self._letters)))
 
     def serve(self, doors: Sequence[Door], on_tick: Callable[[], None] = lambda: None) -> None:
         poller = zmq.Poller()
@@ -118,9 +119,9 @@ class Switchboard:
                 self._reads[key] = self._reads[key][0], self.ticks
             if known:
                 return None
-        if principal.role and isinstance(request, Shipment):
-            return self._hand(f"{SHIPPING}/{request.node}", Letter(request, id=id))
-        return self._hand(request.address, Letter(request, id=id))
+        address = f"{SHIPPING}/{request.node}" if principal.role and isinstance(request, Shipment) else request.address
+        # Not handed over yet: an actor that woke now would take turns with this thread at each call into C.
+        return self._letters.append((address, Letter(request, id=id)))
 
     def _ping(self, route: Route, principal: Principal, ping: Ping, id: str) -> None:
         self.clients[route] = self.ticks, ping.attends and principal.role != "observer"
@@ -200,22 +201,24 @@ class Switchboard:
 
     def _deliver(self) -> None:
         """Only what has been committed leaves the switchboard."""
-        letters, self._letters = self._letters, []
-        for address, letter in letters:
-            self._hand(address, letter)
         frames, self._frames = self._frames, {}
         for (door, route), data in frames.items():
             door.send(route, data)
+        letters, self._letters = self._letters, []
+        for address, letter in letters:
+            self._hand(address, letter)
         for id, (read, _) in list(self._reads.items()):
             if read.after < self.journal.seq:
                 del self._reads[id]
                 self._hand(read.address, Letter(read, id=id))
 
     def _hand(self, address: str, letter: Letter) -> None:
-        if address.partition("/")[0] not in self.kinds:
+        if address not in self._mailboxes and address.partition("/")[0] not in self.kinds:
             log.warning("dead letter: %s for the unknown actor %s", type(letter.message).__name__, address)
             self.journal.consume(letter.stored)
-            return self._reply(letter, Refused(reason=f"This hub has no {address}.")) if letter.id else None
+            if letter.id:
+                self._reply(letter, Refused(reason=f"This hub has no {address}."))
+            return self.bell.ring()
         box = self._mailboxes.get(address) or self._start(address)
         box.letters.append(letter)
         box.used = self.ticks

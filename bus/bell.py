@@ -20,6 +20,9 @@ class Bell(Generic[T]):
 
     def put(self, item: T) -> None:
         self._items.append(item)
+        self.ring()
+
+    def ring(self) -> None:
         if not self._rung:
             self._rung = True
             with contextlib.suppress(OSError):  # closed: nobody listens any more

@@ -6,7 +6,7 @@ import msgpack
 from pydantic import BaseModel
 
 from ..config import MAX_MESSAGE_BYTES
-from .model import Message
+from .model import Message, Value
 
 PROTOCOL = 1
 
@@ -26,11 +26,12 @@ class Frame(NamedTuple):
 
 
 def _fields(model: BaseModel) -> dict[str, Any]:
-    return model.model_dump()
+    """msgpack calls this again for each model inside. Only settings have keys that are not their fields' names."""
+    return vars(model) if isinstance(model, Value) else model.model_dump()
 
 
 def pack(value: object) -> bytes:
-    return msgpack.packb(value, default=_fields, unicode_errors="surrogateescape")
+    return msgpack.Packer(default=_fields, unicode_errors="surrogateescape", buf_size=1024).pack(value)
 
 
 def unpack(data: bytes) -> Any:

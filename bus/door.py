@@ -12,6 +12,7 @@ from .requests import KeyRole
 
 MOST_AT_ONCE = 2000
 """Frames taken in one go, so that a flood cannot put off a commit."""
+_MORE = int(zmq.SNDMORE)
 
 
 class Principal(NamedTuple):
@@ -48,7 +49,9 @@ class Door:
                 yield from ((route, OWNER, frame) for frame in frames)
 
     def send(self, route: bytes, frames: list[bytes]) -> None:
-        self.socket.send_multipart([route, *frames])
+        for frame in (route, *frames[:-1]):  # `send_multipart` spends longer on its flags than on sending
+            self.socket.send(frame, _MORE)
+        self.socket.send(frames[-1])
 
     def close(self) -> None:
         self.socket.close()

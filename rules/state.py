@@ -1,6 +1,5 @@
 """The shape that every rule has: a state and a message in, a state and messages out."""
 
-import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
 from functools import cache
@@ -59,10 +58,11 @@ Rule = Callable[[S, Message], None]
 
 def step(rule: Rule[S], state: S, message: Message, now: float) -> tuple[S, list[Post]]:
     """Leaves `state` as it was."""
-    draft = copy.copy(state)
-    for name, value in vars(state).items():
-        if isinstance(value, dict):
-            setattr(draft, name, cast(dict[str, Any], value).copy())
+    draft = object.__new__(type(state))
+    draft.__dict__ = {
+        name: cast(dict[str, Any], value).copy() if isinstance(value, dict) else value
+        for name, value in vars(state).items()
+    }
     draft.now, draft.posts = now, []
     rule(draft, message)
     return draft, draft.posts
@@ -77,8 +77,9 @@ def changes(old: S, new: S) -> Iterator[tuple[str, str, object]]:
         before, after = getattr(old, name), getattr(new, name)
         if isinstance(after, dict):
             entries = cast(dict[str, Any], after)
-            yield from ((name, f".{key}", value) for key, value in entries.items() if before.get(key) is not value)
-            yield from ((name, f".{key}", GONE) for key in before.keys() - entries.keys())
+            if entries != before:  # quick, since it passes over the entries that are the same objects
+                yield from [(name, f".{key}", value) for key, value in entries.items() if before.get(key) is not value]
+                yield from [(name, f".{key}", GONE) for key in before if key not in entries]
         elif after is not before:
             yield name, "", after
 

@@ -1,6 +1,8 @@
 """What clients ask of the hub, and its replies."""
 
-from typing import ClassVar, Literal, TypeVar
+from typing import Annotated, ClassVar, Literal, TypeVar
+
+from pydantic import AfterValidator
 
 from ..errors import BadInput, CallboardError
 from .model import Message
@@ -8,6 +10,15 @@ from .work import Flags, Hire
 
 KeyRole = Literal["operator", "node", "observer"]
 M = TypeVar("M", bound=Message)
+
+
+def _fits_a_process(env: dict[str, str]) -> dict[str, str]:
+    if any("=" in name or "\0" in name + value for name, value in env.items()):
+        raise ValueError("no process can have this environment")
+    return env
+
+
+Environment = Annotated[dict[str, str], AfterValidator(_fits_a_process)]
 
 
 class Request(Message):
@@ -91,7 +102,7 @@ class Order(Request):
     """Sets a run going. `env` is held in memory only, and is None from another machine."""
 
     flags: Flags
-    env: dict[str, str] | None = None
+    env: Environment | None = None
 
 
 class StartRun(Order):
@@ -124,7 +135,7 @@ class AttachRun(Request):
 
     durable: ClassVar[bool] = False
     run: str
-    env: dict[str, str] | None = None
+    env: Environment | None = None
 
 
 class StopRun(Request):
@@ -166,7 +177,7 @@ class Decide(Request):
 class Undo(Request):
     address: ClassVar[str] = "repository"
     commits: tuple[str, ...]
-    env: dict[str, str] | None = None
+    env: Environment | None = None
 
 
 def expect(reply: Message, kind: type[M]) -> M:

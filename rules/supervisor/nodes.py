@@ -29,7 +29,7 @@ def heartbeat(boss: Supervisor, beat: Heartbeat) -> None:
     if boss.replaced.get(beat.node) == beat.boot:
         reason = f"Another node has joined as {beat.node}. Give each its own --name, or none."
         return boss.send(node_address(beat.node), Refused(reason=reason))
-    if known and known.boot != beat.boot:
+    if known and known.boot != beat.boot and beat.node != LOCAL_NODE:  # a lock keeps that one single
         boss.replaced[beat.node] = known.boot
     if known and (known.boot != beat.boot or beat.leaving):
         lose(boss, beat.node, quietly=beat.node == LOCAL_NODE)

@@ -7,7 +7,7 @@ from ..bus import events
 from ..bus.jobs import WRITING_STEPS
 
 MOST_NOTES = 128
-NOTED = {"limit", "cause", "action", "approved", "actor", "node", "position"}
+NOTED = ("limit", "cause", "action", "approved", "actor", "node", "position")
 """The fields that a note keeps. Free text, such as a request, a reply or an output, never leaves in a span."""
 
 Attributes = dict[str, str | bool | int | float]

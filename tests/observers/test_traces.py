@@ -54,19 +54,17 @@ def test_a_run_is_one_trace_of_tasks_turns_and_gates_at_the_events_own_times(pro
 
 def test_a_restarted_exporter_goes_on_in_the_same_trace_with_no_span_twice(project, receiver):
     project.script({"plan": plans(task("a"))})
-    first = follow(project, receiver)
     project.call("run", "Write a file").exits(3)
-    until(lambda: receiver.named("run"))
-    first.process.terminate()
-    after = re.search(r"--after (\d+)", first.wait().exits(0).err)[1]
+    first = project.call("traces", "--endpoint", receiver.url, "--once").exits(0)
     project.call("resume", "--yes").exits(0)
-    follow(project, receiver, "--after", after)
+    second = follow(project, receiver, "--after", re.search(r"--after (\d+)", first.err)[1])
     until(lambda: receiver.named("run resumed"))
+    second.process.terminate()
+    assert "--after" in second.wait().exits(0).err
     assert receiver.path(receiver.named("turn work")[0]) == "run > run resumed > task > turn work"
     with Receiver() as whole:
         project.call("traces", "--endpoint", f"{whole.url}/v1/traces", "--once").exits(0)
-    assert list({span.span_id: span for span in receiver.spans}.values()) == whole.spans
-    assert len(receiver.named("turn plan")) == 1
+    assert receiver.spans == whole.spans
 
 
 def test_spans_wait_for_a_receiver_that_refuses_and_the_past_is_not_sent_unasked(project, receiver):

@@ -1,5 +1,7 @@
 """The `callboard` command: which commands there are, and how any of them ends."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -136,6 +138,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    atexit.register(gc.freeze)  # or Python would search all that was imported for garbage as it exits
     application(sys.argv[1:2])(prog_name="callboard")
 
 

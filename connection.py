@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from .actors.queries import answer
 from .bus.codec import load
 from .bus.events import Event
 from .bus.journal import Reader
@@ -58,6 +57,8 @@ class Connection:
     def query(self, query: Query, kind: type[M]) -> M:
         if self.launcher is None:
             return self.ask(query, kind)
+        from .actors.queries import answer
+
         places = self.launcher.places
         reader = Reader(places.journal if places.journal.exists() else Path(":memory:"))
         try:

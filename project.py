@@ -34,7 +34,7 @@ _STARTER = """\
 # Callboard's settings. Every key is optional, and a line that starts with # changes nothing.
 
 {backend}  # the agent program: claude, codex, gemini or opencode
-{setup}  # readies each worktree
+# {setup}  # readies each worktree; left out, it follows your dependencies
 {check}  # must pass on what lands; "" for none
 
 # allow = ["npm run *"]  # commands that agents may run without asking
@@ -65,15 +65,24 @@ class Project:
     # Work
 
     def diff(self, run_or_agent: str = "") -> str:
-        """The work that has passed and not landed, of a run or of an agent."""
+        """The work that has passed and not landed, of a run or of an agent; or what an action would let in."""
         name = run_or_agent.strip().lower()
         try:
             view = self._client.status(name)
         except BadInput:
             if not name:
                 raise
+            if action := next((each for each in self._client.approvals(all=True) if each.id == name), None):
+                return self.action_diff(action)
             return "".join(self._history.diff(f"{commit}^", commit) for commit in self._commits_of(name))
         return self._history.diff(view.base, view.tip)
+
+    def warm(self) -> None:
+        """Loads what `changes` needs, which takes longer than its work."""
+        from .workspace.git import warm
+
+        _ = self._history
+        warm()
 
     def changes(self, run: str = "") -> tuple["FileChange", ...]:
         """The files of the run's unlanded work, or else of its last landing."""
@@ -92,6 +101,16 @@ class Project:
     def last_landing(self) -> tuple["Commit", ...]:
         """What `undo` would take back, newest first."""
         return self._history.last_landing()
+
+    def fate(self, view: RunView) -> str:
+        """What has become of a run's landing: "last" if `undo` would take it back, "undone", or nothing to tell."""
+        return self._history.fate(view.run, view.landed[0]) if view.landed else ""
+
+    def expected_check(self) -> str:
+        """The check, as far as the user's checkout tells. A run detects it in its own worktree."""
+        from .workspace.detect import detect
+
+        return detect(self.root, "", self.settings().check).check
 
     def preview(self, run: str = "") -> "Showing":
         """How the work that passed can be seen: `.preview` says, and `.serve()` does it. Close it afterwards."""
@@ -271,9 +290,9 @@ class Project:
         commands, defaults = detect(self.root), Settings()
         found = {"backend": next(iter(installed(self._env)), ""), "setup": commands.setup, "check": commands.check}
         examples = {"backend": "claude", "setup": "make deps", "check": "make test"}
-        lines = {
-            key: "# " * (not it) + f"{key} = {string(it or examples[key]).as_string()}" for key, it in found.items()
-        }
+        lines = {key: f"{key} = {string(it or examples[key]).as_string()}" for key, it in found.items()}
+        # A detected set-up may spell out today's dependencies, so the template never turns it on.
+        lines |= {key: f"# {lines[key]}" for key in ("backend", "check") if not found[key]}
         text = _STARTER.format(**lines, cap=defaults.area("team").max_parallel, budget=defaults.limits.budget_usd)
         if not _create(self.root / SETTINGS_FILE, text):
             raise CallboardError(f"{SETTINGS_FILE} exists already, and is left as it is. Edit it, or remove it first.")

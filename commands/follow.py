@@ -17,11 +17,12 @@ from ..errors import CallboardError
 from .keyboard import Keyboard
 from .output import field, note, paragraph, show
 from .questions import INLINE, Answer, Question, about_action, about_wait
-from .reports import next_steps, plan_report, summary_report
+from .reports import next_steps, plan_report, standing_of, summary_report
 from .screens import JsonScreen, Screen
 
 EXIT_CODES = {"landed": 0, "ready": 0, "answered": 0, "failed": 1, "waiting": 3, "stopped": 130}
 FRAME_SECONDS = 0.1
+REHEARSAL_SECONDS = 0.25
 
 News = tuple[Following, e.Event] | CallboardError | None
 """An event, the loss of the hub, or only a nudge."""
@@ -64,6 +65,10 @@ class Follower:
             self._listen(order(self._client))
             self._screen = _screen(self._json, plans=self._yes)
             stack.callback(self._screen.close)
+            if self._local and not self._json:
+                rehearsal = threading.Timer(REHEARSAL_SECONDS, self._in_background, [self._rehearse])
+                stack.callback(rehearsal.cancel)
+                rehearsal.start()
             if self._asks:
                 self._keyboard = stack.enter_context(Keyboard(echoes=not self._screen.redraws))
             while not self._finished or self._questions:
@@ -71,6 +76,10 @@ class Follower:
         self._conclude(self._finished)
         waits = self._finished.outcome == "waiting"
         return EXIT_CODES["stopped" if self._interrupted and waits else self._finished.outcome]
+
+    @property
+    def run(self) -> str:
+        return self._following.run
 
     @contextlib.contextmanager
     def _signals(self) -> Generator[None]:
@@ -100,6 +109,12 @@ class Follower:
 
         threading.Thread(target=guarded, daemon=True).start()
 
+    def _rehearse(self) -> None:
+        """Loads what the summary needs while the agents work, and not while the user waits."""
+        self._client.project.warm()
+        with contextlib.suppress(CallboardError):
+            self._client.status(self._following.run)
+
     def _listen(self, following: Following) -> None:
         def pump() -> None:
             for event in following:
@@ -114,9 +129,8 @@ class Follower:
         keys = self._keyboard if question else None
         self._screen.draw(question, keys.typed if keys else "")
         sources = [self._bell.fileno(), *([keys.fileno()] if keys else [])]
-        ready = select.select(sources, [], [], FRAME_SECONDS if self._screen.redraws and not self._finished else None)[
-            0
-        ]
+        patience = FRAME_SECONDS if self._screen.redraws and not self._finished else None
+        ready, _, _ = select.select(sources, [], [], patience)
         if question and keys and keys.fileno() in ready:
             self._read(question, keys)
         for news in self._bell.take() if self._bell.fileno() in ready else ():
@@ -187,10 +201,13 @@ class Follower:
                 self._screen.print([[], *paragraph(view.question or event.reason, "yellow")])
                 self._reason_shown = True
             self._ask(question)
+        elif event.outcome == "failed" and self._asks and not self._interrupted:
+            self._questions = [about_action(action) for action in self._pending() if action.type == "accept"]
 
     def _ask(self, question: Question) -> None:
         if question.action and question.action.type == "plan":
-            self._screen.print(plan_report(self._client.status(self._following.run)))
+            view = self._client.status(self.run)
+            self._screen.print(plan_report(view, standing_of(self._client, view, self._local)))
             self._plan_shown = True
         self._questions.append(question)
 
@@ -219,6 +236,8 @@ class Follower:
         elif answer == "say":
             self._screen.print([*paragraph(typed, lead=[("You: ", "bold")]), []])
             self._listen(self._client.say(typed, run=self._following.run, **self._flags))
+        elif action and action.type == "accept" and self._finished and self._finished.outcome == "failed":
+            self._accept(action, answer == "approve")
         elif action:
             if answer == "deny":
                 self._client.deny(action.id)
@@ -232,6 +251,16 @@ class Follower:
         else:
             self._go_on()
 
+    def _accept(self, action: Action, approved: bool) -> None:
+        """Going on tries failed tasks again, at a cost, so it takes a yes to each."""
+        if not approved:
+            self._client.deny(action.id)
+            self._asks = False
+            return
+        self._client.approve(action.id)
+        if self._asks and not self._questions:
+            self._go_on()
+
     def _go_on(self) -> None:
         self._listen(self._client.resume(self._following.run, **self._flags))
 
@@ -241,8 +270,9 @@ class Follower:
             return note(reason) if reason else None
         view = self._client.status(finished.run)
         files = self._client.project.changes(view.run) if self._local and view.tasks else ()
-        plan = plan_report(view)[:-1] if view.proposal and not self._plan_shown else []
-        self._screen.print([*plan, *summary_report(view, files)])
+        standing = standing_of(self._client, view, self._local)
+        plan = plan_report(view, standing)[:-1] if view.proposal and not self._plan_shown else []
+        self._screen.print([*plan, *summary_report(view, standing, files)])
         if reason:
             show(field("Reason", reason, "yellow"), sys.stderr)
-        return self._screen.print(next_steps(view, self._client.approvals()) if self._advises else [])
+        return self._screen.print(next_steps(view, standing) if self._advises else [])

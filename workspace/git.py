@@ -1,6 +1,7 @@
 """Runs git with exactly the caller's environment, and recovers from what a killed git leaves."""
 
 import hashlib
+import importlib
 import os
 import re
 import tempfile
@@ -53,6 +54,12 @@ _EMPTY_TREES = {40: hashlib.sha1(b"tree 0\0").hexdigest(), 64: hashlib.sha256(b"
 
 class Blocked(CallboardError):
     """Something that only the user can mend. The message names the cause and the next step."""
+
+
+def warm() -> None:
+    """Loads GitPython before it is waited for. If git is missing, the first call says so."""
+    with suppress(ImportError):
+        importlib.import_module("git")
 
 
 def child_env(env: Mapping[str, str]) -> dict[str, str]:

@@ -65,7 +65,7 @@ class Worktree:
             made = self.ensure(commit, env)
             if not made and old != branch:
                 git = self.site.open(env)
-                self._take_branch(git, git.resolve("HEAD")[0] or commit)
+                self._take_branch(git, self._exact or git.resolve("HEAD")[0] or commit)
             if old and old != branch:
                 Git(self.path, env).set_refs({f"refs/heads/{old}": None})
             return made

@@ -4,6 +4,7 @@ import argparse
 import compileall
 import ctypes
 import importlib
+import signal
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +23,6 @@ SECTIONS = {
     "messages": ("Ray", "AutoGen", "LangGraph", "DBOS"),
     "landing": (),
     "scale": (),
-    "commands": (),
     "prompts": (),
 }
 """Each is a module in speed/, with the peers that it runs."""
@@ -56,6 +56,7 @@ def main():
         compileall.compile_dir(package.parent, quiet=2)
     # Daemons then stay our descendants, so that we can count and end exactly what we started.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with loopback_only() as isolated:
         if installed and not isolated:
             print("No peer is run: they need a network namespace. Put `unshare -r` before this command.")

@@ -25,8 +25,8 @@ def spread(samples, unit):
     return f"{middle} ({number(min(samples))} to {number(max(samples))})" if len(samples) > 1 else middle
 
 
-def bounded(measure, samples, unit, most, beside=""):
-    return Row(measure, spread(samples, unit), beside, f"≤ {most:g} {unit}", statistics.median(samples) <= most)
+def bounded(measure, samples, unit, most, beside="", bar=None):
+    return Row(measure, spread(samples, unit), beside, f"≤ {most:g} {unit}", statistics.median(samples) <= most, bar)
 
 
 def versus(measure, ours, theirs, unit, peer, *, times=None, label="", higher_wins=False):
@@ -37,7 +37,8 @@ def versus(measure, ours, theirs, unit, peer, *, times=None, label="", higher_wi
     over, under = (ours, theirs) if higher_wins else (theirs, ours)
     ratio = statistics.median(over) / statistics.median(under)
     least, most = min(over) / max(under), max(over) / min(under)
-    beside = f"{peer} {spread(theirs, unit)}: **{number(ratio)} times** ({number(least)} to {number(most)})"
+    beside = f"{peer} {spread(theirs, unit)}: **{number(ratio)} times**"
+    beside += f" ({number(least)} to {number(most)})" if least != most else ""
     bar = (f"{label}, {peer}", ratio, least, most) if label else None
     return Row(measure, spread(ours, unit), beside, target, ratio >= times if times else None, bar)
 

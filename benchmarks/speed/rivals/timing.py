@@ -1,0 +1,22 @@
+"""What each contestant in the message benchmarks shares: the payload, and how a rate is printed."""
+
+import sys
+import time
+
+PAYLOAD = "x" * 300
+WINDOW = 1000
+"""Requests in flight at once."""
+COUNT, REPEATS = map(int, sys.argv[1:3])
+
+
+def report(name, work, count=COUNT):
+    """Warms `work` up, then prints how many a second it does in each repeat."""
+    work(count // 10)
+    for _ in range(REPEATS):
+        began = time.perf_counter()
+        work(count)
+        print("rate", name, count / (time.perf_counter() - began), flush=True)
+
+
+def windows(count):
+    return [min(WINDOW, count - start) for start in range(0, count, WINDOW)]

@@ -163,8 +163,7 @@ class Client:
         except ValidationError as error:
             first = error.errors()[0]
             raise BadInput(f"--{first['loc'][0]} {first['msg'].removeprefix('Input ')}.") from None
-        if given.yes or given.parallel or given.budget or given.skip_permissions or kind is requests.MergeRun:
-            self._refuse_agents()
+        self._refuse_agents()  # any order may spend, and an agent's own run would be outside its run's limits
         ticket = self._connection.ask(kind(flags=given, env=self._local_env(), **fields), Ticket)
         self._connection.following[ticket.run] = AttachRun(run=ticket.run, env=self._local_env())
         # The hub may have died between its reply and the line above.
@@ -256,10 +255,8 @@ class Client:
 
     def _refuse_agents(self) -> None:
         """Stops accidents, not attacks: an agent runs as the user."""
-        import psutil
-
         hub = self._launcher.places.hub_pid() if self._launcher else None
-        if self.env.get("CALLBOARD_AGENT") or (hub and hub in (parent.pid for parent in psutil.Process().parents())):
+        if self.env.get("CALLBOARD_AGENT") or (hub and _descends_from(hub)):
             raise CallboardError("An agent cannot decide this. Ask the user to do it from their own terminal.")
 
     # Invites
@@ -309,6 +306,12 @@ class Client:
         hire = self.project.vetted(hire)
         self._connection.ask(requests.SaveHire(hire=hire, new=new), Ok)
         return hire
+
+
+def _descends_from(pid: int) -> bool:
+    import psutil
+
+    return any(parent.pid == pid for parent in psutil.Process().parents())
 
 
 def _known(types: Collection[str]) -> tuple[str, ...]:

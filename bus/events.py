@@ -178,7 +178,7 @@ class AgentStatus(Event):
 
 
 class AgentActivity(Event):
-    """A tool call has started or completed."""
+    """A worker's turn on its task, or a tool call, has started or completed."""
 
     type: str = "agent:activity"
     intent: str

@@ -142,6 +142,8 @@ class Charged(Message):
 class BudgetSpent(Message):
     budget: Budget
     spent: float
+    stalled: bool = False
+    """Nothing else in the run can go on either."""
 
 
 class Stuck(Message):
@@ -182,6 +184,8 @@ class Directory(Value):
     names: tuple[str, ...]
     leads: dict[str, str] = {}
     """The lead of each member of another area."""
+    outside: tuple[str, ...] = ()
+    """For an area's lead, the other leads and the agents of no area. Only its own members match by nearness."""
 
 
 class Consult(Message):

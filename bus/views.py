@@ -59,7 +59,7 @@ class RunLine(Value):
     seconds: float
     """Time spent live."""
     cost_usd: float | None
-    """None if unknown. With `spend.unpriced_turns`, a lower bound."""
+    """None if the price of any turn is unknown. `spend.usd` is then a lower bound."""
     spend: Spend
     rating: int | None
     note: str

@@ -147,6 +147,11 @@ class Spend(Value):
         """None when no turn has a price. With `unpriced_turns`, it is a lower bound."""
         return self.usd if self.turns > self.unpriced_turns else None
 
+    @property
+    def total_usd(self) -> float | None:
+        """None unless every turn has a price, since a sum would count the others as zero."""
+        return None if self.unpriced_turns else self.cost_usd
+
 
 class Change(Value):
     """A worktree's content as one private commit on top of `base`, and what git says of it."""

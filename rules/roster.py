@@ -44,7 +44,9 @@ def hired(terms: Terms) -> tuple[Role, ...]:
 
 def directory(terms: Terms, modules: ModuleMap, area: str) -> Directory:
     names = tuple(role.name for role in roster(terms, modules, area))
-    return Directory(names=names, leads=_leads_of_members(terms.settings, modules) if area == TEAM else {})
+    leads, own = _leads_of_members(terms.settings, modules), terms.settings.area(area).lead
+    outside = (role.name for role in roster(terms, modules, TEAM) if area != TEAM and role.name != own)
+    return Directory(names=names, leads={k: lead for k, lead in leads.items() if lead != own}, outside=tuple(outside))
 
 
 def _leads_of_members(settings: Settings, modules: ModuleMap) -> dict[str, str]:

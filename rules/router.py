@@ -11,7 +11,7 @@ from ..bus.requests import FireAgent, Ok, Refused, SaveHire
 from ..bus.work import Assignment, Delegation, Hire, ModuleMap
 from ..config import suggestion
 from .roster import free_name
-from .routing import closest
+from .routing import closest, spelled
 from .state import REPLY, State, Unexpected, run_address
 
 MAX_ID = 100
@@ -41,7 +41,8 @@ def route(delegation: Delegation, directory: Directory, known: Collection[str] =
         if len(id) > MAX_ID or not id.isprintable():
             raise Unroutable(f"The id of task {number} must be at most {MAX_ID} printable characters.")
         tasks[id] = each.but(id=id, agent=address(each.agent, directory))
-    ids = {id.lower(): id for id in (*known, *tasks)}
+    exporters = {export.lower(): id for id, each in tasks.items() for export in each.exports}
+    ids = exporters | {id.lower(): id for id in (*known, *tasks)}
     for id, each in tasks.items():
         needs = [need if need in tasks else ids.get(" ".join(need.lower().split())) for need in each.needs]
         if None in needs:
@@ -57,7 +58,11 @@ def route(delegation: Delegation, directory: Directory, known: Collection[str] =
 
 def address(name: str, directory: Directory) -> str:
     """The handoff rule: a task for a member of another area goes to that area's lead."""
-    found = closest(name, (*directory.names, *directory.leads))
+    if directory.outside:
+        found = spelled(name, (*directory.names, *directory.leads, *directory.outside))
+        found = found or closest(name, directory.names)
+    else:
+        found = closest(name, (*directory.names, *directory.leads))
     if found is None:
         raise Unroutable(f'Unknown agent "{name}".{suggestion(name.lower(), list(directory.names))}')
     return directory.leads.get(found, found)

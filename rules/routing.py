@@ -67,6 +67,11 @@ def closest(name: str, known: Collection[str]) -> str | None:
     return _misspelt(unnumbered, known)
 
 
+def spelled(name: str, known: Collection[str]) -> str | None:
+    """The known name that has the same words as `name`."""
+    return name if name in known else next((other for other in known if _words(other) == _words(name)), None)
+
+
 def _overlap(one: list[str], other: list[str]) -> bool:
     return bool(other) and ("".join(one) == "".join(other) or set(one) <= set(other) or set(other) <= set(one))
 

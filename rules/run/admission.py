@@ -1,6 +1,7 @@
 """How assignments become tasks, and how tasks come to an end."""
 
 import graphlib
+from collections import Counter
 
 from ...bus import events
 from ...bus.work import Assignment, Delegation, Origin, TaskState
@@ -22,7 +23,7 @@ def admit(run: Run, delegation: Delegation, area: str = TEAM, parent: str = "", 
         taken.add(ids[each.id])
     if delegation.parallel:
         run.wants[area] = delegation.parallel
-    else:
+    elif all(task.state in OVER for task in run.tasks.values() if task.area == area):
         run.wants.pop(area, None)
     for each in delegation.tasks:
         each = each.but(id=ids[each.id], needs=tuple(ids.get(need, need) for need in each.needs))
@@ -66,10 +67,14 @@ def reopen(run: Run, task: Task) -> Task:
     """Gives a failed task a new start from its work so far."""
     run.expire(task.action)
     run.streaks.pop(task.area, None)
-    if task.parent and run.tasks[task.parent].state == "failed":
-        reopen(run, run.tasks[task.parent])
+    reopen_handoff(run, task)
     state: TaskState = "delegated" if any(each.parent == task.id for each in run.tasks.values()) else "pending"
     return run.move(task, state, counts=Counts(), action="", reason="", origin=None, queued=False)
+
+
+def reopen_handoff(run: Run, task: Task) -> None:
+    if task.parent and run.tasks[task.parent].state == "failed":
+        reopen(run, run.tasks[task.parent])
 
 
 def _rank(run: Run) -> None:
@@ -89,7 +94,8 @@ def _rank(run: Run) -> None:
 
 def complete(run: Run, task: Task, state: TaskState, **changes: object) -> Task:
     task = run.move(task, state, queued=False, job="", **changes)
-    run.streaks.pop(task.area, None)
+    if state != "dispensed":
+        run.streaks.pop(task.area, None)
     summary = task.reason or task.report.summary
     files = task.change.files[:200] if task.change and state == "merged" else ()
     run.tell(task, events.TaskDone(state=state, summary=summary, files=files))
@@ -121,6 +127,12 @@ def refusal(run: Run, task: Task) -> tuple[str, str] | None:
     return None
 
 
+def about_to_stop(run: Run) -> set[str]:
+    """The areas that stop if their lead gives up the tasks that it is deciding on. They pay for no new one."""
+    deciding = Counter(task.area for task in run.tasks.values() if task.state == "deciding" and task.area != TEAM)
+    return {area for area, count in deciding.items() if count + run.streaks.get(area, 0) >= FAILURES_THAT_STOP_AN_AREA}
+
+
 def blockers(run: Run) -> dict[str, tuple[str, ...]]:
     """For each task that cannot go on, the failed tasks that it needs, directly or not."""
     failed = [id for id, task in run.tasks.items() if task.state == "failed"]
@@ -139,18 +151,24 @@ def blockers(run: Run) -> dict[str, tuple[str, ...]]:
 
 
 def settle_handoffs(run: Run) -> None:
-    """Outsiders get one result, once nothing more can happen inside the area."""
-    for handoff in [task for task in run.tasks.values() if task.state == "delegated"]:
-        inside, blocked = [task for task in run.tasks.values() if task.parent == handoff.id], blockers(run)
-        if any(task.state not in OVER and task.id not in blocked for task in inside):
-            continue
-        if failed := next((task for task in inside if task.state not in DONE and task.origin), None):
-            fail(run, handoff, f'Its task "{failed.id}" failed: {failed.reason}', failed.origin or "code")
-        elif any(task.state not in DONE for task in inside):
-            fail(run, handoff, "Its tasks need one that failed.", "code")
-        else:
-            summary = " ".join(f"{task.id}: {task.reason or task.report.summary}" for task in inside)
-            exports = tuple(export for task in inside for export in task.report.exports)
-            complete(run, handoff, "completed", report=handoff.report.but(summary=clip(summary, 2000), exports=exports))
-        lead = run.settings.area(handoff.area).lead
-        run.tell(handoff, events.TaskResultReturned(to=lead, summary=run.tasks[handoff.id].teammate().summary))
+    """Outsiders get one result, once nothing more can happen inside the area. One result may lead to another."""
+    while any(_settle(run, task) for task in run.tasks.values() if task.state == "delegated"):
+        pass
+
+
+def _settle(run: Run, handoff: Task) -> bool:
+    inside, blocked = [task for task in run.tasks.values() if task.parent == handoff.id], blockers(run)
+    if any(task.state not in OVER and task.id not in blocked for task in inside):
+        return False
+    if failed := next((task for task in inside if task.state not in DONE and task.origin), None):
+        fail(run, handoff, f'Its task "{failed.id}" failed: {failed.reason}', failed.origin or "code")
+    elif any(task.state not in DONE for task in inside):
+        fail(run, handoff, "Its tasks need one that failed.", "code")
+    else:
+        summary = " ".join(f"{task.id}: {task.reason or task.report.summary}" for task in inside)
+        exports = tuple(export for task in inside for export in task.teammate().exports)
+        report = handoff.report.but(summary=clip(summary, 2000), exports=exports)
+        complete(run, handoff, "completed", report=report)
+    lead = run.settings.area(handoff.area).lead
+    run.tell(handoff, events.TaskResultReturned(to=lead, summary=run.tasks[handoff.id].teammate().summary))
+    return True

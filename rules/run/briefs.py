@@ -1,5 +1,6 @@
 """The turns that a run asks for, and what each is told."""
 
+import heapq
 from typing import Any
 
 from ...bus.jobs import Turn
@@ -8,8 +9,9 @@ from ...bus.work import Brief, Step, Teammate
 from ..lead import lead_address
 from ..roster import ARCHITECT, DEV, TEAM, directory, hired, roster
 from ..routing import is_hard
+from ..state import SUPERVISOR
 from .state import Run
-from .task import HOLDS_A_SLOT, Task
+from .task import HOLDS_A_SLOT, OVER, Task
 
 BOARD_LINES = 12
 
@@ -18,15 +20,22 @@ def common(run: Run, **more: Any) -> Brief:
     return Brief(request=run.request, plan=run.plan, check=run.check or "").but(**more)
 
 
-def worker_turn(run: Run, task: Task) -> Turn:
+def take_turn(run: Run, task: Task) -> Task:
+    """Any later edit is judged again, so the task forgets its check and its verdicts here."""
+    feedback = f"{task.feedback}\n\nThe user says: {task.notes}".strip() if task.notes else task.feedback
+    task = run.move(task, "working", job=run.next_id(), feedback=feedback, notes="", check=None, verdicts={})
+    run.send(SUPERVISOR, _worker_turn(run, task))
+    return task
+
+
+def _worker_turn(run: Run, task: Task) -> Turn:
     hire = run.terms.hires.get(task.role)
-    others = (each for each in run.tasks.values() if each.state in HOLDS_A_SLOT and each.id != task.id)
     brief = common(
         run,
         task=task.assignment(),
         lead=run.settings.area(task.area).lead if run.mode != "solo" or task.parent else "",
-        needs=tuple(each.teammate() for each in leaves(run, task.needs)),
-        team=tuple(each.teammate() for each in others)[:BOARD_LINES],
+        needs=needed(run, task),
+        team=_board(run, task),
         roster=tuple(role for role in hired(run.terms) if role.name != task.role) if may_hand_off(run, task) else (),
         modules=run.modules if task.area == DEV else None,
         lessons=run.terms.lessons,
@@ -55,6 +64,20 @@ def worker_turn(run: Run, task: Task) -> Turn:
     )
 
 
+def _board(run: Run, task: Task) -> tuple[Teammate, ...]:
+    """Whoever is at work, and then the rest of the task's own area: what is to come, and what is over."""
+    others = (each for each in run.tasks.values() if each.id != task.id and each.id not in task.needs)
+    mates = (each for each in others if each.state in HOLDS_A_SLOT or each.area == task.area)
+    nearest = heapq.nsmallest(BOARD_LINES, mates, key=lambda each: (each.state not in HOLDS_A_SLOT, each.state in OVER))
+    return tuple(each.teammate() for each in nearest if each.state != "dispensed")
+
+
+def needed(run: Run, task: Task) -> tuple[Teammate, ...]:
+    """What a task builds on, and with it all that its handoff builds on."""
+    own = tuple(each.teammate() for each in leaves(run, task.needs) if each.state != "dispensed")
+    return (*needed(run, run.tasks[task.parent]), *own) if task.parent else own
+
+
 def _template(task: Task) -> str:
     if task.step == "fix":
         return "worker-continue" if task.cause in ("lead", "user", "error") else "worker-direct-fix"
@@ -79,7 +102,8 @@ def leaves(run: Run, ids: tuple[str, ...]) -> list[Task]:
     found: list[Task] = []
     for task in (run.tasks[id] for id in ids):
         handoff = task.state in ("completed", "delegated")
-        found += [each for each in run.tasks.values() if each.parent == task.id] if handoff else [task]
+        inside = tuple(each.id for each in run.tasks.values() if each.parent == task.id) if handoff else ()
+        found += leaves(run, inside) if handoff else [task]
     return found
 
 

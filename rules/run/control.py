@@ -4,6 +4,7 @@ from ...bus import events
 from ...bus.jobs import Stock
 from ...bus.messages import (
     Begin,
+    Budget,
     BudgetSpent,
     Claim,
     Claimed,
@@ -17,11 +18,11 @@ from ...bus.messages import (
     Unclaim,
     Wake,
 )
-from ...bus.work import Action, Assignment, Delegation, Flags, Report
+from ...bus.work import Assignment, Delegation, Flags, Report
 from ..lead import lead_address
 from ..roster import TEAM, handoff_area
 from ..state import APPROVALS, QUEUE, REPOSITORY, ROUTER, SUPERVISOR
-from . import judging, leading
+from . import judging, leading, widening
 from .admission import admit, complete, reopen
 from .briefs import consult
 from .landing import rebuild
@@ -45,8 +46,9 @@ def begin(run: Run, message: Begin) -> None:
         run.tasks[task.id] = task.but(
             agent=task.role, needs=carried.assignment.needs, state="passed", report=report, **work
         )
-    at_once = min(run.width(), len(message.delegation.tasks)) if message.delegation else run.width()
-    spares = at_once * (1 + bool(run.settings.gates)) + (run.mode == "file")
+    # An author keeps its worktree until its work is merged, so the next wave needs its own.
+    authors = min(2 * run.width(), len(message.delegation.tasks)) if message.delegation else 2 * run.width()
+    spares = authors + min(authors, run.width()) * bool(run.settings.gates) + (run.mode == "file")
     run.send(SUPERVISOR, Stock(run=run.id, commit=run.base, count=spares))
     if message.delegation and message.sure:
         leading.selected(run, message.delegation)
@@ -62,11 +64,12 @@ def begin(run: Run, message: Begin) -> None:
 def resume(run: Run, message: Resume) -> None:
     run.emit(events.RunResumed(ticket=message.ticket))
     before, failed, was_live = run.terms, run.outcome == "failed", run.live
-    run.terms = message.terms.but(flags=_flags(run, message))
+    before_budgets, run.terms = run.budgets(), message.terms.but(flags=_flags(run, message))
     if (run.settings.check, run.settings.setup) != (before.settings.check, before.settings.setup):
         run.baseline, run.baseline_job, run.checked, run.final_job = None, "", "", ""
     if run.terms.flags.budget and run.terms.flags.budget != before.flags.budget:
         _set_budget(run, run.terms.flags.budget)
+    _expire_raises(run, before_budgets)
     finished = all(task.state in DONE for task in run.tasks.values())
     if message.intent != "resume" or run.partial:
         run.forced = message.intent == "merge"
@@ -111,10 +114,15 @@ def _flags(run: Run, message: Resume) -> Flags:
     )
 
 
+def _expire_raises(run: Run, before: tuple[Budget, ...]) -> None:
+    """A budget that a flag or the settings have changed is no longer the one that was to be raised."""
+    for budget in set(before) - set(run.budgets()):
+        if action := run.raises.pop(f"{budget.area}:{budget.setting}", None):
+            run.expire(action.id)
+
+
 def _set_budget(run: Run, amount: float) -> None:
     run.raised.pop(":budget_usd", None)
-    if (pending := run.raises.pop(":budget_usd", None)) and pending.state == "pending":
-        run.expire(pending.id)
     run.propose(
         "raise_budget", f"Set this run's budget to ${amount:g}", "", "--budget", setting="budget_usd", amount=amount
     )
@@ -179,7 +187,7 @@ def _tell_author(run: Run, task: Task, text: str) -> None:
     run.enter("execute")
     run.summary = ""
     (id,) = admit(run, Delegation(tasks=(more,)), task.area, depth=task.depth)
-    run.edit(run.tasks[id], needs=(task.id,))
+    run.edit(run.tasks[id], needs=(task.id,), agent=task.agent)
 
 
 def _revert(run: Run, task: Task) -> None:
@@ -219,7 +227,7 @@ def budget_spent(run: Run, message: BudgetSpent) -> None:
     whose = f"The area {budget.area}" if budget.area else "The run"
     detail = f"{whose} has spent {show(message.spent)} of its {show(budget.amount)} ({budget.setting})."
     action = run.raises.get(key)
-    if not action or action.state != "pending":
+    if not action or (action.state != "pending" and not message.stalled):
         run.emit(events.LimitReached(limit=budget.setting, detail=detail))
         amount = round(message.spent + budget.amount, 2)
         summary = f"Raise {f'the budget of {budget.area}' if budget.area else 'the budget'} to {show(amount)}"
@@ -227,9 +235,10 @@ def budget_spent(run: Run, message: BudgetSpent) -> None:
             "raise_budget", summary, budget.area, setting=budget.setting, amount=amount, evidence=detail
         )
         run.raises[key] = action
-    if run.live and not budget.area:
-        flag = ", or resume with --budget" if budget.setting == "budget_usd" else ""
-        run.end("waiting", f"{detail} Run `callboard approve {action.id}` and `callboard resume`{flag}.", drain=True)
+    if run.live and (message.stalled or not budget.area):
+        first = f"Run `callboard approve {action.id}`" if action.state == "pending" else "Raise it in the settings"
+        flag = ", or resume with --budget" if key == ":budget_usd" else ""
+        run.end("waiting", f"{detail} {first}, and then `callboard resume`{flag}.", drain=True)
 
 
 def decided(run: Run, message: Decided) -> None:
@@ -240,7 +249,7 @@ def decided(run: Run, message: Decided) -> None:
             if run.plan_action and run.plan_action.id == action.id:
                 run.plan_action = action
         case "parallelize":
-            _widened(run, action)
+            widening.decided(run, action)
         case "raise_budget":
             key = f"{action.area}:{action.setting}"
             if key in run.raises and run.raises[key].id == action.id:
@@ -254,13 +263,6 @@ def decided(run: Run, message: Decided) -> None:
         revive(run)
     elif run.live and approved and action.type in ("parallelize", "raise_budget"):
         run.open()
-
-
-def _widened(run: Run, action: Action) -> None:
-    if action.area in run.widenings and run.widenings[action.area].id == action.id:
-        run.widenings[action.area] = action
-    if action.state == "approved" and action.evidence:  # --parallel acts through the flags, which a resume may lower
-        run.caps[action.area] = max(int(action.amount), run.caps.get(action.area, 0))
 
 
 def halted(run: Run, ending: Ending) -> None:
@@ -280,7 +282,7 @@ def finish(run: Run, ending: Ending) -> None:
     if run.outcome not in ("waiting", "stopped"):
         run.send(SUPERVISOR, Close(run=run.id))
     unchecked = run.unchecked and run.outcome in ("landed", "ready")
-    cost = run.spent().cost_usd
+    cost = run.spent().total_usd
     run.emit(
         events.RunFinished(
             outcome=run.outcome, reason=run.reason, summary=run.summary, cost_usd=cost, unchecked=unchecked

@@ -8,13 +8,13 @@ from ...text import clip, headline
 from ..assignments import read_handoffs
 from ..gate import REVIEW, REVIEWER, gate_address
 from ..replies import read_report
-from ..roster import TEAM
+from ..roster import TEAM, directory
 from ..state import CLERK, QUEUE, SUPERVISOR
-from .admission import admit, complete, fail
-from .briefs import common, consult, conversation, leaves, may_hand_off, seat
-from .scheduling import take_turn
+from .admission import admit, complete, fail, reopen_handoff
+from .briefs import common, consult, conversation, leaves, may_hand_off, seat, take_turn
 from .state import Run
 from .task import DONE, HOLDS_A_SLOT, Counts, Task
+from .widening import log_flag
 
 ORIGINS: dict[str, Origin] = {"error": "infrastructure", "reply": "model", "secret": "policy", "protected": "policy"}
 """By the cause of an escalation. Any other is a fault of the code."""
@@ -24,7 +24,8 @@ def worked(run: Run, task: Task, result: Result) -> None:
     change = result.change
     task = run.edit(task, job="", change=change or task.change, commit=change.commit if change else task.commit)
     if result.fault or not change:
-        return escalate(run, task, "error", result.text)
+        asked = f"\n\nThe turn was to deal with this:\n{clip(task.feedback, 20_000)}" if task.feedback else ""
+        return escalate(run, task, "error", result.text + asked)
     report = read_report(result.text)
     subject = headline(report.summary) if task.cause == "hook" else task.subject
     task = run.edit(task, report=report.but(exports=report.exports or task.report.exports), subject=subject)
@@ -36,6 +37,8 @@ def worked(run: Run, task: Task, result: Result) -> None:
         return retry(run, task, "resolve", "conflict", f"Conflict markers are still in: {', '.join(change.markers)}")
     if change.secrets:
         return retry(run, task, "fix", "secret", "\n".join(change.secrets))
+    if change.protected and change.tree == task.denied:
+        return retry(run, task, "fix", "protected", f"The user has denied the change to {', '.join(change.protected)}.")
     if not change.files and task.conflicts:
         return escalate(run, task, "conflict", "The conflict was resolved by dropping all of this task's own work.")
     if not change.files:
@@ -45,9 +48,11 @@ def worked(run: Run, task: Task, result: Result) -> None:
 
 
 def _hand_on(run: Run, task: Task, reply: str) -> None:
-    handoffs = read_handoffs(reply, [name for name in run.terms.hires if name != task.role])
+    known = directory(run.terms, run.modules, TEAM)
+    handoffs = read_handoffs(reply, [name for name in (*known.names, *known.leads) if name != task.role])
+    link = {"needs": (task.id,), "why": f"a handoff from {task.agent}"}
     tasks = tuple(
-        each.but(id=f"{each.agent}-{len(run.tasks) + number}", needs=(task.id,), why=f"a handoff from {task.agent}")
+        each.but(id=f"{each.agent}-{len(run.tasks) + number}", agent=known.leads.get(each.agent, each.agent), **link)
         for number, each in enumerate(handoffs)
     )
     if tasks:
@@ -55,13 +60,14 @@ def _hand_on(run: Run, task: Task, reply: str) -> None:
 
 
 def judges_tasks(run: Run) -> bool:
-    """A check that fails on the base commit cannot judge single tasks."""
-    return run.check != "" and (run.baseline is None or run.baseline.passed)
+    """A check that fails on the base commit judges only the final tree, which is that of a solo run's one task."""
+    alone = run.mode == "solo" and sum(not task.landed for task in run.tasks.values()) == 1
+    return run.check != "" and (run.baseline is None or run.baseline.passed or alone)
 
 
 def _check(run: Run, task: Task, change: Change) -> None:
     if not judges_tasks(run):
-        return _next_gate(run, task)
+        return next_gate(run, task)
     task = run.move(task, "checking", job=run.next_id())
     where = {"agent": task.agent, "seat": seat(run, task), "conversation": conversation(run, task), "task": task.id}
     job = Check(
@@ -84,7 +90,7 @@ def after_check(run: Run, task: Task) -> None:
     """A failure waits for the baseline, which says whose fault it is."""
     assert task.check
     if task.check.passed or not judges_tasks(run):
-        _next_gate(run, task)
+        next_gate(run, task)
     elif run.baseline:
         retry(run, task, "fix", "check", f"$ {task.check.command}\n{task.check.output}")
 
@@ -94,8 +100,12 @@ def check_event(scope: str, check: CheckResult) -> events.CheckFinished:
     return events.CheckFinished.model_validate(about | {"scope": scope, "output": "" if check.passed else check.output})
 
 
-def _next_gate(run: Run, task: Task) -> None:
-    if gate := next((gate for gate in run.settings.gates if gate not in task.verdicts), None):
+def _gate_of(run: Run, task: Task) -> str | None:
+    return next((gate for gate in run.settings.gates if gate not in task.verdicts), None)
+
+
+def next_gate(run: Run, task: Task) -> None:
+    if gate := _gate_of(run, task):
         _hear(run, run.move(task, "reviewing"), gate, task.change)
     elif task.notes:
         send_back(run, task, "fix", "user", "")
@@ -105,6 +115,9 @@ def _next_gate(run: Run, task: Task) -> None:
 
 def _hear(run: Run, task: Task, gate: str, change: Change | None) -> None:
     area = None if gate == REVIEW else run.settings.area(gate)
+    if area and change:
+        heard = sum(each.state == "reviewing" and _gate_of(run, each) == gate for each in run.tasks.values())
+        log_flag(run, gate, min(heard * len(area.members), run.cap(gate)))
     brief = common(
         run,
         task=task.assignment(),
@@ -116,7 +129,7 @@ def _hear(run: Run, task: Task, gate: str, change: Change | None) -> None:
     hear = Hear(
         task=task.id,
         members=area.members if area else (REVIEWER,),
-        cap=area.max_parallel if area else None,
+        cap=run.cap(gate) if area else None,
         area=area.key if area else task.area,
         brief=brief,
         base=task.base,
@@ -137,7 +150,7 @@ def heard(run: Run, task: Task, message: Heard) -> None:
         task, events.GateVerdict(gate=message.gate, passed=verdict.passed, issues=verdict.issues, commit=task.commit)
     )
     if verdict.passed:
-        return _next_gate(run, task)
+        return next_gate(run, task)
     run.send(CLERK, Flagged(key=run.next_id(), issues=verdict.issues))
     return after_failed_review(run, task, verdict)
 
@@ -172,12 +185,12 @@ def decided(run: Run, task: Task, action: Action) -> None:
     task = run.edit(task, action="")
     if action.type == "accept":
         if action.state == "approved":
-            if task.parent and run.tasks[task.parent].state == "failed":
-                run.move(run.tasks[task.parent], "delegated", reason="", origin=None)
+            reopen_handoff(run, task)
             release(run, run.edit(task, reason="", origin=None, counts=Counts()))
     elif action.state == "approved":
         run.move(task, "passed")
     else:
+        task = run.edit(task, denied=task.change.tree if task.change else "")
         retry(run, task, "fix", "protected", f"The user has denied this: {action.summary}.")
 
 
@@ -201,8 +214,9 @@ def send_back(run: Run, task: Task, step: Step, cause: str, feedback: str) -> No
 
 def escalate(run: Run, task: Task, cause: str, feedback: str) -> None:
     """To the task's lead, at once. A solo run has none, and no lead is asked about one task without end."""
-    task = run.edit(task, cause=cause, feedback=feedback, counts=task.counts.but(decisions=task.counts.decisions + 1))
-    if (run.mode == "solo" and task.area == TEAM) or task.counts.decisions > run.limits.max_retries + 1:
+    decisions = task.counts.decisions + (cause != "review")  # max_review_rounds bounds those
+    task = run.edit(task, cause=cause, feedback=feedback, counts=task.counts.but(decisions=decisions))
+    if (run.mode == "solo" and task.area == TEAM) or decisions > run.limits.max_retries + 1:
         return give_up(run, task)
     task = run.move(task, "deciding", job=run.next_id())
     run.tell(task, events.TaskResultReturned(to=run.settings.area(task.area).lead, summary=clip(feedback, 2000)))

@@ -67,6 +67,8 @@ def conclude(run: Run) -> None:
         run.summary = "\n".join(task.report.summary for task in run.tasks.values())
     if not run.partial:
         run.enter("complete")
+        if run.tip != run.base:
+            run.send(CLERK, Completed(key=run.id, request=run.request, tech=run.tech))
     return _land(run)
 
 
@@ -99,7 +101,8 @@ def final_checked(run: Run, check: CheckResult) -> None:
     output = f"$ {check.command}\n{check.output}"
     if run.mode == "solo" or run.partial or run.repairs > run.limits.max_retries + 1:
         if run.live:
-            run.end("failed", f"The check fails on the finished work, so {run.target} is untouched.\n{output}")
+            reason = f"The check fails on the finished work, so {run.target} is untouched.\n{output.strip()}"
+            run.end("failed", f'{reason}\nSay what to mend with `callboard say "…"`.')
     else:
         consult(run, "decide", "leader-decide", cause="check", feedback=output)
 
@@ -140,7 +143,6 @@ def landed(run: Run, message: Landed) -> None:
         run.landed, run.base = (run.base, run.tip), run.tip
         for task in [each for each in run.tasks.values() if each.state == "merged"]:
             run.edit(task, landed=True)
-        run.send(CLERK, Completed(key=run.id, request=run.request, tech=run.tech))
         _finish(run)
 
 

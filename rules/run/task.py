@@ -5,7 +5,7 @@ from ...bus.work import Assignment, Change, CheckResult, Origin, Report, Step, T
 from ...text import headline
 
 MOVES: dict[TaskState, tuple[TaskState, ...]] = {
-    "pending": ("working", "delegating", "failed"),
+    "pending": ("working", "checking", "delegating", "failed"),
     "working": ("checking", "reviewing", "held", "passed", "unchanged", "deciding", "failed"),
     "checking": ("working", "reviewing", "held", "passed", "deciding", "failed"),
     "reviewing": ("working", "held", "passed", "deciding", "failed"),
@@ -80,6 +80,8 @@ class Task(Value):
     review: str = ""
     """The last failed review."""
     action: str = ""
+    denied: str = ""
+    """The tree whose protected change the user has denied."""
     merged_at: int = 0
     landed: bool = False
     reason: str = ""

@@ -21,7 +21,7 @@ def line(run: Run, hub_alive: bool, now: float) -> RunLine:
         outcome=None if live else run.outcome or "stopped",
         started=run.started,
         seconds=run.seconds + (now - run.since if live else 0),
-        cost_usd=run.spent().cost_usd,
+        cost_usd=run.spent().total_usd,
         spend=run.spent(),
         rating=run.rating,
         note=run.note,

@@ -8,6 +8,7 @@ from ...bus.jobs import LOCAL_NODE, Cancel, Check, Done, Job, Lease, Result, Tur
 from ...bus.messages import BudgetSpent, Halted, Stuck
 from ...bus.work import CheckResult, Terms
 from ...config import BUILT_IN_BACKENDS
+from ...text import headline
 from ..roster import backend_name
 from ..state import node_address, run_address
 from . import budgets
@@ -116,7 +117,15 @@ def lease_for(boss: Supervisor, id: str, job: Job, node: str) -> Lease:
 
 def announce(boss: Supervisor, turn: Turn, held: Held, status: Literal["idle", "working", "done", "error"]) -> None:
     about = {"run": turn.run, "agent": turn.agent, "task": turn.task, "step": turn.step, "area": turn.area}
-    boss.emit(events.AgentStatus.model_validate(about | {"status": status, "turn": held.id, "node": held.node}))
+    news: list[events.Event] = [
+        events.AgentStatus.model_validate(about | {"status": status, "turn": held.id, "node": held.node})
+    ]
+    if turn.writes and turn.brief.task:  # the task itself is the activity that every backend has
+        state = "started" if status == "working" else "completed"
+        activity = events.AgentActivity(intent=headline(turn.brief.task.task), state=state)
+        news.append(activity.but(run=turn.run, agent=turn.agent, task=turn.task))
+    for event in news if status == "working" else reversed(news):
+        boss.emit(event)
 
 
 def cancel(boss: Supervisor, held: Held) -> None:
@@ -161,12 +170,14 @@ def notice_stalls(boss: Supervisor) -> None:
             boss.send(run_address(run), stuck)
 
 
-def _held_back(boss: Supervisor, job: Job) -> tuple[int, Stuck] | None:
+def _held_back(boss: Supervisor, job: Job) -> tuple[int, Stuck | BudgetSpent] | None:
     account = boss.accounts[job.run]
     if boss.tried(job.id).paused:
         return STALL_TICKS, Stuck(outcome="stopped", reason=f"{job.agent} was stopped. `callboard resume` goes on.")
-    if isinstance(job, Turn) and (not account.turns or budgets.spent_budget(account, job.area)):
-        return STALL_TICKS, Stuck(reason=f"{job.agent} may not start its turn. `callboard approvals` shows why.")
+    if isinstance(job, Turn) and not account.turns:
+        return STALL_TICKS, Stuck(reason=f"A merge starts no turn, and {job.agent} needs one. Run `callboard resume`.")
+    if isinstance(job, Turn) and (budget := budgets.spent_budget(account, job.area)):
+        return STALL_TICKS, BudgetSpent(budget=budget, spent=budgets.used(account, budget), stalled=True)
     lacks = list(boss.nodes) == [LOCAL_NODE] or boss.terms[job.run].settings.copy_to_nodes
     if lacks and job.run not in boss.grants:
         return ORPHAN_TICKS, Stuck(outcome="stopped", reason="The run was interrupted. `callboard resume` goes on.")

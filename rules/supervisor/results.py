@@ -3,7 +3,7 @@
 from ...bus import events
 from ...bus.jobs import Check, Done, Job, Result, Turn
 from ...bus.messages import Expire, Stuck
-from ...bus.work import Fault
+from ...bus.work import Fault, Usage
 from ..state import APPROVALS, run_address
 from . import budgets, policy
 from .leasing import announce, remember_pass
@@ -16,7 +16,8 @@ def settle(boss: Supervisor, held: Held, result: Result) -> None:
         boss.send(APPROVALS, Expire(run=held.run, only=held.actions))
     job, tries = boss.jobs[held.job], boss.tried(held.job)
     if isinstance(job, Turn):
-        if usage := result.usage or held.usage:
+        usage = result.usage or held.usage
+        if usage and not (result.fault and usage == Usage()):  # a turn that broke off counts only what it reported
             budgets.charge(
                 boss, job, budgets.beyond(usage, tries.booked) if result.recovered and tries.booked else usage
             )

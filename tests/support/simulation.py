@@ -273,6 +273,8 @@ class World(Hub):
             return json.dumps({"modules": [{"name": name, "responsibility": name} for name in ("api", "web")]})
         if turn.step in ("validate", "chat", "decide") and rng.random() < (0.8 if turn.step == "validate" else 0.3):
             return "That is all."
+        if turn.area != "team" and rng.random() < 0.3:
+            names = [*names, "devops", "qa-tests" if turn.area == "dev" else "dev-lead"]
         tasks = self.assignments(names, 5 if turn.step in ("plan", "assign") else 2)
         if turn.step in ("decide", "chat") and turn.brief.team and rng.random() < 0.6:
             again = turn.task or rng.choice(turn.brief.team).task

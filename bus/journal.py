@@ -123,18 +123,22 @@ class Reader:
 
     def events(self, read: ReadEvents) -> EventPage:
         last = self.last_seq()
-        where, values = "seq > ? AND seq <= ?", list[object]((read.after, last))
+        source, where, values = "events", "seq > ? AND seq <= ?", list[object]((read.after, last))
         if read.run:
             where, values = f"{where} AND run = ?", [*values, read.run]
         if read.types:
-            kinds = matching(read.types)
-            # The plus keeps SQLite on the order of seq, where the type index would sort all that follows.
-            where, values = f"{where} AND +type IN ({','.join('?' * len(kinds))})", [*values, *kinds]
+            # By type, so that a flood of output costs nothing to those who don't ask for it.
+            source, kinds = "events INDEXED BY events_of_type", matching(read.types) or [""]
+            where, values = f"{where} AND type IN ({','.join('?' * len(kinds))})", [*values, *kinds]
+        if read.run and read.types:
+            edge = "SELECT coalesce({}(seq), 0) FROM events WHERE run = ?"
+            first, final = (self._rows(edge.format(end), read.run)[0][0] if last else 0 for end in ("min", "max"))
+            values[:2] = max(read.after, first - 1), min(last, final)
         if read.last:
-            sql = f"SELECT seq FROM events WHERE {where} ORDER BY seq DESC LIMIT 1 OFFSET ?"
+            sql = f"SELECT seq FROM {source} WHERE {where} ORDER BY seq DESC LIMIT 1 OFFSET ?"
             for (skipped,) in self._rows(sql, *values, read.last):
                 values[0] = skipped
-        rows = self._rows(f"SELECT seq, message FROM events WHERE {where} ORDER BY seq LIMIT {PAGE_EVENTS}", *values)
+        rows = self._rows(f"SELECT seq, message FROM {source} WHERE {where} ORDER BY seq LIMIT {PAGE_EVENTS}", *values)
         size = 0
         for count, (seq, data) in enumerate(rows, 1):
             size += len(data)

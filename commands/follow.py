@@ -177,7 +177,8 @@ class Follower:
 
     def _catch_up(self, resumed: e.RunResumed) -> None:
         """What came before it was first followed only fills the board. What came during a wait is told."""
-        stored = self._client.events(resumed.run, after=self._seen)
+        told = e.EVENTS.keys() - {"log:append", "agent:activity"}
+        stored = self._client.events(resumed.run, types=told, after=self._seen)
         earlier = itertools.takewhile(lambda event: event.seq < resumed.seq, stored)
         if not self._seen:
             return self._screen.recall(earlier)

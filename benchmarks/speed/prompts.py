@@ -1,7 +1,6 @@
 """The bytes of each step's prompt, as an agent receives it, with and without a conversation to resume."""
 
 import json
-import os
 import sys
 from pathlib import Path
 
@@ -52,10 +51,15 @@ def prompts(kind, *arguments):
         return [(stage.folder / f"prompt-{number}").read_bytes() for number in range(len(SCRIPT))]
 
 
+def shared_start(one, other):
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((place for place, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
 def measure(plan):
     whole, resumed = prompts("command"), prompts("acp", "--acp")
     for number, (name, _, _) in enumerate(SCRIPT):
-        shared = max((len(os.path.commonprefix([whole[number], other])) for other in whole[:number]), default=0)
+        shared = max((shared_start(whole[number], other) for other in whole[:number]), default=0)
         if name:
             beside = f"{len(resumed[number]):,} to an agent that keeps its conversation"
             yield Row(name, f"{len(whole[number]):,} bytes, the first {shared:,} as in an earlier prompt", beside)

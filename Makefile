@@ -28,15 +28,16 @@ docs: .venv/.developing
 bench: .venv/.developing
 	$(BIN)/python benchmarks/bench.py
 
-$(BIN)/python:
+# Without Debian's python3-venv, this leaves an interpreter and no pip, so pip is what shows it is done.
+$(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Callboard needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Callboard into .venv"
 	@$(PIP) -e .
 	@touch $@
 
-.venv/.developing: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.developing: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) -e '.[dev]'
 	@touch $@ .venv/.installed

@@ -45,6 +45,7 @@ class Seat:
     """Those under way, by id."""
     past_seconds: float = 0.0
     erred: bool = False
+    setting_up: bool = False
 
     def seconds(self, now: float) -> float:
         return self.past_seconds + sum(max(now - turn.time, 0) for turn in self.turns.values())
@@ -65,6 +66,8 @@ class Board:
         return self._past_seconds + (max(now - self._since, 0) if self.live else 0)
 
     def doing(self, seat: Seat) -> str:
+        if seat.turns and seat.setting_up:
+            return "setting up"
         if seat.turns:
             return _STEPS[next(reversed(seat.turns.values())).step]
         if self._authors.get(seat.task) == seat.agent and (state := self.states.get(seat.task)) in _BETWEEN_TURNS:
@@ -93,6 +96,8 @@ class Board:
                 self.states[event.task] = "failed"
             case e.AgentStatus():
                 self._turn(self._seat(event), event)
+            case e.WorktreeCreated() | e.WorktreeReady() if seat := self.seats.get(event.agent):
+                seat.setting_up = isinstance(event, e.WorktreeCreated)
             case e.AgentActivity(state="started"):
                 seat = self._seat(event)
                 seat.latest, seat.tail = headline(event.intent, 300), ""
@@ -115,4 +120,4 @@ class Board:
             seat.turns[event.turn], seat.task, seat.latest, seat.tail = event, event.task, "", ""
         elif began := seat.turns.pop(event.turn, None):
             seat.past_seconds += event.time - began.time
-        seat.erred = event.status == "error"
+        seat.setting_up, seat.erred = False, event.status == "error"

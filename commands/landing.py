@@ -19,7 +19,14 @@ _DIFF_STYLES = {"diff ": "bold", "+++ ": "bold", "--- ": "bold", "@@": "cyan", "
 
 
 def diff(
-    work: Work = "",
+    work: Annotated[
+        str,
+        Argument(
+            metavar="RUN|AGENT|ID",
+            help="A run, an agent, or an action that would let a change in; default: the latest run.",
+            show_default=False,
+        ),
+    ] = "",
     landed: Annotated[bool, Option("--landed", help="Show what the run last landed instead.")] = False,
     raw: Annotated[bool, Option("--raw", help="Into a pipe or a file, keep control codes, for `git apply`.")] = False,
     json: Json = False,
@@ -54,9 +61,15 @@ def merge(work: Work = "", pr: Pr = False, json: Json = False) -> None:
 def revert(agent: Annotated[str, Argument(metavar="AGENT")], json: Json = False) -> None:
     """Drop an agent's last unlanded commit.
 
-    The rest of its run is checked again and held. The exit code is that of the run's outcome.
+    The rest of its run is checked again and held. It exits 1 if the rest fails that check.
     """
-    set_going(lambda client: client.revert(agent), {"no_merge": True}, json)
+    with connect(hub=True) as client:
+        from .follow import EXIT_CODES, Follower
+
+        follower = Follower(client, {"no_merge": True}, json=json, asks=False)
+        code = follower.follow(lambda client: client.revert(agent))
+        failed_anyway = any(task.state == "failed" for task in client.status(follower.run).tasks)
+    raise Exit(0 if code == EXIT_CODES["failed"] and failed_anyway else code)
 
 
 def undo(yes: Annotated[bool, Option("--yes", "-y", help="Don't ask.")] = False, json: Json = False) -> None:

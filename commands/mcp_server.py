@@ -18,7 +18,7 @@ from ..errors import CallboardError
 from ..text import clip, printable
 from .output import plain
 from .progress import Narrator
-from .reports import plan_report, summary_report
+from .reports import plan_report, standing_of, summary_report
 
 INSTRUCTIONS = """\
 Callboard runs a team of coding agents on this git repository, and lands only work that passed the check and a review.
@@ -97,8 +97,8 @@ class Tools:
         """Read a run's outcome, its plan or summary, its tasks and verdicts, the files changed and the spend."""
         with self._client() as client:
             view = client.status(run)
-            files = client.project.changes(view.run)
-            report = [*(plan_report(view) if view.proposal else ()), *summary_report(view, files)]
+            files, standing = client.project.changes(view.run), standing_of(client, view)
+            report = [*(plan_report(view, standing) if view.proposal else ()), *summary_report(view, standing, files)]
             return Result(
                 **_progress(client, view.run).model_dump(),
                 report=plain(report).strip(),

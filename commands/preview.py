@@ -19,7 +19,8 @@ def preview(
 ) -> None:
     """Serve or show what a run has made.
 
-    A page is served on loopback until Ctrl-C. Work that has not landed is shown from a private copy.
+    A page is served on loopback until Ctrl-C. Work that has not landed is shown from a private copy. At a terminal it
+    asks before it runs an agent's command. Elsewhere a server is started, and any other command needs --yes.
     """
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)

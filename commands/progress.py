@@ -2,10 +2,12 @@
 
 import json
 import time
+from pathlib import Path
 
 from ..bus import events as e
+from ..config import PROMPTS_FOLDER, SETTINGS_FILE
 from ..text import clip, headline
-from .output import Line, Span, paragraph
+from .output import WIDEST, Line, Span, columns, paragraph
 from .wording import clock, duration, some, who
 
 GOOD, BAD, AGAIN, BEGUN, ASKS, ASIDE = (
@@ -27,6 +29,7 @@ LEAD_STEPS = {
 _CHECKED = {"base": "on the base commit", "queue": "on the work put together", "final": "on the tree that lands"}
 _OUTPUT_LINES = 6
 _ISSUES = 8
+_MARGIN = 12
 
 Told = tuple[Span, str, str, list[str]]
 """A mark, who it is about, what happened, and details."""
@@ -64,12 +67,16 @@ def _opening(event: e.RunStarted) -> list[Line]:
     lines: list[Line] = [[(f"Run {event.run}", "bold"), (f" on {event.branch}", "dim")]]
     if event.request:
         lines += paragraph(headline(event.request, 200))
-    if event.uncommitted:
-        lines += paragraph(f"Agents will not see your uncommitted files: {some(event.uncommitted)}", "yellow")
+    # Settings and prompts are read from the checkout, so they count uncommitted too.
+    own = Path(PROMPTS_FOLDER).parts[0]
+    if unseen := [path for path in event.uncommitted if path.partition("/")[0] not in (SETTINGS_FILE, own)]:
+        lines += paragraph(f"Agents will not see your uncommitted files: {some(unseen)}", "yellow")
     return [*lines, []]
 
 
 def _told(event: e.Event) -> Told | None:
+    if event.task == "main":  # a solo task's id, which would read as the branch
+        event = event.but(task="the task")
     return _of_tasks(event) or _of_judging(event) or _of_control(event)
 
 
@@ -99,6 +106,9 @@ def _of_tasks(event: e.Event) -> Told | None:
             return AGAIN, event.agent, f"waits until {at}{_because(event.reason)}", []
         case e.TaskRetrying(cause="check" | "review"):
             return AGAIN, event.agent, f"is fixing {event.task} after the {event.cause}", []
+        case e.TaskRetrying(cause="conflict"):
+            said = [line for line in event.reason.split("\n") if line.lower().startswith("conflict")]
+            return AGAIN, event.agent, f"is resolving a conflict in {event.task}", said[:_ISSUES]
         case e.TaskRetrying():
             return AGAIN, event.agent, f"tries {event.task or 'it'} again{_because(event.reason or event.cause)}", []
         case _:
@@ -111,7 +121,8 @@ def _of_judging(event: e.Event) -> Told | None:
             where = _CHECKED.get(event.scope) or f"on {event.task}"
             if event.passed:
                 return GOOD, "", f"check passed {where}" + f" ({duration(event.seconds)})" * (event.seconds >= 1), []
-            tail = [headline(line, 200) for line in event.output.split("\n") if line.strip()][-_OUTPUT_LINES:]
+            room = min(width, WIDEST) - _MARGIN if (width := columns()) else 200
+            tail = [headline(line, room) for line in event.output.split("\n") if line.strip()][-_OUTPUT_LINES:]
             return BAD, "", f"check failed {where}: {headline(event.command)}", tail
         case e.GateVerdict():
             issues = [f"{n}. {headline(issue, 300)}" for n, issue in enumerate(event.issues[:_ISSUES], 1)]

@@ -38,7 +38,8 @@ class Question(NamedTuple):
 def about_action(action: Action) -> Question:
     leave: tuple[str, Answer] = ("leave it for later", "leave")
     command = f"$ {action.command}" if action.command not in action.summary else ""
-    detail = "\n".join(filter(None, [action.summary, command, action.evidence]))
+    change = f"`callboard diff {action.id}` shows the change." if action.commit else ""
+    detail = "\n".join(filter(None, [action.summary, command, action.evidence, change]))
     choices: dict[str, tuple[str, Answer]]
     match action.type:
         case "plan":

@@ -1,24 +1,50 @@
 """Describes a run: its plan, its status, and its summary at the end."""
 
+import contextlib
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..bus.views import RunView, TaskView
 from ..bus.work import Action, CheckResult
+from ..errors import BadInput
 from ..text import headline
 from .output import Line, Span, field, paragraph, table
 from .wording import count, dollars, duration, some, spent, state, who
 
 if TYPE_CHECKING:
+    from ..client import Client
     from ..workspace.history import FileChange
 
 MOST_FILES = 15
 MOST_TASKS = 30
 
 
-def plan_report(view: RunView) -> list[Line]:
-    lines: list[Line] = [[], [("Plan", "bold")], *paragraph(view.plan.strip(), lead=["  "]), []]
+class Standing(NamedTuple):
+    """What a run's own view cannot tell: how it stands among other runs, and in the repository."""
+
+    actions: Sequence[Action]
+    latest: bool
+    fate: str
+    """Of its landing; see `Project.fate`."""
+    check: str
+    """What its check will be, until the first result names it."""
+
+
+def standing_of(client: "Client", view: RunView, local: bool = True) -> Standing:
+    """Without `local`, the repository is not at hand."""
+    check = ""
+    if local and view.proposal and view.baseline is None:
+        with contextlib.suppress(BadInput):  # the settings were broken after the run had read them
+            check = client.project.expected_check()
+    fate = client.project.fate(view) if local and view.outcome == "landed" else ""
+    return Standing(client.approvals(), client.history(1)[0].run == view.run, fate, check)
+
+
+def plan_report(view: RunView, standing: Standing) -> list[Line]:
+    lines: list[Line] = [[], [("Plan", "bold")]]
+    if not view.tasks:  # else the plan's words are about the work that is done
+        lines += [*paragraph(view.plan.strip(), lead=["  "]), []]
     for number, task in enumerate(view.proposal, 1):
         order = f"after {', '.join(task.needs)}" if task.needs else "can start at once"
         lines.append([f"  {number:>2}. ", (task.id, "bold"), "  ", who(task.agent), (f"  {order}", "dim")])
@@ -31,7 +57,7 @@ def plan_report(view: RunView) -> list[Line]:
     return [
         *lines,
         [],
-        *field("Check", *_baseline(view.baseline)),
+        *field("Check", *_baseline(view.baseline, standing.check)),
         *field("Cap", f"{count(view.cap, 'agent')} at once"),
         *field("Budget", f"{dollars(view.budget_usd)}; spent so far: {spent(view.spend)}"),
         *field("Estimate", estimate),
@@ -39,9 +65,9 @@ def plan_report(view: RunView) -> list[Line]:
     ]
 
 
-def _baseline(result: CheckResult | None) -> tuple[str, str]:
+def _baseline(result: CheckResult | None, expected: str) -> tuple[str, str]:
     if result is None:
-        return "still running on the base commit", ""
+        return f"{expected} (still running on the base commit)" if expected else "still running on the base commit", ""
     if not result.command:
         return "none was found, so the work may land unchecked", "yellow"
     if result.passed:
@@ -49,28 +75,28 @@ def _baseline(result: CheckResult | None) -> tuple[str, str]:
     return f"{result.command} (already fails on the base commit, so it judges only the final tree)", "yellow"
 
 
-def status_report(view: RunView, actions: Sequence[Action]) -> list[Line]:
+def status_report(view: RunView, standing: Standing) -> list[Line]:
     outcome = state(view.outcome) if view.outcome else (f"live, in its {view.phase} phase", "blue")
-    lines: list[Line] = [[(f"Run {view.run}", "bold"), "  ", outcome, *_unchecked(view)]]
+    lines: list[Line] = [[(f"Run {view.run}", "bold"), "  ", outcome, *_caveats(view, standing)]]
     lines += paragraph(headline(view.request, 200)) if view.request else []
     if view.reason and view.reason != view.question:
         lines += [[], *paragraph(view.reason, "yellow")]
     if view.question:
         lines += [[], *paragraph(view.question, "yellow")]
-    lines += plan_report(view) if view.proposal else [[]]
+    lines += plan_report(view, standing) if view.proposal else [[]]
     lines += [*_tasks(view.tasks), []] if view.tasks else []
     lines += field("Branch", f"{view.branch}, for {view.target}") + _totals(view)
     areas = [f"{area.key} {spent(area.spend)}" for area in view.areas if area.spend.turns]
     if len(areas) > 1:
         lines += field("By area", ", ".join(areas))
-    if view.cost_usd is not None:
+    if view.spend.cost_usd is not None:
         lines += field("By agent", ", ".join(f"{name} {spent(spend)}" for name, spend in view.agents.items()))
     if view.rating:
         lines += field("Rating", f"{view.rating} of 5" + f": {view.note}" * bool(view.note))
-    return lines + next_steps(view, actions)
+    return lines + next_steps(view, standing)
 
 
-def summary_report(view: RunView, files: "Sequence[FileChange]") -> list[Line]:
+def summary_report(view: RunView, standing: Standing, files: "Sequence[FileChange]") -> list[Line]:
     mark, title, colour = {
         "landed": ("✓", f"Landed on {view.target}", "green"),
         "ready": ("✓", "Pull request opened" if view.url else f"Ready to land on {view.target}", "green"),
@@ -80,7 +106,8 @@ def summary_report(view: RunView, files: "Sequence[FileChange]") -> list[Line]:
         "stopped": ("■", "Stopped; the work is kept", "yellow"),
         None: ("▸", "Still going", "blue"),
     }[view.outcome]
-    lines: list[Line] = [[], [(f"{mark} {title}", f"bold {colour}"), *_unchecked(view), (f"  run {view.run}", "dim")]]
+    head: Line = [(f"{mark} {title}", f"bold {colour}"), *_caveats(view, standing), (f"  run {view.run}", "dim")]
+    lines: list[Line] = [[], head]
     if view.summary and view.outcome in ("landed", "ready", "answered"):
         lines += paragraph(re.sub(r"(?m)^SUMMARY: *", "", view.summary.strip()), lead=["  "])
     lines.append([])
@@ -88,7 +115,7 @@ def summary_report(view: RunView, files: "Sequence[FileChange]") -> list[Line]:
         worst_first = sorted(view.tasks, key=lambda task: task.state != "failed")
         lines += _tasks(view.tasks if len(view.tasks) <= MOST_TASKS else worst_first[:MOST_TASKS])
         lines += [*_more(len(view.tasks) - MOST_TASKS), []]
-    if files:
+    if files and (view.outcome == "landed" or view.tip != view.base):  # else they are of an earlier landing
         lines += [*_files(files), []]
     if view.url:
         lines += field("Address", view.url)
@@ -97,8 +124,9 @@ def summary_report(view: RunView, files: "Sequence[FileChange]") -> list[Line]:
     return lines + _totals(view)
 
 
-def _unchecked(view: RunView) -> list[Span]:
-    return ["  ", ("unchecked: no check was found", "bold yellow")] if view.unchecked else []
+def _caveats(view: RunView, standing: Standing) -> list[Span]:
+    holds = {"unchecked: no check was found": view.unchecked, "undone since": standing.fate == "undone"}
+    return [(f"  {caveat}", "bold yellow") for caveat in holds if holds[caveat]]
 
 
 def _tasks(tasks: Sequence[TaskView]) -> list[Line]:
@@ -155,24 +183,28 @@ def _totals(view: RunView) -> list[Line]:
     return field("Time", duration(view.seconds)) + field("Spend", f"{spent(spend)}{budget} ({used})")
 
 
-def next_steps(view: RunView, actions: Sequence[Action]) -> list[Line]:
+def next_steps(view: RunView, standing: Standing) -> list[Line]:
     steps: list[tuple[str, str]] = []
-    for action in actions:
+    say = 'say "…"' if standing.latest else f'say --run {view.run} "…"'
+    for action in standing.actions:
         if action.run == view.run or action.type == "raise_max_parallel":
+            steps += [(f"diff {action.id}", "see the change that waits for you")] * bool(action.commit)
             steps.append((f"approve {action.id}", "the plan" if action.type == "plan" else action.summary))
     unlanded = view.tip != view.base
     if view.question:
-        steps.append(('say "…"', "answer the question"))
+        steps.append((say, "answer the question"))
     elif view.outcome is None:
         steps.append((f"resume {view.run}", "follow it"))
     elif view.outcome in ("waiting", "stopped", "failed"):
         steps.append((f"resume {view.run}", "try the failed tasks again" if view.outcome == "failed" else "go on"))
     if view.proposal:
-        steps.append(('say "…"', "change the plan"))
+        steps.append((say, "change the plan"))
     if unlanded and view.outcome and not view.url:
         steps += [(f"diff {view.run}", "see what passed"), (f"merge {view.run}", "land it")]
-    if view.outcome == "landed":
-        steps += [('say "…"', "ask for changes"), ("undo", "take it back")]
+    if view.outcome in ("landed", "ready") and standing.fate != "undone":
+        steps.append((say, "ask for changes"))
+    if standing.fate == "last":
+        steps.append(("undo", "take it back"))
     rows = table(
         [[(f"callboard {command}", "bold"), (headline(why, 200), "dim")] for command, why in steps], (), " " * 12
     )

@@ -26,7 +26,7 @@ def init(json: Json = False) -> None:
     missing["check"] = "none was found; set one, or work lands unchecked"
     tell(f"Wrote {path}")
     show(line for key, text in found.items() for line in field(key, text or missing[key], "" if text else "yellow"))
-    return tell('Next: callboard run "what you want"')
+    return tell('Next: callboard run "what you want"' if found["backend"] else "Next: callboard doctor")
 
 
 def doctor(json: Json = False) -> None:

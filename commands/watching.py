@@ -21,9 +21,9 @@ def status(run: Run = "", json: Json = False, invite: Invite = None) -> None:
         view = client.status(run)
         if json:
             return emit(view)
-        from .reports import status_report
+        from .reports import standing_of, status_report
 
-        return show(status_report(view, client.approvals()))
+        return show(status_report(view, standing_of(client, view, local=not invite)))
 
 
 def events(
@@ -59,9 +59,14 @@ def events(
                 show([event_line(event, with_run=all_runs)])
 
 
-def logs(agent: Annotated[str, Argument(metavar="AGENT")], run: InRun = "", follow: Follow = False) -> None:
+def logs(
+    agent: Annotated[str, Argument(metavar="AGENT")], run: InRun = "", follow: Follow = False, json: Json = False
+) -> None:
     """Print an agent's prompts and full output."""
     with connect() as client:
         for text in client.project.logs(agent, run, follow):
-            sys.stdout.write(parts(text)[0])
-            sys.stdout.flush()
+            if json:
+                emit({"agent": agent, "text": text})
+            else:
+                sys.stdout.write(parts(text)[0])
+                sys.stdout.flush()

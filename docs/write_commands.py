@@ -48,7 +48,8 @@ someone else attends.
 | More agents at once | While work goes on | `y` for this run, `n` |
 | The lead's question | The run waits | Your answer |
 | A higher budget | The run waits | `y`, `n` to leave it |
-| A protected change, or work that did not pass | The run waits | `y`, `n` to deny, `l` to leave it |
+| A protected change | The run waits | `y`, `n` to deny, `l` to leave it |
+| Work that did not pass review | The run has failed | The same. With a `y` to each, the run goes on |
 | Files in the way, a login | The run waits | `y` to try again, `n` to leave it |
 
 A second Ctrl-C returns without waiting for the agents to end. Closing the terminal leaves the run going, and

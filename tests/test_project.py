@@ -27,6 +27,14 @@ def test_a_bad_hire_is_refused_with_the_cause(project, traits, cause):
         project.client().project.vetted(Hire(**{"name": "ada", "role": "devops", **traits}))
 
 
+def test_init_does_not_freeze_todays_dependencies_into_the_set_up(project):
+    (project.repo / "callboard.toml").unlink()
+    project.write({"pyproject.toml": '[project]\nname = "app"\ndependencies = ["flask"]\n', "test_app.py": ""})
+    local = project.client().project
+    assert "flask" in local.init()["setup"]
+    assert local.settings().setup is None and "pytest" in local.settings().check
+
+
 def test_init_writes_what_it_detected_and_never_overwrites(project):
     local = project.client().project
     with pytest.raises(CallboardError, match="exists already"):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ..processes import Cancel
 from ..text import printable
 from .committing import Committer
 from .git import PRIVATE_REFS, Blocked, Git, fields, listing, read_deltas, ref_name
@@ -78,18 +79,20 @@ class History:
         self._root, self._env, self._scratch, self._records = root, env, scratch, records
         self._git = Git(root, env, "quiet")
 
-    def stack(self, onto: str, entries: Sequence[Entry], rig: Rig) -> Stack:
+    def stack(self, onto: str, entries: Sequence[Entry], rig: Rig, cancel: Cancel | None = None) -> Stack:
         """One commit for each entry, each on top of the last, up to the first that conflicts or that a hook refuses."""
         committer = Committer(self._root, self._env)
         commits: list[Stacked] = []
         for entry in entries:
-            result = self._stack_one(committer, commits[-1].commit if commits else onto, entry, rig)
+            result = self._stack_one(committer, commits[-1].commit if commits else onto, entry, rig, cancel or Cancel())
             if isinstance(result, Problem):
                 return Stack(tuple(commits), result)
             commits.append(result)
         return Stack(tuple(commits))
 
-    def _stack_one(self, committer: Committer, parent: str, entry: Entry, rig: Rig) -> Stacked | Problem:
+    def _stack_one(
+        self, committer: Committer, parent: str, entry: Entry, rig: Rig, cancel: Cancel
+    ) -> Stacked | Problem:
         git, message = self._git, entry.message
         replayed = replay(git, parent, entry.base, entry.commit)
         if not replayed.clean:
@@ -101,7 +104,7 @@ class History:
             candidate = git.private_commit(replayed.tree, [parent], "For the commit hooks")
             pool = self._hook_pool()
             with exclusive(self._scratch):
-                hooked = committer.run_hooks(pool, candidate, parent, message, rig)
+                hooked = committer.run_hooks(pool, candidate, parent, message, rig, cancel)
                 pool.release("")
             if hooked.tree != replayed.tree:
                 files = tuple(printable(delta.path) for delta in git.deltas(replayed.tree, hooked.tree))
@@ -164,21 +167,29 @@ class History:
         standing, _ = self._landed()
         return tuple(commit for commit in standing if commit.run == standing[0].run)
 
-    def _landed(self) -> tuple[list[Commit], set[str]]:
-        """Our commits that stand, and the ids of those that are undone."""
+    def fate(self, run: str, base: str) -> Literal["last", "undone", ""]:
+        """Whether the run that landed on `base` is what `undo` would take back, or has been taken back."""
+        standing, undone = self._landed(f"^{base}")
+        if any(commit.run == run for commit in standing):
+            return "last" if standing[0].run == run else ""
+        return "undone" if run in undone.values() else ""
+
+    def _landed(self, *bounds: str) -> tuple[list[Commit], dict[str, str]]:
+        """Our commits that stand, and the run of each that is undone."""
         standing: list[Commit] = []
-        undone: set[str] = set()
+        undone: dict[str, str] = {}
         # An undo names the run and not its commits, so it still counts after the user rebases.
         undone_runs: set[str] = set()
         search = ("--fixed-strings", f"--grep={RUN_TRAILER}: ", f"--grep={UNDO_TRAILER}: ", "--ignore-missing", "HEAD")
-        listed = self._git("rev-list", "--no-commit-header", "--format=%x00%H%n%s%n%b", "--topo-order", *search, "--")
+        form = ("--no-commit-header", "--format=%x00%H%n%s%n%b", "--topo-order")
+        listed = self._git("rev-list", *form, *search, *bounds, "--")
         for record in fields(listed):
             name, subject, *body = record.split("\n")
             trailers = dict(line.strip().split(": ", 1) for line in body if ": " in line.strip())
             if UNDO_TRAILER in trailers and RUN_TRAILER not in trailers:
                 undone_runs.add(trailers[UNDO_TRAILER])
             elif trailers.get(RUN_TRAILER) in undone_runs:
-                undone.add(name)
+                undone[name] = trailers[RUN_TRAILER]
             elif RUN_TRAILER in trailers:
                 standing.append(Commit(name, printable(subject), trailers[RUN_TRAILER]))
         return standing, undone
@@ -189,7 +200,7 @@ class History:
         branch = git.attempt("symbolic-ref", "-q", "HEAD").out.strip().removeprefix("refs/heads/")
         if not branch or not (head := git.resolve("HEAD")[0]):
             raise Blocked("HEAD is not on a branch with commits. Switch to the branch that the work landed on.")
-        if set(expected) <= self._landed()[1]:
+        if set(expected) <= self._landed()[1].keys():
             return head
         commits = self.last_landing()
         if set(expected) != {commit.id for commit in commits}:

@@ -4,6 +4,7 @@ from ...bus import events
 from ...bus.messages import Consulted, Revise, Revised
 from ...bus.work import Assignment, Delegation, Outcome
 from ...text import clip
+from ..assignments import first_assignment
 from ..replies import read_report
 from ..roster import ARCHITECT, DEV, TEAM, handoff_area
 from ..state import ROUTER
@@ -176,7 +177,10 @@ def _chatted(run: Run, answer: Consulted) -> None:
     words = clip(answer.text.strip(), MAX_WORDS)
     if answer.failed:
         return run.say(f"{answer.agent} could not answer: {answer.problem}")
-    run.say(words, answer.agent, to="user")
+    # Assignments are shown as a plan, so the user is spared their JSON.
+    end = first_assignment(words) if answer.delegation and words.endswith(("]", "}", "```")) else len(words)
+    if prose := words[:end].rstrip().removesuffix("```json").rstrip():
+        run.say(prose, answer.agent, to="user")
     if answer.problem:
         return run.say(f"Its assignments were not carried out: {answer.problem}")
     if not answer.delegation:

@@ -1,5 +1,6 @@
 """Setting runs going and watching them, through a pipe."""
 
+import json
 import signal
 import subprocess
 
@@ -29,6 +30,28 @@ def test_a_failure_ends_the_json_and_gives_its_reason_on_standard_error(project)
     assert "Errors are swallowed" in failed.err
     status = project.call("status").exits(0).out
     assert "review ✗" in status and "blocked" in status and "although it did not pass" in status
+
+
+def test_undo_is_offered_only_for_the_run_that_it_would_take_back(project):
+    first, second = (project.run_plan([task(name)]).exits(0).rows[0]["run"] for name in "ab")
+    assert "callboard undo" in project.call("status", second).out
+    older = project.call("status", first).out
+    assert "callboard undo" not in older and f"say --run {first}" in older
+    project.call("undo").exits(0)
+    for name in ("status", "resume", "history"):
+        told = project.call(name, second).exits(0).out
+        assert "undone since" in told and "callboard undo" not in told
+    older = project.call("status", first).out
+    assert "callboard undo" in older and "undone" not in older
+
+
+def test_the_plan_for_feedback_shows_only_the_new_work(project):
+    more = f"Gladly.\n```json\n{json.dumps([task('b')])}\n```"
+    project.script({"plan": {"say": f"[PLAN]The first idea[/PLAN]\n{json.dumps([task('a')])}"}, "chat": {"say": more}})
+    assert "The first idea" in project.call("run", "Build it", "--yes").exits(0).out
+    told = project.call("say", "One more").exits(3).out
+    assert "Gladly." in told and "Write b.txt" in told
+    assert not any(words in told for words in ("The first idea", '"agent"', "```", "file changed"))
 
 
 def test_work_that_met_no_check_is_labelled(project):

@@ -43,6 +43,17 @@ def test_a_duration_rolls_over_cleanly():
     assert [duration(s) for s in (0.04, 59.96, 119.7, 3600)] == ["0.0s", "1m 00s", "2m 00s", "1h 00m"]
 
 
+def test_uncommitted_settings_are_not_said_to_go_unseen():
+    files = ("callboard.toml", ".callboard/prompts/worker-initial.j2", "notes.txt")
+    started = e.RunStarted.model_construct(run="r", branch="main", request="", uncommitted=files)
+    assert plain(Narrator().lines(started)).strip().endswith("uncommitted files: notes.txt")
+
+
+def test_a_solo_tasks_id_is_not_mistaken_for_the_branch():
+    failed = e.CheckFinished(scope="task", task="main", passed=False, command="npm test")
+    assert plain(Narrator().lines(failed)).endswith("check failed on the task: npm test")
+
+
 def test_an_agents_words_are_told_as_plain_text():
     verdict = e.GateVerdict(gate="review", passed=False, task="a", issues=(HOSTILE,))
     assert plain(Narrator().lines(verdict)).endswith("1. [bold]x[/nope] :smile: end")

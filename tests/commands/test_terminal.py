@@ -2,9 +2,11 @@
 
 import json
 
+import pytest
+
 from support import programs
 from support.models import Say, Shell
-from support.project import plans, task, until
+from support.project import FAIL, plans, task, until
 from support.terminal import Terminal
 
 
@@ -31,8 +33,8 @@ def test_a_question_is_answered_and_the_plan_revised_and_approved(project):
 def test_the_plan_is_asked_about_while_the_base_is_still_being_checked(project):
     project.configure(check=f"until test -e {project.stage}/cue-go; do sleep 0.02; done")
     project.script({"plan": plans(task("a"))})
-    terminal = Terminal(project, "run", "Build it").shows("still running").shows("Start this plan").type("y\r")
-    terminal.shows("started a")
+    terminal = Terminal(project, "run", "Build it").shows(r"until test[^(]*\(still\s+running")
+    terminal.shows("Start this plan").type("y\r").shows("started a")
     project.cue()
     assert "Landed" in terminal.exits(0)
 
@@ -93,6 +95,31 @@ def test_a_protected_change_can_be_denied(project):
     )
     from_plan(project, task("a")).shows("Allow this change").shows("callboard.toml").type("n\r").exits(0)
     assert "a.txt" in project.landed() and "# mine" not in project.text("callboard.toml")
+
+
+def test_work_that_failed_review_is_asked_about_and_lands_on_a_yes(project):
+    project.script({"review": FAIL, "fix": {"sh": "echo more >> a.txt"}})
+    terminal = from_plan(project, task("a")).shows("Land work that did not pass").shows("Errors are swallowed")
+    assert "+more" in project.call("diff", project.pending("accept")[0].id).exits(0).out
+    turns = project.steps()
+    assert "Landed" in terminal.type("y\r").exits(0) and "a.txt" in project.landed()
+    assert project.steps() == [*turns, "validate"]
+
+
+@pytest.mark.parametrize(("keys", "left"), [(("n", "y"), 0), (("y", "l"), 1)])
+def test_a_failed_run_spends_no_more_unless_all_of_its_work_is_accepted(project, keys, left):
+    project.script({"review": FAIL, "fix": {"sh": "echo more >> $CALLBOARD_TASK.txt"}})
+    terminal = from_plan(project, task("a"), task("b")).shows("Land work that did not pass")
+    turns, (_, second) = project.steps(), project.pending("accept")
+    terminal.type(f"{keys[0]}\r").shows(f"diff {second.id}`").type(f"{keys[1]}\r").exits(1)
+    assert project.steps() == turns and len(project.pending("accept")) == left and "a.txt" not in project.landed()
+
+
+def test_a_slow_set_up_is_shown_as_such(project):
+    project.configure(f'setup = "until test -e {project.stage}/cue-go; do sleep 0.02; done"')
+    terminal = from_plan(project, task("a")).shows("backend-dev +setting up")
+    project.cue()
+    terminal.exits(0)
 
 
 def test_ctrl_c_stops_the_run_and_a_closed_terminal_does_not(project):

@@ -7,7 +7,9 @@ import sys
 import urllib.request
 from pathlib import Path
 
+from callboard.processes import free_port
 from support.project import FAIL, PASS, alive, task, until
+from support.terminal import Terminal
 
 
 def test_a_named_agents_held_work_is_seen_reverted_and_merged(project):
@@ -24,6 +26,13 @@ def test_a_named_agents_held_work_is_seen_reverted_and_merged(project):
     project.call("merge", "ada").exits(0)
     assert "one.txt" in project.landed() and "two.txt" not in project.landed()
     assert project.call("diff", "ada").exits(0).out == "" and "one.txt" in project.call("diff", "--landed").out
+
+
+def test_a_revert_succeeds_in_a_run_that_had_failed(project):
+    project.script({"review:b": FAIL})
+    project.run_plan([task("a", agent="devops"), task("b")]).exits(1)
+    project.call("revert", "devops").exits(0)
+    assert project.call("diff").exits(0).out == ""
 
 
 def test_firing_removes_the_worktree_and_names_where_the_work_is(project):
@@ -69,6 +78,22 @@ def test_an_agents_preview_command_runs_only_when_asked(project):
     project.run_plan([task("a")]).exits(0)
     assert "ran-42" not in project.call("preview").exits(0).out
     assert "ran-42" in project.call("preview", "--yes").exits(0).out
+
+
+def test_a_preview_server_runs_in_a_copy_that_is_set_up_and_ends_with_the_command(project):
+    port = free_port()
+    server = f"echo $$ > pid; exec {sys.executable} -m http.server --bind $HOST $PORT"
+    project.configure('setup = "echo built > built.txt"')
+    project.script({"work": {"say": f"PREVIEW_CMD: {server}\nPREVIEW_PORT: {port}"}})
+    project.run_plan([task("a")], "--no-merge").exits(0)
+    assert "not run" in Terminal(project, "preview").shows("http.server").shows("Run it").type("\r").exits(0)
+    terminal = Terminal(project, "preview", "--no-open").shows("Run it").type("y\r").shows("Serving until")
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    work, built, pid = (opener.open(f"http://127.0.0.1:{port}/{name}").read() for name in ("a.txt", "built.txt", "pid"))
+    assert (work, built) == (b"a\n", b"built\n")
+    assert f"uses port {port}" in project.call("preview").exits(1).err
+    terminal.type("\x03").exits(130)
+    assert not alive(int(pid)) and not list((project.places.folder / "previews").glob("*/a.txt"))
 
 
 def test_memory_is_shown_and_cleared(project):

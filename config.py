@@ -1,6 +1,7 @@
 """Every setting, default and limit."""
 
 import difflib
+import functools
 import re
 import tomllib
 from pathlib import Path
@@ -166,16 +167,7 @@ class Settings(Table):
         return self
 
     def area(self, key: str) -> Area:
-        given = self.areas.get(key) or AreaSettings()
-        lead, members = DEFAULT_AREAS.get(key, (f"{key}-lead", ()))
-        return Area(
-            key=key,
-            lead=given.lead or lead,
-            members=members if given.members is None else given.members,
-            max_parallel=given.max_parallel,
-            budget_usd=given.budget_usd,
-            budget_tokens=given.budget_tokens,
-        )
+        return _area(key, self.areas.get(key))
 
     def all_areas(self) -> dict[str, Area]:
         return {key: self.area(key) for key in (*DEFAULT_AREAS, *self.areas)}
@@ -184,6 +176,19 @@ class Settings(Table):
         """The settings of one agent: its own table over its role's."""
         tables = [self.agents[key] for key in (role, name) if key in self.agents]
         return AgentSettings(**{k: v for table in tables for k, v in table.model_dump(exclude_defaults=True).items()})
+
+
+@functools.lru_cache
+def _area(key: str, table: AreaSettings | None) -> Area:
+    given, (lead, members) = table or AreaSettings(), DEFAULT_AREAS.get(key, (f"{key}-lead", ()))
+    return Area(
+        key=key,
+        lead=given.lead or lead,
+        members=members if given.members is None else given.members,
+        max_parallel=given.max_parallel,
+        budget_usd=given.budget_usd,
+        budget_tokens=given.budget_tokens,
+    )
 
 
 def suggestion(word: str, known: list[str]) -> str:

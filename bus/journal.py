@@ -177,7 +177,8 @@ class Journal(Reader):
                 self.db.execute("DELETE FROM state WHERE actor = ? AND field = ? AND key = ?", (actor, field, key))
             else:
                 self.db.execute(
-                    "INSERT INTO state VALUES (?, ?, ?, ?) ON CONFLICT (actor, field, key) DO UPDATE SET value = excluded.value",
+                    "INSERT INTO state VALUES (?, ?, ?, ?) "
+                    "ON CONFLICT (actor, field, key) DO UPDATE SET value = excluded.value",
                     (actor, field, key, value),
                 )
 

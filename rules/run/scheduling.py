@@ -3,10 +3,10 @@
 from collections import Counter
 
 from ...bus import events
-from ...bus.messages import Claim, Unclaim
+from ...bus.messages import CatchUp, CaughtUp, Claim, Unclaim
 from ..overlap import overlap
 from ..roster import ARCHITECT, DEV, free_name, handoff_area, members
-from ..state import ROUTER
+from ..state import REPOSITORY, ROUTER
 from . import widening
 from .admission import about_to_stop, fail, refusal, settle_handoffs
 from .briefs import consult, needed, take_turn
@@ -33,21 +33,24 @@ def _start_ready(run: Run) -> bool:
     """Returns whether a task was refused, which may end a handoff."""
     active = [task for task in run.tasks.values() if task.under_way]
     running = Counter(task.area for task in active if task.state in HOLDS_A_SLOT)
-    full, refused = running.total() >= run.width(), False
+    width, refused = run.width(), False
     waiting, starting, stopping = Counter[str](), set[str](), about_to_stop(run)
-    for task in _ready(run, skip_queued=full):
-        if why_not := refusal(run, task):
+    for task in _ready(run, skip_queued=running.total() >= width):
+        if task.queued and not run.terms.hires and running.total() >= width:
+            waiting[task.area] += 1
+        elif why_not := refusal(run, task):
             fail(run, task, why_not[0], "policy", why_not[1])
             refused = True
         elif area := handoff_area(run.settings, task.role):
             _hand_off(run, task, area)
+            width = run.width()
         elif not task.base and (task.area in stopping or _overlaps(run, task, active)):
             continue
         elif task.role in run.terms.hires and not task.claimed:
             if not task.queued:
                 run.edit(task, queued=True)
                 run.send(ROUTER, Claim(run=run.id, task=task.id, agent=task.role))
-        elif running[task.area] < _slots(run, task.area) and running.total() < run.width():
+        elif running[task.area] < _slots(run, task.area) and running.total() < width:
             running[task.area] += 1
             widening.log_flag(run, task.area, running[task.area])
             active.append(_start(run, task, active))
@@ -93,13 +96,22 @@ def _start(run: Run, task: Task, active: list[Task]) -> Task:
     elif not any(other.agent == agent for other in run.tasks.values()):
         run.emit(events.AgentCreated(agent=agent, role=task.role))
     if not task.base:
-        task = run.edit(task, agent=agent, base=run.tip, commit=run.tip)
-        run.tell(task, events.TaskStarted(title=task.title))
+        run.tell(task.but(agent=agent), events.TaskStarted(title=task.title))
+    if task.commit == task.base:  # it has no work so far
+        task = run.edit(task, base=run.tip, commit=run.tip, behind=False)
     task = run.edit(task, agent=agent, queued=False)
     if task.cause == "reply" and not task.notes:  # the work is finished, and only its verdict is missing
         next_gate(run, run.move(task, "checking", cause=""))
         return run.tasks[task.id]
+    if task.behind:
+        run.send(REPOSITORY, CatchUp(run=run.id, task=task.id, base=task.base, commit=task.commit, onto=run.tip))
+        return run.move(task, "working", behind=False)
     return take_turn(run, task)
+
+
+def caught_up(run: Run, task: Task, message: CaughtUp) -> None:
+    conflicts = {"step": "resolve", "conflicts": message.conflicts} if message.conflicts else {}
+    take_turn(run, run.edit(task, base=message.base, commit=message.commit, **conflicts))
 
 
 def _hand_off(run: Run, task: Task, area: str) -> None:

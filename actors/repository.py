@@ -1,14 +1,17 @@
 """The merge queue's hands: each git effect is a journalled message first, and is safe to repeat."""
 
 import os
-from collections.abc import Mapping
+import threading
+from collections.abc import Generator, Mapping
+from contextlib import closing, contextmanager
 from functools import cached_property
 
 from ..bus import messages
+from ..bus.journal import Reader
 from ..bus.model import Message
 from ..bus.requests import Ok, Undo
 from ..errors import CallboardError
-from ..processes import sweep
+from ..processes import Cancel, sweep
 from ..rules.run.state import run_branch
 from ..rules.state import QUEUE, REPLY, Post, Unexpected, run_address
 from ..text import redact, secret_values
@@ -16,8 +19,12 @@ from ..workspace.checkout import read_copies
 from ..workspace.git import Git
 from ..workspace.history import Entry, History
 from ..workspace.pull_request import open_pull_request
+from ..workspace.replay import replay
 from ..workspace.rig import Rig
 from .base import Doing
+from .queries import load_run
+
+LOOK_SECONDS = 0.2
 
 
 class Repository(Doing):
@@ -40,6 +47,8 @@ class Repository(Doing):
             case messages.Look():
                 head = Git(self.places.root, os.environ).resolve(f"refs/heads/{message.branch}")[0]
                 return [Post(run_address(message.run), messages.Claimed(task=message.task, head=head or ""))]
+            case messages.CatchUp():
+                return [Post(run_address(message.run), self._catch_up(message))]
             case messages.Close():
                 self._history(os.environ).drop_refs(f"work/{message.run}")
             case messages.Forget():
@@ -68,12 +77,23 @@ class Repository(Doing):
             reply = reply.but(blocked=redact(str(error), secret_values(env)))
         return [Post(QUEUE, reply)]
 
+    def _catch_up(self, order: messages.CatchUp) -> messages.CaughtUp:
+        git = Git(self.places.root, self._envs.get(order.run, os.environ))
+        try:
+            replayed = replay(git, order.onto, order.base, order.commit)
+            commit = git.private_commit(replayed.tree, [order.onto], "Replayed onto what it needs")
+        except (CallboardError, OSError):  # it goes on from where it was, and the merge queue reports the cause
+            return messages.CaughtUp(task=order.task, base=order.base, commit=order.commit)
+        return messages.CaughtUp(task=order.task, base=order.onto, commit=commit, conflicts=replayed.conflicts)
+
     def _stack(self, order: messages.Stack, env: Mapping[str, str]) -> messages.Stacked:
         settings, secrets = order.settings, secret_values(env)
         copies = read_copies(self.places.root, settings.copy_files)
         rig = Rig(settings.setup, settings.check, copies, env, settings.limits.turn_timeout, secrets)
         entries = [Entry(each.base, each.commit, each.message) for each in order.candidates]
-        stack, parent, merged = self._history(env).stack(order.onto, entries, rig), order.onto, list[messages.Merged]()
+        with self._until_stopped(order.run) as cancel:
+            stack = self._history(env).stack(order.onto, entries, rig, cancel)
+        parent, merged = order.onto, list[messages.Merged]()
         for candidate, stacked in zip(order.candidates, stack.commits, strict=False):
             merged.append(messages.Merged(task=candidate.task, parent=parent, commit=stacked.commit, tree=stacked.tree))
             parent = stacked.commit
@@ -86,6 +106,24 @@ class Repository(Doing):
             output=redact(stack.problem.output, secrets),
         )
         return messages.Stacked(run=order.run, id=order.id, merged=tuple(merged), problem=problem)
+
+    @contextmanager
+    def _until_stopped(self, run: str) -> Generator[Cancel]:
+        """A commit hook may be slow, and this mailbox hears nothing meanwhile, so the journal is watched for a stop."""
+        cancel, done = Cancel(), threading.Event()
+
+        def watch() -> None:
+            while not done.wait(LOOK_SECONDS):
+                with closing(Reader(self.places.journal)) as reader:
+                    if load_run(reader, run, ("started", "outcome")).outcome == "stopped":
+                        return cancel.set()
+            return None
+
+        threading.Thread(target=watch, name="hooks", daemon=True).start()
+        try:
+            yield cancel
+        finally:
+            done.set()
 
     def _land(self, order: messages.Land, env: Mapping[str, str]) -> messages.Landed:
         if order.pull_request:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..processes import Cancel
 from ..text import clip, printable
 from .git import Blocked, Git, encode, fields, is_stand_in, is_write_failure
 from .pool import Pool
@@ -63,11 +64,11 @@ class Committer:
             )
         raise self._git.failure(command, answer)
 
-    def run_hooks(self, pool: Pool, candidate: str, parent: str, message: str, rig: Rig) -> Hooked:
+    def run_hooks(self, pool: Pool, candidate: str, parent: str, message: str, rig: Rig, cancel: Cancel) -> Hooked:
         """Shows the hooks a worktree in which `candidate` is staged on top of `parent`, as `git commit` would."""
         worktree = pool.claim("hooks", "", candidate, rig.env)
         worktree.begin("hooks", candidate, rig.env, writes=False)
-        if not (ready := worktree.set_up(rig)).passed:
+        if not (ready := worktree.set_up(rig, cancel)).passed:
             raise Blocked(
                 f"The set-up for the commit hooks failed: {ready.command}\n{clip(ready.output, 2000)}\n"
                 "Mend the set-up, then try again."
@@ -81,7 +82,9 @@ class Committer:
         # `git commit` would also run post-commit, which may push.
         for hook in self.hooks:
             command = ["git", "-c", f"core.hooksPath={self._folder}", "hook", "run", hook, "--", *arguments[hook]]
-            result = worktree.run(shlex.join(command), rig, None, worktree.environment(rig) | {"GIT_EDITOR": ":"})
+            result = worktree.run(shlex.join(command), rig, cancel, worktree.environment(rig) | {"GIT_EDITOR": ":"})
+            if cancel.is_set():
+                raise Blocked(f"The {hook} hook was stopped.")
             if not result.passed:
                 refusal = f"The {hook} hook refused the commit.\n{result.output}".strip()
                 break

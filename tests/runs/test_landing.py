@@ -1,11 +1,12 @@
 """Only judged work reaches the user's branch, and nothing of theirs is touched on the way."""
 
+import json
 import shutil
 import subprocess
 
 import pytest
 
-from support.project import FAIL, Project, assigns, task, until
+from support.project import FAIL, Project, alive, assigns, task, until
 
 
 def hook(project, name, script):
@@ -44,6 +45,17 @@ def test_a_hooks_refusal_goes_to_the_author_and_the_fix_is_judged_again(project)
     first, second = (turn["prompt"] for turn in project.turns("fix"))
     assert "no TODO, please" in first and "start with feat" in second and project.steps("a")[-1] == "review"
     assert project.git("log", "-1", "--format=%s") == "feat: add a\n" and project.text("a.txt") == "a\n"
+
+
+def test_stop_ends_a_slow_hook_and_its_end_is_no_refusal(project):
+    pid = project.stage / "pid"
+    hook(project, "pre-commit", f"test -e {pid} || {{ echo $$ > {pid}; sleep 600; }}")
+    project.start_plan([task("a")])
+    started = int(until(lambda: pid.exists() and pid.read_text()))
+    project.call("stop").exits(0)
+    until(lambda: not alive(started))
+    project.call("resume").exits(0)
+    assert "a.txt" in project.landed() and project.steps("a") == ["work", "review"]
 
 
 def test_the_users_files_index_and_stash_stay_and_those_in_the_way_are_named(project):
@@ -197,9 +209,11 @@ def test_odd_paths_a_deep_state_folder_and_names_like_options_work(tmp_path):
     project = Project(tmp_path, folder="mon dépôt", state="/".join(["très profond"] * 12))
     try:
         names = {"--force": "x", "é f.txt": "y", "*": "z"}
-        project.script({"work:../x": {"write": names}, "work:--force": {"write": {"b.txt": "b"}}})
-        project.run_plan([task("../x"), task("--force")]).exits(0)
-        assert {*names, "b.txt"} <= project.landed() and not list(tmp_path.rglob("x"))
+        modules = {"modules": [{"name": "../x", "responsibility": "All of it"}]}
+        moves = {"work:../x": {"write": names}, "work:--force": {"write": {"b.txt": "b"}}}
+        project.script({**moves, "map": {"say": json.dumps(modules)}, "assign": assigns(task("m", "dev-x"))})
+        project.run_plan([task("../x"), task("--force"), task("a", "architect")]).exits(0)
+        assert {*names, "b.txt", "m.txt"} <= project.landed() and not list(tmp_path.rglob("x"))
     finally:
         project.close()
 

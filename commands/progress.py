@@ -1,12 +1,13 @@
 """Tells a run's events as lines."""
 
 import json
+import re
 import time
 from pathlib import Path
 
 from ..bus import events as e
 from ..config import PROMPTS_FOLDER, SETTINGS_FILE
-from ..text import clip, headline
+from ..text import clip, headline, printable
 from .output import WIDEST, Line, Span, columns, paragraph
 from .wording import clock, duration, some, who
 
@@ -30,6 +31,7 @@ _CHECKED = {"base": "on the base commit", "queue": "on the work put together", "
 _OUTPUT_LINES = 6
 _ISSUES = 8
 _MARGIN = 12
+_FAILURE = re.compile(r"\b(fail(ed|ing|ures?)?|not ok|panicked)\b|errors?\b", re.IGNORECASE)
 
 Told = tuple[Span, str, str, list[str]]
 """A mark, who it is about, what happened, and details."""
@@ -121,9 +123,7 @@ def _of_judging(event: e.Event) -> Told | None:
             where = _CHECKED.get(event.scope) or f"on {event.task}"
             if event.passed:
                 return GOOD, "", f"check passed {where}" + f" ({duration(event.seconds)})" * (event.seconds >= 1), []
-            room = min(width, WIDEST) - _MARGIN if (width := columns()) else 200
-            tail = [headline(line, room) for line in event.output.split("\n") if line.strip()][-_OUTPUT_LINES:]
-            return BAD, "", f"check failed {where}: {headline(event.command)}", tail
+            return BAD, "", f"check failed {where}: {headline(event.command)}", _gist(event.output)
         case e.GateVerdict():
             issues = [f"{n}. {headline(issue, 300)}" for n, issue in enumerate(event.issues[:_ISSUES], 1)]
             if event.passed:
@@ -148,6 +148,14 @@ def _of_control(event: e.Event) -> Told | None:
             return ("!", "bold yellow"), "", f"node {event.node} was lost; its work moves on", []
         case _:
             return None
+
+
+def _gist(output: str) -> list[str]:
+    """The last lines that speak of failure, and else the last of all: a suite may end in a coverage table."""
+    lines = [line for line in printable(output).split("\n") if any(map(str.isalnum, line))]
+    ranked = sorted(range(len(lines)), key=lambda n: bool(_FAILURE.search(lines[n])) and lines[n][:3] != "ok ")
+    room = min(width, WIDEST) - _MARGIN if (width := columns()) else 200
+    return [headline(lines[n], room) for n in sorted(ranked[-_OUTPUT_LINES:])]
 
 
 def _because(text: str, limit: int = 200) -> str:

@@ -54,6 +54,14 @@ def test_a_solo_tasks_id_is_not_mistaken_for_the_branch():
     assert plain(Narrator().lines(failed)).endswith("check failed on the task: npm test")
 
 
+def test_a_failed_check_shows_what_failed_and_not_only_how_its_output_ends():
+    passes, coverage = "ok 2 throws an error\n" * 9, "-----|-----\nindex.js | 95.1\n" * 9
+    output = f"not ok 1 parses octal\n{passes}\x1b[31m# fail 1\x1b[0m\n{coverage}"
+    told = plain(Narrator().lines(e.CheckFinished(scope="base", passed=False, command="npm test", output=output)))
+    shown = [line.strip() for line in told.split("\n")[1:]]
+    assert shown == ["not ok 1 parses octal", "# fail 1", *["index.js | 95.1"] * 4]
+
+
 def test_an_agents_words_are_told_as_plain_text():
     verdict = e.GateVerdict(gate="review", passed=False, task="a", issues=(HOSTILE,))
     assert plain(Narrator().lines(verdict)).endswith("1. [bold]x[/nope] :smile: end")

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -59,15 +60,13 @@ class Agent(NodeActor):
         self._idle = 0.0
 
     def on_receive(self, message: Holding | Placed | Answered | Cancel | Permitted | Rest) -> None:
-        tell = self.actor_ref.tell
         match message:
             case Holding():
                 if self._held and not self._held.over.is_set() and message.lease.ahead:
                     return
                 self._held, self._idle = message, 0.0
-                self._manager.tell(
-                    Prepare(message, lambda tree: tell(Placed(message, tree)), lambda tree: tell(Ready(message, tree)))
-                )
+                placed, ready = self._teller(Placed, message), self._teller(Ready, message)
+                self._manager.tell(Prepare(message, placed, ready, self._shelf.begun(message.lease)))
             case Ready():
                 message.held.guarded(lambda: self._begin(*message))
             case Placed():
@@ -87,6 +86,9 @@ class Agent(NodeActor):
                 self._idle += HEARTBEAT_SECONDS
                 if not self._watch and (message.now or self._idle > IDLE_SECONDS):
                     self._close()
+
+    def _teller(self, kind: type[Placed], held: Holding) -> Callable[[Worktree], None]:
+        return lambda worktree: self.actor_ref.tell(kind(held, worktree))
 
     def on_stop(self) -> None:
         if self._backend:

@@ -50,6 +50,9 @@ class Shelf:
         (path := self._answer_path(lease)).parent.mkdir(parents=True, exist_ok=True)
         path.with_suffix(".new").write_bytes(bytes(ROOM_BYTES))
 
+    def begun(self, lease: Lease) -> bool:
+        return (path := self._answer_path(lease)).exists() or path.with_suffix(".new").exists()
+
     def keep_answer(self, lease: Lease, result: Result) -> None:
         self._write(self._answer_path(lease), Kept(result=result))
 

@@ -36,6 +36,8 @@ class Prepare(NamedTuple):
     placed: Callable[[Worktree], None]
     """Called once the files are there, and before a writer's set-up."""
     ready: Callable[[Worktree], None]
+    begun: bool
+    """The agent has been at this try before, so the worktree may hold its work."""
 
 
 class Snapshot(NamedTuple):
@@ -98,8 +100,9 @@ class WorktreeManager(NodeActor):
         if held.cancel.is_set():
             return held.finish(CANCELLED)
         # On top of its own work, a set-up that fails is the agent's to mend.
-        if ready and not ready.passed and job.commit == job.base and not held.lease.error:
-            return held.finish(Result(fault="setup", text=f"The set-up `{ready.command}` failed:\n{ready.output}"))
+        if ready and not ready.passed and job.commit == job.base and (worktree.fresh or not order.begun):
+            text = f"The set-up `{ready.command}` failed:\n{ready.output}"
+            return held.finish(Result(fault="setup", text=text, unbegun=True))
         if worktree.fresh:
             held.progress("worktree-ready", str(worktree.path))
         return order.ready(worktree)

@@ -16,6 +16,7 @@ import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -26,6 +27,7 @@ from support.project import AGENT, Project, alive, plans, task, until
 PR_SET_CHILD_SUBREAPER = 36
 VICTIMS = ("command", "hub", "node", "agent", "git", "any", "all", "all")
 """`any` is one process drawn from all of them, checks and guards included."""
+AT_EXIT = "node-at-exit"
 EVENTS = 160
 """Somewhat more than an undisturbed run prints. A moment that never comes is drawn again."""
 WINDOW_SECONDS = 0.05
@@ -137,6 +139,22 @@ def strike(project, command, finding, chance, at_landing):
     return None
 
 
+def strike_at_exit(project, command, finding, chance):
+    """Aims at the window itself: the node is killed within 10 ms of an agent's last word."""
+    number = chance.randrange(sum(TURNS.values()))
+    until(lambda: len(project.turns()) > number)
+    nodes = [process for process in descendants() if kind_of(process, command) == "node"]
+    with (project.stage / "turns.jsonl").open() as log:
+        log.seek(0, os.SEEK_END)
+        while '"ended"' not in log.read():
+            if command.process.poll() is not None:
+                return None
+            time.sleep(0.0002)
+    time.sleep(chance.uniform(0, 0.01))
+    now = time.time()
+    return now if kill(nodes) else None
+
+
 def finish(project, command, finding):
     outcome = command.wait()
     finding.healed = outcome.code == 0
@@ -190,7 +208,8 @@ def trial(seed, victim, at_landing):
         base, mine = project.head(), users_work(project)
         command = project.start("run", "Write the files", "--yes", "--json")
         try:
-            if killed_at := strike(project, command, finding, chance, at_landing):
+            aim = strike_at_exit if victim == AT_EXIT else partial(strike, at_landing=at_landing)
+            if killed_at := aim(project, command, finding, chance):
                 finish(project, command, finding)
                 examine(project, base, mine, finding, killed_at)
                 until(lambda: not descendants(), 30)  # an idle hub leaves by itself
@@ -217,7 +236,7 @@ def main():
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--at-once", type=int, default=2)
-    parser.add_argument("--victims", nargs="+", choices=VICTIMS, default=VICTIMS)
+    parser.add_argument("--victims", nargs="+", choices=(*VICTIMS, AT_EXIT), default=VICTIMS)
     given, started = parser.parse_args(), time.monotonic()
     seeds = [f"{given.seed}-{number}" for number in range(given.runs)]
     victims = [given.victims[number % len(given.victims)] for number in range(given.runs)]

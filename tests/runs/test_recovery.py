@@ -139,6 +139,18 @@ def test_ctrl_c_keeps_half_done_work_under_a_ref_and_resume_finds_it(project):
     assert {"a.txt", "half.txt"} <= project.landed()
 
 
+def test_a_killed_run_keeps_its_files_and_spends_nothing_while_another_goes_by(project):
+    project.script({"work:a": [{"write": {"half.txt": "half\n"}, "wait": "never"}, {}]})
+    killed = project.run_plan([task("a")], "--detach").exits(0).rows[0]["run"]
+    (turn,) = until(lambda: project.turns("work"))
+    until(Path(turn["cwd"], "half.txt").exists)
+    project.kill_all()
+    project.run_plan([task("b")]).exits(0)
+    assert "half.txt" not in project.landed() and project.steps("a") == ["work"]
+    project.call("resume", killed).exits(0)
+    assert {"a.txt", "b.txt", "half.txt"} <= project.landed()
+
+
 def test_a_kill_while_the_users_branch_moves_lands_once(project):
     hook, stage = project.repo / ".git/hooks/reference-transaction", project.stage
     hook.write_text(f"#!/bin/sh\ngrep -q heads/main && mkdir {stage}/moving 2>/dev/null && sleep 600\nexit 0\n")
@@ -150,6 +162,14 @@ def test_a_kill_while_the_users_branch_moves_lands_once(project):
     project.call("resume").exits(0)
     assert project.git("rev-list", "--count", f"{base}..main") == "1\n" and not project.git("status", "--porcelain")
     assert project.steps() == ["work", "review", "validate"]
+
+
+def test_a_set_up_that_fails_after_a_kill_still_stops_the_run_before_any_turn(project):
+    project.configure(f'setup = "mkdir {project.stage}/once && sleep 600"', check="")
+    project.start_plan([task("a")])
+    until((project.stage / "once").exists)
+    project.kill_all()
+    assert "set-up" in project.call("resume").exits(3).err and not project.turns()
 
 
 def test_a_check_that_is_killed_from_outside_costs_no_turn(project):

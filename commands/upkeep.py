@@ -6,7 +6,7 @@ from typer import Exit
 
 from .connect import connect, here, offer_repository
 from .options import Json
-from .output import emit, field, paragraph, show, tell
+from .output import at_terminal, emit, field, note, paragraph, show, tell
 from .wording import count
 
 
@@ -57,6 +57,8 @@ def clean(json: Json = False) -> None:
     Those of live runs and named agents stay. Unlanded work is first saved under a ref.
     """
     with connect() as client:
+        if at_terminal() and not json:
+            note("Cleaning. Installed dependencies can take a while to delete…")
         cleaned = client.project.clean()
     if json:
         return emit(*({**vars(each), "path": str(each.path)} for each in cleaned))

@@ -41,7 +41,9 @@ def finish_unheard(project):
 
 def test_a_turn_that_the_hub_never_heard_of_is_neither_run_nor_charged_again(project):
     finish_unheard(project)
-    assert project.call("resume", "--json").exits(0).rows[-1]["cost_usd"] == 0.5
+    project.call("resume").exits(0)
+    charges = project.call("events", "--json").events("usage:reported")
+    assert [charge["cost_usd"] for charge in charges if charge["step"] == "work"] == [0.5]
     assert project.steps("a") == ["work", "review"] and "a.txt" in project.landed()
 
 

@@ -167,7 +167,7 @@ class Settings(Table):
         return self
 
     def area(self, key: str) -> Area:
-        return _area(key, self.areas.get(key))
+        return _area(key, self.areas[key]) if key in self.areas else _usual_area(key)
 
     def all_areas(self) -> dict[str, Area]:
         return {key: self.area(key) for key in (*DEFAULT_AREAS, *self.areas)}
@@ -179,8 +179,12 @@ class Settings(Table):
 
 
 @functools.lru_cache
-def _area(key: str, table: AreaSettings | None) -> Area:
-    given, (lead, members) = table or AreaSettings(), DEFAULT_AREAS.get(key, (f"{key}-lead", ()))
+def _usual_area(key: str) -> Area:
+    return _area(key, AreaSettings())
+
+
+def _area(key: str, given: AreaSettings) -> Area:
+    lead, members = DEFAULT_AREAS.get(key, (f"{key}-lead", ()))
     return Area(
         key=key,
         lead=given.lead or lead,

@@ -96,7 +96,7 @@ def _stored(kind: type[State]) -> tuple[str, ...]:
 
 @cache
 def _adapter(kind: type[State], name: str) -> TypeAdapter[Any]:
-    return TypeAdapter(next(each.type for each in fields(kind) if each.name == name))
+    return TypeAdapter[Any](cast(Any, next(each.type for each in fields(kind) if each.name == name)))
 
 
 class Unexpected(Exception):

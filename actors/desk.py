@@ -117,7 +117,7 @@ class Desk(Reading):
     ) -> list[Post]:
         env = _env(order.env)
         terms = self._terms(order, env)
-        head = Git(self.places.root, env).resolve(f"refs/heads/{run.target}")[0] if intent == "say" else None
+        head = Git(self.places.root, env).resolve(f"refs/heads/{run.target}")[0]
         resume = Resume(ticket="", terms=terms, intent=intent, text=text, target=target, head=head or "")
         return [*self._grant(run.id, env), *self._ticketed(run.id, resume)]
 

@@ -66,6 +66,8 @@ class Result(Value):
     """None when no model was called."""
     change: Change | None = None
     check: CheckResult | None = None
+    unbegun: bool = False
+    """The set-up failed on the task's base, before any turn."""
     recovered: bool = False
     """The turn had finished under an earlier lease, and was not run again."""
 

@@ -403,6 +403,23 @@ class Landed(Message):
     blocked: str = ""
 
 
+class CatchUp(Message):
+    """A task that has work already has come to need newer work, so its own is replayed onto that."""
+
+    run: str
+    task: str
+    base: str
+    commit: str
+    onto: str
+
+
+class CaughtUp(Message):
+    task: str
+    base: str
+    commit: str
+    conflicts: tuple[str, ...] = ()
+
+
 class Stack(Message):
     run: str
     id: str

@@ -207,6 +207,8 @@ class Brief(Value):
     roster: tuple[Role, ...] = ()
     """Those whom this agent may assign or hand off to."""
     cap: int = 0
+    assignments_left: int | None = None
+    """How many more tasks `max_delegations` allows."""
     modules: ModuleMap | None = None
     needs: tuple[Teammate, ...] = ()
     """The finished tasks that `task` builds on, with their exports."""

@@ -156,7 +156,7 @@ def _checked(queue: Queue, lane: Lane, check: CheckResult) -> Lane:
         return _advance(queue, lane)
     if len(lane.stacked) > 1:
         return _idle(lane).but(singly=len(lane.stacked))
-    only = lane.stacked[-1]
+    only = next(iter(lane.stacked))
     output = f"Your work passes alone, and fails together with work that was merged since.\n{check.output}"
     return _return(
         queue, lane, Returned(task=only.task, cause="check", base=lane.tip, commit=only.commit, output=output)

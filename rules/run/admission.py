@@ -11,6 +11,7 @@ from .state import Run
 from .task import DONE, OVER, Counts, Task
 
 FAILURES_THAT_STOP_AN_AREA = 3
+RAISE = "Raise that under [limits] in callboard.toml."
 
 
 def admit(run: Run, delegation: Delegation, area: str = TEAM, parent: str = "", depth: int = 1) -> list[str]:
@@ -55,6 +56,7 @@ def _continue(run: Run, task: Task, assignment: Assignment) -> Task:
         role=assignment.agent,
         agent=task.agent if assignment.agent == task.role else "",
         needs=tuple(dict.fromkeys((*task.needs, *assignment.needs))),
+        behind=task.behind or not set(assignment.needs) <= set(task.needs),
         step="fix" if task.commit != task.base else "work",
         cause="lead",
         feedback=f"{assignment.task}\n\nWhat went wrong:\n{task.feedback}" if task.feedback else assignment.task,
@@ -119,9 +121,10 @@ def refusal(run: Run, task: Task) -> tuple[str, str] | None:
     """Why a task may not start, and the setting that says so."""
     limits = run.limits
     if task.depth > limits.max_depth:
-        return f"It is {task.depth} delegations deep, and max_depth is {limits.max_depth}.", "max_depth"
+        return f"It is {task.depth} delegations deep, and max_depth is {limits.max_depth}. {RAISE}", "max_depth"
     if task.number > limits.max_delegations:
-        return f"It is assignment {task.number}, and max_delegations is {limits.max_delegations}.", "max_delegations"
+        reason = f"It is assignment {task.number}, and max_delegations is {limits.max_delegations}. {RAISE}"
+        return reason, "max_delegations"
     if task.area != TEAM and run.streaks.get(task.area, 0) >= FAILURES_THAT_STOP_AN_AREA:
         return f"The area {task.area} has stopped after {FAILURES_THAT_STOP_AN_AREA} failed tasks in a row.", ""
     return None

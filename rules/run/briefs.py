@@ -119,6 +119,7 @@ def consult(run: Run, step: Step, template: str, area: str = TEAM, about: Task |
         task=about and about.assignment(),
         roster=roster(run.terms, run.modules, area),
         cap=run.cap(area),
+        assignments_left=max(run.limits.max_delegations - len(run.tasks), 0),
         modules=run.modules if run.modules.modules and area in (TEAM, DEV) else None,
         team=results(run, area),
         preferences=run.terms.preferences,

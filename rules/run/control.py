@@ -79,8 +79,10 @@ def resume(run: Run, message: Resume) -> None:
     if forget:
         run.consults, run.proposal, run.errand = 0, None, None
         leading.withdraw_plan(run)
-    if message.intent == "say" and finished and run.tip == run.base and not was_live:
-        rebuild(run, message.head or run.base)
+    if _unbegun(run) and not was_live:
+        moved = message.intent in ("resume", "say") and message.head not in ("", run.base)
+        if (message.intent == "say" and finished) or (moved and not (finished and run.tasks)):
+            rebuild(run, message.head or run.base)
     revive(run, afresh=failed or message.intent == "say", forget=forget)
     match message.intent:
         case "say":
@@ -98,6 +100,11 @@ def resume(run: Run, message: Resume) -> None:
         leading.propose_plan(run)
     elif run.plan_action and run.terms.flags.yes:
         run.send(APPROVALS, Propose(action=run.plan_action, flag="--yes"))
+
+
+def _unbegun(run: Run) -> bool:
+    """Nothing rests on its base, so it can start from the user's branch as that is now."""
+    return run.tip == run.base and not any(task.under_way for task in run.tasks.values())
 
 
 def _flags(run: Run, message: Resume) -> Flags:
@@ -163,6 +170,7 @@ def _say(run: Run, text: str, to: str) -> None:
 
 
 def _replan(run: Run, text: str) -> None:
+    standing = (run.plan, run.proposal) if run.proposal else run.errand and run.errand.standing
     if run.proposal:
         template, run.revisions = "leader-design-continue" if run.revisions else "leader-design", run.revisions + 1
         lines = (f"- {each.id} ({each.agent}): {each.task}" for each in run.proposal.tasks)
@@ -172,7 +180,7 @@ def _replan(run: Run, text: str) -> None:
     leading.withdraw_plan(run)
     asked = f"The lead asked: {run.question}\n" if run.question else ""
     run.request = f"{run.request}\n\n{asked}The user added: {text}"
-    run.question, run.proposal, run.errand = "", None, Errand(template=template, feedback=text)
+    run.question, run.proposal, run.errand = "", None, Errand(template=template, feedback=text, standing=standing)
     leading.ask_about_the_plan(run)
 
 
@@ -199,10 +207,9 @@ def _revert(run: Run, task: Task) -> None:
 
 
 def claimed(run: Run, task: Task, message: Claimed) -> None:
-    """A run that has only waited so far starts from the user's branch as it is now."""
     if run.outcome:
         return
-    unbegun = run.tip == run.base and not any(each.under_way for each in run.tasks.values())
+    unbegun = _unbegun(run)
     if unbegun and message.waited:
         run.send(REPOSITORY, Look(run=run.id, task=task.id, branch=run.target))
         return

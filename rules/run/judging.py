@@ -21,6 +21,9 @@ ORIGINS: dict[str, Origin] = {"error": "infrastructure", "reply": "model", "secr
 
 
 def worked(run: Run, task: Task, result: Result) -> None:
+    if result.unbegun:
+        run.move(task, "pending", job="", base="", commit="")
+        return None
     change = result.change
     task = run.edit(task, job="", change=change or task.change, commit=change.commit if change else task.commit)
     if result.fault or not change:

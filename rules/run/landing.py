@@ -30,7 +30,8 @@ def base_checked(run: Run, check: CheckResult) -> None:
     if not check.passed and check.cause in ("setup", "missing"):
         what = "The set-up failed" if check.cause == "setup" else f"The check `{check.command}` needs a missing program"
         if run.live:
-            run.end("waiting", f"{what}:\n{check.output.strip()}\nMend that, then run `callboard resume`.")
+            reason = f"{what}:\n{check.output.strip()}\nMend that, then run `callboard resume`."
+            run.end("waiting", reason, drain=check.cause == "setup")
         return
     run.baseline = check
     if run.check != run.settings.check and run.live:
@@ -43,6 +44,8 @@ def rebuild(run: Run, base: str, tree: str = "") -> None:
     """Starts the run branch again from `base`. What had been merged keeps its verdicts, and queues again."""
     if base != run.base:
         run.baseline, run.baseline_job = None, ""
+        for task in [each for each in run.tasks.values() if each.state == "failed" and each.commit != each.base]:
+            run.edit(task, behind=True)  # the user's commits may mend what it failed on
     run.base, run.tip, run.tree, run.final_job, run.checked = base, base, tree, "", ""
     run.send(QUEUE, Rebuild(run=run.id, base=base))
     for task in [each for each in run.tasks.values() if each.state == "merged" and not each.landed]:
@@ -85,6 +88,8 @@ def _stop_short(run: Run) -> None:
         lines.append(f"These need them, and are blocked: {headline(', '.join(blocked), 300)}.")
     if not failed:
         lines.append("The tasks that are left need each other in a cycle.")
+    for task in [each for each in failed if each.action][:SHOWN_FAILURES]:
+        lines.append(f'To let "{task.id}" land as it is, first run `callboard approve {task.action}`.')
     merge = "; `callboard merge` lands what passed" if run.tip != run.base else ""
     lines.append(f"{run.target} is untouched. `callboard resume` tries again{merge}.")
     return run.end("failed", "\n".join(lines))

@@ -49,14 +49,25 @@ def _planned(run: Run, answer: Consulted) -> None:
         return None  # the user has said more meanwhile, so a newer plan is on its way
     if answer.failed:
         return _halt(run, "failed", f"{answer.agent} could not plan: {answer.problem}")
-    run.errand = None
+    standing, run.errand = run.errand and run.errand.standing, None
     if answer.plan is None and not answer.delegation and not answer.problem:
+        if standing:
+            return _remarked(run, answer, *standing)
         run.question = clip(answer.text.strip(), MAX_WORDS) or "What exactly should be done?"
         return run.say(run.question, answer.agent, to="user")
     run.plan, run.tech = clip(answer.plan or "", MAX_WORDS), answer.tech
     if run.plan:
         run.say(run.plan, answer.agent, to="user")
     return design(run, answer.delegation or _fallback(run, answer.problem))
+
+
+def _remarked(run: Run, answer: Consulted, plan: str, delegation: Delegation) -> None:
+    """Feedback has brought words and no new plan. The old one stands, and an earlier --yes was not meant for it."""
+    words = clip(answer.text.strip(), MAX_WORDS)
+    run.say(words, answer.agent, to="user")
+    run.plan = f"{plan}\n\n{answer.agent}, on your feedback: {words}".strip()
+    run.terms = run.terms.but(flags=run.terms.flags.but(yes=False))
+    design(run, delegation)
 
 
 def _fallback(run: Run, problem: str) -> Delegation:
@@ -145,7 +156,7 @@ def _decided(run: Run, task: Task, answer: Consulted) -> None:
     ids = admit(run, answer.delegation, task.area, task.parent, task.depth)
     if task.id not in ids:
         for other in [each for each in run.tasks.values() if task.id in each.needs and each.id not in ids]:
-            run.edit(other, needs=tuple(dict.fromkeys((*other.needs, *ids))))
+            run.edit(other, needs=tuple(dict.fromkeys((*other.needs, *ids))), behind=bool(other.base))
         complete(run, task, "dispensed", reason=f"{answer.agent} replaced it with {', '.join(ids)}.")
     return None
 

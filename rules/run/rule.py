@@ -6,7 +6,7 @@ from ...bus.model import Message
 from ..queue import check_of
 from ..state import Unexpected
 from . import control, judging, landing, leading
-from .scheduling import schedule
+from .scheduling import caught_up, schedule
 from .state import Run
 from .task import BUSY
 
@@ -27,6 +27,8 @@ def rule(run: Run, message: Message) -> None:
             judging.merged(run, run.tasks[message.task], message)
         case messages.Returned():
             judging.returned(run, run.tasks[message.task], message)
+        case messages.CaughtUp():
+            caught_up(run, run.tasks[message.task], message)
         case messages.Landed():
             landing.landed(run, message)
             deferred, run.deferred = run.deferred, ()

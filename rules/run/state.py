@@ -43,6 +43,8 @@ class Errand(Value):
 
     template: str
     feedback: str = ""
+    standing: tuple[str, Delegation] | None = None
+    """The plan and the assignments that the feedback is about."""
 
 
 @dataclass
@@ -178,7 +180,8 @@ class Run(State):
             ("", "budget_tokens", self.limits.budget_tokens),
         ]
         for key, area in self.settings.areas.items():
-            given += [(key, "budget_usd", area.budget_usd), (key, "budget_tokens", area.budget_tokens)]
+            given.append((key, "budget_usd", area.budget_usd))
+            given.append((key, "budget_tokens", area.budget_tokens))
         return tuple(
             Budget(area=area, setting=setting, amount=max(amount, self.raised.get(f"{area}:{setting}", 0)))
             for area, setting, amount in given

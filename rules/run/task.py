@@ -6,7 +6,7 @@ from ...text import headline
 
 MOVES: dict[TaskState, tuple[TaskState, ...]] = {
     "pending": ("working", "checking", "delegating", "failed"),
-    "working": ("checking", "reviewing", "held", "passed", "unchanged", "deciding", "failed"),
+    "working": ("pending", "checking", "reviewing", "held", "passed", "unchanged", "deciding", "failed"),
     "checking": ("working", "reviewing", "held", "passed", "deciding", "failed"),
     "reviewing": ("working", "held", "passed", "deciding", "failed"),
     "deciding": ("pending", "dispensed", "failed"),
@@ -23,10 +23,10 @@ MOVES: dict[TaskState, tuple[TaskState, ...]] = {
 }
 
 HOLDS_A_SLOT: frozenset[TaskState] = frozenset(("working", "checking", "reviewing"))
-BUSY: frozenset[TaskState] = HOLDS_A_SLOT | {"deciding", "delegating", "merging"}
+BUSY: frozenset[TaskState] = HOLDS_A_SLOT | frozenset[TaskState](("deciding", "delegating", "merging"))
 """Something is under way that will move the task on."""
 DONE: frozenset[TaskState] = frozenset(("merged", "unchanged", "completed", "dispensed"))
-OVER: frozenset[TaskState] = DONE | {"failed"}
+OVER: frozenset[TaskState] = DONE | frozenset[TaskState](("failed",))
 
 
 class Counts(Value):
@@ -70,6 +70,8 @@ class Task(Value):
     base: str = ""
     commit: str = ""
     """Its work so far, on top of `base`. Once merged, these are its place on the run branch."""
+    behind: bool = False
+    """Its next turn needs work that is not in `base`."""
     change: Change | None = None
     conflicts: tuple[str, ...] = ()
     report: Report = Report()

@@ -68,6 +68,8 @@ def _failed(boss: Supervisor, job: Job, tries: Tries, fault: Fault, result: Resu
             boss.accounts[job.run] = boss.accounts[job.run].but(live=False)
             reason = f"{job.agent} cannot work: {result.text.strip()}\nOnce that is mended, run `callboard resume`."
             boss.send(run_address(job.run), Stuck(reason=reason, drain=True))
+            if result.unbegun and not (tries.attempt or tries.losses):  # its run may start it from a mended commit
+                return _done(boss, job, result)
         case "again":
             pass
     boss.tries[job.id] = tries

@@ -62,3 +62,27 @@ def test_an_agent_cannot_start_a_run_of_its_own(project):
     client = project.client()
     assert client.run(plan=[task("a")]).wait().outcome == "landed"
     assert "An agent cannot" in refusal.read_text() and len(client.history()) == 1
+
+
+def test_a_task_that_goes_on_gets_the_new_work_that_it_needs_under_its_own(project):
+    project.configure("[limits]\nmax_retries = 0", check="test ! -e a.txt -o -e first.txt")
+    project.script({"decide": assigns(task("first"), task("a", needs=["first"]))})
+    assert project.client().run(plan=[task("a")]).wait().outcome == "landed"
+    assert {"a.txt", "first.txt"} <= set(project.turns("fix", "a")[0]["files"])
+
+
+def test_a_task_that_goes_on_resolves_its_conflict_with_what_it_needs(project):
+    project.configure("[limits]\nmax_direct_fixes = 0")
+    script = {"review:a": [FAIL, PASS], "work:first": {"write": {"a.txt": "first\n"}}}
+    both = {"sh": "grep -q '^<<<<<<<' a.txt && printf 'first\\na\\n' > a.txt"}
+    project.script({**script, "resolve": both, "decide": assigns(task("first"), task("a", needs=["first"]))})
+    assert project.client().run(plan=[task("a")]).wait().outcome == "landed"
+    assert project.text("a.txt") == "first\na\n" and "Errors are swallowed" in project.turns("resolve")[0]["prompt"]
+
+
+def test_a_failed_task_is_tried_again_on_top_of_the_users_mend(project):
+    project.configure("[limits]\nmax_retries = 0", check="test ! -e a.txt -o -e mend.txt")
+    client = project.client()
+    assert client.run(plan=[task("a")]).wait().outcome == "failed"
+    project.commit({"mend.txt": "mine\n"})
+    assert client.resume().wait().outcome == "landed" and project.steps("a") == ["work", "decide", "fix", "review"]

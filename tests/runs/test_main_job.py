@@ -152,3 +152,29 @@ def test_stopping_one_agent_lets_the_others_finish(project):
     assert following.wait().outcome == "stopped"
     assert [each.state for each in client.status().tasks] == ["working", "merged"]
     assert client.resume().wait().outcome == "landed"
+
+
+def test_a_file_committed_while_the_plan_waits_is_there_for_the_agents(project):
+    project.script({"plan": plans(task("a"))})
+    client = project.client()
+    client.run("Write it").wait()
+    project.commit({"forgotten.txt": "mine\n"})
+    assert client.resume(yes=True).wait().outcome == "landed" and "forgotten.txt" in project.turns("work")[0]["files"]
+
+
+@pytest.mark.parametrize("check", ["true", ""])
+def test_a_commit_can_mend_a_failed_set_up(project, check):
+    project.configure('setup = "cat needed.txt"', check=check)
+    client = project.client()
+    assert client.run(plan=[task("a"), task("b")]).wait().outcome == "waiting"
+    project.commit({"needed.txt": "here\n"})
+    assert client.resume().wait().outcome == "landed"
+
+
+def test_a_question_about_the_plan_leaves_it_standing_and_unapproved(project):
+    project.script({"plan": [plans(task("a")), {"say": "Because it is simple."}]})
+    client = project.client()
+    client.run("Write it").wait()
+    assert client.say("Why so?", yes=True).wait().outcome == "waiting" and "it is simple" in client.status().plan
+    assert client.resume().wait().outcome == "waiting"
+    assert client.resume(yes=True).wait().outcome == "landed" and project.steps().count("plan") == 2

@@ -30,7 +30,7 @@ ACTORS = {
     "lead": (lead.Lead, lead.rule),
     "gate": (gate.Gate, gate.rule),
 }
-FAULTS = ("error", "server", "silence", "overtime", "rate_limit", "login", "share", "too_large")
+FAULTS = ("error", "server", "silence", "overtime", "rate_limit", "login", "setup", "share", "too_large")
 
 
 class Hub:
@@ -237,6 +237,8 @@ class World(Hub):
             passed = not (self.base_fails if job.commit == "c0" else self.chance())
             self.checked |= {job.commit} if passed else set()
             result = jobs.Result(check=CheckResult(passed=passed, command="check", seconds=self.rng.choice([0.1, 5])))
+        elif job.writes and job.commit == job.base and self.chance(0.2):
+            result = jobs.Result(fault="setup", unbegun=True)
         elif self.chance(0.5):
             result = jobs.Result(fault=self.rng.choice(FAULTS), text="It broke.", usage=Usage(cost_usd=0.05))
             counts = lease.id in self.state("supervisor").leases and self.state("supervisor").nodes[
@@ -278,7 +280,8 @@ class World(Hub):
         tasks = self.assignments(names, 5 if turn.step in ("plan", "assign") else 2)
         if turn.step in ("decide", "chat") and turn.brief.team and rng.random() < 0.6:
             again = turn.task or rng.choice(turn.brief.team).task
-            tasks = [tasks[0] | {"id": again}]
+            first = [tasks[0] | {"id": self.next_id()}] * (rng.random() < 0.3)
+            tasks = [*first, tasks[0] | {"id": again, "needs": [each["id"] for each in first]}]
         return json.dumps({"tasks": tasks, "parallel": rng.choice([None, None, 1, 5])})
 
     # The scripted repository
@@ -288,6 +291,10 @@ class World(Hub):
         match order:
             case messages.Look():
                 self.send(f"run/{RUN}", messages.Claimed(task=order.task, head=self.head))
+            case messages.CatchUp():
+                id = self.commit((*self.commits[order.onto], self.commits[order.commit][-1]))
+                caught_up = messages.CaughtUp(task=order.task, base=order.onto, commit=id)
+                self.send(f"run/{RUN}", caught_up.but(conflicts=("f",) * self.chance()))
             case messages.Stack():
                 self.send("queue", self.stack(order).but(blocked=blocked))
             case messages.Advance():

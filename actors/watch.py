@@ -17,6 +17,8 @@ from .shelf import Conversation, Shelf
 
 PULSE_SECONDS = 0.1
 """Time is counted in pulses and not read off a clock, so a machine that sleeps times nothing out."""
+SLOW_PULSE_SECONDS = 1.0
+"""While no output waits to be sent, and no limit is short."""
 GENEROUS_BYTES = 200_000
 """Past this much output in one turn, subscribers get a sample each second."""
 ASK_AGAIN_SECONDS = 3
@@ -36,7 +38,7 @@ class Watch:
         """Tool calls and requests for permission. While there is one, the turn is not silent."""
         self._asks: dict[str, threading.Event] = {}
         self._answers: dict[str, Permitted] = {}
-        self._ended = threading.Event()
+        self._ended, self._stirred = threading.Event(), threading.Event()
         log.parent.mkdir(parents=True, exist_ok=True)
         self._log = log.open("ab", buffering=0)
 
@@ -48,6 +50,7 @@ class Watch:
             self._take(self._scrubber.flush())
             self._send()
             self._ended.set()
+            self._stirred.set()
             self._log.close()
 
     def note(self, text: str) -> None:
@@ -57,17 +60,27 @@ class Watch:
 
     def _time(self, end_turn: Callable[[], None]) -> None:
         limits, name, age = self._held.lease.terms.settings.limits, silence_limit(self._turn), 0.0
-        while not self._ended.wait(PULSE_SECONDS):
-            age, self._quiet = age + PULSE_SECONDS, 0.0 if self._open else self._quiet + PULSE_SECONDS
+        most = getattr(limits, name)
+        slow = SLOW_PULSE_SECONDS if min(most, limits.turn_timeout) >= 60 else PULSE_SECONDS
+        while (passed := self._pulse(PULSE_SECONDS if self._unsent else slow)) is not None:
+            age, self._quiet = age + passed, 0.0 if self._open else self._quiet + passed
             with self._lock:
                 self._send_if_due()
-            if self._quiet >= (most := getattr(limits, name)):
+            if self._quiet >= most:
                 self.timeout = "silence", f"It was silent for {most:g} seconds ({name}), and was ended."
             elif age >= limits.turn_timeout:
                 self.timeout = "overtime", f"It ran for {limits.turn_timeout:g} seconds (turn_timeout), and was ended."
             if self.timeout or self._held.cancel.is_set():
                 return end_turn()
         return None
+
+    def _pulse(self, seconds: float) -> float | None:
+        """The time that counts as having passed, or None once the turn has ended."""
+        began = time.monotonic()
+        if not self._ended.is_set():
+            self._stirred.wait(seconds)
+        self._stirred.clear()
+        return None if self._ended.is_set() else min(time.monotonic() - began, seconds)
 
     def _take(self, text: str) -> None:
         self.note(text)
@@ -105,8 +118,11 @@ class Watch:
     def text(self, chunk: str) -> None:
         self._quiet = 0.0
         with self._lock:
+            waited = bool(self._unsent)
             self._take(self._scrubber.feed(chunk))
             self._send_if_due()
+            if self._unsent and not waited:
+                self._stirred.set()
 
     def tool(self, call: str, intent: str, done: bool) -> None:
         self._quiet, intent = 0.0, headline(self._held.safe(intent), 300)
@@ -146,6 +162,7 @@ class Watch:
         return allowed
 
     def release(self) -> None:
-        """Ends any wait for permission."""
+        """Ends any wait for permission, and has a cancel noticed."""
+        self._stirred.set()
         for asked in list(self._asks.values()):
             asked.set()

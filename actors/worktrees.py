@@ -101,7 +101,7 @@ class WorktreeManager(NodeActor):
             return held.finish(CANCELLED)
         # On top of its own work, a set-up that fails is the agent's to mend.
         if ready and not ready.passed and job.commit == job.base and (worktree.fresh or not order.begun):
-            text = f"The set-up `{ready.command}` failed:\n{ready.output}"
+            text = f"The set-up `{ready.command}` failed; `setup` in callboard.toml sets another.\n{ready.output}"
             return held.finish(Result(fault="setup", text=text, unbegun=True))
         if worktree.fresh:
             held.progress("worktree-ready", str(worktree.path))

@@ -30,7 +30,8 @@ def base_checked(run: Run, check: CheckResult) -> None:
     if not check.passed and check.cause in ("setup", "missing"):
         what = "The set-up failed" if check.cause == "setup" else f"The check `{check.command}` needs a missing program"
         if run.live:
-            reason = f"{what}:\n{check.output.strip()}\nMend that, then run `callboard resume`."
+            step = f"Mend that, or set `{'setup' if check.cause == 'setup' else 'check'}` in callboard.toml"
+            reason = f"{what}:\n{check.output.strip()}\n{step}, then run `callboard resume`."
             run.end("waiting", reason, drain=check.cause == "setup")
         return
     run.baseline = check

@@ -54,6 +54,11 @@ def test_the_plan_for_feedback_shows_only_the_new_work(project):
     assert not any(words in told for words in ("The first idea", '"agent"', "```", "file changed"))
 
 
+def test_a_failed_set_up_points_to_its_setting(project):
+    project.configure('setup = "false"')
+    assert "`setup` in callboard.toml" in project.call("run", "--agent", "devops", "Add a file").exits(3).err
+
+
 def test_work_that_met_no_check_is_labelled(project):
     project.configure(check="")
     assert "unchecked" in project.call("run", "--agent", "devops", "Add a file").exits(0).out

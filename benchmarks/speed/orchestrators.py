@@ -69,8 +69,8 @@ def to_landing(start, tasks, work=1, meanwhile=lambda stage: None):
         meanwhile(stage)
         # The files cost less to watch than the branch, and are there no later.
         files = [stage.repo / f"{task['id']}.txt" for task in tasks]
-        until(lambda: command.poll() or all(map(Path.exists, files)), 200, every=0.01)
-        if command.returncode:
+        until(lambda: command.poll() is not None or all(map(Path.exists, files)), 200, every=0.01)
+        if not all(map(Path.exists, files)):
             raise RuntimeError(f"{command.args} failed:\n{(stage.folder / 'output').read_text()[-3000:]}")
         until(lambda: stage.landed(tasks))
         return time.perf_counter() - began

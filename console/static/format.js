@@ -29,9 +29,10 @@ export function cost({ turns, unpriced_turns: unpriced, usd }) {
 
 const ON_THE_PAGE = [
   [/^The lead asks: .*\n(?=Answer with)/s, ""],
-  [/run `callboard approve \S+` and `callboard resume`/gi, "Approve it"],
-  [/Run `callboard resume`/g, "Press Resume"],
-  [/run `callboard resume`/g, "press Resume"],
+  [/(`callboard approve \S+`),? and( then)? `callboard resume`/g, "$1"], // approving resumes
+  [/Run (?=`callboard (approve \S+|resume)`)/g, "Press "],
+  [/run (?=`callboard (approve \S+|resume)`)/g, "press "],
+  [/`callboard approve \S+`/g, "Approve"],
   [/`callboard say[^`]*`/g, "the prompt"],
   [/`callboard (resume|merge|diff)`/g, (_, name) => capital(name)],
 ];

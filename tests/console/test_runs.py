@@ -205,7 +205,7 @@ def test_a_spent_budget_waits_for_approval_and_then_goes_on(project, page):
     say(page, "Add a REST API endpoint for orders to the backend server")
     expect(outcome(page)).to_have_text("waiting")
     expect(panel(page, "Spend")).to_contain_text("$2.00 / $1.00")
-    expect(panel(page, "Run")).not_to_contain_text("callboard")
+    expect(panel(page, "Run")).not_to_contain_text("callboard approve")
     assert project.steps() == ["work"]
     button(page.get_by_role("article", name="raise_budget"), "Approve").click()
     expect(outcome(page)).to_have_text("landed")

@@ -3,13 +3,13 @@
 import time
 
 from ..bus.events import ApprovalDecided, TeamChat
-from ..bus.messages import Completed, Decided, Flagged, Propose
+from ..bus.messages import Completed, Decided, Flagged, Propose, Taught
 from ..bus.model import Message
 from ..config import load_settings
 from ..errors import CallboardError
 from ..prompts.memory import Memory
 from ..rules.anamnese import notice
-from ..rules.state import APPROVALS, EVENTS, Post, Unexpected
+from ..rules.state import APPROVALS, EVENTS, Post, Unexpected, run_address
 from .archive import Reading
 
 DECISIONS_READ = 5000
@@ -21,6 +21,8 @@ class Clerk(Reading):
         match message:
             case Flagged():
                 memory.flag(project, message.key, message.issues)
+                if message.run:
+                    return [Post(run_address(message.run), Taught(lessons=memory.recall(project).lessons))]
             case Completed():
                 memory.completed(project, message.key, message.request, message.tech)
             case Decided() if message.action.state == "approved":

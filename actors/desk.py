@@ -144,7 +144,9 @@ class Desk(Reading):
                     yield run
 
     def _idle_work(self, agent: str) -> Run:
-        if any(hire.name == agent and hire.run for hire in team(self.reader).hires):
+        leases = self.reader.state(SUPERVISOR, ("leases",)).get("leases", {}).values()
+        in_a_turn = any(lease["seat"] == f"{lease['run']}/{agent}" for lease in leases)
+        if in_a_turn or any(hire.name == agent and hire.run for hire in team(self.reader).hires):
             raise CallboardError(f"{agent} is at work. Wait for it, or stop it with `callboard stop`.")
         if (run := next(self._unlanded(agent), None)) is None:
             raise CallboardError(

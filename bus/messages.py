@@ -332,6 +332,12 @@ class Attended(Message):
 class Flagged(Message):
     key: str
     issues: tuple[str, ...]
+    run: str = ""
+    """Who hears the lessons as they then stand."""
+
+
+class Taught(Message):
+    lessons: tuple[str, ...]
 
 
 class Completed(Message):

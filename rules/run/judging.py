@@ -154,7 +154,7 @@ def heard(run: Run, task: Task, message: Heard) -> None:
     )
     if verdict.passed:
         return next_gate(run, task)
-    run.send(CLERK, Flagged(key=run.next_id(), issues=verdict.issues))
+    run.send(CLERK, Flagged(key=run.next_id(), issues=verdict.issues, run=run.id))
     return after_failed_review(run, task, verdict)
 
 

@@ -17,6 +17,9 @@ def rule(run: Run, message: Message) -> None:
             for scope in ("", f"area:{message.area}", f"agent:{message.agent}", f"task:{message.task}"):
                 run.spend[scope] = run.spent(scope).plus(message.usage)
             return
+        case messages.Taught():
+            run.terms = run.terms.but(lessons=message.lessons)
+            return
         case Done():
             _done(run, message)
         case messages.Heard():

@@ -213,3 +213,19 @@ def test_memory_teaches_a_repeated_issue_and_the_last_stack(project):
     client.run(plan=[task("c")]).wait()
     prompt = project.turns("work", "c")[0]["prompt"]
     assert "Errors are swallowed" in prompt and "Elixir" in prompt
+
+
+def test_an_issue_flagged_twice_is_taught_within_the_same_run(project):
+    project.script({"review": [FAIL, PASS], "fix": {"sh": "echo mended >> $CALLBOARD_TASK.txt"}})
+    project.client().run(plan=[task("a"), task("b"), task("c", needs=["a", "b"])]).wait()
+    assert "Errors are swallowed" in project.turns("work", "c")[0]["prompt"]
+
+
+def test_an_agent_in_a_turn_cannot_be_merged_or_reverted(project):
+    project.script({"work": {"wait": "go"}})
+    client = project.client()
+    client.run(plan=[task("a")])
+    until(project.turns)
+    for order in (client.merge, client.revert):
+        with pytest.raises(CallboardError, match="backend-dev is at work"):
+            order("backend-dev")

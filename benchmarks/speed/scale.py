@@ -89,21 +89,21 @@ def _stored_events(count, repeats):
 
 
 def _cluster(nodes):
-    few, many = _on_nodes(2), _on_nodes(nodes)
+    few, many = (_on_nodes(count, nodes * 0.6) for count in (2, nodes))
     agents = f"{nodes * 10} agents on {nodes} nodes"
     yield Row(f"Turns at once, {agents}", str(many[0]), "", str(nodes * 10), many[0] == nodes * 10)
     for place, whose in ((1, "Hub's"), (2, "Nodes'")):
         yield flat(f"{whose} CPU per task, {agents}", [few[place]], [many[place]], "ms", "at 20 on 2")
 
 
-def _on_nodes(count):
+def _on_nodes(count, seconds):
     """The most turns at once, and the milliseconds of CPU that the hub and the nodes spend on each task, git's too."""
 
     def spent(processes):
         children = (process.cpu_times() for process in processes)
         return cpu_seconds(processes) + sum(times.children_user + times.children_system for times in children)
 
-    with Stage(lead=0, work=count * 0.75, gates=()) as stage, stage.client() as client:
+    with Stage(lead=0, work=seconds, gates=()) as stage, stage.client() as client:
         hub = [psutil.Process(stage.start(CALLBOARD, "hub", "--listen", "tcp://127.0.0.1:0", "--no-local-node").pid)]
         until(lambda: "tcp://" in (stage.folder / "output").read_text())
         invite = stage.folder / "node.invite"

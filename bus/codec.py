@@ -31,7 +31,8 @@ def _fields(model: BaseModel) -> dict[str, Any]:
 
 
 def pack(value: object) -> bytes:
-    return msgpack.Packer(default=_fields, unicode_errors="surrogateescape", buf_size=1024).pack(value)
+    packer = msgpack.Packer(default=_fields, unicode_errors="surrogateescape", buf_size=1024)  # pyright: ignore[reportCallIssue]
+    return packer.pack(value)
 
 
 def unpack(data: bytes) -> Any:

@@ -139,6 +139,7 @@ class CheckFinished(Event):
     scope: Literal["base", "task", "queue", "final"]
     passed: bool
     command: str
+    cause: Literal["check", "setup", "missing", "overtime"] = "check"
     output: str = ""
     seconds: float = 0.0
 

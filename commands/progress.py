@@ -123,7 +123,8 @@ def _of_judging(event: e.Event) -> Told | None:
             where = _CHECKED.get(event.scope) or f"on {event.task}"
             if event.passed:
                 return GOOD, "", f"check passed {where}" + f" ({duration(event.seconds)})" * (event.seconds >= 1), []
-            return BAD, "", f"check failed {where}: {headline(event.command)}", _gist(event.output)
+            what = "set-up" if event.cause == "setup" else "check"
+            return BAD, "", f"{what} failed {where}: {headline(event.command)}", _gist(event.output)
         case e.GateVerdict():
             issues = [f"{n}. {headline(issue, 300)}" for n, issue in enumerate(event.issues[:_ISSUES], 1)]
             if event.passed:

@@ -63,6 +63,11 @@ def check_of(result: Result) -> CheckResult:
     return result.check or CheckResult(passed=False, output=result.text, cause="setup")
 
 
+def check_event(scope: str, check: CheckResult) -> events.CheckFinished:
+    about = {"scope": scope, "output": "" if check.passed else check.output}
+    return events.CheckFinished.model_validate(dict(check) | about)
+
+
 def rule(queue: Queue, message: Message) -> None:
     match message:
         case Rebuild():
@@ -148,10 +153,7 @@ def _stacked(queue: Queue, lane: Lane, stacked: Stacked) -> Lane:
 
 def _checked(queue: Queue, lane: Lane, check: CheckResult) -> Lane:
     if check.command and check.seconds:
-        about = check.model_dump(include={"passed", "command", "seconds"})
-        queue.emit(
-            events.CheckFinished(run=lane.run, scope="queue", output="" if check.passed else check.output, **about)
-        )
+        queue.emit(check_event("queue", check).but(run=lane.run))
     if check.passed:
         return _advance(queue, lane)
     if len(lane.stacked) > 1:

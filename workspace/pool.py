@@ -11,7 +11,7 @@ from . import records
 from .git import Git
 from .records import Owner, exclusive
 from .site import Site
-from .worktree import SAVED_REFS, Worktree
+from .worktree import SAVED_REFS, SNAPSHOT_SUBJECT, WORK_REFS, Worktree
 
 _CLEANING = "\0cleaning"
 """A seat that no agent has, which keeps a worktree from being claimed while it is removed."""
@@ -183,8 +183,13 @@ def _branch(agent: str, key: str) -> str:
 
 def _is_kept(git: Git, commit: str) -> bool:
     """Whether the commit is on one of the user's branches, is saved already, or has landed in a squashed form."""
-    holders = git("for-each-ref", "--format=%(refname)", "--contains", commit, "refs/heads", SAVED_REFS).splitlines()
-    if any(not ref.startswith(("refs/heads/agent/", "refs/heads/callboard/")) for ref in holders):
+    places = ("refs/heads", SAVED_REFS, WORK_REFS)
+    holders = git("for-each-ref", "--format=%(refname)", "--contains", commit, *places).splitlines()
+    if any(not ref.startswith(("refs/heads/agent/", "refs/heads/callboard/", WORK_REFS)) for ref in holders):
+        return True
+    # A snapshot loses its ref only to a newer one, or when its run has landed.
+    unheld = not any(ref.startswith(WORK_REFS) for ref in holders)
+    if unheld and git("log", "-1", "--format=%s", commit, "--").startswith(SNAPSHOT_SUBJECT):
         return True
     tree, landed = git.resolve(f"{commit}^{{tree}}", "HEAD^{tree}")
     if landed is None:

@@ -26,6 +26,7 @@ SAVED_REFS = f"{PRIVATE_REFS}saved/"
 
 _KILLED = (-9, 128 + 9)
 """A command that something else has killed, as for want of memory, has not judged the work. It gets one more try."""
+SNAPSHOT_SUBJECT = "Callboard snapshot of "
 
 _ports: set[int] = set()
 _handing_out_ports = threading.Lock()
@@ -222,7 +223,7 @@ class Worktree:
             git, contents = self.site.open(rig.env), self.site.contents
             contents.copies = sorted({*contents.copies, *rig.copies})
             staged = stage(self.site, git, base)
-            commit = git.private_commit(staged.findings.tree, [base], f"Work on {ref_name(ref)}")
+            commit = git.private_commit(staged.findings.tree, [base], SNAPSHOT_SUBJECT + ref_name(ref))
             head = f"refs/heads/{self.branch}" if self.branch else "HEAD"
             git.set_refs({WORK_REFS + ref_name(ref): commit, head: commit})
             self.site.attach(git, self.branch, commit)

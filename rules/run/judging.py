@@ -7,6 +7,7 @@ from ...bus.work import Action, Change, CheckResult, Delegation, Origin, Step, V
 from ...text import clip, headline
 from ..assignments import read_handoffs
 from ..gate import REVIEW, REVIEWER, gate_address
+from ..queue import check_event
 from ..replies import read_report
 from ..roster import TEAM, directory
 from ..state import CLERK, QUEUE, SUPERVISOR
@@ -96,11 +97,6 @@ def after_check(run: Run, task: Task) -> None:
         next_gate(run, task)
     elif run.baseline:
         retry(run, task, "fix", "check", f"$ {task.check.command}\n{task.check.output}")
-
-
-def check_event(scope: str, check: CheckResult) -> events.CheckFinished:
-    about = check.model_dump(include={"passed", "command", "seconds"})
-    return events.CheckFinished.model_validate(about | {"scope": scope, "output": "" if check.passed else check.output})
 
 
 def _gate_of(run: Run, task: Task) -> str | None:

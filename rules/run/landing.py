@@ -4,12 +4,12 @@ from ...bus import events
 from ...bus.messages import Close, Completed, Land, Landed, Rebuild
 from ...bus.work import CheckResult
 from ...text import headline
-from ..queue import check_job
+from ..queue import check_event, check_job
 from ..roster import TEAM, merges_itself
 from ..state import CLERK, QUEUE, SUPERVISOR
 from .admission import blockers
 from .briefs import consult
-from .judging import after_check, check_event
+from .judging import after_check
 from .state import Run
 from .task import DONE
 

@@ -178,3 +178,12 @@ def test_a_question_about_the_plan_leaves_it_standing_and_unapproved(project):
     assert client.say("Why so?", yes=True).wait().outcome == "waiting" and "it is simple" in client.status().plan
     assert client.resume().wait().outcome == "waiting"
     assert client.resume(yes=True).wait().outcome == "landed" and project.steps().count("plan") == 2
+
+
+def test_clean_saves_nothing_of_work_that_has_landed_even_once_it_is_rewritten(project):
+    project.client().run(plan=[task("a")]).wait()
+    project.commit({"a.txt": "the user's own now\n"})
+    until(lambda: not project.git("for-each-ref", "refs/callboard/work"))
+    project.close()
+    cleaned = project.client().project.clean()
+    assert cleaned and all(each.removed and not each.saved_ref for each in cleaned)

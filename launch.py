@@ -1,10 +1,12 @@
 """Starts a repository's hub. Light, so that a command can do it before its own slow imports."""
 
+import gc
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import CallboardError
@@ -17,6 +19,17 @@ WINDOW_SECONDS = 60
 
 def module_command(module: str, *arguments: object) -> list[str]:
     return [sys.executable, "-P", "-m", f"callboard.{module}", *map(str, arguments)]
+
+
+@contextmanager
+def uncollected() -> Generator[None]:
+    """For a process's slow imports. What they make lasts, so searching it for garbage only causes pauses."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class Launcher:

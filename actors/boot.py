@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from ..errors import CallboardError
-from ..launch import ALREADY_RUNNING, module_command
+from ..launch import ALREADY_RUNNING, module_command, uncollected
 from ..places import Places, try_lock
 
 if TYPE_CHECKING:
@@ -29,7 +29,8 @@ def start_node(places: Places) -> subprocess.Popen[bytes]:
 def serve(places: Places, doors: Sequence["Door"] = (), *, local_node: bool = True, stays: bool = False) -> None:
     """Runs the hub, whose lock the caller holds. Unless it `stays`, it leaves when idle."""
     node = start_node(places) if local_node else None
-    from .hub import Hub
+    with uncollected():
+        from .hub import Hub
 
     Hub(places, node, stays).serve(doors)
 

@@ -4,18 +4,23 @@ import os
 import sys
 from pathlib import Path
 
-from ..bus.jobs import LOCAL_NODE
+from ..launch import uncollected
 from ..places import Places
-from ..prompts.render import warm
-from .node import Node
-from .worktrees import SameRepository
 
 
 def main() -> None:
+    with uncollected():
+        from ..bus.jobs import LOCAL_NODE
+        from ..prompts import render
+        from ..workspace import git
+        from .node import Node
+        from .worktrees import SameRepository
+
+        git.warm()
     places = Places(Path(sys.argv[1]), Path(sys.argv[2]))
     node = Node(LOCAL_NODE, places.socket, places.root, places.node, SameRepository())
     node.peer.start()
-    warm()
+    render.warm()
     sys.stdin.buffer.read()
     node.close()
     os._exit(0)

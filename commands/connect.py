@@ -19,12 +19,13 @@ def here() -> Path:
 
 def connect(invite: Path | None = None, *, hub: bool = False, attends: bool = False) -> "Client":
     """With `hub`, the hub is started first, so that it and the client load side by side."""
-    from ..launch import local_launcher
+    from ..launch import local_launcher, uncollected
 
     launcher = None if invite else local_launcher(here(), dict(os.environ))
     if launcher and hub:
         launcher.ensure_hub()
-    from ..client import Client
+    with uncollected():
+        from ..client import Client
 
     return Client(invite=invite, attends=attends, launcher=launcher)
 

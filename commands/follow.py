@@ -7,6 +7,7 @@ import select
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Generator
 
 from ..bus import events as e
@@ -65,10 +66,7 @@ class Follower:
             self._listen(order(self._client))
             self._screen = _screen(self._json, plans=self._yes)
             stack.callback(self._screen.close)
-            if self._local and not self._json:
-                rehearsal = threading.Timer(REHEARSAL_SECONDS, self._in_background, [self._rehearse])
-                stack.callback(rehearsal.cancel)
-                rehearsal.start()
+            self._rehearse()
             if self._asks:
                 self._keyboard = stack.enter_context(Keyboard(echoes=not self._screen.redraws))
             while not self._finished or self._questions:
@@ -110,10 +108,16 @@ class Follower:
         threading.Thread(target=guarded, daemon=True).start()
 
     def _rehearse(self) -> None:
-        """Loads what the summary needs while the agents work, and not while the user waits."""
-        self._client.project.warm()
-        with contextlib.suppress(CallboardError):
-            self._client.status(self._following.run)
+        """Loads what the summary needs once the agents are at work, and not while the user waits for it."""
+
+        def load() -> None:
+            time.sleep(REHEARSAL_SECONDS)
+            self._client.project.warm()
+            with contextlib.suppress(CallboardError):
+                self._client.status(self._following.run)
+
+        if self._local and not self._json:
+            self._in_background(load)
 
     def _listen(self, following: Following) -> None:
         def pump() -> None:
@@ -171,6 +175,7 @@ class Follower:
             case e.ApprovalDecided() | e.ApprovalExpired():
                 self._questions = [q for q in self._questions if not (q.action and q.action.id == event.id)]
             case e.TeamPhase(phase="execute"):
+                self._rehearse()  # the run now has tasks, whose models are built on first use
                 self._plan_approved = False
             case _:
                 pass

@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "tests"))
 
 from speed import page, peers  # noqa: E402
-from speed.figures import HEADING, line  # noqa: E402
+from speed.figures import table  # noqa: E402
 
 from support.network import loopback_only  # noqa: E402
 
@@ -63,13 +63,13 @@ def main():
         plan = Plan(options.quick, 1 if options.quick else 3, installed if isolated else frozenset())
         print(page.machine())
         for name in sections:
-            print(f"\n## {name}\n{HEADING}", flush=True)
-            rows = []
-            for row in importlib.import_module(f"speed.{name}").measure(plan):
-                rows.append(row)
-                print(line(row), flush=True)
+            print(f"\n## {name}", flush=True)
+            lines = []
+            for text, bar in table(importlib.import_module(f"speed.{name}").measure(plan)):
+                lines.append((text, bar))
+                print(text, flush=True)
             if options.write:
-                page.keep(name, rows)
+                page.keep(name, lines)
                 page.write()
 
 

@@ -16,7 +16,7 @@ class Row:
 
 
 def number(value):
-    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}" if value >= 1 else f"{value:.2g}"
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}" if value >= 1 else f"{value:#.2g}"
 
 
 def spread(samples, unit):
@@ -44,8 +44,23 @@ def versus(measure, ours, theirs, unit, peer, *, times=None, label="", higher_wi
 
 
 def line(row):
-    verdict = {True: "met", False: "**missed**", None: ""}[row.met]
-    return f"| {row.measure} | {row.ours} | {row.beside} | {row.target} | {verdict} |"
+    if isinstance(row, str):
+        return row
+    return cells(row.measure, row.ours, row.beside, row.target, {True: "met", False: "**missed**", None: ""}[row.met])
 
 
-HEADING = "| Measure | Callboard | Beside | Target | |\n|---|---|---|---|---|"
+def cells(*texts):
+    """A line of a table with columns of its own."""
+    return f"| {' | '.join(texts)} |"
+
+
+def heading(*names):
+    return f"\n{cells(*names)}\n|{'---|' * len(names)}"
+
+
+def table(rows):
+    """Each line with its bar, under the usual heading unless the rows bring their own."""
+    for place, row in enumerate(rows):
+        if place == 0 and isinstance(row, Row):
+            yield heading("Measure", "Callboard", "Beside", "Target", "Result"), None
+        yield line(row), row.bar if isinstance(row, Row) else None

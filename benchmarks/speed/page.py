@@ -7,23 +7,22 @@ import platform
 import re
 import subprocess
 import time
-from dataclasses import asdict
 from html import escape
 from pathlib import Path
 
 import psutil
 
-from .figures import HEADING, Row, line, number
+from .figures import number
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGE, CHART = ROOT / "docs/performance.md", ROOT / "docs/performance.svg"
 KEPT = ROOT / ".tools/figures.json"
-"""The rows of each section's last full run on this machine."""
+"""The lines of each section's last full run on this machine."""
 
 
-def keep(section, rows):
+def keep(section, lines):
     KEPT.parent.mkdir(exist_ok=True)
-    KEPT.write_text(json.dumps(_kept() | {section: [asdict(row) for row in rows]}, indent=1))
+    KEPT.write_text(json.dumps(_kept() | {section: lines}, indent=1))
 
 
 def _kept():
@@ -32,14 +31,15 @@ def _kept():
 
 def write():
     """Fills each `<!-- name -->` … `<!-- end -->` of the page that has been measured here."""
-    sections = {name: [Row(**row) for row in rows] for name, rows in _kept().items()}
-    parts = {name: "\n".join([HEADING, *map(line, rows)]) for name, rows in sections.items()} | {"machine": machine()}
+    sections = _kept()
+    parts = {name: "\n".join(text for text, _ in lines) for name, lines in sections.items()}
+    parts["machine"] = f"\n{machine()}"
 
     def filled(found):
-        return f"<!-- {found[1]} -->\n{parts[found[1]]}\n<!-- end -->" if found[1] in parts else found[0]
+        return f"<!-- {found[1]} -->\n{parts[found[1]]}\n\n<!-- end -->" if found[1] in parts else found[0]
 
     PAGE.write_text(re.sub(r"<!-- (\w+) -->.*?<!-- end -->", filled, PAGE.read_text(), flags=re.S))
-    if bars := [row.bar for rows in sections.values() for row in rows if row.bar]:
+    if bars := [bar for lines in sections.values() for _, bar in lines if bar]:
         CHART.write_text(chart(bars))
 
 

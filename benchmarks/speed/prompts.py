@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from .figures import Row
+from .figures import cells, heading
 from .stage import CALLBOARD, Stage
 
 PLAN = "[PLAN]\nAdd an orders table, then serve it.\n[/PLAN]\n" + json.dumps(
@@ -58,8 +58,8 @@ def shared_start(one, other):
 
 def measure(plan):
     whole, resumed = prompts("command"), prompts("acp", "--acp")
+    yield heading("Step", "Whole", "Start shared with an earlier prompt", "To an agent that keeps its conversation")
     for number, (name, _, _) in enumerate(SCRIPT):
         shared = max((shared_start(whole[number], other) for other in whole[:number]), default=0)
         if name:
-            beside = f"{len(resumed[number]):,} to an agent that keeps its conversation"
-            yield Row(name, f"{len(whole[number]):,} bytes, the first {shared:,} as in an earlier prompt", beside)
+            yield cells(name, f"{len(whole[number]):,}", f"{shared:,}", f"{len(resumed[number]):,}")

@@ -31,11 +31,9 @@ def measure(plan):
         yield bounded(f"End of a turn to start of the next, in the chain{suffix}", chain_gaps, "ms", 50)
         yield bounded(f"End of a turn to start of the next, 4 ending at once{suffix}", wide_gaps, "ms", 50)
     if not plan.quick:
-        with Stage(lead=5, work=10, review=5, check="true") as stage:
+        with Stage(lead=5, work=10, review=5) as stage:
             long = [stage.run(independent(8), planned=True)]
-        yield bounded(
-            "The first workload, turns ten times as long, with an instant check", long, "s", 41.2, _over(long, 40)
-        )
+        yield bounded("The first workload, turns ten times as long", long, "s", 41.2, _over(long, 40))
         yield _slow_check()
     yield from _lead_turns()
 

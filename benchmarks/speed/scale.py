@@ -9,7 +9,7 @@ from callboard.bus.events import LogAppend
 from callboard.bus.journal import Journal
 
 from .commands import time_commands
-from .figures import Row, number, spread
+from .figures import Row, cells, heading, number, spread
 from .stage import CALLBOARD, Stage, cpu_seconds, independent, peak_megabytes, timed, until
 
 FLAT = 1.25
@@ -48,9 +48,9 @@ def measure(plan):
     yield from _output(100 // shrink)
     yield from _stored_events(1_000_000 // shrink, plan.repeats)
     yield from _cluster(4 if plan.quick else 20)
-    for name, small in commands[0].items():
-        large = f"{files:,} files {number(commands[1][name])} s; {tasks:,} tasks {number(commands[2][name])} s"
-        yield Row(name, f"{number(small)} s", large)
+    yield heading("Seconds, with the hub running", "100 files, 1 task", f"{files:,} files", f"{tasks:,} tasks")
+    for name in commands[0]:
+        yield cells(name, *(number(seconds[name]) for seconds in commands))
 
 
 def _output(megabytes):

@@ -9,11 +9,12 @@ demo: .venv/.installed
 	@$(BIN)/callboard demo
 
 test: .venv/.developing lint
+	$(BIN)/python tests/install_system.py
 	$(BIN)/python tests/install_programs.py
-	$(BIN)/python tests/install_browser.py
-	$(BIN)/pytest -n 2 -m "not cluster"
+	$(BIN)/pytest -n 3 -m "not cluster"
 
 test-cluster: .venv/.developing
+	$(BIN)/python tests/install_system.py
 	$(BIN)/python tests/install_servers.py
 	$(BIN)/pytest -m cluster
 

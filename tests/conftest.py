@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from support.project import Project
@@ -10,3 +12,12 @@ def project(tmp_path):
     yield made
     made.close()
     assert not log.exists() or "Traceback" not in log.read_text(), log.read_text()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, a test that would be skipped fails."""
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"may not be skipped in CI: {report.longrepr[-1]}"
+    return report

@@ -86,7 +86,8 @@ def test_a_request_is_planned_built_sent_back_fixed_and_landed(project, model, l
     assert any("greeting.txt" in event["intent"] for event in run.events("agent:activity"))
 
     status = project.call("status", "--json").rows[0]
-    assert status["cost_usd"] > 0
+    assert status["spend"]["usd"] > 0
+    assert status["cost_usd"] == (None if status["spend"]["unpriced_turns"] else status["spend"]["usd"])
     assert status["spend"]["tokens"] == len(model.asks) * (INPUT_TOKENS + OUTPUT_TOKENS)
     until(lambda: not working_in(project.stage))
 

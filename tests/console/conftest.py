@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from support.console import NO_BROWSER, Console, chromium, find_browser
@@ -12,7 +10,7 @@ def browser(tmp_path_factory):
     from playwright.sync_api import expect
 
     if not find_browser():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(NO_BROWSER)
+        pytest.skip(NO_BROWSER)
     expect.set_options(timeout=EXPECT_MS)
     with chromium(tmp_path_factory.mktemp("browser")) as started:
         yield started

@@ -204,13 +204,15 @@ from support.project import Project, task
 stage, disk = map(Path, sys.argv[1:3])
 project = Project(stage, **{sys.argv[3]: disk / "place"})
 try:
-    project.script({"work": {"sh": f"cat /dev/zero > {disk}/filler 2>/dev/null; true"}})
+    project.script({"work": [{"sh": f"cat /dev/zero > {disk}/filler 2>/dev/null; true"}, {}]})
     stopped = project.run_plan([task("a")])
     assert stopped.code in (1, 3) and "room" in stopped.err and "Traceback" not in stopped.err, stopped
     project.kill_all()
     (disk / "filler").unlink()
     project.call("resume").exits(0)
-    assert project.text("a.txt") == "a\\n" and project.steps("a") == ["work", "review"], project.steps()
+    # The disk may have stopped the hub, and so the turn, before the agent had finished.
+    ended = [turn["step"] for turn in project.turns(task="a") if turn["end"]]
+    assert project.text("a.txt") == "a\\n" and ended == ["work", "review"], ended
 finally:
     project.close()
 """

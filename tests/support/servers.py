@@ -1,6 +1,5 @@
 """The servers that tests/install_servers.py installs, and a private network to run them in."""
 
-import os
 import socket
 import subprocess
 import urllib.request
@@ -14,14 +13,10 @@ from .network import loopback_only
 from .project import alive, until
 
 
-def lacking(reason):
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
-
-
 def server(name, folder=SERVERS):
     """The pinned binary, never one on PATH."""
     if not (path := folder / "bin" / name).exists():
-        lacking(f"{name} is not installed: run `python tests/install_servers.py`")
+        pytest.skip(f"{name} is not installed: run `python tests/install_servers.py`")
     return path
 
 
@@ -29,7 +24,7 @@ def server(name, folder=SERVERS):
 def private_network():
     with loopback_only() as private:
         if not private:
-            lacking("this needs a network namespace of its own: run it as root on Linux")
+            pytest.skip("this needs a network namespace of its own: run it as root on Linux")
         yield
 
 

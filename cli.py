@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from .commands.connect import head_start
 from .commands.output import complain
 from .errors import CallboardError
 
@@ -139,6 +140,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     atexit.register(gc.freeze)  # or Python would search all that was imported for garbage as it exits
+    head_start(sys.argv[1:])
     application(sys.argv[1:2])(prog_name="callboard")
 
 

@@ -1,13 +1,17 @@
 """Opens the client for a command."""
 
 import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import BadInput
+from ..errors import BadInput, CallboardError
 
 if TYPE_CHECKING:
     from ..client import Client
+    from ..launch import Launcher
 
 
 def here() -> Path:
@@ -17,11 +21,25 @@ def here() -> Path:
         raise BadInput("The current folder no longer exists. Change to your repository.") from None
 
 
+@cache
+def _launcher(folder: Path) -> "Launcher":
+    from ..launch import local_launcher
+
+    return local_launcher(folder, dict(os.environ))
+
+
+def head_start(arguments: Sequence[str]) -> None:
+    """Starts the hub for `run` before its arguments are read, which takes a third as long as the hub does to load."""
+    if arguments[:1] == ["run"] and not any(word.startswith(("-h", "--help", "--invite")) for word in arguments):
+        with suppress(CallboardError):  # the command meets the same cause, and reports it
+            _launcher(here()).ensure_hub()
+
+
 def connect(invite: Path | None = None, *, hub: bool = False, attends: bool = False) -> "Client":
     """With `hub`, the hub is started first, so that it and the client load side by side."""
-    from ..launch import local_launcher, uncollected
+    from ..launch import uncollected
 
-    launcher = None if invite else local_launcher(here(), dict(os.environ))
+    launcher = None if invite else _launcher(here())
     if launcher and hub:
         launcher.ensure_hub()
     with uncollected():

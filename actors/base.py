@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from queue import SimpleQueue
 from types import TracebackType
 from typing import Any, ClassVar, Generic, NamedTuple
 
@@ -39,6 +40,11 @@ class HubActor(pykka.ThreadingActor):
     ) -> None:
         super().__init__()
         self.address, self.stored, self.places, self._report = address, stored, places, report
+
+    @staticmethod
+    def _create_actor_inbox() -> SimpleQueue[Any]:
+        """pykka's own queue locks in Python, at several times the cost."""
+        return SimpleQueue()
 
     def on_receive(self, message: Message) -> None:
         try:

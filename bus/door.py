@@ -12,7 +12,7 @@ from .requests import KeyRole
 
 MOST_AT_ONCE = 2000
 """Frames taken in one go, so that a flood cannot put off a commit."""
-_MORE = int(zmq.SNDMORE)
+MORE, NOBLOCK = int(zmq.SNDMORE), int(zmq.NOBLOCK)
 
 
 class Principal(NamedTuple):
@@ -45,12 +45,15 @@ class Door:
         """The route back, the sender and the frame of each message that waits."""
         with contextlib.suppress(zmq.Again):
             for _ in range(MOST_AT_ONCE):
-                route, *frames = self.socket.recv_multipart(zmq.NOBLOCK)
-                yield from ((route, OWNER, frame) for frame in frames)
+                route, more = self.socket.recv(NOBLOCK), True
+                while more:
+                    frame = self.socket.recv(copy=False)
+                    more = frame.more
+                    yield route, OWNER, frame.bytes
 
     def send(self, route: bytes, frames: list[bytes]) -> None:
         for frame in (route, *frames[:-1]):  # `send_multipart` spends longer on its flags than on sending
-            self.socket.send(frame, _MORE)
+            self.socket.send(frame, MORE)
         self.socket.send(frames[-1])
 
     def close(self) -> None:

@@ -166,21 +166,34 @@ class Journal(Reader):
             self.db.execute("DELETE FROM replies WHERE time < ?", (time.time() - REPLY_SECONDS,))
         self.db.isolation_level = "DEFERRED"
         self.seq = self.last_seq()
+        self._entries: dict[tuple[str, str, object], bytes] = {}
+        """State that is yet to be written. Of many steps in one commit, only the last value counts."""
 
     def commit(self) -> None:
+        self._flush()
         self.db.commit()
+
+    def _flush(self) -> None:
+        if self._entries:
+            self.db.executemany(
+                "INSERT INTO state VALUES (?, ?, ?, ?) "
+                "ON CONFLICT (actor, field, key) DO UPDATE SET value = excluded.value",
+                [(*place, value) for place, value in self._entries.items()],
+            )
+            self._entries.clear()
+
+    def state(self, actor: str, fields: Collection[str] = ()) -> dict[str, Any]:
+        self._flush()
+        return super().state(actor, fields)
 
     def save(self, actor: str, rows: Iterable[Row]) -> None:
         for field, name, value in rows:
-            key = _bindable(name)
+            place = actor, field, _bindable(name)
             if value is None:
-                self.db.execute("DELETE FROM state WHERE actor = ? AND field = ? AND key = ?", (actor, field, key))
+                self._entries.pop(place, None)
+                self.db.execute("DELETE FROM state WHERE actor = ? AND field = ? AND key = ?", place)
             else:
-                self.db.execute(
-                    "INSERT INTO state VALUES (?, ?, ?, ?) "
-                    "ON CONFLICT (actor, field, key) DO UPDATE SET value = excluded.value",
-                    (actor, field, key, value),
-                )
+                self._entries[place] = value
 
     def post(self, actor: str, message: Message) -> int:
         return self.db.execute("INSERT INTO inbox VALUES (NULL, ?, ?)", (actor, dump(message))).lastrowid or 0
@@ -208,6 +221,7 @@ class Journal(Reader):
 
     def forget(self, run: str) -> None:
         """Removes a run's events, and the state of its actors."""
+        self._flush()
         self.db.execute("DELETE FROM events WHERE run = ?", (run,))
         for pattern in (f"run/{run}", f"lead/{run}/*", f"gate/{run}/*"):
             self.db.execute("DELETE FROM state WHERE actor GLOB ?", (pattern,))

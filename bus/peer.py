@@ -16,6 +16,7 @@ from ..config import MAX_MESSAGE_BYTES
 from ..errors import BadInput, CallboardError
 from .bell import Bell
 from .codec import BadFrame, decode, encode
+from .door import MORE, NOBLOCK
 from .model import Message
 from .requests import Request, expect
 
@@ -25,7 +26,6 @@ BEAT_SECONDS = 2.0
 RESEND_BEATS = 3
 """A ROUTER socket drops silently, so what has no reply is sent again. The hub drops duplicates."""
 REDIAL_SECONDS = 0.1
-NOBLOCK = int(zmq.NOBLOCK)
 DENIED = zmq.EVENT_HANDSHAKE_FAILED_AUTH
 
 
@@ -132,12 +132,12 @@ class Peer:
                 self._note(int.from_bytes(self._monitor.recv_multipart()[0][:2], sys.byteorder))
             if self._socket in ready:
                 self._receive()
-            for item in self._bell.take() if self._bell.fileno() in ready else ():
-                if item is None:
-                    return
-                if item[0]:
-                    self._unanswered[item[0]] = item[1]
-                self._write(item[1])
+            items = self._bell.take() if self._bell.fileno() in ready else []
+            sent = [item for item in items if item]
+            self._unanswered.update(item for item in sent if item[0])
+            self._write([data for _, data in sent])
+            if len(sent) < len(items):
+                return
             if time.monotonic() >= next_beat:
                 next_beat, beats = time.monotonic() + BEAT_SECONDS, beats + 1
                 self._watcher.beat()
@@ -154,13 +154,15 @@ class Peer:
             self._watcher.connected()
 
     def _resend(self) -> None:
-        for data in self._unanswered.values():
-            self._write(data)
+        self._write(list(self._unanswered.values()))
 
-    def _write(self, data: bytes) -> None:
-        if self.connected:
-            with contextlib.suppress(zmq.Again):
-                self._socket.send(data, NOBLOCK)
+    def _write(self, frames: list[bytes]) -> None:
+        """As one message, which wakes the hub once. Each frame stands alone, so any of them may be lost."""
+        for place, data in enumerate(frames if self.connected else (), 1):
+            try:
+                self._socket.send(data, NOBLOCK if place == len(frames) else NOBLOCK | MORE)
+            except zmq.Again:
+                continue
 
     def _receive(self) -> None:
         while True:

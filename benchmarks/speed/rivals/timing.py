@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import deque
 
 PAYLOAD = "x" * 300
 WINDOW = 1000
@@ -18,5 +19,10 @@ def report(name, work, count=COUNT):
         print("rate", name, count / (time.perf_counter() - began), flush=True)
 
 
-def windows(count):
-    return [min(WINDOW, count - start) for start in range(0, count, WINDOW)]
+def pipeline(count, send, collect):
+    """Keeps the window full, a quarter at a time. `collect` gives the texts that answer what `send` returned."""
+    flying = deque()
+    for start in range(0, count, WINDOW // 4):
+        flying.append([send() for _ in range(min(WINDOW // 4, count - start))])
+        while len(flying) == 4 or (flying and start + WINDOW // 4 >= count):
+            assert set(collect(flying.popleft())) == {PAYLOAD}

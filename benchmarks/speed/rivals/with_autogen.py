@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from autogen_core import AgentId, MessageContext, RoutedAgent, message_handler, try_get_known_serializers_for_type
 from autogen_ext.runtimes.grpc import GrpcWorkerAgentRuntime, GrpcWorkerAgentRuntimeHost
-from timing import PAYLOAD, report, windows
+from timing import PAYLOAD, pipeline, report
 
 ADDRESS = "127.0.0.1:50051"
 
@@ -39,10 +39,12 @@ async def serve():
     await asyncio.Event().wait()
 
 
-async def pipelined(runtime, count):
-    for size in windows(count):
-        sent = [runtime.send_message(Text(PAYLOAD), AgentId("echo", "default")) for _ in range(size)]
-        assert (await asyncio.gather(*sent))[-1].text == PAYLOAD
+def pipelined(count):
+    pipeline(
+        count,
+        lambda: loop.create_task(caller.send_message(Text(PAYLOAD), AgentId("echo", "default"))),
+        lambda sent: [reply.text for reply in loop.run_until_complete(asyncio.gather(*sent))],
+    )
 
 
 if "--serve" in sys.argv:
@@ -51,6 +53,6 @@ server = subprocess.Popen([sys.executable, *sys.argv, "--serve"], stdout=subproc
 assert server.stdout.readline()
 loop = asyncio.new_event_loop()
 caller = loop.run_until_complete(join())
-report("pipelined", lambda count: loop.run_until_complete(pipelined(caller, count)))
+report("pipelined", pipelined)
 server.kill()
 os._exit(0)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
 
-from timing import COUNT, PAYLOAD, report, windows
+from timing import COUNT, PAYLOAD, pipeline, report
 
 from callboard.actors.base import Deciding
 from callboard.actors.switchboard import Switchboard
@@ -70,9 +70,7 @@ class Caller:
 
 
 def pipelined(count):
-    for size in windows(count):
-        replies = [peer.send(Echo(text=PAYLOAD)) for _ in range(size)]
-        assert all(reply.result().text == PAYLOAD for reply in replies)
+    pipeline(count, lambda: peer.send(Echo(text=PAYLOAD)), lambda sent: [reply.result().text for reply in sent])
 
 
 def one_at_a_time(count):

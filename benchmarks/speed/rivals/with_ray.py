@@ -3,7 +3,7 @@
 import os
 
 import ray
-from timing import PAYLOAD, report, windows
+from timing import PAYLOAD, pipeline, report
 
 
 @ray.remote
@@ -13,8 +13,7 @@ class Echo:
 
 
 def pipelined(count):
-    for size in windows(count):
-        assert ray.get([actor.echo.remote(PAYLOAD) for _ in range(size)])[-1] == PAYLOAD
+    pipeline(count, lambda: actor.echo.remote(PAYLOAD), ray.get)
 
 
 ray.init(

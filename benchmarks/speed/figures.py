@@ -33,7 +33,7 @@ def versus(measure, ours, theirs, unit, peer, *, times=None, label="", higher_wi
     """The spread of the ratio sets our worst sample against the peer's best, and our best against its worst."""
     target = f"≥ {times} times" if times else ""
     if not theirs:
-        return Row(measure, spread(ours, unit), f"{peer} was not run", target)
+        return Row(measure, spread(ours, unit), f"{peer} gave no figure", target)
     over, under = (ours, theirs) if higher_wins else (theirs, ours)
     ratio = statistics.median(over) / statistics.median(under)
     least, most = min(over) / max(under), max(over) / min(under)

@@ -9,13 +9,13 @@ from .peers import programs
 from .stage import CALLBOARD, Stage, chain, cpu_percent, independent, megabytes, timed, until
 
 BERNSTEIN = programs("Bernstein") / "bernstein"
+# Its tick stays at 3 s. With a shorter one it spends its retries on its own spawn limit, and fails.
 SETTINGS = {
     "goal": "Write the files",
     "cli": "generic",
     "model": "stub",
     "max_agents": 4,
     "internal_llm_provider": "none",
-    "tuning": {"orchestrator": {"tick_interval_s": 1}},  # the shortest that it takes; 3 by default
 }
 
 
@@ -71,6 +71,9 @@ def to_landing(start, tasks, work=1, meanwhile=lambda stage: None):
         files = [stage.repo / f"{task['id']}.txt" for task in tasks]
         until(lambda: command.poll() is not None or all(map(Path.exists, files)), 200, every=0.01)
         if not all(map(Path.exists, files)):
+            if start is start_bernstein:
+                print("Bernstein gave up a run, which is left out of its figures.")
+                return None
             raise RuntimeError(f"{command.args} failed:\n{(stage.folder / 'output').read_text()[-3000:]}")
         until(lambda: stage.landed(tasks))
         return time.perf_counter() - began
@@ -83,8 +86,7 @@ def long_turns(start):
     def weigh(stage):
         until(lambda: stage.begun("work"))
         time.sleep(3)
-        # Bernstein wraps each agent in a Python process, which is left out here.
-        own = [each for each in stage.orchestrators() if "generic-cli" not in " ".join(each.cmdline())]
+        own = stage.orchestrators()
         found.extend((megabytes(own), cpu_percent(own, 6)))
 
     return to_landing(start, independent(8), 10, weigh), *found
@@ -96,13 +98,14 @@ def measure(plan):
     for name, tasks in list(workloads.items())[: 1 if plan.quick else None]:
         ours = [to_landing(start_callboard, tasks) for _ in range(plan.repeats)]
         theirs = [to_landing(start_bernstein, tasks) for _ in range(min(plan.repeats, 2) if beside else 0)]
+        theirs = [seconds for seconds in theirs if seconds]
         label = f"Plan to landing, {name}"
         yield versus(f"From a plan file, no review: {name}", ours, theirs, "s", "Bernstein", times=5, label=label)
     yield from _start_up(plan, beside)
     if plan.quick:
         return
     seconds, memory, cpu = ([value] for value in long_turns(start_callboard))
-    theirs = [[value] for value in long_turns(start_bernstein)] if beside else [[], [], []]
+    theirs = [[value] if value else [] for value in long_turns(start_bernstein)] if beside else [[], [], []]
     yield versus(
         "8 tasks, 4 at once, turns of 10 s", seconds, theirs[0], "s", "Bernstein", label="The 8 with 10 s turns"
     )

@@ -27,6 +27,8 @@ from .worktrees import RunCheck, Source, WorktreeManager
 
 REMEMBERED_LEASES = 2000
 SHUTDOWN_SECONDS = 5
+GRACE_SECONDS = 0.5
+"""For a turn that is just ending. Its last words may be what stopped the hub, on a full disk."""
 
 
 class Node:
@@ -141,10 +143,15 @@ class Node:
         """Ends every turn and check. An answer that is already given stays on the shelf for the next node."""
         self._closing.set()
         holdings = list(self.holdings.values())
+        _await_all(holdings, GRACE_SECONDS)
         for held in holdings:
             self.cancel(held)
-        deadline = time.monotonic() + SHUTDOWN_SECONDS
-        for held in holdings:
-            held.over.wait(max(deadline - time.monotonic(), 0))
+        _await_all(holdings, SHUTDOWN_SECONDS)
         self.peer.close()
         pykka.ActorRegistry.stop_all(timeout=SHUTDOWN_SECONDS)
+
+
+def _await_all(holdings: list[Holding], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    for held in holdings:
+        held.over.wait(max(deadline - time.monotonic(), 0))

@@ -81,14 +81,15 @@ class Acp(Program):
             self.spawn(lambda: self._await(self._agent.cancel(session_id=self._session)))
 
     def hear(self, line: str) -> None:
-        if message := decode(line):
-            self._loop.call_soon_threadsafe(self._inbox.put_nowait, message)
-        # Agents report a turn's tokens in a field that the library's schema leaves out.
-        match message:
+        # Agents report a turn's tokens in a field that the library's schema leaves out. They are taken first, since
+        # the turn may end as soon as the library has the message.
+        match message := decode(line):
             case {"result": {"stopReason": _, "usage": {"inputTokens": int(), "outputTokens": int()}}}:
                 self._tokens = _tokens(message["result"]["usage"])
             case _:
                 pass
+        if message:
+            self._loop.call_soon_threadsafe(self._inbox.put_nowait, message)
 
     def gone(self) -> None:
         self._loop.call_soon_threadsafe(self._inbox.put_nowait, None)

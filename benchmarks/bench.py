@@ -23,6 +23,7 @@ SECTIONS = {
     "messages": ("Ray", "AutoGen", "LangGraph", "DBOS"),
     "landing": (),
     "scale": (),
+    "starts": (),
     "prompts": (),
 }
 """Each is a module in speed/, with the peers that it runs."""

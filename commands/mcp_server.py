@@ -13,7 +13,7 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from ..bus.work import Outcome, Phase
-from ..client import Client, Following
+from ..client import Client
 from ..errors import CallboardError
 from ..text import clip, printable
 from .output import plain
@@ -73,7 +73,7 @@ class Tools:
     ) -> Progress:
         """Have the team lead plan a request. Nothing is built until the user has approved the plan."""
         with self._client() as client:
-            return _once_taken_up(client, client.run(request, no_merge=no_merge))
+            return _progress(client, client.run(request, no_merge=no_merge).run)
 
     def follow_run(
         self,
@@ -122,14 +122,14 @@ class Tools:
             plans = [action for action in client.approvals() if action.run == view.run and action.type == "plan"]
             if view.outcome != "waiting" or not (view.question or plans):
                 raise ToolError("The lead has asked nothing, and no plan waits. For more work, call start_run.")
-            return _once_taken_up(client, client.say(text, run=view.run))
+            return _progress(client, client.say(text, run=view.run).run)
 
     def resume_run(self, run: Run = "") -> Progress:
         """Go on with a run that waits or was stopped. It approves nothing: what is undecided still waits."""
         with self._client() as client:
             view = client.status(run)
             if view.outcome in ("waiting", "stopped"):
-                return _once_taken_up(client, client.resume(view.run))
+                return _progress(client, client.resume(view.run).run)
             return _progress(client, view.run)
 
     def stop_run(self, run: Run = "") -> Progress:
@@ -137,11 +137,6 @@ class Tools:
         with self._client() as client:
             client.stop(run)
             return _progress(client, run)
-
-
-def _once_taken_up(client: Client, following: Following) -> Progress:
-    """Before its first event, the journal still shows the run as it was."""
-    return _progress(client, next(iter(following)).run)
 
 
 def _await_outcome(client: Client, run: str) -> None:

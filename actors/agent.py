@@ -56,7 +56,8 @@ class Agent(NodeActor):
         self._opened_for: tuple[str, Launch] | None = None
         self._held: Holding | None = None
         self._watch: Watch | None = None
-        self._always: list[str] = []
+        self._always: dict[str, list[str]] = {}
+        """What the user has allowed for always in this run. Later runs read it from the settings, where it may go."""
         self._idle = 0.0
 
     def on_receive(self, message: Holding | Placed | Answered | Cancel | Permitted | Rest) -> None:
@@ -137,7 +138,7 @@ class Agent(NodeActor):
         launch = self._opened_for[1]
         conversation = self._shelf.conversation(turn, launch.name, launch.cwd)
         watch = Watch(held, turn, self._shelf, conversation, log_path(self._shelf.folder, turn.run, turn.agent))
-        watch.allow, self._watch = [*launch.allow, *self._always], watch
+        watch.allow, self._watch = [*launch.allow, *self._always.get(turn.run, ())], watch
         return held.in_background(lambda: self._converse(held, worktree, backend, watch))
 
     def _converse(self, held: Holding, worktree: Worktree, backend: Backend, watch: Watch) -> None:
@@ -169,7 +170,8 @@ class Agent(NodeActor):
 
     def _answered(self, held: Holding, worktree: Worktree, answer: Answer | None) -> None:
         watch, self._watch, self._idle = self._watch, None, 0.0
-        self._always = watch.allow if watch else []
+        run = held.job.run
+        self._always = {run: [*self._always.get(run, ()), *(watch.granted if watch else ())]}
         if not answer or answer.fault:
             self._close()
         if answer and answer.fault == "conversation" and watch and watch.resumes:

@@ -29,6 +29,7 @@ class Watch:
         self._held, self._turn, self._shelf = held, turn, shelf
         self.conversation, self.resumes = conversation, bool(conversation.memo)
         self.allow: list[str] = []
+        self.granted: list[str] = []
         self.timeout: tuple[Fault, str] | None = None
         self._scrubber = Scrubber(held.secrets)
         self._lock = threading.Lock()
@@ -144,7 +145,7 @@ class Watch:
         self._keep(self.conversation.but(memo=memo))
 
     def permit(self, tool: str, detail: str, command: str | None) -> bool:
-        if command is not None and permitted(command, self.allow):
+        if command is not None and permitted(command, [*self.allow, *self.granted]):
             return True
         held, id = self._held, os.urandom(3).hex()
         what = {"tool": held.safe(tool), "detail": held.safe(detail), "command": held.safe(command or "")}
@@ -157,7 +158,7 @@ class Watch:
         answer = self._answers.get(id)
         allowed = bool(answer and answer.allowed)
         if answer and allowed and answer.always and command:
-            self.allow.append(command)
+            self.granted.append(command)
         self.note(f"\n[{'Allowed' if allowed else 'Denied'}: {what['tool']} {what['command'] or what['detail']}]\n")
         return allowed
 

@@ -138,9 +138,7 @@ class Desk(Reading):
         for id in self.reader.runs(RUNS_SEARCHED):
             if (ends := load_run(self.reader, id, ("base", "tip"))).base != ends.tip:
                 run = load_run(self.reader, id)
-                if any(
-                    task.agent == agent and task.state == "merged" and not task.landed for task in run.tasks.values()
-                ):
+                if any(task.agent == agent and task.unlanded for task in run.tasks.values()):
                     yield run
 
     def _idle_work(self, agent: str) -> Run:
@@ -169,9 +167,7 @@ class Desk(Reading):
         _require_idle(run)
         if any(task.state in BUSY for task in run.tasks.values()):
             raise CallboardError(f"Run {run.id} has tasks under way. Finish them with `callboard resume --no-merge`.")
-        theirs = (
-            task for task in run.tasks.values() if task.agent == agent and task.state == "merged" and not task.landed
-        )
+        theirs = (task for task in run.tasks.values() if task.agent == agent and task.unlanded)
         last = max(theirs, key=lambda task: task.merged_at)
         for task in run.tasks.values():
             if task.state == "merged" and {last.id, last.parent} & set(task.needs):

@@ -92,7 +92,7 @@ def solo_pick(request: str, agent: str, terms: Terms, modules: ModuleMap) -> tup
 def carried_work(run: Run) -> tuple[Carried, ...]:
     carried: list[Carried] = []
     for task in sorted(run.tasks.values(), key=lambda task: task.merged_at):
-        if task.state == "merged" and not task.landed:
+        if task.unlanded:
             id = task.id if task.id.endswith(")") else f"{task.id} ({run.id})"
             needs = tuple(each.assignment.id for each in carried[-1:])
             change = Change(base=task.base, commit=task.commit, tree="", files=task.change.files if task.change else ())

@@ -200,7 +200,7 @@ def _tell_author(run: Run, task: Task, text: str) -> None:
 
 def _revert(run: Run, task: Task) -> None:
     busy = any(each.state == "merging" for each in run.tasks.values())
-    if task.state != "merged" or task.landed or busy:
+    if not task.unlanded or busy:
         return run.say(f'"{task.id}" was not reverted, since the run has moved on.')
     complete(run, task, "dispensed", reason=f"The user reverted it. Its commit was {task.commit[:12]}.")
     return rebuild(run, run.base)
@@ -221,7 +221,7 @@ def claimed(run: Run, task: Task, message: Claimed) -> None:
 def superseded(run: Run, by: str) -> None:
     """A named agent's next run has taken this one's unlanded work with it."""
     if run.outcome == "ready":
-        for task in [each for each in run.tasks.values() if each.state == "merged" and not each.landed]:
+        for task in [each for each in run.tasks.values() if each.unlanded]:
             run.move(task, "dispensed", reason=f"Carried over to run {by}.")
         run.tip, run.outcome, run.reason = run.base, "answered", f"Its work was carried over to run {by}."
 

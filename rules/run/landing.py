@@ -49,7 +49,7 @@ def rebuild(run: Run, base: str, tree: str = "") -> None:
             run.edit(task, behind=True)  # the user's commits may mend what it failed on
     run.base, run.tip, run.tree, run.final_job, run.checked = base, base, tree, "", ""
     run.send(QUEUE, Rebuild(run=run.id, base=base))
-    for task in [each for each in run.tasks.values() if each.state == "merged" and not each.landed]:
+    for task in [each for each in run.tasks.values() if each.unlanded]:
         run.move(task, "passed")
 
 
@@ -125,7 +125,7 @@ def _land(run: Run) -> None:
 
 
 def _held(run: Run) -> bool:
-    authors = (task for task in run.tasks.values() if task.state == "merged" and not task.landed)
+    authors = (task for task in run.tasks.values() if task.unlanded)
     itself = all(merges_itself(run.terms, task.agent, _role(run, task.role)) for task in authors)
     return not run.forced and (run.terms.flags.no_merge or not itself)
 

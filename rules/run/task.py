@@ -97,6 +97,11 @@ class Task(Value):
     def under_way(self) -> bool:
         return bool(self.base) and self.state not in OVER
 
+    @property
+    def unlanded(self) -> bool:
+        """On the run branch, and not yet on the user's."""
+        return self.state == "merged" and not self.landed
+
     def assignment(self) -> Assignment:
         agent, shared = self.agent or self.role, self.model_dump(include={"id", "why", "needs", "files", "exports"})
         return Assignment(agent=agent, task=self.text, **shared)

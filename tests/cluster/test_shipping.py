@@ -5,7 +5,7 @@ from callboard.bus.requests import Ok, Refused
 from callboard.bus.work import Change, CheckResult, Usage
 from callboard.config import MAX_WORK_BYTES
 from callboard.workspace import bundles
-from support.project import task
+from support.project import task, until
 
 
 def finish(node, lease, **result):
@@ -58,6 +58,7 @@ def test_a_result_that_its_commit_does_not_bear_out_is_not_believed(cluster, pro
         lease = next_turn(node)
         assert complaint in lease.error and (lease.job.step, lease.job.commit) == ("work", base)
     assert project.git("for-each-ref", "refs/callboard/work", "refs/callboard/received") == ""
+    until(lambda: cluster.client.status(run).spend.turns >= len(lies))  # a lease can outrun the last charge
     assert cluster.client.status(run).cost_usd == 0.25 * len(lies)
 
     # A key that the node says nothing of still goes back to its author.

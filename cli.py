@@ -14,8 +14,8 @@ import typer
 from typer.core import TyperGroup
 
 from .commands.connect import head_start
-from .commands.output import complain
 from .errors import CallboardError
+from .terminal.output import complain
 
 # One line a command: its name, and the function or Typer in commands/ that is it. The docstring is its help.
 # `--help` loads all of these modules, so each imports what is heavy inside its functions.

@@ -53,7 +53,7 @@ class Launcher:
         self._starts.append(time.monotonic())
         with self.places.hub_log.open("ab") as log:
             self._process = subprocess.Popen(
-                module_command("actors.boot", self.places.home, self.places.root),
+                module_command("actors.hub.boot", self.places.home, self.places.root),
                 cwd=self.places.folder,
                 env=self.env,
                 stdin=subprocess.DEVNULL,
@@ -71,3 +71,9 @@ class Launcher:
 
 def local_launcher(folder: Path, env: Mapping[str, str]) -> Launcher:
     return Launcher(Places(state_home(env), find_root(folder, env)), env)
+
+
+def start_node(places: Places) -> subprocess.Popen[bytes]:
+    """The node's standard input is its lifeline: it closes when the hub dies, and the node then ends its turns."""
+    command = module_command("actors.node.local", places.home, places.root)
+    return subprocess.Popen(command, cwd=places.folder, stdin=subprocess.PIPE, start_new_session=True)

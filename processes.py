@@ -172,7 +172,7 @@ class Child:
         self._exited, self._interrupted = threading.Event(), False
         self._input: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._errors = Excerpt(4000)
-        alarm, self._bell = os.pipe()
+        alarm, self._inbox = os.pipe()
         self._alarm = os.fdopen(alarm, "rb", 0)
         # On a full disk the first record's mark still finds the tree.
         with suppress(OSError):
@@ -279,7 +279,7 @@ class Child:
     def _watch(self) -> None:
         self._process.wait()
         self._exited.set()
-        os.close(self._bell)
+        os.close(self._inbox)
         self._end_tree()
         self.close_input()
         self._ended.set()

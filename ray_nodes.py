@@ -81,7 +81,7 @@ def host_node(invite: str, slots: int) -> str:
 
 def _serve(slots: int) -> None:
     """The node's process. It drains when its input closes, which it does however its Ray worker ends."""
-    from .actors.remote_node import serve_node
+    from .actors.node.remote import serve_node
 
     def lifeline() -> None:
         os.read(sys.stdin.fileno(), 1)

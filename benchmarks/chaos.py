@@ -95,7 +95,7 @@ def kind_of(process, command):
             return "command"
         if process.name() == "git":
             return "git"
-        kinds = {"callboard.actors.boot": "hub", "callboard.actors.local_node": "node", str(AGENT): "agent"}
+        kinds = {"callboard.actors.hub.boot": "hub", "callboard.actors.node.local": "node", str(AGENT): "agent"}
         kind = next((kind for word, kind in kinds.items() if word in words), None)
         # Between fork and exec, a child still looks like its parent.
         return kind if process.parent().cmdline() != words else None

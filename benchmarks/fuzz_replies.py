@@ -8,9 +8,9 @@ import time
 import traceback
 
 from callboard.config import MAX_REPLY_BYTES
-from callboard.rules.assignments import Unreadable, read_delegation, read_handoffs
-from callboard.rules.markup import MAX_MENDED
-from callboard.rules.replies import read_modules, read_plan, read_report, read_verdict
+from callboard.rules.replies.assignments import Unreadable, read_delegation, read_handoffs
+from callboard.rules.replies.markup import MAX_MENDED
+from callboard.rules.replies.reports import read_modules, read_plan, read_report, read_verdict
 
 READERS = {
     "delegation": read_delegation,

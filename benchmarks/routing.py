@@ -21,8 +21,8 @@ from callboard.config import MAX_PLAN_BYTES, Settings, load_settings, read_text
 from callboard.errors import CallboardError
 from callboard.prompts import catalogue
 from callboard.prompts.render import load_overrides, render
-from callboard.rules.assignments import Unreadable, read_delegation
-from callboard.rules.routing import closest, pick
+from callboard.rules.replies.assignments import Unreadable, read_delegation
+from callboard.rules.routing.picking import closest, pick
 
 
 class Deaf:

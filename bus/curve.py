@@ -10,8 +10,8 @@ from zmq.auth.thread import ThreadAuthenticator
 
 from ..errors import BadInput, CallboardError
 from .codec import encode
-from .door import MOST_AT_ONCE, Door, Principal
 from .keys import Key, Keyring, split_address
+from .listener import MOST_AT_ONCE, Listener, Principal
 from .requests import Refused
 
 REVOKED = Refused(reason="The hub has revoked this invite. Ask for a new one.")
@@ -20,7 +20,7 @@ ROUTE_SECONDS = 300
 EVERY_INTERFACE = ("0.0.0.0", "*", "[::]")
 
 
-class CurveDoor(Door):
+class CurveListener(Listener):
     def __init__(self, keyring: Keyring) -> None:
         secret = keyring.hub_secret()
         super().__init__()

@@ -4,9 +4,10 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from .checks import CheckResult, Scope
 from .model import Message, Value
 from .requests import KeyRole, Request
-from .work import Brief, Change, CheckResult, Fault, Step, Terms, Usage
+from .work import Brief, Change, Fault, RunConfig, Step, Usage
 
 LOCAL_NODE = "local"
 HEARTBEAT_SECONDS = 2
@@ -41,6 +42,8 @@ class Turn(BaseJob):
     brief: Brief
     base: str = ""
     """The commit against which a writer's change is taken, or a reader's diff is shown."""
+    depth: int = 0
+    """Its task's hops from the team lead."""
     tier: Literal["", "cheap", "strong"] = ""
 
     @property
@@ -51,6 +54,11 @@ class Turn(BaseJob):
 class Check(BaseJob):
     kind: Literal["check"] = "check"
     tree: str = ""
+    scope: Scope = "final"
+    base: str = ""
+    """The run's base. Its files say what the check is, and a test that fails there is excused."""
+    since: str = ""
+    """The commit on which the work that is being judged stands."""
 
 
 Job = Annotated[Turn | Check, Field(discriminator="kind")]
@@ -86,7 +94,7 @@ class Lease(Message):
     durable: ClassVar[bool] = False
     id: str
     job: Job
-    terms: Terms
+    config: RunConfig
     attempt: int = 0
     """Rises when a try has ended, and not when its node was lost."""
     error: str = ""

@@ -3,6 +3,7 @@
 from typing import ClassVar, Literal
 
 from ..config import Limits, Settings
+from .causes import Cause
 from .jobs import Turn
 from .model import Message, Value
 from .work import (
@@ -13,15 +14,14 @@ from .work import (
     Delegation,
     Module,
     ModuleMap,
-    Outcome,
+    RunConfig,
     Spend,
     Step,
-    Terms,
     Usage,
     Verdict,
 )
 
-# To a run, from the desk
+# To a run, from the user
 
 
 class Carried(Value):
@@ -34,7 +34,7 @@ class Carried(Value):
 
 class Begin(Message):
     ticket: str
-    terms: Terms
+    config: RunConfig
     request: str
     branch: str
     base: str
@@ -50,7 +50,7 @@ class Begin(Message):
 
 class Resume(Message):
     ticket: str
-    terms: Terms
+    config: RunConfig
     intent: Literal["resume", "merge", "say", "revert"] = "resume"
     text: str = ""
     target: str = ""
@@ -92,10 +92,10 @@ class Budget(Value):
 
 
 class Open(Message):
-    """Lets a run's jobs start, under these terms."""
+    """Lets a run's jobs start, under this configuration."""
 
     run: str
-    terms: Terms
+    config: RunConfig
     budgets: tuple[Budget, ...]
     width: int
     spent: dict[str, Spend]
@@ -149,8 +149,7 @@ class BudgetSpent(Message):
 class Stuck(Message):
     """The run cannot go on until the user has done something."""
 
-    reason: str
-    outcome: Outcome = "waiting"
+    cause: Cause
     drain: bool = False
 
 
@@ -205,6 +204,11 @@ class Consulted(Message):
     text: str = ""
     plan: str | None = None
     tech: str = ""
+    answer: str | None = None
+    """The request was a question, and this is the answer."""
+    remarks: str = ""
+    """What the lead says beside its plan and its assignments."""
+    notes: tuple[str, ...] = ()
     delegation: Delegation | None = None
     modules: tuple[Module, ...] = ()
     problem: str = ""
@@ -326,7 +330,7 @@ class Attended(Message):
     attended: bool
 
 
-# To the clerk
+# To the recorder
 
 
 class Flagged(Message):
@@ -365,6 +369,8 @@ class Rebuild(Message):
 
     run: str
     base: str
+    branch: str = ""
+    """The user's branch, on which the work will land."""
 
 
 class Submit(Message):
@@ -430,6 +436,8 @@ class Stack(Message):
     run: str
     id: str
     onto: str
+    branch: str = ""
+    """The user's branch, on which the work will land."""
     candidates: tuple[Candidate, ...]
     settings: Settings
 

@@ -14,11 +14,11 @@ import zmq
 
 from ..config import MAX_MESSAGE_BYTES
 from ..errors import BadInput, CallboardError
-from .bell import Bell
 from .codec import BadFrame, decode, encode
-from .door import MORE, NOBLOCK
+from .listener import MORE, NOBLOCK
 from .model import Message
 from .requests import Request, expect
+from .waking_queue import WakingQueue
 
 M = TypeVar("M", bound=Message)
 
@@ -49,7 +49,7 @@ class Peer:
         self._watcher = watcher
         self._name = os.urandom(8).hex()
         self._serial = itertools.count()
-        self._bell: Bell[tuple[str, bytes] | None] = Bell()
+        self._inbox: WakingQueue[tuple[str, bytes] | None] = WakingQueue()
         self._futures: dict[str, Future[Message]] = {}
         self._unanswered: dict[str, bytes] = {}
         self.error: CallboardError | None = None
@@ -78,7 +78,7 @@ class Peer:
 
     def post(self, request: Request) -> None:
         """Sends once, if there is a hub. No reply comes."""
-        self._bell.put(("", encode("", request)))
+        self._inbox.put(("", encode("", request)))
 
     def send(self, request: Request) -> Future[Message]:
         """Sends until the hub has replied, through restarts."""
@@ -87,7 +87,7 @@ class Peer:
         if len(data) > MAX_MESSAGE_BYTES:
             raise BadInput(f"The request is larger than the limit of {MAX_MESSAGE_BYTES:,} bytes.")
         future = self._futures[id] = Future[Message]()
-        self._bell.put((id, data))
+        self._inbox.put((id, data))
         if self.error:
             self._fail(self.error)
         return future
@@ -96,7 +96,7 @@ class Peer:
         return expect(self.send(request).result(), kind)
 
     def close(self) -> None:
-        self._bell.put(None)
+        self._inbox.put(None)
         if threading.current_thread() is not self._thread:
             self._thread.join()
 
@@ -112,11 +112,11 @@ class Peer:
             self._socket.disable_monitor()
             self._monitor.close(linger=0)
             self._socket.close(linger=200 if self.connected else 0)
-            self._bell.close()
+            self._inbox.close()
 
     def _loop(self) -> None:
         poller = zmq.Poller()
-        for source in (self._socket, self._monitor, self._bell.fileno()):
+        for source in (self._socket, self._monitor, self._inbox.fileno()):
             poller.register(source, zmq.POLLIN)
         last_connected = time.monotonic()
         next_beat, beats = last_connected + BEAT_SECONDS, 0
@@ -132,7 +132,7 @@ class Peer:
                 self._note(int.from_bytes(self._monitor.recv_multipart()[0][:2], sys.byteorder))
             if self._socket in ready:
                 self._receive()
-            items = self._bell.take() if self._bell.fileno() in ready else []
+            items = self._inbox.take() if self._inbox.fileno() in ready else []
             sent = [item for item in items if item]
             self._unanswered.update(item for item in sent if item[0])
             self._write([data for _, data in sent])

@@ -24,7 +24,7 @@ Environment = Annotated[dict[str, str], AfterValidator(_fits_a_process)]
 class Request(Message):
     """A message that a peer may send. Its class, not its sender, says where it goes and who may send it."""
 
-    address: ClassVar[str] = "desk"
+    address: ClassVar[str] = "orders"
     roles: ClassVar[tuple[KeyRole, ...]] = ("operator",)
 
 

@@ -1,20 +1,8 @@
 """What queries return."""
 
+from .checks import CheckResult
 from .model import Message, Value
-from .work import (
-    Action,
-    Assignment,
-    CheckResult,
-    Hire,
-    ModuleMap,
-    Origin,
-    Outcome,
-    Phase,
-    Report,
-    Spend,
-    TaskState,
-    Verdict,
-)
+from .work import Action, Assignment, Hire, ModuleMap, Origin, Outcome, Phase, Report, Spend, TaskState, Verdict
 
 
 class TaskView(Value):
@@ -35,6 +23,7 @@ class TaskView(Value):
     commit: str
     """Its commit on the run branch, or else its latest work."""
     report: Report
+    check: CheckResult | None
     verdicts: dict[str, Verdict]
     reason: str
     origin: Origin | None

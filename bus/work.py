@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from ..config import Settings
+from .checks import CheckResult
 from .model import Value
 
 Step = Literal["plan", "assign", "map", "work", "review", "fix", "resolve", "decide", "validate", "chat"]
@@ -71,6 +72,7 @@ class Assignment(Value):
     agent: str
     task: str
     id: str = ""
+    title: str = ""
     why: str = ""
     needs: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
@@ -102,6 +104,11 @@ class Report(Value):
     """The labelled lines of a worker's or a lead's reply."""
 
     summary: str = ""
+    subject: str = ""
+    """For the commit."""
+    blocked: str = ""
+    """What the agent needs before it can finish."""
+    notes: tuple[str, ...] = ()
     exports: tuple[str, ...] = ()
     entry_file: str = ""
     preview_cmd: str = ""
@@ -114,6 +121,16 @@ class Verdict(Value):
     passed: bool
     issues: tuple[str, ...] = ()
     text: str = ""
+    notes: tuple[str, ...] = ()
+    """Its NOTE lines, and whatever else the reviewer says beside a pass."""
+
+
+class Note(Value):
+    """Something that an agent wants the lead and the user to know."""
+
+    agent: str
+    text: str
+    task: str = ""
 
 
 class Usage(Value):
@@ -153,6 +170,17 @@ class Spend(Value):
         return None if self.unpriced_turns else self.cost_usd
 
 
+class LeftOut(Value):
+    """Something in a worktree that is not part of its change."""
+
+    path: str
+    why: str
+    saved: str = ""
+    """Where it can be found."""
+    may_be_work: bool = False
+    """Its author is asked about it, once."""
+
+
 class Change(Value):
     """A worktree's content as one private commit on top of `base`, and what git says of it."""
 
@@ -168,15 +196,7 @@ class Change(Value):
     """Changed settings, prompt overrides and agent programs' permission files."""
     warnings: tuple[str, ...] = ()
     """A sentence for the reviewer on each deleted test, and on each change to the check's own scripts."""
-
-
-class CheckResult(Value):
-    passed: bool
-    command: str = ""
-    """Empty when there was no check to run."""
-    output: str = ""
-    cause: Literal["check", "setup", "missing", "overtime"] = "check"
-    seconds: float = 0.0
+    left_out: tuple[LeftOut, ...] = ()
 
 
 class Teammate(Value):
@@ -219,11 +239,18 @@ class Brief(Value):
     feedback: str = ""
     """What is new: the user's words, a check's output, a review, or why the last reply was unusable."""
     cause: str = ""
-    """Where `feedback` comes from: user, check, review, hook, secret, protected, conflict, lead, error or reply."""
+    """Where `feedback` comes from: user, check, review, hook, secret, protected, conflict, lead, error, reply,
+    blocked or left-out."""
     summary: str = ""
     """What the author said of the work."""
     conflicts: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    baseline: CheckResult | None = None
+    """How the check did on the run's base, once that is known."""
+    checked: CheckResult | None = None
+    """How it did on the work that is to be judged. None if it has not run on that."""
+    notes: tuple[Note, ...] = ()
+    attachments: tuple[str, ...] = ()
     diff: str = ""
     wrap_up: bool = False
     """The lead may assign nothing more."""
@@ -238,9 +265,10 @@ class Flags(Value):
     no_merge: bool = False
     pr: bool = False
     skip_permissions: bool = False
+    no_sandbox: bool = False
 
 
-class Terms(Value):
+class RunConfig(Value):
     """What a run works under, read from the user's checkout when it starts or resumes."""
 
     settings: Settings

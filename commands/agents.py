@@ -5,10 +5,10 @@ from typing import Annotated
 from typer import Argument, Context, Option, Typer
 
 from ..errors import BadInput
+from ..terminal.output import Span, emit, show, table, tell
+from ..terminal.wording import who
 from .connect import connect
 from .options import Json
-from .output import Span, emit, show, table, tell
-from .wording import who
 
 agents = Typer(help="List, hire, change and fire named agents.", invoke_without_command=True)
 

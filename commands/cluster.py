@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from ..errors import BadInput
+from ..terminal.output import emit, note, show, table, tell
 from .connect import connect, here
 from .options import Json
-from .output import emit, note, show, table, tell
 
 if TYPE_CHECKING:
     from ..places import Places
@@ -33,7 +33,7 @@ def hub(
     Commands in the repository use it, and start none of their own. With --listen, nodes, observers and operators
     on other machines can join by invite.
     """
-    from ..actors.resident import serve_resident
+    from ..actors.hub.resident import serve_resident
 
     serve_resident(_places(), listen, advertise, not no_local_node, note)
 
@@ -110,7 +110,7 @@ def node(
     from ..places import state_home
 
     credential = read_invite(invite)
-    from ..actors.remote_node import serve_node
+    from ..actors.node.remote import serve_node
 
     serve_node(credential, state_home(os.environ), name, slots, health_file, note)
 

@@ -53,7 +53,7 @@ def offer_repository() -> None:
     import subprocess
 
     from ..places import NoRepository, find_root
-    from .output import at_terminal, confirm
+    from ..terminal.output import at_terminal, confirm
 
     if not at_terminal() or any(here().iterdir()):
         return

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
+from ..terminal.output import note, tell
 from .connect import here
-from .output import note, tell
 
 
 def console(

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ..terminal.output import emit, paragraph, show, tell
+from ..terminal.wording import state
 from .connect import connect
 from .options import Invite, Json
-from .output import emit, paragraph, show, tell
-from .wording import state
 
 Id = Annotated[str, Argument(metavar="ID", help="An action's id, from `callboard approvals`.")]
 

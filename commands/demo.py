@@ -10,8 +10,8 @@ from typing import Annotated
 from typer import Exit, Option
 
 from ..errors import BadInput, CallboardError
+from ..terminal.output import field, paragraph, show
 from .options import Json
-from .output import field, paragraph, show
 
 SCRIPT = Path(__file__).with_name("demo.toml")
 AGENT = Path(__file__).with_name("demo_agent.py")
@@ -45,7 +45,7 @@ def demo(
     show([[("Callboard demo", "bold")], *paragraph(NOTICE, "yellow"), []], sys.stderr if json else None)
 
     from ..client import Client
-    from .follow import Follower
+    from ..terminal.follow import Follower
 
     with Client(env=env, launcher=launcher) as client:
         follower = Follower(client, {"yes": True}, json=json, asks=False, advises=False)

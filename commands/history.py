@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ..errors import BadInput
+from ..terminal.output import Span, emit, field, note, show, table, tell
+from ..terminal.wording import count, duration, moment, spent, state
 from .connect import connect
 from .options import Json
-from .output import Span, emit, field, note, show, table, tell
 from .watching import NO_RUNS
-from .wording import count, duration, moment, spent, state
 
 if TYPE_CHECKING:
     from ..client import Client
@@ -74,8 +74,8 @@ def _list_runs(client: "Client", limit: int, json: bool) -> None:
 
 
 def _show_run(client: "Client", run: str) -> None:
-    from .progress import Narrator
-    from .reports import standing_of, summary_report
+    from ..terminal.progress import Narrator
+    from ..terminal.reports import standing_of, summary_report
 
     view, narrator = client.status(run), Narrator()
     show(line for event in client.events(view.run) for line in narrator.lines(event))

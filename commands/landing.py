@@ -6,11 +6,11 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from ..errors import CallboardError
+from ..terminal.output import at_terminal, confirm, emit, note, parts, show, table, tell
+from ..terminal.wording import count
 from .connect import connect
 from .options import Json, Pr
-from .output import at_terminal, confirm, emit, note, parts, show, table, tell
 from .runs import set_going
-from .wording import count
 
 Work = Annotated[
     str, Argument(metavar="RUN|AGENT", help="A run's id or an agent; default: the latest run.", show_default=False)
@@ -64,7 +64,7 @@ def revert(agent: Annotated[str, Argument(metavar="AGENT")], json: Json = False)
     The rest of its run is checked again and held. It exits 1 if the rest fails that check.
     """
     with connect(hub=True) as client:
-        from .follow import EXIT_CODES, Follower
+        from ..terminal.follow import EXIT_CODES, Follower
 
         follower = Follower(client, {"no_merge": True}, json=json, asks=False)
         code = follower.follow(lambda client: client.revert(agent))

@@ -15,10 +15,10 @@ from pydantic import BaseModel, Field
 from ..bus.work import Outcome, Phase
 from ..client import Client
 from ..errors import CallboardError
+from ..terminal.output import plain
+from ..terminal.progress import Narrator
+from ..terminal.reports import plan_report, standing_of, summary_report
 from ..text import clip, printable
-from .output import plain
-from .progress import Narrator
-from .reports import plan_report, standing_of, summary_report
 
 INSTRUCTIONS = """\
 Callboard runs a team of coding agents on this git repository, and lands only work that passed the check and a review.

@@ -8,10 +8,10 @@ from typing import Annotated
 from typer import Option
 
 from ..errors import BadInput
+from ..terminal.output import note, tell
 from .connect import connect
 from .extras import require_extra
 from .options import Invite
-from .output import note, tell
 
 
 def metrics(

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from ..terminal.output import at_terminal, confirm, emit, note, tell
 from .connect import connect
 from .options import Json, Run
-from .output import at_terminal, confirm, emit, note, tell
 
 
 def preview(

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
+from ..terminal.output import tell
 from .extras import require_extra
 from .observe import until_signalled
-from .output import tell
 
 
 def ray(

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from ..errors import BadInput
+from ..terminal.output import at_terminal, emit, tell
 from .connect import connect, offer_repository
 from .options import Budget, Detach, InRun, Invite, Json, NoMerge, Parallel, Pr, Run, SkipPermissions, Yes
-from .output import at_terminal, emit, tell
 
 if TYPE_CHECKING:
     from ..client import Client, Following, RunFlags
@@ -129,7 +129,7 @@ def set_going(
         if detach:
             started = next(iter(order(client))).run  # by its first event, other commands can see it
             return emit({"run": started}) if json else tell(started)
-        from .follow import Follower
+        from ..terminal.follow import Follower
 
         raise Exit(Follower(client, flags, json=json, asks=asks, local=not invite).follow(order))
 

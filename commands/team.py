@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..errors import BadInput
+from ..terminal.output import emit, paragraph, show, table, tell
+from ..terminal.wording import count, who
 from .connect import connect
 from .options import Json
-from .output import emit, paragraph, show, table, tell
-from .wording import count, who
 
 
 def route(

@@ -4,10 +4,10 @@ import os
 
 from typer import Exit
 
+from ..terminal.output import at_terminal, emit, field, note, paragraph, show, tell
+from ..terminal.wording import count
 from .connect import connect, here, offer_repository
 from .options import Json
-from .output import at_terminal, emit, field, note, paragraph, show, tell
-from .wording import count
 
 
 def init(json: Json = False) -> None:
@@ -34,7 +34,7 @@ def doctor(json: Json = False) -> None:
 
     It exits 1 if something would stop a run.
     """
-    from ..examination import examine
+    from ..client.doctor import examine
 
     findings = examine(dict(os.environ), here())
     problems = sum(not finding.ok for finding in findings)

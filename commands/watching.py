@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ..terminal.output import emit, note, parts, show
 from .connect import connect
 from .options import InRun, Invite, Json, Run
-from .output import emit, note, parts, show
 
 Follow = Annotated[bool, Option("--follow", "-f", help="Keep printing until the run has finished.")]
 NO_RUNS = 'There are no runs yet. Start one with: callboard run "what you want"'
@@ -21,7 +21,7 @@ def status(run: Run = "", json: Json = False, invite: Invite = None) -> None:
         view = client.status(run)
         if json:
             return emit(view)
-        from .reports import standing_of, status_report
+        from ..terminal.reports import standing_of, status_report
 
         return show(status_report(view, standing_of(client, view, local=not invite)))
 
@@ -46,7 +46,7 @@ def events(
     if run and all_runs:
         raise BadInput("Give a run or --all-runs, not both.")
     with connect(invite) as client:
-        from .progress import event_line
+        from ..terminal.progress import event_line
 
         if all_runs:
             stream = client.subscribe(types=types or (), after=after, wait=follow)

@@ -7,14 +7,14 @@ from ..client import Client
 from ..errors import CallboardError
 
 if TYPE_CHECKING:
-    from ..showing import Showing
+    from ..client.preview import OpenPreview
 
 
 class Previews:
     def __init__(self) -> None:
         self.calls = (self.preview, self.run_preview, self.stop_preview)
         self._lock = threading.RLock()
-        self._showing: Showing | None = None
+        self._showing: OpenPreview | None = None
         self._subject: object = None
         self._url = ""
 

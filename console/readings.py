@@ -8,9 +8,9 @@ from pydantic import Field
 
 from ..bus.events import EVENTS, Event
 from ..client import Client
+from ..client.project import COLOURS
 from ..config import BUILT_IN_BACKENDS, Settings
 from ..errors import BadInput
-from ..project import COLOURS
 from ..text import Excerpt
 
 OUTPUT = ("log:append", "agent:activity")

@@ -7,15 +7,15 @@ from ..bus.messages import Attended, Decided, Expire, Propose, Settled
 from ..bus.model import Message
 from ..bus.requests import Decide, Ok, Refused
 from ..bus.work import Action, ActionType
-from .state import CLERK, REPLY, SUPERVISOR, TRANSIENT, State, Unexpected, run_address
+from .state import RECORDER, REPLY, SUPERVISOR, TRANSIENT, State, Unexpected, run_address
 
 RUN = "run"
 CARRIERS: dict[ActionType, tuple[str, ...]] = {
     "plan": (RUN,),
-    "parallelize": (RUN, CLERK),
-    "raise_max_parallel": (CLERK,),
+    "parallelize": (RUN, RECORDER),
+    "raise_max_parallel": (RECORDER,),
     "raise_budget": (RUN,),
-    "permission": (SUPERVISOR, CLERK),
+    "permission": (SUPERVISOR, RECORDER),
     "accept": (RUN,),
     "protected_change": (RUN,),
 }

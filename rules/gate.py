@@ -8,9 +8,9 @@ from ..bus.messages import Ahead, Hear, Heard
 from ..bus.model import Message, Value
 from ..bus.work import Verdict
 from ..text import clip
-from .roster import free_name
+from .replies.verdicts import read_verdict
+from .routing.roster import free_name
 from .state import SUPERVISOR, State, Unexpected, run_address
-from .verdicts import read_verdict
 
 REVIEW, REVIEWER = "review", "reviewer"
 MAX_REVIEW = 50_000

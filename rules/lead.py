@@ -3,14 +3,15 @@
 from dataclasses import dataclass, field
 
 from ..bus import events
+from ..bus.causes import Cause
 from ..bus.jobs import Done, Turn
 from ..bus.messages import Consult, Consulted, Route, Routed, Stuck, Wake, Withdraw
 from ..bus.model import Message
 from ..bus.work import Delegation
 from ..config import Limits
-from .assignments import Unreadable, read_delegation
-from .replies import read_modules, read_plan
-from .roster import TEAM
+from .replies.assignments import Unreadable, read_delegation
+from .replies.reports import read_modules, read_plan
+from .routing.roster import TEAM
 from .state import ROUTER, SUPERVISOR, State, Unexpected, run_address
 
 
@@ -64,12 +65,11 @@ def _wake(lead: Lead, wake: Wake) -> None:
 def _ask(lead: Lead, turn: Turn) -> None:
     counted = turn.area == TEAM
     if counted and lead.rounds >= lead.limits.hard_ceiling_rounds:
-        reason = (
-            f"{turn.agent} has had {lead.rounds} turns (hard_ceiling_rounds) and has not finished. Land what passed "
-            "with `callboard merge`, or direct it with `callboard say`."
-        )
+        reason = f"{turn.agent} has had {lead.rounds} turns (hard_ceiling_rounds) and has not finished."
         lead.emit(events.LimitReached(run=turn.run, agent=turn.agent, limit="hard_ceiling_rounds", detail=reason))
-        lead.send(run_address(turn.run), Stuck(reason=reason, drain=True))
+        lead.send(
+            run_address(turn.run), Stuck(cause=Cause(kind="lead_ceiling", agent=turn.agent, detail=reason), drain=True)
+        )
         return
     wrap_up = counted and lead.rounds >= lead.limits.budget_rounds
     lead.rounds += 1

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..bus import events
+from ..bus.causes import Cause
+from ..bus.checks import CheckResult, Scope
 from ..bus.jobs import Check, Done, Result
 from ..bus.messages import (
     Advance,
@@ -23,7 +25,6 @@ from ..bus.messages import (
     Withdraw,
 )
 from ..bus.model import Message, Value
-from ..bus.work import CheckResult
 from ..config import Settings
 from .state import QUEUE, REPOSITORY, SUPERVISOR, State, Unexpected, run_address
 
@@ -34,6 +35,8 @@ YOUNG = 0.25
 class Lane(Value):
     run: str
     tip: str
+    base: str = ""
+    branch: str = ""
     waiting: tuple[Candidate, ...] = ()
     """In order. The first `len(stacked)` are the batch."""
     stacked: tuple[Merged, ...] = ()
@@ -51,11 +54,21 @@ class Queue(State):
     settings: dict[str, Settings] = field(default_factory=dict[str, Settings])
 
 
-def check_job(id: str, run: str, reply_to: str, commit: str, tree: str = "") -> Check:
+def check_job(id: str, run: str, reply_to: str, commit: str, tree: str, scope: Scope, base: str, since: str) -> Check:
     """A check of work that no one agent owns."""
     seat = f"{run}/merge-queue"
     return Check(
-        id=id, run=run, reply_to=reply_to, agent="merge-queue", seat=seat, conversation=seat, commit=commit, tree=tree
+        id=id,
+        run=run,
+        reply_to=reply_to,
+        agent="merge-queue",
+        seat=seat,
+        conversation=seat,
+        commit=commit,
+        tree=tree,
+        scope=scope,
+        base=base,
+        since=since,
     )
 
 
@@ -71,7 +84,7 @@ def check_event(scope: str, check: CheckResult) -> events.CheckFinished:
 def rule(queue: Queue, message: Message) -> None:
     match message:
         case Rebuild():
-            queue.lanes[message.run] = Lane(run=message.run, tip=message.base)
+            queue.lanes[message.run] = Lane(run=message.run, tip=message.base, base=message.base, branch=message.branch)
             queue.send(REPOSITORY, Advance(run=message.run, commit=message.base))
         case Land():
             queue.send(REPOSITORY, message)
@@ -119,7 +132,14 @@ def _drive(queue: Queue, lane: Lane) -> None:
     if lane.stage == "idle" and lane.waiting:
         lane = lane.but(stage="stacking", job=queue.next_id())
         batch = lane.waiting[:1] if lane.singly else lane.waiting
-        stack = Stack(run=lane.run, id=lane.job, onto=lane.tip, candidates=batch, settings=queue.settings[lane.run])
+        stack = Stack(
+            run=lane.run,
+            id=lane.job,
+            onto=lane.tip,
+            branch=lane.branch,
+            candidates=batch,
+            settings=queue.settings[lane.run],
+        )
         queue.send(REPOSITORY, stack)
     queue.lanes[lane.run] = lane
 
@@ -129,7 +149,7 @@ def _idle(lane: Lane) -> Lane:
 
 
 def _blocked(queue: Queue, lane: Lane, reason: str) -> Lane:
-    queue.send(run_address(lane.run), Stuck(reason=reason, drain=True))
+    queue.send(run_address(lane.run), Stuck(cause=Cause(kind="git_blocked", detail=reason), drain=True))
     return lane.but(stage="blocked", job="")
 
 
@@ -147,7 +167,7 @@ def _stacked(queue: Queue, lane: Lane, stacked: Stacked) -> Lane:
     if late and _worth_restarting(lane, queue.now):
         return _idle(lane)
     lane = lane.but(stage="checking", job=queue.next_id())
-    queue.send(SUPERVISOR, check_job(lane.job, lane.run, QUEUE, top.commit, top.tree))
+    queue.send(SUPERVISOR, check_job(lane.job, lane.run, QUEUE, top.commit, top.tree, "queue", lane.base, lane.tip))
     return lane
 
 

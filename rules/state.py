@@ -11,7 +11,7 @@ from ..bus.events import Event
 from ..bus.model import Message
 
 SUPERVISOR, ROUTER, APPROVALS, QUEUE = "supervisor", "router", "approvals", "queue"
-REPOSITORY, CLERK, SHIPPING = "repository", "clerk", "shipping"
+REPOSITORY, RECORDER, SHIPPING = "repository", "recorder", "shipping"
 EVENTS, REPLY, HUB = "events", "reply", "hub"
 """Not actors: the subscribers, whoever sent the request that is being handled, and the switchboard."""
 

@@ -1,8 +1,8 @@
 import pytest
 
 from callboard.config import load_settings, parse_settings
+from callboard.config.editing import edit_settings
 from callboard.errors import BadInput
-from callboard.settings_file import edit_settings
 
 CLEAN = 'check = "pytest -k café"\ngates = ["review", "qa"]\n\n[areas.dev]\nmax_parallel = 3\n'
 

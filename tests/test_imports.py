@@ -1,6 +1,8 @@
 """Imports run one way, and the rules touch nothing."""
 
 import ast
+import graphlib
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -9,15 +11,15 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     {"cli"},
     {"commands"},
+    {"terminal"},
     {"console", "observers", "ray_nodes"},
-    {"client", "project", "connection", "showing", "examination"},
+    {"client"},
     {"actors"},
     {"rules", "backends", "workspace", "prompts"},
-    {"bus", "settings_file", "launch"},
+    {"bus", "launch"},
     {"config", "places", "processes"},
     {"errors", "text"},
 ]
-MAY_MEET = LAYERS[3]
 LEVEL = {name: level for level, layer in enumerate(LAYERS) for name in layer}
 SOURCES = [
     *ROOT.glob("*.py"),
@@ -43,7 +45,7 @@ def imports(path):
 def test_a_layer_imports_only_those_below_it(layer):
     for path in (path for path in SOURCES if path.relative_to(ROOT).parts[0].removesuffix(".py") == layer):
         for name in {name[1:] for name in imports(path) if name.startswith(".")} - {layer}:
-            assert LEVEL[name] > LEVEL[layer] or {name, layer} <= MAY_MEET, f"{path.relative_to(ROOT)} imports {name}"
+            assert LEVEL[name] > LEVEL[layer], f"{path.relative_to(ROOT)} imports {name}"
 
 
 def test_every_top_level_module_has_a_layer():
@@ -53,3 +55,21 @@ def test_every_top_level_module_has_a_layer():
 def test_rules_do_no_io_and_read_no_clock():
     for path in (ROOT / "rules").rglob("*.py"):
         assert not {*IMPURE, ".processes", ".places"} & set(imports(path)), path
+
+
+def modules_imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            place = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            named = [place / f"{alias.name}.py" for alias in node.names]
+            yield from (file for file in (place.with_suffix(".py"), *named) if file.is_file())
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    order = graphlib.TopologicalSorter({path: set(modules_imported_by(path)) for path in SOURCES})
+    assert set(order.static_order()) == set(SOURCES)
+
+
+def test_the_wheel_holds_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    assert set(listed) == {".".join(("callboard", *path.parent.relative_to(ROOT).parts)) for path in SOURCES}

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from callboard.client import Client
+from callboard.client.project import Project
 from callboard.config import parse_settings
-from callboard.project import Project
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]

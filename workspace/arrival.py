@@ -7,7 +7,7 @@ from ..bus.work import Change
 from . import bundles
 from .findings import Findings
 from .git import Blocked, Git, ref_name
-from .rig import Rig
+from .tooling import Tooling
 from .worktree import WORK_REFS
 
 
@@ -31,7 +31,7 @@ def take_in(
         tree, *parents = git("rev-parse", f"{commit}^{{tree}}", f"{commit}^@").split()
         if parents != [base]:
             raise Blocked(f"Its commit {commit} is not one commit on top of {base}.")
-        found = Findings(git, base, tree).change(commit, Rig("", "", {}, env, 0), "", conflicts, ())
+        found = Findings(git, base, tree).change(commit, Tooling("", "", {}, env, 0), "", conflicts, ())
         if wrong := [n for n in ("base", "tree", "files", "protected") if getattr(claimed, n) != getattr(found, n)]:
             raise Blocked(f"What it says of its commit is not so: {', '.join(wrong)}.")
         refs[WORK_REFS + ref_name(ref)] = commit

@@ -10,8 +10,8 @@ from ..processes import Cancel
 from ..text import clip, printable
 from .git import Blocked, Git, encode, fields, is_stand_in, is_write_failure
 from .pool import Pool
-from .rig import Rig
 from .staging import stage
+from .tooling import Tooling
 
 _HOOKS: tuple[str, ...] = ("pre-commit", "prepare-commit-msg", "commit-msg")
 _SIGNING_SECONDS = 180
@@ -64,16 +64,18 @@ class Committer:
             )
         raise self._git.failure(command, answer)
 
-    def run_hooks(self, pool: Pool, candidate: str, parent: str, message: str, rig: Rig, cancel: Cancel) -> Hooked:
+    def run_hooks(
+        self, pool: Pool, candidate: str, parent: str, message: str, tooling: Tooling, cancel: Cancel
+    ) -> Hooked:
         """Shows the hooks a worktree in which `candidate` is staged on top of `parent`, as `git commit` would."""
-        worktree = pool.claim("hooks", "", candidate, rig.env)
-        worktree.begin("hooks", candidate, rig.env, writes=False)
-        if not (ready := worktree.set_up(rig, cancel)).passed:
+        worktree = pool.claim("hooks", "", candidate, tooling.env)
+        worktree.begin("hooks", candidate, tooling.env, writes=False)
+        if not (ready := worktree.set_up(tooling, cancel)).passed:
             raise Blocked(
                 f"The set-up for the commit hooks failed: {ready.command}\n{clip(ready.output, 2000)}\n"
                 "Mend the set-up, then try again."
             )
-        git = worktree.site.open(rig.env)
+        git = worktree.site.open(tooling.env)
         git.set_refs({"HEAD": parent})
         file = Path(worktree.site.contents.git_dir, "COMMIT_EDITMSG")
         file.write_bytes(encode(message.strip() + "\n"))
@@ -82,7 +84,9 @@ class Committer:
         # `git commit` would also run post-commit, which may push.
         for hook in self.hooks:
             command = ["git", "-c", f"core.hooksPath={self._folder}", "hook", "run", hook, "--", *arguments[hook]]
-            result = worktree.run(shlex.join(command), rig, cancel, worktree.environment(rig) | {"GIT_EDITOR": ":"})
+            result = worktree.run(
+                shlex.join(command), tooling, cancel, worktree.environment(tooling) | {"GIT_EDITOR": ":"}
+            )
             if cancel.is_set():
                 raise Blocked(f"The {hook} hook was stopped.")
             if not result.passed:

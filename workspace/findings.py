@@ -10,7 +10,7 @@ from ..bus.work import Change
 from ..config import SETTINGS_FILE
 from ..text import printable, secret_values
 from .git import Delta, Git, encode, listing, read_deltas
-from .rig import Rig
+from .tooling import Tooling
 
 _PATCH = ("diff-tree", "-r", "-M", "-z", "--raw", "-p", "-U0", "--no-prefix", "--ignore-submodules=none")
 _MOST_BINARY_BYTES = 1_000_000
@@ -59,7 +59,9 @@ class Findings:
         self._git, self.base, self.tree = git, base, tree
         self.deltas, self._patch = read_deltas(git(*_PATCH, base, tree))
 
-    def change(self, commit: str, rig: Rig, check: str, conflicts: Sequence[str], notes: Sequence[str]) -> Change:
+    def change(
+        self, commit: str, tooling: Tooling, check: str, conflicts: Sequence[str], notes: Sequence[str]
+    ) -> Change:
         lines = self._lines()
         files = sorted({path for delta in self.deltas for path in (delta.old_path, delta.path)})
         return Change(
@@ -68,7 +70,7 @@ class Findings:
             tree=self.tree,
             files=tuple(map(printable, files)),
             markers=tuple(printable(p) for p in lines if printable(p) in conflicts and _has_markers(p, lines[p].added)),
-            secrets=tuple(map(printable, dict.fromkeys(self._secrets(lines, rig)))),
+            secrets=tuple(map(printable, dict.fromkeys(self._secrets(lines, tooling)))),
             protected=tuple(printable(path) for path in files if _PROTECTED.search(path)),
             warnings=tuple(map(printable, (*_warnings(self.deltas, lines, check), *notes))),
         )
@@ -86,9 +88,9 @@ class Findings:
                 lines.update(_read_patch(read_deltas(output)[1]))
         return lines
 
-    def _secrets(self, lines: Mapping[str, Lines], rig: Rig) -> Iterator[str]:
-        values = dict.fromkeys(filter(None, rig.secrets), "a secret from the environment")
-        for name, content in rig.copies.items():
+    def _secrets(self, lines: Mapping[str, Lines], tooling: Tooling) -> Iterator[str]:
+        values = dict.fromkeys(filter(None, tooling.secrets), "a secret from the environment")
+        for name, content in tooling.copies.items():
             values |= dict.fromkeys(_secret_values(content), f"a secret value from {name}")
         for path, text in lines.items():
             shaped = [(hit, what) for what, shape in _SHAPES.items() for hit in re.findall(shape, text.added)]

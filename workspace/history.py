@@ -14,7 +14,7 @@ from .landing import Landing, find_branch, land
 from .pool import Cleaned, Pool
 from .records import exclusive
 from .replay import replay
-from .rig import Rig
+from .tooling import Tooling
 
 RUN_TRAILER = "Callboard-Run"
 UNDO_TRAILER = "Callboard-Undo"
@@ -79,19 +79,21 @@ class History:
         self._root, self._env, self._scratch, self._records = root, env, scratch, records
         self._git = Git(root, env, "quiet")
 
-    def stack(self, onto: str, entries: Sequence[Entry], rig: Rig, cancel: Cancel | None = None) -> Stack:
+    def stack(self, onto: str, entries: Sequence[Entry], tooling: Tooling, cancel: Cancel | None = None) -> Stack:
         """One commit for each entry, each on top of the last, up to the first that conflicts or that a hook refuses."""
         committer = Committer(self._root, self._env)
         commits: list[Stacked] = []
         for entry in entries:
-            result = self._stack_one(committer, commits[-1].commit if commits else onto, entry, rig, cancel or Cancel())
+            result = self._stack_one(
+                committer, commits[-1].commit if commits else onto, entry, tooling, cancel or Cancel()
+            )
             if isinstance(result, Problem):
                 return Stack(tuple(commits), result)
             commits.append(result)
         return Stack(tuple(commits))
 
     def _stack_one(
-        self, committer: Committer, parent: str, entry: Entry, rig: Rig, cancel: Cancel
+        self, committer: Committer, parent: str, entry: Entry, tooling: Tooling, cancel: Cancel
     ) -> Stacked | Problem:
         git, message = self._git, entry.message
         replayed = replay(git, parent, entry.base, entry.commit)
@@ -104,7 +106,7 @@ class History:
             candidate = git.private_commit(replayed.tree, [parent], "For the commit hooks")
             pool = self._hook_pool()
             with exclusive(self._scratch):
-                hooked = committer.run_hooks(pool, candidate, parent, message, rig, cancel)
+                hooked = committer.run_hooks(pool, candidate, parent, message, tooling, cancel)
                 pool.release("")
             if hooked.tree != replayed.tree:
                 files = tuple(printable(delta.path) for delta in git.deltas(replayed.tree, hooked.tree))

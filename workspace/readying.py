@@ -7,15 +7,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from ..bus.work import CheckResult
+from ..bus.checks import CheckResult
 from .detect import MANIFESTS
 from .environment import own_venv
 from .git import Blocked, Git, fields
 from .leftovers import is_usual, lineage, loose, remove, seal, sweep, under
 from .records import exclusive
-from .rig import Rig
 from .site import Site
 from .staging import look
+from .tooling import Tooling
 
 Shell = Callable[[str], CheckResult]
 
@@ -23,13 +23,13 @@ _READY = CheckResult(passed=True, cause="setup")
 _TAMPERED = "tampered"
 
 
-def set_up(site: Site, git: Git, rig: Rig, command: str, shell: Shell) -> CheckResult:
+def set_up(site: Site, git: Git, tooling: Tooling, command: str, shell: Shell) -> CheckResult:
     contents = site.contents
     steps = _steps(site.path, command)
-    if not (steps or rig.copies or contents.copies or contents.outputs or contents.patches):
+    if not (steps or tooling.copies or contents.copies or contents.outputs or contents.patches):
         return _READY
     present = all(os.path.lexists(site.path / path) for path in site.kept())
-    if present and contents.fingerprint == _fingerprint(git, rig, command):
+    if present and contents.fingerprint == _fingerprint(git, tooling, command):
         return _READY.but(command=command)
 
     _revert_patches(site, git)
@@ -38,12 +38,12 @@ def set_up(site: Site, git: Git, rig: Rig, command: str, shell: Shell) -> CheckR
         before = look(git, "--ignored=matching")
         contents.before_setup = [p for p in (*before.changed, *before.untracked) if not under(p, site.kept())]
         intact &= all(under(path, site.kept()) or is_usual(site.path, path) for path in before.ignored)
-    for name in set(contents.copies) - set(rig.copies):
+    for name in set(contents.copies) - set(tooling.copies):
         remove(site.path / name)
-    contents.copies, contents.fingerprint = sorted(rig.copies), ""
+    contents.copies, contents.fingerprint = sorted(tooling.copies), ""
     site.store()
 
-    for name, content in rig.copies.items():
+    for name, content in tooling.copies.items():
         _place(site.path, name, content)
     result = _READY
     if (site.path / ".gitmodules").exists():
@@ -56,7 +56,7 @@ def set_up(site: Site, git: Git, rig: Rig, command: str, shell: Shell) -> CheckR
 
     _note_outputs(site, git)
     contents.seal = seal(site.path, site.kept()) if intact else _TAMPERED
-    contents.fingerprint = _fingerprint(git, rig, command) if result.passed else ""
+    contents.fingerprint = _fingerprint(git, tooling, command) if result.passed else ""
     site.store()
     return result
 
@@ -104,13 +104,13 @@ def _steps(worktree: Path, command: str) -> list[str]:
     return [*steps, command] if command else steps
 
 
-def _fingerprint(git: Git, rig: Rig, command: str) -> str:
-    digest = hashlib.sha256(repr((command, sorted(rig.copies.items()))).encode())
+def _fingerprint(git: Git, tooling: Tooling, command: str) -> str:
+    digest = hashlib.sha256(repr((command, sorted(tooling.copies.items()))).encode())
     if _steps(git.folder, command):
         named = {word for word in re.findall(r"[\w./-]+", command) if os.path.isfile(git.folder / word)}
         named |= {"Makefile"} if re.search(r"\bmake\b", command) else set[str]()
         tracked = set(fields(git("ls-files", "-z", "--", *(f":(glob)**/{pattern}" for pattern in MANIFESTS))))
-        for name in sorted((named | tracked) - set(rig.copies)):
+        for name in sorted((named | tracked) - set(tooling.copies)):
             with suppress(OSError):
                 digest.update(os.fsencode(name) + hashlib.sha256((git.folder / name).read_bytes()).digest())
     if (git.folder / ".gitmodules").exists():

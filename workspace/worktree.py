@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from ..bus.work import Change, CheckResult
+from ..bus.checks import CheckResult
+from ..bus.work import Change
 from ..processes import Cancel, free_port, run_shell
 from ..text import clip, printable, redact
 from . import readying
@@ -16,9 +17,9 @@ from .environment import own_venv, worktree_env
 from .findings import copied_secrets
 from .git import PRIVATE_REFS, Git, listing, ref_name, terminated
 from .leftovers import is_usual, remove, seal, sweep, under
-from .rig import Rig
 from .site import Site
 from .staging import look, stage
+from .tooling import Tooling
 
 MAX_CHECK_OUTPUT = 16_000
 WORK_REFS = f"{PRIVATE_REFS}work/"
@@ -140,46 +141,46 @@ class Worktree:
         git.set_refs({ref: commit})
         return ref
 
-    def commands(self, rig: Rig) -> tuple[str, str]:
+    def commands(self, tooling: Tooling) -> tuple[str, str]:
         """The set-up and the check, as given or as detected here."""
-        found = detect(self.path, rig.setup, rig.check)
+        found = detect(self.path, tooling.setup, tooling.check)
         return found.setup, found.check
 
-    def environment(self, rig: Rig) -> dict[str, str]:
-        return self._environment(rig, borrow=not own_venv(self.path))
+    def environment(self, tooling: Tooling) -> dict[str, str]:
+        return self._environment(tooling, borrow=not own_venv(self.path))
 
-    def _environment(self, rig: Rig, *, borrow: bool) -> dict[str, str]:
+    def _environment(self, tooling: Tooling, *, borrow: bool) -> dict[str, str]:
         with _handing_out_ports:
             while not self._port:
                 self._port = 0 if (port := free_port()) in _ports else port
             _ports.add(self._port)
-        return worktree_env(rig.env, self.path, self.site.repo, borrow=borrow) | {"PORT": str(self._port)}
+        return worktree_env(tooling.env, self.path, self.site.repo, borrow=borrow) | {"PORT": str(self._port)}
 
-    def set_up(self, rig: Rig, cancel: Cancel | None = None) -> CheckResult:
+    def set_up(self, tooling: Tooling, cancel: Cancel | None = None) -> CheckResult:
         def shell(step: str) -> CheckResult:
             # Our own commands build on the user's Python. Theirs must not install into it.
-            env = self._environment(rig, borrow=rig.setup is None or step == "python3 -m venv .venv")
-            return self.run(step, rig, cancel, {"CI": "true", "GIT_TERMINAL_PROMPT": "0", **env})
+            env = self._environment(tooling, borrow=tooling.setup is None or step == "python3 -m venv .venv")
+            return self.run(step, tooling, cancel, {"CI": "true", "GIT_TERMINAL_PROMPT": "0", **env})
 
         with self.lock:
-            return readying.set_up(self.site, self.site.open(rig.env), rig, self.commands(rig)[0], shell)
+            return readying.set_up(self.site, self.site.open(tooling.env), tooling, self.commands(tooling)[0], shell)
 
-    def check(self, rig: Rig, cancel: Cancel | None = None) -> CheckResult:
+    def check(self, tooling: Tooling, cancel: Cancel | None = None) -> CheckResult:
         """Judges the files that would land, and leaves them as they were."""
         with self.lock:
-            if not (command := self.commands(rig)[1]):
+            if not (command := self.commands(tooling)[1]):
                 return CheckResult(passed=True)
-            git, contents = self.site.open(rig.env), self.site.contents
+            git, contents = self.site.open(tooling.env), self.site.contents
             exact, self._exact = self._exact, None
             if contents.unsaved:
                 stage(self.site, git, contents.start)
             swept = self._swept + sweep(git, self.site.kept(), contents.folders)
             readying.forget_if_tampered(self.site, git)
-            if not (ready := self.set_up(rig, cancel)).passed:
+            if not (ready := self.set_up(tooling, cancel)).passed:
                 return ready
             # Under CI, test runners don't wait for a key or write new snapshots.
-            env = {"CI": "true", **self.environment(rig)} if rig.check is None else self.environment(rig)
-            result = self.run(command, rig, cancel, env)
+            env = {"CI": "true", **self.environment(tooling)} if tooling.check is None else self.environment(tooling)
+            result = self.run(command, tooling, cancel, env)
             self._tidy(git, exact)
             if not result.passed and (missed := [path for path in swept if not is_usual(self.path, path)]):
                 note = f"Git ignores or cannot hold these, so they were removed before the check: {listing(missed)}."
@@ -200,28 +201,32 @@ class Worktree:
         if not (status.staged or contents.job or contents.patches) and status.head == (exact or contents.start):
             self._exact = status.head
 
-    def run(self, command: str, rig: Rig, cancel: Cancel | None, env: Mapping[str, str]) -> CheckResult:
+    def run(self, command: str, tooling: Tooling, cancel: Cancel | None, env: Mapping[str, str]) -> CheckResult:
         started = time.monotonic()
-        shell = partial(run_shell, cwd=self.path, env=env, records=self._records, timeout=rig.timeout, cancel=cancel)
+        shell = partial(
+            run_shell, cwd=self.path, env=env, records=self._records, timeout=tooling.timeout, cancel=cancel
+        )
         done = shell(command)
         if done.code in _KILLED and not (done.timed_out or done.cancelled):
             done = shell(command)
-        output = clip(redact(printable(done.output), (*rig.secrets, *copied_secrets(rig.copies))), MAX_CHECK_OUTPUT)
+        output = clip(
+            redact(printable(done.output), (*tooling.secrets, *copied_secrets(tooling.copies))), MAX_CHECK_OUTPUT
+        )
         result = CheckResult(passed=not done.code, command=command, output=output, seconds=time.monotonic() - started)
         if done.timed_out:
-            return result.but(cause="overtime", output=f"{output}\nEnded after {rig.timeout:g} seconds.".lstrip())
+            return result.but(cause="overtime", output=f"{output}\nEnded after {tooling.timeout:g} seconds.".lstrip())
         # A script or a dependency that is missing may be the agent's to add. A program that the command names is not.
         unknown = re.findall(r"^\S*sh: (?:(?:line )?\d+: )?([^\s/]+): (?:command )?not found", output, re.M)
         if done.code == 127 and set(unknown) & set(re.split(r"[\s;&|()]+", command)):
             return result.but(cause="missing")
         return result
 
-    def snapshot(self, base: str, ref: str, rig: Rig, conflicts: Sequence[str] = ()) -> Change:
+    def snapshot(self, base: str, ref: str, tooling: Tooling, conflicts: Sequence[str] = ()) -> Change:
         """All that the agent left, as one private commit on top of `base`."""
         with self.lock:
-            self.ensure(self.site.contents.start or base, rig.env)
-            git, contents = self.site.open(rig.env), self.site.contents
-            contents.copies = sorted({*contents.copies, *rig.copies})
+            self.ensure(self.site.contents.start or base, tooling.env)
+            git, contents = self.site.open(tooling.env), self.site.contents
+            contents.copies = sorted({*contents.copies, *tooling.copies})
             staged = stage(self.site, git, base)
             commit = git.private_commit(staged.findings.tree, [base], SNAPSHOT_SUBJECT + ref_name(ref))
             head = f"refs/heads/{self.branch}" if self.branch else "HEAD"
@@ -229,7 +234,7 @@ class Worktree:
             self.site.attach(git, self.branch, commit)
             contents.unsaved, self._exact = False, commit if staged.exact else None
             self.site.store()
-            return staged.findings.change(commit, rig, self.commands(rig)[1], conflicts, staged.notes)
+            return staged.findings.change(commit, tooling, self.commands(tooling)[1], conflicts, staged.notes)
 
     def diff(self, base: str, commit: str, limit: int) -> str:
         """A summary and then the patch, in at most `limit` characters. The summary is the last to be cut."""

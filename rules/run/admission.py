@@ -6,7 +6,7 @@ from collections import Counter
 from ...bus import events
 from ...bus.work import Assignment, Delegation, Origin, TaskState
 from ...text import clip
-from ..roster import TEAM, free_name
+from ..routing.roster import TEAM, free_name
 from .state import Run
 from .task import DONE, OVER, Counts, Task
 

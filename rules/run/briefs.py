@@ -7,8 +7,8 @@ from ...bus.jobs import Turn
 from ...bus.messages import Consult
 from ...bus.work import Brief, Step, Teammate
 from ..lead import lead_address
-from ..roster import ARCHITECT, DEV, TEAM, directory, hired, roster
-from ..routing import is_hard
+from ..routing.picking import is_hard
+from ..routing.roster import ARCHITECT, DEV, TEAM, directory, hired, roster
 from ..state import SUPERVISOR
 from .state import Run
 from .task import HOLDS_A_SLOT, OVER, Task
@@ -17,7 +17,7 @@ BOARD_LINES = 12
 
 
 def common(run: Run, **more: Any) -> Brief:
-    return Brief(request=run.request, plan=run.plan, check=run.check or "").but(**more)
+    return Brief(request=run.request, plan=run.plan, check=run.check or "", baseline=run.baseline).but(**more)
 
 
 def take_turn(run: Run, task: Task) -> Task:
@@ -29,17 +29,17 @@ def take_turn(run: Run, task: Task) -> Task:
 
 
 def _worker_turn(run: Run, task: Task) -> Turn:
-    hire = run.terms.hires.get(task.role)
+    hire = run.config.hires.get(task.role)
     brief = common(
         run,
         task=task.assignment(),
         lead=run.settings.area(task.area).lead if run.mode != "solo" or task.parent else "",
         needs=needed(run, task),
         team=_board(run, task),
-        roster=tuple(role for role in hired(run.terms) if role.name != task.role) if may_hand_off(run, task) else (),
+        roster=tuple(role for role in hired(run.config) if role.name != task.role) if may_hand_off(run, task) else (),
         modules=run.modules if task.area == DEV else None,
-        lessons=run.terms.lessons,
-        preferences=run.terms.preferences,
+        lessons=run.config.lessons,
+        preferences=run.config.preferences,
         feedback=task.feedback,
         cause=task.cause,
         summary=task.report.summary,
@@ -60,6 +60,7 @@ def _worker_turn(run: Run, task: Task) -> Turn:
         brief=brief,
         base=task.base,
         commit=task.commit,
+        depth=task.depth,
         tier=("strong" if is_hard(task.text) else "cheap") if run.mode == "solo" else "",
     )
 
@@ -86,15 +87,15 @@ def _template(task: Task) -> str:
 
 def may_hand_off(run: Run, task: Task) -> bool:
     """Workers in a team don't delegate."""
-    return run.mode == "solo" and task.role in run.terms.hires
+    return run.mode == "solo" and task.role in run.config.hires
 
 
 def seat(run: Run, task: Task) -> str:
-    return f"hired/{task.agent}" if task.role in run.terms.hires else f"{run.id}/{task.agent}"
+    return f"hired/{task.agent}" if task.role in run.config.hires else f"{run.id}/{task.agent}"
 
 
 def conversation(run: Run, task: Task) -> str:
-    return seat(run, task) if task.role in run.terms.hires else f"{seat(run, task)}/{task.id}"
+    return seat(run, task) if task.role in run.config.hires else f"{seat(run, task)}/{task.id}"
 
 
 def leaves(run: Run, ids: tuple[str, ...]) -> list[Task]:
@@ -117,12 +118,12 @@ def consult(run: Run, step: Step, template: str, area: str = TEAM, about: Task |
     brief = common(
         run,
         task=about and about.assignment(),
-        roster=roster(run.terms, run.modules, area),
+        roster=roster(run.config, run.modules, area),
         cap=run.cap(area),
         assignments_left=max(run.limits.max_delegations - len(run.tasks), 0),
         modules=run.modules if run.modules.modules and area in (TEAM, DEV) else None,
         team=results(run, area),
-        preferences=run.terms.preferences,
+        preferences=run.config.preferences,
     )
     turn = Turn(
         id="",
@@ -141,7 +142,7 @@ def consult(run: Run, step: Step, template: str, area: str = TEAM, about: Task |
         commit=(about.commit if about and step == "decide" else "") or run.tip,
     )
     known = tuple(task.id for task in run.tasks.values() if task.area == area)
-    question = Consult(turn=turn, directory=directory(run.terms, run.modules, area), known=known, limits=run.limits)
+    question = Consult(turn=turn, directory=directory(run.config, run.modules, area), known=known, limits=run.limits)
     run.consults += about is None
     if area not in run.areas:
         run.areas = (*run.areas, area)

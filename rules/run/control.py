@@ -20,7 +20,7 @@ from ...bus.messages import (
 )
 from ...bus.work import Assignment, Delegation, Flags, Report
 from ..lead import lead_address
-from ..roster import TEAM, handoff_area
+from ..routing.roster import TEAM, handoff_area
 from ..state import APPROVALS, QUEUE, REPOSITORY, ROUTER, SUPERVISOR
 from . import judging, leading, widening
 from .admission import admit, complete, reopen
@@ -31,11 +31,11 @@ from .task import DONE, HOLDS_A_SLOT, OVER, Task
 
 
 def begin(run: Run, message: Begin) -> None:
-    run.terms, run.request, run.mode, run.modules = message.terms, message.request, message.mode, message.modules
+    run.config, run.request, run.mode, run.modules = message.config, message.request, message.mode, message.modules
     run.target, run.started, run.since = message.branch, run.now, run.now
     about = {"ticket": message.ticket, "request": run.request, "branch": run.target}
     run.emit(events.RunStarted.model_validate(about | {"uncommitted": message.uncommitted[:100]}))
-    if (budget := run.terms.flags.budget) and budget > run.limits.budget_usd:
+    if (budget := run.config.flags.budget) and budget > run.limits.budget_usd:
         _set_budget(run, budget)
     run.open(resumed=True)
     rebuild(run, message.base, message.tree)
@@ -63,12 +63,12 @@ def begin(run: Run, message: Begin) -> None:
 
 def resume(run: Run, message: Resume) -> None:
     run.emit(events.RunResumed(ticket=message.ticket))
-    before, failed, was_live = run.terms, run.outcome == "failed", run.live
-    before_budgets, run.terms = run.budgets(), message.terms.but(flags=_flags(run, message))
+    before, failed, was_live = run.config, run.outcome == "failed", run.live
+    before_budgets, run.config = run.budgets(), message.config.but(flags=_flags(run, message))
     if (run.settings.check, run.settings.setup) != (before.settings.check, before.settings.setup):
         run.baseline, run.baseline_job, run.checked, run.final_job = None, "", "", ""
-    if run.terms.flags.budget and run.terms.flags.budget != before.flags.budget:
-        _set_budget(run, run.terms.flags.budget)
+    if run.config.flags.budget and run.config.flags.budget != before.flags.budget:
+        _set_budget(run, run.config.flags.budget)
     _expire_raises(run, before_budgets)
     finished = all(task.state in DONE for task in run.tasks.values())
     if message.intent != "resume" or run.partial:
@@ -98,7 +98,7 @@ def resume(run: Run, message: Resume) -> None:
             pass
     if run.plan_action and run.plan_action.state == "denied":
         leading.propose_plan(run)
-    elif run.plan_action and run.terms.flags.yes:
+    elif run.plan_action and run.config.flags.yes:
         run.send(APPROVALS, Propose(action=run.plan_action, flag="--yes"))
 
 
@@ -109,7 +109,7 @@ def _unbegun(run: Run) -> bool:
 
 def _flags(run: Run, message: Resume) -> Flags:
     """Flags stay with a run, except that each start must ask anew to skip permissions."""
-    old, new = run.terms.flags, message.terms.flags
+    old, new = run.config.flags, message.config.flags
     new_request = message.intent == "say" and run.phase == "complete"
     return Flags(
         yes=new.yes or (old.yes and not new_request),
@@ -118,6 +118,7 @@ def _flags(run: Run, message: Resume) -> Flags:
         no_merge=new.no_merge or old.no_merge or message.intent == "revert",
         pr=new.pr or (old.pr and message.intent in ("resume", "say")),
         skip_permissions=new.skip_permissions or (old.skip_permissions and run.live),
+        no_sandbox=new.no_sandbox or (old.no_sandbox and run.live),
     )
 
 
@@ -140,7 +141,7 @@ def revive(run: Run, afresh: bool = False, forget: bool = False) -> None:
     if run.outcome:
         run.since = run.now
         for task in run.tasks.values():
-            if task.role in run.terms.hires and task.state in HOLDS_A_SLOT:
+            if task.role in run.config.hires and task.state in HOLDS_A_SLOT:
                 run.send(ROUTER, Claim(run=run.id, task=task.id, agent=task.role))
     run.outcome, run.ending, run.reason = None, None, ""
     for area in run.areas if not run.partial else ():
@@ -282,9 +283,9 @@ def halted(run: Run, ending: Ending) -> None:
 def finish(run: Run, ending: Ending) -> None:
     run.outcome, run.reason, run.ending = ending.outcome, ending.reason, None
     run.seconds += run.now - run.since
-    if run.terms.hires:
+    if run.config.hires:
         run.send(ROUTER, Unclaim(run=run.id))
-        for task in [each for each in run.tasks.values() if each.role in run.terms.hires]:
+        for task in [each for each in run.tasks.values() if each.role in run.config.hires]:
             run.edit(task, claimed=False, queued=False)
     if run.outcome not in ("waiting", "stopped"):
         run.send(SUPERVISOR, Close(run=run.id))

@@ -1,16 +1,18 @@
 """A task's way from its author's turn through the check and the gates to the run branch, and back."""
 
 from ...bus import events
+from ...bus.checks import CheckResult
 from ...bus.jobs import Check, Result
 from ...bus.messages import Candidate, Flagged, Hear, Heard, Merged, Returned, Submit
-from ...bus.work import Action, Change, CheckResult, Delegation, Origin, Step, Verdict
+from ...bus.work import Action, Change, Delegation, Origin, Step, Verdict
 from ...text import clip, headline
-from ..assignments import read_handoffs
+from ..commits import commit_message
 from ..gate import REVIEW, REVIEWER, gate_address
 from ..queue import check_event
-from ..replies import read_report
-from ..roster import TEAM, directory
-from ..state import CLERK, QUEUE, SUPERVISOR
+from ..replies.assignments import read_handoffs
+from ..replies.reports import read_report
+from ..routing.roster import TEAM, directory
+from ..state import QUEUE, RECORDER, SUPERVISOR
 from .admission import admit, complete, fail, reopen_handoff
 from .briefs import common, consult, conversation, leaves, may_hand_off, seat, take_turn
 from .state import Run
@@ -52,7 +54,7 @@ def worked(run: Run, task: Task, result: Result) -> None:
 
 
 def _hand_on(run: Run, task: Task, reply: str) -> None:
-    known = directory(run.terms, run.modules, TEAM)
+    known = directory(run.config, run.modules, TEAM)
     handoffs = read_handoffs(reply, [name for name in (*known.names, *known.leads) if name != task.role])
     link = {"needs": (task.id,), "why": f"a handoff from {task.agent}"}
     tasks = tuple(
@@ -75,7 +77,16 @@ def _check(run: Run, task: Task, change: Change) -> None:
     task = run.move(task, "checking", job=run.next_id())
     where = {"agent": task.agent, "seat": seat(run, task), "conversation": conversation(run, task), "task": task.id}
     job = Check(
-        id=task.job, run=run.id, reply_to=run.address, commit=change.commit, tree=change.tree, kind="check", **where
+        id=task.job,
+        run=run.id,
+        reply_to=run.address,
+        commit=change.commit,
+        tree=change.tree,
+        kind="check",
+        scope="task",
+        base=run.base,
+        since=task.base,
+        **where,
     )
     run.send(SUPERVISOR, job)
     if run.settings.gates:
@@ -124,6 +135,7 @@ def _hear(run: Run, task: Task, gate: str, change: Change | None) -> None:
         warnings=change.warnings if change else (),
         conflicts=task.conflicts,
         feedback=task.review,
+        checked=task.check,
     )
     hear = Hear(
         task=task.id,
@@ -150,7 +162,7 @@ def heard(run: Run, task: Task, message: Heard) -> None:
     )
     if verdict.passed:
         return next_gate(run, task)
-    run.send(CLERK, Flagged(key=run.next_id(), issues=verdict.issues, run=run.id))
+    run.send(RECORDER, Flagged(key=run.next_id(), issues=verdict.issues, run=run.id))
     return after_failed_review(run, task, verdict)
 
 
@@ -238,18 +250,16 @@ def submit(run: Run) -> None:
         needs = leaves(run, task.needs)
         if all(need.state in DONE or need.state == "merging" for need in needs):
             run.move(task, "merging")
-            candidate = Candidate(task=task.id, base=task.base, commit=task.commit, message=_message(run, task))
+            candidate = Candidate(
+                task=task.id,
+                base=task.base,
+                commit=task.commit,
+                message=commit_message(run.id, task.id, task.agent, task.subject or task.title, task.report),
+            )
             seconds = task.check.seconds if task.check else 0.0
             candidates.append(candidate.but(needs=tuple(n.id for n in needs), check=judges_tasks(run), seconds=seconds))
     if candidates:
         run.send(QUEUE, Submit(run=run.id, candidates=tuple(candidates), settings=run.settings))
-
-
-def _message(run: Run, task: Task) -> str:
-    subject = task.subject or task.title
-    body = headline(" ".join(task.report.summary.split()), 600)
-    trailers = f"Callboard-Run: {run.id}\nCallboard-Task: {task.id}\nCallboard-Agent: {task.agent}\n"
-    return "\n\n".join(part for part in (subject, "" if body == subject else body, trailers) if part)
 
 
 def merged(run: Run, task: Task, message: Merged) -> None:

@@ -1,12 +1,12 @@
 """The check on the base and on the final tree, validation, and the way to the user's branch."""
 
 from ...bus import events
+from ...bus.checks import CheckResult
 from ...bus.messages import Close, Completed, Land, Landed, Rebuild
-from ...bus.work import CheckResult
 from ...text import headline
 from ..queue import check_event, check_job
-from ..roster import TEAM, merges_itself
-from ..state import CLERK, QUEUE, SUPERVISOR
+from ..routing.roster import TEAM, merges_itself
+from ..state import QUEUE, RECORDER, SUPERVISOR
 from .admission import blockers
 from .briefs import consult
 from .judging import after_check
@@ -21,7 +21,9 @@ def check_the_base(run: Run) -> None:
         run.baseline = CheckResult(passed=True)
     else:
         run.baseline_job, tree = run.next_id(), run.tree if run.tip == run.base else ""
-        run.send(SUPERVISOR, check_job(run.baseline_job, run.id, run.address, run.base, tree))
+        run.send(
+            SUPERVISOR, check_job(run.baseline_job, run.id, run.address, run.base, tree, "base", run.base, run.base)
+        )
 
 
 def base_checked(run: Run, check: CheckResult) -> None:
@@ -48,7 +50,7 @@ def rebuild(run: Run, base: str, tree: str = "") -> None:
         for task in [each for each in run.tasks.values() if each.state == "failed" and each.commit != each.base]:
             run.edit(task, behind=True)  # the user's commits may mend what it failed on
     run.base, run.tip, run.tree, run.final_job, run.checked = base, base, tree, "", ""
-    run.send(QUEUE, Rebuild(run=run.id, base=base))
+    run.send(QUEUE, Rebuild(run=run.id, base=base, branch=run.target))
     for task in [each for each in run.tasks.values() if each.unlanded]:
         run.move(task, "passed")
 
@@ -61,7 +63,10 @@ def conclude(run: Run) -> None:
     if run.tip != run.base and run.checked != run.tip:
         if run.check != "":
             run.final_job, run.final_tip = run.next_id(), run.tip
-            return run.send(SUPERVISOR, check_job(run.final_job, run.id, run.address, run.tip, run.tree))
+            return run.send(
+                SUPERVISOR,
+                check_job(run.final_job, run.id, run.address, run.tip, run.tree, "final", run.base, run.base),
+            )
         run.checked, run.unchecked = run.tip, True
     if not (run.validated or run.forced or run.mode == "solo"):
         lead = run.settings.area(TEAM).lead
@@ -72,7 +77,7 @@ def conclude(run: Run) -> None:
     if not run.partial:
         run.enter("complete")
         if run.tip != run.base:
-            run.send(CLERK, Completed(key=run.id, request=run.request, tech=run.tech))
+            run.send(RECORDER, Completed(key=run.id, request=run.request, tech=run.tech))
     return _land(run)
 
 
@@ -116,7 +121,7 @@ def final_checked(run: Run, check: CheckResult) -> None:
 def _land(run: Run) -> None:
     if run.tip == run.base:
         return _finish(run)
-    pull_request = run.terms.flags.pr
+    pull_request = run.config.flags.pr
     if not pull_request and _held(run):
         return run.end("ready", "See the work with `callboard diff`, and land it with `callboard merge`.")
     run.landing = True
@@ -126,12 +131,12 @@ def _land(run: Run) -> None:
 
 def _held(run: Run) -> bool:
     authors = (task for task in run.tasks.values() if task.unlanded)
-    itself = all(merges_itself(run.terms, task.agent, _role(run, task.role)) for task in authors)
-    return not run.forced and (run.terms.flags.no_merge or not itself)
+    itself = all(merges_itself(run.config, task.agent, _role(run, task.role)) for task in authors)
+    return not run.forced and (run.config.flags.no_merge or not itself)
 
 
 def _role(run: Run, name: str) -> str:
-    return run.terms.hires[name].role if name in run.terms.hires else name
+    return run.config.hires[name].role if name in run.config.hires else name
 
 
 def landed(run: Run, message: Landed) -> None:

@@ -4,9 +4,9 @@ from ...bus import events
 from ...bus.messages import Consulted, Revise, Revised
 from ...bus.work import Assignment, Delegation, Outcome
 from ...text import clip
-from ..assignments import first_assignment
-from ..replies import read_report
-from ..roster import ARCHITECT, DEV, TEAM, handoff_area
+from ..replies.assignments import first_assignment
+from ..replies.reports import read_report
+from ..routing.roster import ARCHITECT, DEV, TEAM, handoff_area
 from ..state import ROUTER
 from .admission import admit, complete, fail
 from .briefs import consult
@@ -66,7 +66,7 @@ def _remarked(run: Run, answer: Consulted, plan: str, delegation: Delegation) ->
     words = clip(answer.text.strip(), MAX_WORDS)
     run.say(words, answer.agent, to="user")
     run.plan = f"{plan}\n\n{answer.agent}, on your feedback: {words}".strip()
-    run.terms = run.terms.but(flags=run.terms.flags.but(yes=False))
+    run.config = run.config.but(flags=run.config.flags.but(yes=False))
     design(run, delegation)
 
 
@@ -101,7 +101,7 @@ def propose_plan(run: Run) -> None:
     lines = (f"{each.id} ({each.agent}): {each.task}" for each in tasks)
     summary = f"Build the plan: {len(tasks)} task{'s' * (len(tasks) != 1)}"
     evidence = clip("\n".join((run.plan, *lines)).strip(), MAX_WORDS)
-    run.plan_action = run.propose("plan", summary, flag="--yes" * run.terms.flags.yes, evidence=evidence, risk="low")
+    run.plan_action = run.propose("plan", summary, flag="--yes" * run.config.flags.yes, evidence=evidence, risk="low")
 
 
 def withdraw_plan(run: Run) -> None:

@@ -6,6 +6,7 @@ from ...bus.model import Message
 from ..queue import check_of
 from ..state import Unexpected
 from . import control, judging, landing, leading
+from .causes import meaning
 from .scheduling import caught_up, schedule
 from .state import Run
 from .task import BUSY
@@ -18,7 +19,7 @@ def rule(run: Run, message: Message) -> None:
                 run.spend[scope] = run.spent(scope).plus(message.usage)
             return
         case messages.Taught():
-            run.terms = run.terms.but(lessons=message.lessons)
+            run.config = run.config.but(lessons=message.lessons)
             return
         case Done():
             _done(run, message)
@@ -67,7 +68,7 @@ def _steer(run: Run, message: Message) -> None:
             control.budget_spent(run, message)
         case messages.Stuck():
             if run.live:
-                run.end(message.outcome, message.reason, message.drain)
+                run.end(*meaning(message.cause), message.drain)
         case messages.Stop():
             run.emit(events.RunResumed(ticket=message.ticket))
             if run.outcome:
@@ -114,7 +115,7 @@ def _advance(run: Run) -> None:
     busy = {"merging"} if run.partial else BUSY
     if not run.baseline or run.final_job or (run.consults and not run.partial):
         return
-    hires = run.terms.hires if not run.partial else {}
+    hires = run.config.hires if not run.partial else {}
     if any(task.state in busy or (task.queued and task.role in hires) for task in run.tasks.values()):
         return
     if run.partial or not (run.question or run.plan_action):
@@ -123,6 +124,6 @@ def _advance(run: Run) -> None:
         run.end("waiting", f'The lead asks: {run.question}\nAnswer with `callboard say "…"`.')
     elif run.plan_action and run.plan_action.state == "denied":
         run.end("waiting", 'The plan was denied. Say what should change with `callboard say "…"`.')
-    elif run.plan_action and not run.terms.flags.yes:
+    elif run.plan_action and not run.config.flags.yes:
         steps = f"`callboard approve {run.plan_action.id}` and `callboard resume`"
         run.end("waiting", f'The plan needs your approval: run {steps}, or give feedback with `callboard say "…"`.')

@@ -5,7 +5,7 @@ from collections import Counter
 from ...bus import events
 from ...bus.messages import CatchUp, CaughtUp, Claim, Unclaim
 from ..overlap import overlap
-from ..roster import ARCHITECT, DEV, free_name, handoff_area, members
+from ..routing.roster import ARCHITECT, DEV, free_name, handoff_area, members
 from ..state import REPOSITORY, ROUTER
 from . import widening
 from .admission import about_to_stop, fail, refusal, settle_handoffs
@@ -23,7 +23,7 @@ def schedule(run: Run) -> None:
 
 def _free_named_agents(run: Run, starting: set[str]) -> None:
     """A run keeps a named agent up to its landing, so that the next run builds on it, but never while it waits."""
-    if any(task.queued and task.role in run.terms.hires for task in run.tasks.values()):
+    if any(task.queued and task.role in run.config.hires for task in run.tasks.values()):
         for task in [each for each in run.tasks.values() if each.claimed]:
             if task.state not in HOLDS_A_SLOT and task.id not in starting:
                 run.send(ROUTER, Unclaim(run=run.id, task=run.edit(task, claimed=False).id))
@@ -36,7 +36,7 @@ def _start_ready(run: Run) -> bool:
     width, refused = run.width(), False
     waiting, starting, stopping = Counter[str](), set[str](), about_to_stop(run)
     for task in _ready(run, skip_queued=running.total() >= width):
-        if task.queued and not run.terms.hires and running.total() >= width:
+        if task.queued and not run.config.hires and running.total() >= width:
             waiting[task.area] += 1
         elif why_not := refusal(run, task):
             fail(run, task, why_not[0], "policy", why_not[1])
@@ -46,7 +46,7 @@ def _start_ready(run: Run) -> bool:
             width = run.width()
         elif not task.base and (task.area in stopping or _overlaps(run, task, active)):
             continue
-        elif task.role in run.terms.hires and not task.claimed:
+        elif task.role in run.config.hires and not task.claimed:
             if not task.queued:
                 run.edit(task, queued=True)
                 run.send(ROUTER, Claim(run=run.id, task=task.id, agent=task.role))
@@ -59,7 +59,7 @@ def _start_ready(run: Run) -> bool:
             starting.add(task.id)
             if not task.queued and not task.claimed:
                 run.tell(run.edit(task, queued=True), events.TaskQueued(position=waiting.total()))
-    if run.terms.hires:
+    if run.config.hires:
         _free_named_agents(run, starting)
     for area in run.areas:
         if widening.may_ask(run, area) and (waiting[area] or area in run.wants):
@@ -91,7 +91,7 @@ def _slots(run: Run, area: str) -> int:
 def _start(run: Run, task: Task, active: list[Task]) -> Task:
     taken = {other.agent for other in active if other.id != task.id}
     agent = task.agent if task.agent and task.agent not in taken else free_name(task.role, taken)
-    if task.role in run.terms.hires:
+    if task.role in run.config.hires:
         agent = task.role
     elif not any(other.agent == agent for other in run.tasks.values()):
         run.emit(events.AgentCreated(agent=agent, role=task.role))

@@ -4,23 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ...bus import events
+from ...bus.checks import CheckResult
 from ...bus.messages import Budget, Expire, Halt, Open, Propose, Resume
 from ...bus.model import Value
-from ...bus.work import (
-    Action,
-    ActionType,
-    CheckResult,
-    Delegation,
-    ModuleMap,
-    Outcome,
-    Phase,
-    Report,
-    Spend,
-    TaskState,
-    Terms,
-)
+from ...bus.work import Action, ActionType, Delegation, ModuleMap, Outcome, Phase, Report, RunConfig, Spend, TaskState
 from ...config import Limits, Settings
-from ..roster import TEAM
+from ..routing.roster import TEAM
 from ..state import APPROVALS, SUPERVISOR, State
 from .task import MOVES, Task
 
@@ -49,7 +38,7 @@ class Errand(Value):
 
 @dataclass
 class Run(State):
-    terms: Terms = field(default_factory=lambda: Terms(settings=Settings()))
+    config: RunConfig = field(default_factory=lambda: RunConfig(settings=Settings()))
     request: str = ""
     mode: Literal["team", "file", "solo"] = "team"
     modules: ModuleMap = field(default_factory=ModuleMap)
@@ -121,11 +110,11 @@ class Run(State):
 
     @property
     def settings(self) -> Settings:
-        return self.terms.settings
+        return self.config.settings
 
     @property
     def limits(self) -> Limits:
-        return self.terms.settings.limits
+        return self.config.settings.limits
 
     @property
     def live(self) -> bool:
@@ -168,7 +157,7 @@ class Run(State):
         return self.spend.get(scope) or Spend()
 
     def cap(self, area: str) -> int:
-        return max(self.terms.flags.parallel or self.settings.area(area).max_parallel, self.caps.get(area, 0))
+        return max(self.config.flags.parallel or self.settings.area(area).max_parallel, self.caps.get(area, 0))
 
     def width(self) -> int:
         """Caps don't add up."""
@@ -176,7 +165,7 @@ class Run(State):
 
     def budgets(self) -> tuple[Budget, ...]:
         given: list[tuple[str, Literal["budget_usd", "budget_tokens"], float | None]] = [
-            ("", "budget_usd", self.terms.flags.budget or self.limits.budget_usd),
+            ("", "budget_usd", self.config.flags.budget or self.limits.budget_usd),
             ("", "budget_tokens", self.limits.budget_tokens),
         ]
         for key, area in self.settings.areas.items():
@@ -193,7 +182,7 @@ class Run(State):
         areas = {scope[5:]: spend for scope, spend in self.spend.items() if scope.startswith("area:")}
         opened = Open(
             run=self.id,
-            terms=self.terms.but(settings=self.settings.model_copy(update={"check": self.check})),
+            config=self.config.but(settings=self.settings.model_copy(update={"check": self.check})),
             budgets=self.budgets(),
             width=self.width(),
             spent={"": self.spent(), **areas},

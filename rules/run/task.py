@@ -1,7 +1,8 @@
 """A task, and the states that it may move between."""
 
+from ...bus.checks import CheckResult
 from ...bus.model import Value
-from ...bus.work import Assignment, Change, CheckResult, Origin, Report, Step, TaskState, Teammate, Verdict
+from ...bus.work import Assignment, Change, Origin, Report, Step, TaskState, Teammate, Verdict
 from ...text import headline
 
 MOVES: dict[TaskState, tuple[TaskState, ...]] = {

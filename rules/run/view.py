@@ -1,7 +1,7 @@
 """A run as clients see it."""
 
 from ...bus.views import AreaView, RunLine, RunView, TaskView
-from ..roster import TEAM
+from ..routing.roster import TEAM
 from .admission import blockers
 from .state import Run, run_branch
 from .task import Task
@@ -31,7 +31,7 @@ def line(run: Run, hub_alive: bool, now: float) -> RunLine:
 def view(run: Run, hub_alive: bool, now: float) -> RunView:
     blocked, budgets = blockers(run), {each.area: each.amount for each in run.budgets() if each.setting == "budget_usd"}
     proposal = run.proposal.tasks if run.proposal and run.plan_action else ()
-    per_task, count = run.terms.usd_per_task, len(proposal or run.tasks)
+    per_task, count = run.config.usd_per_task, len(proposal or run.tasks)
     areas = dict.fromkeys((*run.areas, *(scope[5:] for scope in run.spend if scope.startswith("area:"))))
     return RunView(
         **dict(line(run, hub_alive, now)),

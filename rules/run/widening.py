@@ -7,7 +7,7 @@ from .state import Run
 
 def log_flag(run: Run, area: str, at_once: int) -> None:
     """--parallel is an approved `parallelize` for each lead that goes past its own cap with it."""
-    width, logged = run.terms.flags.parallel, run.widenings.get(area)
+    width, logged = run.config.flags.parallel, run.widenings.get(area)
     allowed = max(run.settings.area(area).max_parallel, run.caps.get(area, 0))
     if width and at_once > allowed and not (logged and logged.state == "approved" and logged.amount >= width):
         if logged:
@@ -22,7 +22,7 @@ def may_ask(run: Run, area: str) -> bool:
     if action and action.state == "pending" and not pending:
         run.widenings[area] = action.but(state="expired")
         run.expire(action.id)
-    return pending and not action and not run.terms.flags.parallel
+    return pending and not action and not run.config.flags.parallel
 
 
 def ask(run: Run, area: str, running_or_ready: int) -> None:

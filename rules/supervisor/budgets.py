@@ -18,26 +18,28 @@ def spent_budget(account: Account, area: str) -> Budget | None:
     return next((budget for budget in bounds if used(account, budget) >= budget.amount), None)
 
 
-def share(boss: Supervisor, turn: Turn) -> float:
+def share(supervisor: Supervisor, turn: Turn) -> float:
     """A part of the dollars that are neither spent nor reserved, so that turns at once cannot each use them all."""
-    account = boss.accounts[turn.run]
+    account = supervisor.accounts[turn.run]
     shares: list[float] = []
     for budget in account.budgets:
         if budget.setting == "budget_usd" and budget.area in ("", turn.area):
-            held = [each for each in boss.leases.values() if each.run == turn.run and budget.area in ("", each.area)]
-            reserved = [each.share for each in held if each.share]
+            record = [
+                each for each in supervisor.leases.values() if each.run == turn.run and budget.area in ("", each.area)
+            ]
+            reserved = [each.share for each in record if each.share]
             free = budget.amount - used(account, budget) - sum(reserved)
             shares.append(free / max(account.width - len(reserved), 2))
     return max(min(shares), 0.01)
 
 
-def charge(boss: Supervisor, turn: Turn, usage: Usage) -> None:
-    account = boss.accounts[turn.run]
+def charge(supervisor: Supervisor, turn: Turn, usage: Usage) -> None:
+    account = supervisor.accounts[turn.run]
     spent = {scope: account.spent.get(scope, Spend()).plus(usage) for scope in ("", turn.area)}
-    boss.accounts[turn.run] = account.but(spent={**account.spent, **spent})
-    boss.send(run_address(turn.run), Charged(area=turn.area, agent=turn.agent, task=turn.task, usage=usage))
+    supervisor.accounts[turn.run] = account.but(spent={**account.spent, **spent})
+    supervisor.send(run_address(turn.run), Charged(area=turn.area, agent=turn.agent, task=turn.task, usage=usage))
     about = {"run": turn.run, "agent": turn.agent, "task": turn.task, "area": turn.area, "step": turn.step}
-    boss.emit(events.UsageReported.model_validate(about | dict(usage)))
+    supervisor.emit(events.UsageReported.model_validate(about | dict(usage)))
 
 
 def beyond(usage: Usage, booked: Usage) -> Usage:

@@ -4,181 +4,191 @@ from collections import Counter
 from typing import Literal
 
 from ...bus import events
+from ...bus.causes import Cause
+from ...bus.checks import CheckResult
 from ...bus.jobs import LOCAL_NODE, Cancel, Check, Done, Job, Lease, Result, Turn, Vacate
 from ...bus.messages import BudgetSpent, Halted, Stuck
-from ...bus.work import CheckResult, Terms
+from ...bus.work import RunConfig
 from ...config import BUILT_IN_BACKENDS
 from ...text import headline
-from ..roster import backend_name
+from ..routing.roster import backend_name
 from ..state import node_address, run_address
 from . import budgets
-from .state import Held, Node, Supervisor
+from .state import LeaseRecord, Node, Supervisor
 
 MOST_PASSES = 256
 STALL_TICKS = 2
 ORPHAN_TICKS = 6
 
 
-def dispatch(boss: Supervisor) -> None:
-    leased = {held.job for held in boss.leases.values()}
-    seats = {held.seat for held in boss.leases.values()}
-    for job in [job for job in boss.jobs.values() if job.id not in leased and job.seat not in seats]:
-        if job.seat not in seats and _may_start(boss, job) and (node := place(boss, job)):
+def dispatch(supervisor: Supervisor) -> None:
+    leased = {record.job for record in supervisor.leases.values()}
+    seats = {record.seat for record in supervisor.leases.values()}
+    for job in [job for job in supervisor.jobs.values() if job.id not in leased and job.seat not in seats]:
+        if job.seat not in seats and _may_start(supervisor, job) and (node := place(supervisor, job)):
             seats.add(job.seat)
-            _lease(boss, job, node)
-    for run, account in list(boss.accounts.items()):
-        if account.halting and not any(held.run == run for held in boss.leases.values()):
-            boss.accounts[run] = account.but(halting="")
-            boss.send(run_address(run), Halted(token=account.halting))
-            for node in boss.heard:
-                boss.send(node_address(node), Vacate(run=run))
+            _lease(supervisor, job, node)
+    for run, account in list(supervisor.accounts.items()):
+        if account.halting and not any(record.run == run for record in supervisor.leases.values()):
+            supervisor.accounts[run] = account.but(halting="")
+            supervisor.send(run_address(run), Halted(token=account.halting))
+            for node in supervisor.heard:
+                supervisor.send(node_address(node), Vacate(run=run))
 
 
-def _may_start(boss: Supervisor, job: Job) -> bool:
-    account, tries = boss.accounts.get(job.run), boss.tried(job.id)
-    if not account or not account.live or tries.paused or tries.not_before > boss.now:
+def _may_start(supervisor: Supervisor, job: Job) -> bool:
+    account, tries = supervisor.accounts.get(job.run), supervisor.tried(job.id)
+    if not account or not account.live or tries.paused or tries.not_before > supervisor.now:
         return False
     if isinstance(job, Check):
         return True
     budget = budgets.spent_budget(account, job.area)
     if budget and account.turns and budget not in account.reported:
-        boss.accounts[job.run] = account.but(reported=(*account.reported, budget))
-        boss.send(run_address(job.run), BudgetSpent(budget=budget, spent=budgets.used(account, budget)))
+        supervisor.accounts[job.run] = account.but(reported=(*account.reported, budget))
+        supervisor.send(run_address(job.run), BudgetSpent(budget=budget, spent=budgets.used(account, budget)))
     return account.turns and not budget
 
 
-def place(boss: Supervisor, job: Job) -> str | None:
+def place(supervisor: Supervisor, job: Job) -> str | None:
     """A turn waits for the node that holds its conversation. Anything else goes where most room is."""
-    load = Counter(held.node for held in boss.leases.values())
-    able = {name: node for name, node in boss.nodes.items() if _can_run(boss, name, node, job)}
-    free = {name: node.slots for name, node in able.items() if name in boss.heard and _has_room(node, load[name])}
-    home = boss.homes.get(job.conversation)
+    load = Counter(record.node for record in supervisor.leases.values())
+    able = {name: node for name, node in supervisor.nodes.items() if _can_run(supervisor, name, node, job)}
+    free = {name: node.slots for name, node in able.items() if name in supervisor.heard and _has_room(node, load[name])}
+    home = supervisor.homes.get(job.conversation)
     if home in free:
         return home
     if home in able and isinstance(job, Turn):
         return None
-    return min(free, key=lambda name: load[name] / (free[name] or boss.accounts[job.run].width), default=None)
+    return min(free, key=lambda name: load[name] / (free[name] or supervisor.accounts[job.run].width), default=None)
 
 
 def _has_room(node: Node, load: int) -> bool:
     return node.slots is None or load < node.slots
 
 
-def _can_run(boss: Supervisor, name: str, node: Node, job: Job) -> bool:
-    terms = boss.terms[job.run]
+def _can_run(supervisor: Supervisor, name: str, node: Node, job: Job) -> bool:
+    config = supervisor.config[job.run]
     if name == LOCAL_NODE:
-        return job.run in boss.grants
-    if node.slots == 0 or (terms.settings.copy_to_nodes and job.run not in boss.grants):
+        return job.run in supervisor.grants
+    if node.slots == 0 or (config.settings.copy_to_nodes and job.run not in supervisor.grants):
         return False
     if isinstance(job, Check):
         return True
-    backend = backend_name(terms, job.agent, job.role)
+    backend = backend_name(config, job.agent, job.role)
     if backend is None:
         return bool(node.backends)
-    own = terms.settings.backends.get(backend)
+    own = config.settings.backends.get(backend)
     kind = (own.kind if own else None) or backend
     return (
         bool(own and (own.command or own.acp or own.program)) or kind not in BUILT_IN_BACKENDS or kind in node.backends
     )
 
 
-def _lease(boss: Supervisor, job: Job, node: str) -> None:
-    held = Held(id=boss.next_id(), job=job.id, run=job.run, node=node, seat=job.seat)
-    held = held.but(check=boss.terms[job.run].settings.check)
+def _lease(supervisor: Supervisor, job: Job, node: str) -> None:
+    record = LeaseRecord(id=supervisor.next_id(), job=job.id, run=job.run, node=node, seat=job.seat)
+    record = record.but(check=supervisor.config[job.run].settings.check)
     if isinstance(job, Turn):
-        held = held.but(area=job.area, share=budgets.share(boss, job))
-        announce(boss, job, held, "working")
-    boss.leases[held.id] = held
-    boss.stalls.pop(job.run, None)
-    if len(boss.nodes) > 1 or node != LOCAL_NODE:
-        boss.homes.setdefault(job.conversation, node)
+        record = record.but(area=job.area, share=budgets.share(supervisor, job))
+        announce(supervisor, job, record, "working")
+    supervisor.leases[record.id] = record
+    supervisor.stalls.pop(job.run, None)
+    if len(supervisor.nodes) > 1 or node != LOCAL_NODE:
+        supervisor.homes.setdefault(job.conversation, node)
         if isinstance(job, Turn):
-            boss.homes[job.conversation] = node
-    send_lease(boss, held)
+            supervisor.homes[job.conversation] = node
+    send_lease(supervisor, record)
 
 
-def send_lease(boss: Supervisor, held: Held) -> None:
-    tries = boss.tried(held.job)
-    lease = lease_for(boss, held.id, boss.jobs[held.job], held.node)
-    boss.send(node_address(held.node), lease.but(attempt=tries.attempt, error=tries.error, budget_usd=held.share))
+def send_lease(supervisor: Supervisor, record: LeaseRecord) -> None:
+    tries = supervisor.tried(record.job)
+    lease = lease_for(supervisor, record.id, supervisor.jobs[record.job], record.node)
+    supervisor.send(
+        node_address(record.node), lease.but(attempt=tries.attempt, error=tries.error, budget_usd=record.share)
+    )
 
 
-def lease_for(boss: Supervisor, id: str, job: Job, node: str) -> Lease:
-    terms, grant = boss.terms[job.run], boss.grants.get(job.run)
+def lease_for(supervisor: Supervisor, id: str, job: Job, node: str) -> Lease:
+    config, grant = supervisor.config[job.run], supervisor.grants.get(job.run)
     local = node == LOCAL_NODE
     return Lease(
         id=id,
         job=job,
-        terms=terms.but(roles=()),
+        config=config.but(roles=()),
         env=grant.env if grant and local else None,
-        copies=grant.copies if grant and (local or terms.settings.copy_to_nodes) else {},
+        copies=grant.copies if grant and (local or config.settings.copy_to_nodes) else {},
     )
 
 
-def announce(boss: Supervisor, turn: Turn, held: Held, status: Literal["idle", "working", "done", "error"]) -> None:
+def announce(
+    supervisor: Supervisor, turn: Turn, record: LeaseRecord, status: Literal["idle", "working", "done", "error"]
+) -> None:
     about = {"run": turn.run, "agent": turn.agent, "task": turn.task, "step": turn.step, "area": turn.area}
     news: list[events.Event] = [
-        events.AgentStatus.model_validate(about | {"status": status, "turn": held.id, "node": held.node})
+        events.AgentStatus.model_validate(about | {"status": status, "turn": record.id, "node": record.node})
     ]
     if turn.writes and turn.brief.task:  # the task itself is the activity that every backend has
         state = "started" if status == "working" else "completed"
         activity = events.AgentActivity(intent=headline(turn.brief.task.task), state=state)
         news.append(activity.but(run=turn.run, agent=turn.agent, task=turn.task))
     for event in news if status == "working" else reversed(news):
-        boss.emit(event)
+        supervisor.emit(event)
 
 
-def cancel(boss: Supervisor, held: Held) -> None:
-    boss.leases[held.id] = held.but(cancelled=True)
-    boss.send(node_address(held.node), Cancel(lease=held.id))
+def cancel(supervisor: Supervisor, record: LeaseRecord) -> None:
+    supervisor.leases[record.id] = record.but(cancelled=True)
+    supervisor.send(node_address(record.node), Cancel(lease=record.id))
 
 
-def accept(boss: Supervisor, job: Job) -> None:
-    terms = boss.terms.get(job.run)
-    known = terms and isinstance(job, Check) and boss.passes.get(_pass_key(terms, job.tree, terms.settings.check))
+def accept(supervisor: Supervisor, job: Job) -> None:
+    config = supervisor.config.get(job.run)
+    known = (
+        config and isinstance(job, Check) and supervisor.passes.get(_pass_key(config, job.tree, config.settings.check))
+    )
     if known:
-        boss.send(job.reply_to, Done(job=job.id, task=job.task, result=Result(check=known)))
+        supervisor.send(job.reply_to, Done(job=job.id, task=job.task, result=Result(check=known)))
     else:
-        boss.jobs[job.id] = job
+        supervisor.jobs[job.id] = job
 
 
-def remember_pass(boss: Supervisor, job: Check, check: CheckResult, asked: str | None) -> None:
+def remember_pass(supervisor: Supervisor, job: Check, check: CheckResult, asked: str | None) -> None:
     """A failure is never remembered. `asked` is the check in the lease, which is None when it was detected."""
     if check.passed and job.tree:
         for command in {asked, check.command}:
-            boss.passes[_pass_key(boss.terms[job.run], job.tree, command)] = check.but(output="", seconds=0.0)
-        while len(boss.passes) > MOST_PASSES:
-            del boss.passes[next(iter(boss.passes))]
+            supervisor.passes[_pass_key(supervisor.config[job.run], job.tree, command)] = check.but(
+                output="", seconds=0.0
+            )
+        while len(supervisor.passes) > MOST_PASSES:
+            del supervisor.passes[next(iter(supervisor.passes))]
 
 
-def _pass_key(terms: Terms, tree: str, check: str | None) -> str:
-    return repr((tree, check, terms.settings.setup))
+def _pass_key(config: RunConfig, tree: str, check: str | None) -> str:
+    return repr((tree, check, config.settings.setup))
 
 
-def notice_stalls(boss: Supervisor) -> None:
+def notice_stalls(supervisor: Supervisor) -> None:
     """Ends the wait of a run whose jobs only the user can free. One that waits for a node or a provider stays."""
-    for run in boss.live_runs():
-        jobs = [job for job in boss.jobs.values() if job.run == run]
-        causes = [cause for job in jobs if (cause := _held_back(boss, job))]
-        if not jobs or len(causes) < len(jobs) or any(held.run == run for held in boss.leases.values()):
-            boss.stalls.pop(run, None)
+    for run in supervisor.live_runs():
+        jobs = [job for job in supervisor.jobs.values() if job.run == run]
+        causes = [cause for job in jobs if (cause := _held_back(supervisor, job))]
+        if not jobs or len(causes) < len(jobs) or any(record.run == run for record in supervisor.leases.values()):
+            supervisor.stalls.pop(run, None)
             continue
-        boss.stalls[run] = boss.stalls.get(run, 0) + 1
+        supervisor.stalls[run] = supervisor.stalls.get(run, 0) + 1
         ticks, stuck = causes[0]
-        if boss.stalls[run] > ticks:
-            del boss.stalls[run]
-            boss.send(run_address(run), stuck)
+        if supervisor.stalls[run] > ticks:
+            del supervisor.stalls[run]
+            supervisor.send(run_address(run), stuck)
 
 
-def _held_back(boss: Supervisor, job: Job) -> tuple[int, Stuck | BudgetSpent] | None:
-    account = boss.accounts[job.run]
-    if boss.tried(job.id).paused:
-        return STALL_TICKS, Stuck(outcome="stopped", reason=f"{job.agent} was stopped. `callboard resume` goes on.")
+def _held_back(supervisor: Supervisor, job: Job) -> tuple[int, Stuck | BudgetSpent] | None:
+    account = supervisor.accounts[job.run]
+    if supervisor.tried(job.id).paused:
+        return STALL_TICKS, Stuck(cause=Cause(kind="agent_stopped", agent=job.agent, task=job.task))
     if isinstance(job, Turn) and not account.turns:
-        return STALL_TICKS, Stuck(reason=f"A merge starts no turn, and {job.agent} needs one. Run `callboard resume`.")
+        return STALL_TICKS, Stuck(cause=Cause(kind="merge_needs_turn", agent=job.agent, task=job.task))
     if isinstance(job, Turn) and (budget := budgets.spent_budget(account, job.area)):
         return STALL_TICKS, BudgetSpent(budget=budget, spent=budgets.used(account, budget), stalled=True)
-    lacks = list(boss.nodes) == [LOCAL_NODE] or boss.terms[job.run].settings.copy_to_nodes
-    if lacks and job.run not in boss.grants:
-        return ORPHAN_TICKS, Stuck(outcome="stopped", reason="The run was interrupted. `callboard resume` goes on.")
+    lacks = list(supervisor.nodes) == [LOCAL_NODE] or supervisor.config[job.run].settings.copy_to_nodes
+    if lacks and job.run not in supervisor.grants:
+        return ORPHAN_TICKS, Stuck(cause=Cause(kind="interrupted"))
     return None

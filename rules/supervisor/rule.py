@@ -1,6 +1,7 @@
 """The supervisor's answer to each message."""
 
 from ...bus import events
+from ...bus.causes import Cause
 from ...bus.jobs import (
     LOCAL_NODE,
     AskPermission,
@@ -21,123 +22,123 @@ from . import budgets, leasing, nodes
 from .state import Account, Supervisor
 
 
-def rule(boss: Supervisor, message: Message) -> None:
+def rule(supervisor: Supervisor, message: Message) -> None:
     match message:
         case Turn() | Check():
-            leasing.accept(boss, message)
+            leasing.accept(supervisor, message)
         case Progress() | Spent() | AskPermission():
-            return nodes.report(boss, message)
+            return nodes.report(supervisor, message)
         case Finished():
-            nodes.report(boss, message)
+            nodes.report(supervisor, message)
         case Heartbeat():
-            nodes.heartbeat(boss, message)
+            nodes.heartbeat(supervisor, message)
         case Expel():
-            for name in [name for name in boss.nodes if name.startswith(f"{message.key}/")]:
-                nodes.lose(boss, name)
+            for name in [name for name in supervisor.nodes if name.startswith(f"{message.key}/")]:
+                nodes.lose(supervisor, name)
         case Tick():
-            nodes.count_silence(boss)
-            leasing.notice_stalls(boss)
+            nodes.count_silence(supervisor)
+            leasing.notice_stalls(supervisor)
         case Grant():
-            boss.grants[message.run] = message
+            supervisor.grants[message.run] = message
         case Open():
-            _open(boss, message)
+            _open(supervisor, message)
         case Halt():
-            _halt(boss, message)
+            _halt(supervisor, message)
         case Interrupt():
-            _interrupt(boss, message)
+            _interrupt(supervisor, message)
         case Withdraw():
-            _withdraw(boss, message.job)
+            _withdraw(supervisor, message.job)
         case Close():
-            _close(boss, message.run)
+            _close(supervisor, message.run)
         case Stock():
-            boss.stock = message
+            supervisor.stock = message
         case Ahead():
-            _ahead(boss, message.turn)
+            _ahead(supervisor, message.turn)
         case Decided():
-            nodes.answer_permission(boss, message)
+            nodes.answer_permission(supervisor, message)
         case Crashed():
-            _crashed(boss, message)
+            _crashed(supervisor, message)
         case _:
             raise Unexpected(message)
-    leasing.dispatch(boss)
-    if (stock := boss.stock) and LOCAL_NODE in boss.heard and (grant := boss.grants.get(stock.run)):
-        boss.stock = None
-        boss.send(node_address(LOCAL_NODE), stock.but(env=grant.env))
+    leasing.dispatch(supervisor)
+    if (stock := supervisor.stock) and LOCAL_NODE in supervisor.heard and (grant := supervisor.grants.get(stock.run)):
+        supervisor.stock = None
+        supervisor.send(node_address(LOCAL_NODE), stock.but(env=grant.env))
     return None
 
 
-def _open(boss: Supervisor, opened: Open) -> None:
-    before = boss.accounts.get(opened.run)
+def _open(supervisor: Supervisor, opened: Open) -> None:
+    before = supervisor.accounts.get(opened.run)
     account = Account(
         budgets=opened.budgets, width=opened.width, turns=opened.turns, spent=before.spent if before else opened.spent
     )
-    if before and not opened.resumed:  # new terms alone do not lift a halt
+    if before and not opened.resumed:  # a new configuration alone does not lift a halt
         account = account.but(live=before.live, halting=before.halting, reported=before.reported)
-    boss.accounts[opened.run], boss.terms[opened.run] = account, opened.terms
-    for id, tries in list(boss.tries.items()):
-        if opened.resumed and boss.jobs[id].run == opened.run:
-            boss.tries[id] = tries.but(paused=False, losses=0, not_before=0.0)
+    supervisor.accounts[opened.run], supervisor.config[opened.run] = account, opened.config
+    for id, tries in list(supervisor.tries.items()):
+        if opened.resumed and supervisor.jobs[id].run == opened.run:
+            supervisor.tries[id] = tries.but(paused=False, losses=0, not_before=0.0)
 
 
-def _halt(boss: Supervisor, halt: Halt) -> None:
-    if halt.run not in boss.accounts:
-        return boss.send(run_address(halt.run), Halted(token=halt.token))
-    boss.accounts[halt.run] = boss.accounts[halt.run].but(live=False, halting=halt.token)
-    for held in list(boss.leases.values()):
-        if held.run == halt.run and not halt.drain:
-            leasing.cancel(boss, held)
+def _halt(supervisor: Supervisor, halt: Halt) -> None:
+    if halt.run not in supervisor.accounts:
+        return supervisor.send(run_address(halt.run), Halted(token=halt.token))
+    supervisor.accounts[halt.run] = supervisor.accounts[halt.run].but(live=False, halting=halt.token)
+    for record in list(supervisor.leases.values()):
+        if record.run == halt.run and not halt.drain:
+            leasing.cancel(supervisor, record)
     return None
 
 
-def _interrupt(boss: Supervisor, interrupt: Interrupt) -> None:
-    for job in boss.jobs.values():
+def _interrupt(supervisor: Supervisor, interrupt: Interrupt) -> None:
+    for job in supervisor.jobs.values():
         if (job.run, job.agent) == (interrupt.run, interrupt.agent):
-            boss.tries[job.id] = boss.tried(job.id).but(paused=True)
-            _cancel_job(boss, job.id)
+            supervisor.tries[job.id] = supervisor.tried(job.id).but(paused=True)
+            _cancel_job(supervisor, job.id)
 
 
-def _withdraw(boss: Supervisor, job: str) -> None:
-    if _cancel_job(boss, job):
-        boss.tries[job] = boss.tried(job).but(withdrawn=True)
+def _withdraw(supervisor: Supervisor, job: str) -> None:
+    if _cancel_job(supervisor, job):
+        supervisor.tries[job] = supervisor.tried(job).but(withdrawn=True)
     else:
-        boss.forget(job)
+        supervisor.forget(job)
 
 
-def _cancel_job(boss: Supervisor, job: str) -> bool:
-    held = next((held for held in boss.leases.values() if held.job == job), None)
-    if held:
-        leasing.cancel(boss, held)
-    return held is not None
+def _cancel_job(supervisor: Supervisor, job: str) -> bool:
+    record = next((record for record in supervisor.leases.values() if record.job == job), None)
+    if record:
+        leasing.cancel(supervisor, record)
+    return record is not None
 
 
-def _close(boss: Supervisor, run: str) -> None:
-    if any(job.run == run for job in boss.jobs.values()):
+def _close(supervisor: Supervisor, run: str) -> None:
+    if any(job.run == run for job in supervisor.jobs.values()):
         return
-    boss.accounts.pop(run, None)
-    boss.terms.pop(run, None)
-    boss.homes = {key: node for key, node in boss.homes.items() if run not in key.split("/")[:2]}
-    for node in boss.nodes:
-        boss.send(node_address(node), Vacate(run=run, for_good=True))
+    supervisor.accounts.pop(run, None)
+    supervisor.config.pop(run, None)
+    supervisor.homes = {key: node for key, node in supervisor.homes.items() if run not in key.split("/")[:2]}
+    for node in supervisor.nodes:
+        supervisor.send(node_address(node), Vacate(run=run, for_good=True))
 
 
-def _ahead(boss: Supervisor, turn: Turn) -> None:
-    account = boss.accounts.get(turn.run)
-    if account and account.live and (node := leasing.place(boss, turn)):
+def _ahead(supervisor: Supervisor, turn: Turn) -> None:
+    account = supervisor.accounts.get(turn.run)
+    if account and account.live and (node := leasing.place(supervisor, turn)):
         # Half, so that the process still fits the turn's share when others have reserved theirs meanwhile.
-        ahead = leasing.lease_for(boss, "", turn, node).but(ahead=True, budget_usd=budgets.share(boss, turn) / 2)
-        boss.send(node_address(node), ahead)
-
-
-def _crashed(boss: Supervisor, crashed: Crashed) -> None:
-    kind, _, rest = crashed.actor.partition("/")
-    runs = [rest.partition("/")[0]] if kind in ("run", "lead", "gate") else boss.live_runs()
-    for run in runs or [""]:
-        boss.emit(events.ActorRestarted(run=run, actor=crashed.actor, reason=crashed.reason))
-    if crashed.actor == node_address(LOCAL_NODE):
-        nodes.lose(boss, LOCAL_NODE)
-    for run in runs if crashed.given_up else ():
-        reason = (
-            f"Callboard's {crashed.actor} keeps crashing: {crashed.reason}. All work is kept. "
-            "Please report this with the hub's log, and try `callboard resume` in a few seconds."
+        ahead = leasing.lease_for(supervisor, "", turn, node).but(
+            ahead=True, budget_usd=budgets.share(supervisor, turn) / 2
         )
-        boss.send(run_address(run), Stuck(reason=reason))
+        supervisor.send(node_address(node), ahead)
+
+
+def _crashed(supervisor: Supervisor, crashed: Crashed) -> None:
+    kind, _, rest = crashed.actor.partition("/")
+    runs = [rest.partition("/")[0]] if kind in ("run", "lead", "gate") else supervisor.live_runs()
+    for run in runs or [""]:
+        supervisor.emit(events.ActorRestarted(run=run, actor=crashed.actor, reason=crashed.reason))
+    if crashed.actor == node_address(LOCAL_NODE):
+        nodes.lose(supervisor, LOCAL_NODE)
+    for run in runs if crashed.given_up else ():
+        supervisor.send(
+            run_address(run), Stuck(cause=Cause(kind="crashing", agent=crashed.actor, detail=crashed.reason))
+        )

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from ...bus.checks import CheckResult
 from ...bus.jobs import Job, Stock
 from ...bus.messages import Budget, Grant
 from ...bus.model import Value
-from ...bus.work import CheckResult, Spend, Terms, Usage
+from ...bus.work import RunConfig, Spend, Usage
 from ..state import TRANSIENT, State
 
 
@@ -38,7 +39,7 @@ class Tries(Value):
     """What was charged for this attempt when its node was lost."""
 
 
-class Held(Value):
+class LeaseRecord(Value):
     """A lease, as the supervisor sees it."""
 
     id: str
@@ -48,7 +49,7 @@ class Held(Value):
     seat: str
     area: str = ""
     check: str | None = None
-    """The check in the terms that it was given."""
+    """The check in the configuration that it was given."""
     share: float | None = None
     usage: Usage | None = None
     cancelled: bool = False
@@ -64,10 +65,10 @@ class Node(Value):
 @dataclass
 class Supervisor(State):
     accounts: dict[str, Account] = field(default_factory=dict[str, Account])
-    terms: dict[str, Terms] = field(default_factory=dict[str, Terms])
+    config: dict[str, RunConfig] = field(default_factory=dict[str, RunConfig])
     jobs: dict[str, Job] = field(default_factory=dict[str, Job])
     tries: dict[str, Tries] = field(default_factory=dict[str, Tries])
-    leases: dict[str, Held] = field(default_factory=dict[str, Held])
+    leases: dict[str, LeaseRecord] = field(default_factory=dict[str, LeaseRecord])
     nodes: dict[str, Node] = field(default_factory=dict[str, Node])
     homes: dict[str, str] = field(default_factory=dict[str, str])
     """The node that holds each conversation and its files."""

@@ -8,11 +8,11 @@ import pykka
 import pytest
 import zmq
 
-from callboard.actors.base import Deciding, Doing
-from callboard.actors.switchboard import Switchboard
+from callboard.actors.hub.base import Deciding, Doing
+from callboard.actors.hub.switchboard import Switchboard
 from callboard.bus.codec import PROTOCOL, decode, encode, pack
-from callboard.bus.door import Door
 from callboard.bus.journal import Journal, Reader
+from callboard.bus.listener import Listener
 from callboard.bus.messages import Crashed, Rate
 from callboard.bus.peer import Peer
 from callboard.bus.requests import FireAgent, Ok, RateRun, Refused
@@ -28,7 +28,7 @@ class Tally(State):
 
 
 class Hub:
-    """A real switchboard whose desk adds up ratings, and whose supervisor only notes crashes."""
+    """A real switchboard whose `orders` adds up ratings, and whose supervisor only notes crashes."""
 
     def __init__(self, folder):
         self.places = Places(folder / "state", folder / "repo")
@@ -37,7 +37,7 @@ class Hub:
         self.crashed = SimpleQueue()
         hub = self
 
-        class Desk(Deciding[Tally]):
+        class Orders(Deciding[Tally]):
             kind = Tally
 
             @staticmethod
@@ -54,19 +54,19 @@ class Hub:
                     hub.crashed.put(message)
                 return []
 
-        self._kinds = {"desk": Desk, SUPERVISOR: Supervisor}
+        self._kinds = {"orders": Orders, SUPERVISOR: Supervisor}
 
     @contextlib.contextmanager
     def running(self):
-        with contextlib.closing(Journal(self.places.journal)) as journal, contextlib.closing(Door()) as door:
-            door.bind(self.places.socket)
+        with contextlib.closing(Journal(self.places.journal)) as journal, contextlib.closing(Listener()) as listener:
+            listener.bind(self.places.socket)
             board = Switchboard(self.places, journal, self._kinds)
-            thread = threading.Thread(target=board.serve, args=([door],))
+            thread = threading.Thread(target=board.serve, args=([listener],))
             thread.start()
             try:
                 yield
             finally:
-                board.bell.put(None)
+                board.inbox.put(None)
                 thread.join()
                 pykka.ActorRegistry.stop_all()
 
@@ -82,7 +82,7 @@ class Hub:
 
     def stored_total(self):
         with contextlib.closing(Reader(self.places.journal)) as reader:
-            return reader.state("desk").get("total")
+            return reader.state("orders").get("total")
 
     def peer(self):
         def ignore(*_):
@@ -139,7 +139,7 @@ def test_a_closed_peer_fails_whoever_still_waits(hub):
 
 def test_a_stored_letter_is_delivered_by_the_next_hub_and_by_no_later_one(hub):
     with contextlib.closing(Journal(hub.places.journal)) as journal:
-        journal.post("desk", Rate(rating=4, note=""))
+        journal.post("orders", Rate(rating=4, note=""))
         journal.commit()
     for id, total in (("a", "5"), ("b", "6")):
         with hub.running():
@@ -151,7 +151,7 @@ def test_a_crashed_actor_starts_again_from_the_journal_without_its_half_done_ste
     with hub.running():
         hub.rate("a", 1)
         assert hub.rate("b", 10, "crash") == Ok(text="11")
-        assert hub.crashed.get(timeout=30) == Crashed(actor="desk", reason="RuntimeError", given_up=False)
+        assert hub.crashed.get(timeout=30) == Crashed(actor="orders", reason="RuntimeError", given_up=False)
 
 
 def test_a_request_that_keeps_crashing_its_actor_is_a_dead_letter_and_those_behind_it_are_served(hub, caplog):
@@ -163,7 +163,7 @@ def test_a_request_that_keeps_crashing_its_actor_is_a_dead_letter_and_those_behi
     assert "RuntimeError" in replies["bad"].reason
     assert "a secret" not in replies["bad"].reason
     assert hub.crashes_left == 100 - MOST_CRASHES_ON_A_MESSAGE
-    assert "dead letter: RateRun keeps crashing desk" in caplog.text
+    assert "dead letter: RateRun keeps crashing orders" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -185,10 +185,10 @@ def test_what_cannot_be_delivered_is_refused_and_logged_and_changes_nothing(hub,
 
 
 def test_a_peer_refuses_a_hub_of_another_version(hub):
-    with contextlib.closing(Door()) as door, hub.peer() as peer:
-        door.bind(hub.places.socket)
+    with contextlib.closing(Listener()) as listener, hub.peer() as peer:
+        listener.bind(hub.places.socket)
         reply = peer.send(RateRun(rating=1))
-        route, frame = door.socket.recv_multipart()
-        door.send(route, [pack((PROTOCOL + 1, decode(frame).id, "Ok", {}))])
+        route, frame = listener.socket.recv_multipart()
+        listener.send(route, [pack((PROTOCOL + 1, decode(frame).id, "Ok", {}))])
         with pytest.raises(CallboardError, match="Install the same version"):
             reply.result(30)

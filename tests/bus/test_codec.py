@@ -5,17 +5,17 @@ from hypothesis import strategies as st
 from callboard.bus.codec import PROTOCOL, BadFrame, decode, dump, encode, load, pack, unpack
 from callboard.bus.jobs import Check, Lease
 from callboard.bus.requests import Ok, StartRun
-from callboard.bus.work import Flags, Terms
+from callboard.bus.work import Flags, RunConfig
 from callboard.config import MAX_MESSAGE_BYTES, Settings
 
 CHECK = Check(id="c", run="r", reply_to="queue", agent="a", seat="s", conversation="c", commit="abc")
-LEASE = Lease(id="l", job=CHECK, terms=Terms(settings=Settings(copy=[".env"])), copies={".env": b"\xff\0"})
+LEASE = Lease(id="l", job=CHECK, config=RunConfig(settings=Settings(copy=[".env"])), copies={".env": b"\xff\0"})
 
 
 def test_a_nested_message_comes_back_the_same_from_the_wire_and_from_the_journal():
     assert decode(encode("7", LEASE)) == ("7", LEASE)
     assert load(dump(LEASE)) == LEASE
-    assert load(dump(LEASE)).terms.settings.copy_files == (".env",)
+    assert load(dump(LEASE)).config.settings.copy_files == (".env",)
 
 
 def test_what_is_packed_is_what_pydantic_would_dump():

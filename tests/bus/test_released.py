@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from callboard.actors.hub import ACTORS
+from callboard.actors.hub.process import ACTORS
 from callboard.bus.codec import pack, unpack
 from callboard.bus.journal import FORMAT, Journal
 from callboard.rules.state import restore

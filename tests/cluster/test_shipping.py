@@ -1,8 +1,9 @@
 import random
 
+from callboard.bus.checks import CheckResult
 from callboard.bus.jobs import CHUNK_BYTES, Check, FetchBundle, Finished, PutBundle, PutLog, Result
 from callboard.bus.requests import Ok, Refused
-from callboard.bus.work import Change, CheckResult, Usage
+from callboard.bus.work import Change, Usage
 from callboard.config import MAX_WORK_BYTES
 from callboard.workspace import bundles
 from support.project import task, until

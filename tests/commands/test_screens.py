@@ -6,12 +6,12 @@ import pytest
 
 from callboard.bus import events as e
 from callboard.bus.work import Action, Spend, Usage
-from callboard.commands.board import Board
-from callboard.commands.live import LiveScreen
-from callboard.commands.output import plain
-from callboard.commands.progress import Narrator
-from callboard.commands.questions import about_action
-from callboard.commands.wording import duration, spent
+from callboard.terminal.board import Board
+from callboard.terminal.live import LiveScreen
+from callboard.terminal.output import plain
+from callboard.terminal.progress import Narrator
+from callboard.terminal.questions import about_action
+from callboard.terminal.wording import duration, spent
 from callboard.text import printable
 
 HOSTILE = "[bold]x[/nope] :smile: \x1b]0;title\x07\x1b[2Jend"

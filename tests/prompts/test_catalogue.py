@@ -10,9 +10,9 @@ SEATS = ["architect", "reviewer", *(name for lead, members in DEFAULT_AREAS.valu
 
 
 def test_the_catalogue_has_five_categories_of_roles_that_the_router_knows():
-    catalogue, terms = roles(Settings()), vocabulary(Settings())
+    catalogue, config = roles(Settings()), vocabulary(Settings())
     assert len(catalogue) >= 24 and len({found.category for found in catalogue}) == 5
-    assert all(len(found.instructions) > 150 and len(terms[found.name]) > 5 for found in catalogue)
+    assert all(len(found.instructions) > 150 and len(config[found.name]) > 5 for found in catalogue)
     assert not any(found.name in SEATS or found.name.startswith("dev-") for found in catalogue)
 
 

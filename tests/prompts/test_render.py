@@ -9,8 +9,8 @@ from callboard.bus.work import Assignment, Brief, Role, Teammate
 from callboard.config import PROMPTS_FOLDER
 from callboard.errors import BadInput
 from callboard.prompts.render import load_overrides, names, render, source
-from callboard.rules.assignments import read_delegation, read_handoffs
-from callboard.rules.replies import read_report, read_verdict
+from callboard.rules.replies.assignments import read_delegation, read_handoffs
+from callboard.rules.replies.reports import read_report, read_verdict
 
 BRIEF = Brief(
     role="devops",

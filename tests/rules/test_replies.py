@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from callboard.bus.work import Module, Report
-from callboard.rules.assignments import read_delegation
-from callboard.rules.replies import Plan, Unreadable, read_modules, read_plan, read_report, read_verdict
+from callboard.rules.replies.assignments import read_delegation
+from callboard.rules.replies.reports import Plan, Unreadable, read_modules, read_plan, read_report, read_verdict
 
 TASKS = '```json\n[{"agent": "devops", "task": "Ship"}]\n```'
 

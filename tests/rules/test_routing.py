@@ -10,7 +10,7 @@ import pytest
 
 from callboard.config import Settings, parse_settings
 from callboard.prompts.catalogue import roles, vocabulary
-from callboard.rules.routing import closest, is_hard, pick
+from callboard.rules.routing.picking import closest, is_hard, pick
 
 BENCHMARK = Path(__file__).parents[2] / "benchmarks/routing.py"
 NAMES = [*(role.name for role in roles(Settings())), "architect", "dev-lead", "qa-lead", "dev-api"]

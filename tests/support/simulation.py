@@ -9,10 +9,12 @@ import random
 from collections import Counter, defaultdict, deque
 
 from callboard.bus import codec, events, jobs, messages
+from callboard.bus.checks import CheckResult
 from callboard.bus.requests import Decide
-from callboard.bus.work import Change, CheckResult, Flags, Hire, ModuleMap, Role, Terms, Usage
+from callboard.bus.work import Change, Flags, Hire, ModuleMap, Role, RunConfig, Usage
 from callboard.config import Settings
-from callboard.rules import approvals, gate, lead, queue, router, state
+from callboard.rules import approvals, gate, lead, queue, state
+from callboard.rules.routing import router
 from callboard.rules.run import rule as run_rule
 from callboard.rules.run.state import Run
 from callboard.rules.run.task import HOLDS_A_SLOT
@@ -71,7 +73,7 @@ class World(Hub):
     def __init__(self, seed):
         super().__init__(rng := random.Random(seed))
         self.trouble = rng.choice([0, 0.05, 0.15, 0.4])
-        self.terms = self._terms()
+        self.config = self._terms()
         self.commits, self.head = {"c0": ()}, "c0"
         self.leases, self.cancelled, self.seen, self.boot = {}, set(), set(), 0
         self.reviewed, self.checked, self.snapshots, self.protected = defaultdict(set), set(), {}, set()
@@ -97,7 +99,7 @@ class World(Hub):
         settings = Settings.model_validate({"check": "check", "gates": gates, "limits": limits, "areas": areas})
         flags = Flags(yes=rng.random() < 0.5, parallel=rng.choice([None, None, 4]), no_merge=rng.random() < 0.2)
         hires = {name: Hire(name=name, role="devops") for name in ("ada", "bo")[: rng.choice([0, 0, 2])]}
-        return Terms(settings=settings, flags=flags, roles=tuple(Role(name=name) for name in ROLES), hires=hires)
+        return RunConfig(settings=settings, flags=flags, roles=tuple(Role(name=name) for name in ROLES), hires=hires)
 
     def chance(self, scale=1.0):
         return self.rng.random() < self.trouble * scale
@@ -122,12 +124,14 @@ class World(Hub):
         mode = self.rng.choice(["team", "team", "file", "solo"])
         delegation = None
         if mode != "team":
-            tasks = self.assignments([*ROLES, "architect", "qa-lead", *self.terms.hires], 1 if mode == "solo" else 6)
+            tasks = self.assignments([*ROLES, "architect", "qa-lead", *self.config.hires], 1 if mode == "solo" else 6)
             delegation = messages.Delegation.model_validate({"tasks": tasks})
         sure = mode != "solo" or self.rng.random() < 0.7
         about = {"ticket": "t", "request": "Build it", "branch": "main", "base": self.head, "modules": ModuleMap()}
         self.grant()
-        self.send(f"run/{RUN}", messages.Begin(terms=self.terms, mode=mode, delegation=delegation, sure=sure, **about))
+        self.send(
+            f"run/{RUN}", messages.Begin(config=self.config, mode=mode, delegation=delegation, sure=sure, **about)
+        )
 
     def grant(self):
         self.send("supervisor", messages.Grant(run=RUN, env={}, copies={}))
@@ -205,13 +209,13 @@ class World(Hub):
 
     def resume(self, intent="resume", target=""):
         self.user_moves += 1
-        self.lead_turns -= self.terms.settings.limits.hard_ceiling_rounds  # the user has asked for more
+        self.lead_turns -= self.config.settings.limits.hard_ceiling_rounds  # the user has asked for more
         if intent == "say":
             names = [task.agent or task.role for task in self.run.tasks.values()]
             target = self.rng.choice(["", "", *names[:2], *(["dev-lead"] if names else [])])
         self.grant()
-        terms = self.terms.but(flags=Flags())
-        resume = messages.Resume(ticket="t", terms=terms, intent=intent, text="More", target=target, head=self.head)
+        config = self.config.but(flags=Flags())
+        resume = messages.Resume(ticket="t", config=config, intent=intent, text="More", target=target, head=self.head)
         self.send(f"run/{RUN}", resume)
 
     # The scripted agents and checks
@@ -323,29 +327,29 @@ class World(Hub):
     def check_caps(self, address):
         if address != f"run/{RUN}":
             return
-        settings, wider = self.terms.settings, self.approved("parallelize")
+        settings, wider = self.config.settings, self.approved("parallelize")
         caps = {
             key: max([area.max_parallel, *(a.amount for a in wider if a.area == key)])
             for key, area in settings.all_areas().items()
         }
-        caps = {key: max(cap, self.terms.flags.parallel or 0) for key, cap in caps.items()}
+        caps = {key: max(cap, self.config.flags.parallel or 0) for key, cap in caps.items()}
         at_work = [task for task in self.run.tasks.values() if task.state in HOLDS_A_SLOT]
         for area, count in Counter(task.area for task in at_work).items():
             assert count <= caps[area], f"{count} tasks at once under {area}"
         assert len(at_work) <= max(caps[area] for area in self.run.areas)
-        assert len({task.agent for task in at_work if task.role not in self.terms.hires}) == sum(
-            task.role not in self.terms.hires for task in at_work
+        assert len({task.agent for task in at_work if task.role not in self.config.hires}) == sum(
+            task.role not in self.config.hires for task in at_work
         ), "two tasks share an agent"
 
     def check_lease(self, lease):
-        job, limits = lease.job, self.terms.settings.limits
+        job, limits = lease.job, self.config.settings.limits
         assert all(
             other.job.seat != job.seat for other in self.leases.values() if other.id in self.state("supervisor").leases
         )
         if isinstance(job, jobs.Check):
             return
         costs = [event for event in self.events if isinstance(event, events.UsageReported)]
-        for area, budget in (("", limits.budget_usd), (job.area, self.terms.settings.area(job.area).budget_usd)):
+        for area, budget in (("", limits.budget_usd), (job.area, self.config.settings.area(job.area).budget_usd)):
             allowed = max([budget or 1e9, *(a.amount for a in self.approved("raise_budget") if a.area == area)])
             spent = round(sum(event.cost_usd for event in costs if area in ("", event.area)), 9)
             assert spent < allowed, "a turn starts although the budget is spent"
@@ -367,7 +371,7 @@ class World(Hub):
         assert pieces[: len(before)] == before, "the user's commits are lost"
         tasks = [task for task, _ in pieces if task != "user"]
         assert len(tasks) == len(set(tasks)), "a task lands twice"
-        settings = self.terms.settings
+        settings = self.config.settings
         judges = {
             who for key in settings.gates for who in (["reviewer"] if key == "review" else settings.area(key).members)
         }

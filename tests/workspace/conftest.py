@@ -9,7 +9,7 @@ import pytest
 
 from callboard.workspace.history import Entry, History
 from callboard.workspace.pool import Pool
-from callboard.workspace.rig import Rig
+from callboard.workspace.tooling import Tooling
 
 
 class Repo:
@@ -65,35 +65,35 @@ class Repo:
     def text(self, name):
         return (self.root / name).read_text()
 
-    def rig(self, **changes):
-        return replace(Rig(setup="", check="", copies={}, env=self.env, timeout=120), **changes)
+    def tooling(self, **changes):
+        return replace(Tooling(setup="", check="", copies={}, env=self.env, timeout=120), **changes)
 
-    def start(self, base=None, seat="r1/dev", rig=None, job=None):
+    def start(self, base=None, seat="r1/dev", tooling=None, job=None):
         """A worktree that is ready for a writing turn."""
         base = base or self.head()
         worktree = self.pool.claim(seat, seat.partition("/")[2], base, self.env)
         worktree.begin(job or f"job{next(self._jobs)}", base, self.env, writes=True)
-        ready = worktree.set_up(rig or self.rig())
+        ready = worktree.set_up(tooling or self.tooling())
         assert ready.passed, ready.output
         return worktree
 
-    def change(self, edits, base=None, rig=None):
+    def change(self, edits, base=None, tooling=None):
         """The snapshot of a turn that wrote these files, or ran this shell command."""
         base = base or self.head()
-        worktree = self.start(base, rig=rig)
+        worktree = self.start(base, tooling=tooling)
         self.sh(edits, worktree.path) if isinstance(edits, str) else self.write(edits, worktree.path)
-        return worktree.snapshot(base, f"r1/task{next(self._jobs)}", rig or self.rig())
+        return worktree.snapshot(base, f"r1/task{next(self._jobs)}", tooling or self.tooling())
 
-    def judge(self, edits, rig):
+    def judge(self, edits, tooling):
         """A turn's snapshot, and the check on it."""
-        change = self.change(edits, rig=rig)
+        change = self.change(edits, tooling=tooling)
         worktree = self.pool.claim("r1/dev", "dev", change.commit, self.env)
         worktree.begin("check", change.commit, self.env, writes=False)
-        return change, worktree.check(rig)
+        return change, worktree.check(tooling)
 
-    def stack(self, *changes, onto=None, run="r1", rig=None):
+    def stack(self, *changes, onto=None, run="r1", tooling=None):
         entries = [Entry(c.base, c.commit, f"Task {n}\n\nCallboard-Run: {run}") for n, c in enumerate(changes)]
-        return self.history.stack(onto or self.head(), entries, rig or self.rig())
+        return self.history.stack(onto or self.head(), entries, tooling or self.tooling())
 
     def ready(self, *edits, run="r1"):
         """The base and the tip of a stack that could land."""

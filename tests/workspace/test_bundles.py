@@ -28,7 +28,7 @@ def test_work_travels_to_a_node_and_back_and_only_what_is_new_is_sent(repo, bare
     worktree = Pool(bare, repo.folder / "node/worktrees", repo.state).claim("r1/dev", "dev", base, repo.env)
     worktree.begin("job", base, repo.env, writes=True)
     repo.write({"a": "a"}, worktree.path)
-    change = worktree.snapshot(base, "r1/a", repo.rig())
+    change = worktree.snapshot(base, "r1/a", repo.tooling())
     assert send(repo, bare, repo.root, change.commit, [base, "f" * 40, "--all"]) < 2000
     refs = repo.git("for-each-ref", "--format=%(refname)").split()
     assert refs == [f"refs/callboard/received/{change.commit}", "refs/heads/main"] and repo.head() == base

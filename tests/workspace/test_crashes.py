@@ -27,23 +27,25 @@ def task(repo, base):
         return os.readlink(note)
 
     workers = pool.Pool(repo.root, repo.state / "worktrees", repo.state / "processes")
-    rig = repo.rig(
+    tooling = repo.tooling(
         copies={".env": b"A=1\n"}, setup="echo x > made", check="test -e made && touch left && cat new/9.txt"
     )
 
     def begin(job, commit, writes):
         worktree = workers.claim("r1/dev", "dev", commit, repo.env)
         worktree.begin(job, commit, repo.env, writes=writes)
-        assert worktree.set_up(rig).passed
+        assert worktree.set_up(tooling).passed
         return worktree
 
     def check():
-        assert begin("check", commit, False).check(rig).passed
+        assert begin("check", commit, False).check(tooling).passed
 
     once("turn", lambda: repo.write(WORK, begin("turn", base, True).path))
-    commit = once("commit", lambda: begin("turn", base, True).snapshot(base, "r1/a", rig).commit)
+    commit = once("commit", lambda: begin("turn", base, True).snapshot(base, "r1/a", tooling).commit)
     once("check", check)
-    tip = once("tip", lambda: repo.history.stack(base, [history.Entry(base, commit, "Task")], rig).commits[0].commit)
+    tip = once(
+        "tip", lambda: repo.history.stack(base, [history.Entry(base, commit, "Task")], tooling).commits[0].commit
+    )
     repo.history.move("callboard/r1", tip)
     assert repo.history.land("main", base, tip).landed
     repo.history.drop_refs("work/r1")
@@ -111,6 +113,6 @@ def test_a_write_that_finds_no_room_stops_with_the_cause_and_goes_through_later(
 
     worktree = repo.start()
     repo.write({"a": "a", "big.bin": big, "notes.txt": "new"}, worktree.path)
-    tip = repo.stack(despite_a_full_disk(lambda: worktree.snapshot(base, "r1/a", repo.rig()))).commits[0].commit
+    tip = repo.stack(despite_a_full_disk(lambda: worktree.snapshot(base, "r1/a", repo.tooling()))).commits[0].commit
     assert despite_a_full_disk(lambda: repo.history.land("main", base, tip)).landed
     assert (repo.root / "big.bin").read_bytes() == big and repo.git("status", "--porcelain") == ""

@@ -78,8 +78,10 @@ def active(repo):
 
 @pytest.mark.parametrize(("setup", "options"), [(None, "-I"), ("pip install -qe .", "-I"), ("", "")])
 def test_the_check_imports_the_worktrees_code_with_the_users_environment_active(repo, active, setup, options):
-    rig = repo.rig(env=active, setup=setup, check=f"users-tool && python {options} -c 'import shop; print(shop.WHO)'")
-    change, result = repo.judge({"src/shop/__init__.py": "WHO = 'agent'\n"}, rig)
+    tooling = repo.tooling(
+        env=active, setup=setup, check=f"users-tool && python {options} -c 'import shop; print(shop.WHO)'"
+    )
+    change, result = repo.judge({"src/shop/__init__.py": "WHO = 'agent'\n"}, tooling)
     assert (change.files, result.output) == (("src/shop/__init__.py",), "agent\nagent\n")
     assert repo.sh([repo.folder / "venv/bin/users-tool"]) == "user"
 
@@ -90,6 +92,6 @@ def test_a_node_project_is_installed_and_tested_with_no_settings(repo):
     repo.commit({"package.json": json.dumps(package), "lib/package.json": '{"name": "lib"}', "lib/index.js": ""})
     offline = {**repo.env, "npm_config_offline": "true", "npm_config_update_notifier": "false"}
     change, result = repo.judge(
-        {"lib/index.js": "module.exports = 6 * 7"}, repo.rig(setup=None, check=None, env=offline)
+        {"lib/index.js": "module.exports = 6 * 7"}, repo.tooling(setup=None, check=None, env=offline)
     )
     assert change.files == ("lib/index.js",) and result.passed and result.output.endswith("42\n")

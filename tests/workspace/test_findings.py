@@ -17,15 +17,15 @@ KEY = f"-----BEGIN {'RSA PRIVATE'} KEY-----\n{BODY}\n"
 )
 def test_a_secret_is_named_by_its_file_and_never_shown(repo, name, content, what):
     env = b'\xef\xbb\xbfexport DB_PASSWORD="correct horse"\r\nDB=postgres://me:s3cr3t-in-url@db/x\r\n'
-    rig = repo.rig(copies={".env": env}, secrets=("from-the-shell",))
-    assert repo.change({name: content}, rig=rig).secrets == (f"{name} adds {what}.",)
+    tooling = repo.tooling(copies={".env": env}, secrets=("from-the-shell",))
+    assert repo.change({name: content}, tooling=tooling).secrets == (f"{name} adds {what}.",)
 
 
 def test_placeholders_plain_settings_and_what_is_committed_already_are_not_secrets(repo):
     repo.commit({"fixture.pem": KEY, ".env.example": "API_KEY=change-me-please"})
     code = f"'ghp_{'x' * 36}' 'development' 'change-me-please' '{KEY.splitlines()[0]}'"
-    rig = repo.rig(copies={".env": b"MODE=development\nAPI_KEY=change-me-please\n"})
-    assert repo.change({"fixture.pem": None, "moved.pem": KEY, "a.py": code}, rig=rig).secrets == ()
+    tooling = repo.tooling(copies={".env": b"MODE=development\nAPI_KEY=change-me-please\n"})
+    assert repo.change({"fixture.pem": None, "moved.pem": KEY, "a.py": code}, tooling=tooling).secrets == ()
 
 
 def test_settings_and_permission_files_are_protected_in_any_letter_case(repo):
@@ -40,7 +40,7 @@ def test_the_reviewer_hears_of_deleted_tests_and_changes_to_the_check(repo):
     tests = {"tests/test_a.py": "x", "tests/test_b.py": "def test_one(): ...\ndef test_two(): ...\n"}
     repo.commit({**tests, "ci/run.sh": "pytest", "package.json": '{\n"test": "jest"\n}'})
     edits = {"tests/test_a.py": None, "tests/test_b.py": "def test_one(): 1\n", "ci/run.sh": "", "package.json": "{}"}
-    assert repo.change(edits, rig=repo.rig(check="sh ./ci/run.sh")).warnings == (
+    assert repo.change(edits, tooling=repo.tooling(check="sh ./ci/run.sh")).warnings == (
         "ci/run.sh is part of the check, and is changed.",
         "package.json is part of the check, and is changed.",
         "The test file tests/test_a.py is deleted.",
@@ -52,4 +52,4 @@ def test_markers_count_only_where_there_was_a_conflict(repo):
     worktree = repo.start()
     texts = {"a.py": "x\r\n=======\r\n", "b.md": "Title\n=======\n", "c.md": ">>>>>>> x\n", "doc.md": "<<<<<<< x\n"}
     repo.write(texts, worktree.path)
-    assert worktree.snapshot(repo.head(), "r1/a", repo.rig(), ["a.py", "b.md", "c.md"]).markers == ("a.py", "c.md")
+    assert worktree.snapshot(repo.head(), "r1/a", repo.tooling(), ["a.py", "b.md", "c.md"]).markers == ("a.py", "c.md")

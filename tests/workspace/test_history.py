@@ -32,9 +32,9 @@ def test_a_conflict_comes_back_with_both_sides_and_markers_are_found(repo):
     assert repo.head(f"{problem.commit}^") == first.commit
     worktree = repo.start(problem.commit)
     assert "\na\n=======\nb\n>>>>>>>" in (worktree.path / "notes.txt").read_text()
-    assert worktree.snapshot(first.commit, "r1/b", repo.rig(), problem.files).markers == ("notes.txt",)
+    assert worktree.snapshot(first.commit, "r1/b", repo.tooling(), problem.files).markers == ("notes.txt",)
     repo.write({"notes.txt": "one\na\nb\nthree\n"}, worktree.path)
-    resolved = worktree.snapshot(first.commit, "r1/b", repo.rig(), problem.files)
+    resolved = worktree.snapshot(first.commit, "r1/b", repo.tooling(), problem.files)
     assert resolved.markers == () and repo.stack(resolved, onto=first.commit).problem is None
 
 
@@ -59,7 +59,9 @@ def test_hooks_judge_the_staged_change_in_a_set_up_worktree(repo, folder):
     repo.hook("prepare-commit-msg", 'echo "Source: $2" >> "$1"', folder)
     repo.hook("commit-msg", 'echo "Ticket: 7" >> "$1"', folder)
     repo.hook("post-commit", f"touch '{repo.folder}/post-commit ran'", folder)
-    stack = repo.stack(repo.change({"a": "fine"}), repo.change({"b": "TODO 4711"}), rig=repo.rig(setup=">ready.local"))
+    stack = repo.stack(
+        repo.change({"a": "fine"}), repo.change({"b": "TODO 4711"}), tooling=repo.tooling(setup=">ready.local")
+    )
     assert repo.git("log", "-1", "--format=%b", stack.commits[0].commit).endswith("r1\nSource: message\nTicket: 7")
     assert stack.problem.cause == "hook" and "TODO 4711" in stack.problem.output
     assert {"a", "b"} <= repo.tree(stack.problem.commit) and not (repo.folder / "post-commit ran").exists()

@@ -61,7 +61,7 @@ def test_after_kill_9_a_job_finds_its_files_despite_stale_locks(repo):
     work_and_die(repo)
     repo.sh("for f in .git/worktrees/*/index .git/refs/heads/agent/*; do touch -t 202001010000 $f.lock; done")
     worktree = repo.start(job="job")
-    assert not worktree.fresh and worktree.snapshot(repo.head(), "r1/a", repo.rig()).files == ("half.txt",)
+    assert not worktree.fresh and worktree.snapshot(repo.head(), "r1/a", repo.tooling()).files == ("half.txt",)
 
 
 def test_a_half_made_worktree_is_made_again(repo):
@@ -80,7 +80,7 @@ def test_a_worktree_deleted_by_hand_is_made_again(repo):
 def test_a_worktree_that_git_has_forgotten_keeps_its_files(repo):
     work_and_die(repo)
     shutil.rmtree(repo.root / ".git/worktrees")
-    assert repo.start(job="job").snapshot(repo.head(), "r1/a", repo.rig()).files == ("half.txt",)
+    assert repo.start(job="job").snapshot(repo.head(), "r1/a", repo.tooling()).files == ("half.txt",)
     assert "prunable" not in repo.git("worktree", "list")
 
 
@@ -94,7 +94,10 @@ def test_clean_saves_a_dead_owners_work_and_spares_the_living_and_the_kept(repo)
 
 
 def test_firing_saves_commits_and_untracked_files_but_no_copies(repo):
-    other, worktree = repo.start(seat="hired/bob"), repo.start(seat="hired/ada", rig=repo.rig(copies={".env": b"K=1"}))
+    other, worktree = (
+        repo.start(seat="hired/bob"),
+        repo.start(seat="hired/ada", tooling=repo.tooling(copies={".env": b"K=1"})),
+    )
     repo.sh("echo x > a && git add a && git commit -qm mine && echo y > b", worktree.path)
     (fired,) = repo.pool.clean(repo.env, only="hired/ada")
     assert repo.tree(fired.saved_ref) - repo.tree() == {"a", "b"} and "mine" in repo.git("log", fired.saved_ref)

@@ -27,8 +27,8 @@ def test_no_change_is_no_files(repo):
 @pytest.mark.parametrize("name", ["r1/../x", "--force", "r1/a b~^:?*[\\.lock", "r1/" + "é" * 300, "r1/", "r1/a/b"])
 def test_any_name_stays_a_name(repo, name):
     worktree = repo.start(seat=f"r1/{name}")
-    worktree.snapshot(repo.head(), "r1/a", repo.rig())
-    commit = worktree.snapshot(repo.head(), name, repo.rig()).commit
+    worktree.snapshot(repo.head(), "r1/a", repo.tooling())
+    commit = worktree.snapshot(repo.head(), name, repo.tooling()).commit
     assert commit in repo.git("for-each-ref", "refs/callboard/work") and repo.head(worktree.branch) == commit
 
 
@@ -61,47 +61,49 @@ def test_a_displaced_job_is_saved_and_finds_its_files_again(repo):
     assert files(repo.start(job="first")) == {"notes.txt", "half.txt"}
     assert files(repo.start(job="second")) == {"notes.txt"}
     assert "half.txt" in repo.tree(repo.git("for-each-ref", "--format=%(refname)", "refs/callboard/saved"))
-    assert repo.start(job="first").snapshot(repo.head(), "r1/a", repo.rig()).files == ("half.txt",)
+    assert repo.start(job="first").snapshot(repo.head(), "r1/a", repo.tooling()).files == ("half.txt",)
 
 
 def test_copies_come_before_set_up_and_are_never_committed(repo):
-    rig = repo.rig(copies={"conf/.env": b"KEY=1\n"}, setup="echo READY=1 >> conf/.env", check="cat conf/.env")
+    tooling = repo.tooling(copies={"conf/.env": b"KEY=1\n"}, setup="echo READY=1 >> conf/.env", check="cat conf/.env")
     for _ in range(2):
-        change, result = repo.judge("echo MINE=1 >> conf/.env; echo x > a; git add -Af; git commit -qm all", rig)
+        change, result = repo.judge("echo MINE=1 >> conf/.env; echo x > a; git add -Af; git commit -qm all", tooling)
         assert change.files == ("a",) and result.output == "KEY=1\nREADY=1\n"
 
 
 def test_set_up_runs_again_only_when_what_it_depends_on_changes(repo):
     log = repo.folder / "log"
     repo.commit({"web/package.json": "{}", "ready.sh": f"echo >> '{log}'; mkdir -p tmp; echo x > made.local"})
-    rig = repo.rig(setup="sh ready.sh", check="test -d tmp -a -e made.local")
+    tooling = repo.tooling(setup="sh ready.sh", check="test -d tmp -a -e made.local")
     runs = []
     for edits in ({"a": "a"}, {"b": "b"}, {"web/package.json": "{ }"}):
-        assert repo.judge(edits, rig)[1].passed
+        assert repo.judge(edits, tooling)[1].passed
         runs.append(len(log.read_text()))
     assert runs == [1, 1, 2]
 
 
 def test_what_set_up_leaves_is_never_committed_even_in_a_file_that_the_agent_edits(repo):
-    rig = repo.rig(setup="echo setup >> notes.txt; mkdir gen; echo x > gen/made", check="cat notes.txt gen/made")
-    change, result = repo.judge("git add -A; git commit -qm all; echo x > gen/mine", rig)
+    tooling = repo.tooling(
+        setup="echo setup >> notes.txt; mkdir gen; echo x > gen/made", check="cat notes.txt gen/made"
+    )
+    change, result = repo.judge("git add -A; git commit -qm all; echo x > gen/mine", tooling)
     assert change.files == ("gen/mine",) and result.output == "one\ntwo\nthree\nsetup\nx\n"
-    change, result = repo.judge({"notes.txt": "ONE\ntwo\nthree\nsetup\n"}, rig)
+    change, result = repo.judge({"notes.txt": "ONE\ntwo\nthree\nsetup\n"}, tooling)
     assert repo.git("show", f"{change.commit}:notes.txt") == "ONE\ntwo\nthree" and result.output.count("setup") == 1
 
 
 def test_what_a_failed_set_up_leaves_is_not_committed(repo):
-    worktree, rig = repo.start(), repo.rig(setup="touch part; echo no network; exit 1")
-    result = worktree.set_up(rig, Cancel())
+    worktree, tooling = repo.start(), repo.tooling(setup="touch part; echo no network; exit 1")
+    result = worktree.set_up(tooling, Cancel())
     assert (result.passed, result.cause, result.output) == (False, "setup", "no network\n")
-    assert worktree.snapshot(repo.head(), "r1/a", rig).files == () and not worktree.set_up(rig, Cancel()).passed
+    assert worktree.snapshot(repo.head(), "r1/a", tooling).files == () and not worktree.set_up(tooling, Cancel()).passed
 
 
 def test_what_the_check_leaves_is_not_committed_even_when_the_agent_ran_it(repo):
     script = "mkdir -p build x.egg-info __pycache__; touch report.xml build/$$.o x.egg-info/a __pycache__/a.pyc"
-    rig = repo.rig(check=f"{script}; echo ran >> notes.txt")
-    assert repo.judge({}, rig)[1].passed
-    change, _ = repo.judge(f"{script}; echo x > a; git add build", rig)
+    tooling = repo.tooling(check=f"{script}; echo ran >> notes.txt")
+    assert repo.judge({}, tooling)[1].passed
+    change, _ = repo.judge(f"{script}; echo x > a; git add build", tooling)
     assert change.files == ("a",) and "build, report.xml" in change.warnings[0]
 
 
@@ -116,13 +118,13 @@ def test_what_the_check_leaves_is_not_committed_even_when_the_agent_ran_it(repo)
     ],
 )
 def test_what_will_not_land_cannot_make_the_check_pass(repo, edits, check):
-    rig = repo.rig(setup="mkdir -p node_modules/dep && touch node_modules/dep/index.js", check=check)
-    change, result = repo.judge(f"{edits} && {check}", rig)
+    tooling = repo.tooling(setup="mkdir -p node_modules/dep && touch node_modules/dep/index.js", check=check)
+    change, result = repo.judge(f"{edits} && {check}", tooling)
     assert result.cause == "check" and result.passed == bool(change.files)
 
 
 def test_the_author_hears_which_ignored_file_the_check_did_not_get(repo):
-    assert "removed before the check: a.local" in repo.judge({"a.local": "x"}, repo.rig(check="false"))[1].output
+    assert "removed before the check: a.local" in repo.judge({"a.local": "x"}, repo.tooling(check="false"))[1].output
 
 
 def test_stale_bytecode_cannot_make_the_check_pass(repo):
@@ -130,7 +132,7 @@ def test_stale_bytecode_cannot_make_the_check_pass(repo):
     edits = (
         f"echo x=1 > m.py; touch -t 202001010000 m.py; {check}; echo x=2 > m.py; touch -t 202001010000 m.py; {check}"
     )
-    assert not repo.judge(edits, repo.rig(check=check))[1].passed
+    assert not repo.judge(edits, repo.tooling(check=check))[1].passed
 
 
 @pytest.mark.parametrize(
@@ -138,26 +140,26 @@ def test_stale_bytecode_cannot_make_the_check_pass(repo):
     [("no-such-program -q", "missing"), ("./run-tests", "check"), ("sh inner.sh", "check"), ("sleep 60", "overtime")],
 )
 def test_a_failed_check_names_its_cause(repo, check, cause):
-    rig = repo.rig(check=check, timeout=0.2 if cause == "overtime" else 60)
-    _, result = repo.judge({"inner.sh": "no-such-dependency"}, rig)
+    tooling = repo.tooling(check=check, timeout=0.2 if cause == "overtime" else 60)
+    _, result = repo.judge({"inner.sh": "no-such-dependency"}, tooling)
     assert (result.passed, result.cause) == (False, cause)
 
 
 def test_no_check_passes_and_says_so_and_a_cancelled_one_fails(repo):
-    _, result = repo.judge({}, repo.rig(check=None))
+    _, result = repo.judge({}, repo.tooling(check=None))
     assert result.passed and result.command == ""
     (cancel := Cancel()).set()
-    assert not repo.start().check(repo.rig(check="true"), cancel).passed
+    assert not repo.start().check(repo.tooling(check="true"), cancel).passed
 
 
 def test_output_is_clipped_and_holds_no_secret(repo):
-    _, result = repo.judge({}, repo.rig(check="seq 100000; echo hunter2hunter2", secrets=("hunter2hunter2",)))
+    _, result = repo.judge({}, repo.tooling(check="seq 100000; echo hunter2hunter2", secrets=("hunter2hunter2",)))
     assert len(result.output) <= 16_000 and result.output.endswith("100000\n[redacted]\n")
 
 
 def test_each_worktree_has_its_own_port_and_no_repository_variables(repo):
-    rig = repo.rig(env={**repo.env, "GIT_DIR": "/nowhere", "GIT_INDEX_FILE": "/nowhere", "PORT": "80"})
-    first, second = (repo.start(seat=seat, rig=rig).environment(rig) for seat in ("r1/a", "r1/b"))
+    tooling = repo.tooling(env={**repo.env, "GIT_DIR": "/nowhere", "GIT_INDEX_FILE": "/nowhere", "PORT": "80"})
+    first, second = (repo.start(seat=seat, tooling=tooling).environment(tooling) for seat in ("r1/a", "r1/b"))
     assert len({first["PORT"], second["PORT"], "80"}) == 3 and "/nowhere" not in first.values()
 
 
@@ -167,18 +169,18 @@ def test_submodules_are_there_and_edits_in_them_are_not_judged(repo, make_repo):
     repo.git("config", "--global", "protocol.file.allow", "always")
     repo.git("submodule", "add", "-q", str(library.root), "lib")
     repo.commit({})
-    change, result = repo.judge("echo edit >> lib/lib.txt", repo.rig(check="cat lib/lib.txt"))
+    change, result = repo.judge("echo edit >> lib/lib.txt", repo.tooling(check="cat lib/lib.txt"))
     assert change.files == () and "submodule lib" in change.warnings[0] and result.output == "lib\n"
     shutil.rmtree(library.root)
-    failed = repo.pool.claim("r1/other", "other", repo.head(), repo.env).set_up(repo.rig(), Cancel())
+    failed = repo.pool.claim("r1/other", "other", repo.head(), repo.env).set_up(repo.tooling(), Cancel())
     assert (failed.passed, failed.cause) == (False, "setup") and "does not exist" in failed.output
 
 
 def test_large_files_that_cannot_be_had_fail_the_set_up(repo):
     repo.commit({".gitattributes": "*.bin filter=lfs\n"})
     repo.hook("git-lfs", "echo scripted: no such object; exit 2", "../bin")
-    rig = repo.rig(env={**repo.env, "PATH": f"{repo.folder / 'bin'}:{repo.env['PATH']}"})
-    result = repo.pool.claim("r1/dev", "dev", repo.head(), repo.env).set_up(rig, Cancel())
+    tooling = repo.tooling(env={**repo.env, "PATH": f"{repo.folder / 'bin'}:{repo.env['PATH']}"})
+    result = repo.pool.claim("r1/dev", "dev", repo.head(), repo.env).set_up(tooling, Cancel())
     assert (result.passed, result.command) == (False, "git lfs pull")
 
 
@@ -189,6 +191,6 @@ def test_a_long_diff_keeps_its_summary(repo):
 
 
 def test_a_copy_of_a_tracked_file_is_there_for_every_job_and_never_committed(repo):
-    rig = repo.rig(copies={"notes.txt": b"local\n"})
+    tooling = repo.tooling(copies={"notes.txt": b"local\n"})
     for name in "ab":
-        assert repo.change(f"grep -q local notes.txt && touch {name}", rig=rig).files == (name,)
+        assert repo.change(f"grep -q local notes.txt && touch {name}", tooling=tooling).files == (name,)

@@ -9,11 +9,11 @@ from queue import SimpleQueue
 
 from timing import COUNT, PAYLOAD, pipeline, report
 
-from callboard.actors.base import Deciding
-from callboard.actors.switchboard import Switchboard
-from callboard.bus.door import Door
+from callboard.actors.hub.base import Deciding
+from callboard.actors.hub.switchboard import Switchboard
 from callboard.bus.jobs import FromNode
 from callboard.bus.journal import Journal
+from callboard.bus.listener import Listener
 from callboard.bus.model import Message
 from callboard.bus.peer import Peer
 from callboard.bus.requests import Ok, Request
@@ -86,9 +86,9 @@ def steps(count):
 places = Places(Path(os.environ["CALLBOARD_HOME"]), Path.cwd())
 places.make()
 if "--serve" in sys.argv:
-    door = Door()
-    door.bind(places.socket)
-    Switchboard(places, Journal(places.journal), {"counter": CounterActor}).serve([door])
+    listener = Listener()
+    listener.bind(places.socket)
+    Switchboard(places, Journal(places.journal), {"counter": CounterActor}).serve([listener])
 hub = subprocess.Popen([sys.executable, *sys.argv, "--serve"])
 caller = Caller()
 peer = Peer(places.socket, caller)

@@ -1,0 +1,1 @@
+"""The hub's actors, and the start-up of the process that hosts them."""

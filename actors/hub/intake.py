@@ -1,0 +1,101 @@
+"""Reads what a run works under from the user's checkout, and refuses bad input before any agent starts."""
+
+from collections.abc import Iterable, Mapping
+
+from ...backends.catalogue import require, resolve
+from ...bus.journal import Reader
+from ...bus.messages import Carried
+from ...bus.work import Assignment, Change, Delegation, Flags, ModuleMap, RunConfig
+from ...config import load_settings
+from ...errors import BadInput
+from ...places import Places
+from ...prompts import catalogue
+from ...prompts.memory import Memory
+from ...prompts.render import load_overrides
+from ...rules.gate import REVIEW, REVIEWER
+from ...rules.replies.assignments import Unreadable, read_delegation
+from ...rules.routing.picking import closest, pick
+from ...rules.routing.roster import TEAM, backend_name, directory, roster
+from ...rules.routing.router import Unroutable, address, route
+from ...rules.run.state import Run
+from .queries import hires, load_run
+
+RUNS_FOR_AN_ESTIMATE = 10
+SOLO_TASK = "main"
+
+
+def read_terms(places: Places, reader: Reader, flags: Flags) -> RunConfig:
+    settings, recalled = load_settings(places.root), Memory(places.home).recall(str(places.root))
+    return RunConfig(
+        settings=settings,
+        flags=flags,
+        overrides=load_overrides(places.root),
+        roles=tuple(role.but(instructions="") for role in catalogue.roles(settings)),
+        hires=hires(reader),
+        lessons=recalled.lessons,
+        preferences=recalled.preferences,
+        usd_per_task=_usd_per_task(reader),
+    )
+
+
+def _usd_per_task(reader: Reader) -> float | None:
+    runs = (load_run(reader, id, ("spend", "outcome", "started")) for id in reader.runs(RUNS_FOR_AN_ESTIMATE))
+    priced = [run for run in runs if run.outcome in ("landed", "ready") and not run.spent().unpriced_turns]
+    tasks = sum(scope.startswith("task:") and scope != "task:" for run in priced for scope in run.spend)
+    return sum(run.spent().usd for run in priced) / tasks if tasks else None
+
+
+def require_programs(places: Places, config: RunConfig, env: Mapping[str, str], agents: Iterable[str]) -> None:
+    """Of these agents, of the gates, and of all that the settings give a backend of their own."""
+    settings = config.settings
+    gates = (
+        name for gate in settings.gates for name in ((REVIEWER,) if gate == REVIEW else settings.area(gate).members)
+    )
+    roles = {
+        name: config.hires[name].role if name in config.hires else name for name in (*agents, *gates, *settings.agents)
+    }
+    for name in {backend_name(config, agent, role) for agent, role in roles.items()}:
+        require(*resolve(settings, name, env), env, places.root)
+
+
+def read_plan_file(text: str, config: RunConfig, modules: ModuleMap) -> Delegation:
+    try:
+        delegation = read_delegation(text)
+        if delegation is None:
+            raise Unreadable('It holds no assignments. Give a JSON list, or lines such as "@backend-dev: task".')
+        if len(delegation.tasks) > (most := config.settings.limits.max_delegations):
+            raise Unreadable(
+                f"It has {len(delegation.tasks)} tasks, and max_delegations is {most}. "
+                "Raise that under [limits] in callboard.toml, or split the plan."
+            )
+        return route(delegation, directory(config, modules, TEAM))
+    except (Unreadable, Unroutable) as problem:
+        raise BadInput(f"The plan cannot be used. {problem}") from None
+
+
+def solo_pick(request: str, agent: str, config: RunConfig, modules: ModuleMap) -> tuple[Assignment, bool]:
+    """The one assignment of a solo run, and whether the router is sure of it."""
+    known = directory(config, modules, TEAM)
+    if not agent:
+        roles = [role for role in roster(config, modules, TEAM) if role in config.roles] or config.roles
+        found = pick(request, roles, catalogue.vocabulary(config.settings))
+        return Assignment(id=SOLO_TASK, agent=found.agent, task=request, why=found.why), found.sure
+    if (member := closest(agent, (*known.names, *known.leads))) in known.leads:
+        lead = known.leads[member]
+        raise BadInput(f"{member} works inside an area, and takes tasks only from its lead. Use --agent {lead}.")
+    try:
+        return Assignment(id=SOLO_TASK, agent=address(agent, known), task=request, why="named by the user"), True
+    except Unroutable as problem:
+        raise BadInput(str(problem)) from None
+
+
+def carried_work(run: Run) -> tuple[Carried, ...]:
+    carried: list[Carried] = []
+    for task in sorted(run.tasks.values(), key=lambda task: task.merged_at):
+        if task.unlanded:
+            id = task.id if task.id.endswith(")") else f"{task.id} ({run.id})"
+            needs = tuple(each.assignment.id for each in carried[-1:])
+            change = Change(base=task.base, commit=task.commit, tree="", files=task.change.files if task.change else ())
+            assignment = Assignment(id=id, agent=task.agent, task=task.text, needs=needs)
+            carried.append(Carried(assignment=assignment, change=change, summary=task.report.summary))
+    return tuple(carried)

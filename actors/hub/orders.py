@@ -1,0 +1,213 @@
+"""Turns a client's order into a message for a run, or refuses it with the cause."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from typing import ClassVar, Literal
+
+from ...bus import requests
+from ...bus.messages import Begin, Forget, Grant, Interrupt, Rate, Resume, Stop, Superseded
+from ...bus.model import Message
+from ...bus.requests import Order, Ticket
+from ...bus.views import RunLines
+from ...bus.work import Delegation, RunConfig
+from ...config import MAX_PLAN_BYTES, MAX_REQUEST_BYTES, load_settings, within
+from ...errors import BadInput, CallboardError
+from ...places import run_folder
+from ...rules.routing.picking import closest
+from ...rules.routing.roster import TEAM, handoff_area
+from ...rules.run.state import Run
+from ...rules.run.task import BUSY, DONE
+from ...rules.state import HUB, REPLY, REPOSITORY, SUPERVISOR, Post, Unexpected, run_address
+from ...text import headline, printable, redact, secret_values
+from ...workspace.checkout import read_copies, survey
+from ...workspace.git import Git
+from ...workspace.pull_request import require_pull_requests
+from . import intake
+from .archive import Reading
+from .queries import load_run, run_lines, team
+
+RUNS_SEARCHED = 200
+"""How far back an agent's unlanded work is looked for."""
+
+
+class Orders(Reading):
+    hosts_agents: ClassVar[bool] = True
+    """Whether agent programs must be installed on this machine."""
+
+    def do(self, message: Message) -> list[Post]:
+        match message:
+            case requests.StartRun():
+                return self._start(message)
+            case requests.ResumeRun():
+                return self._resume(load_run(self.reader, message.run), message, "resume")
+            case requests.Say():
+                return self._say(load_run(self.reader, message.run), message)
+            case requests.MergeRun():
+                return self._merge(message)
+            case requests.RevertAgent():
+                return self._revert(message)
+            case requests.AttachRun():
+                return self._grant(message.run, _env(message.env))
+            case requests.StopRun():
+                return self._halt(load_run(self.reader, message.run), message.agent)
+            case requests.RateRun():
+                if not 1 <= message.rating <= 5:
+                    raise BadInput("A rating is a whole number from 1 to 5.")
+                run, note = load_run(self.reader, message.run, ("started",)), _words(message.note, os.environ)
+                return [Post(run.address, Rate(rating=message.rating, note=note))]
+            case requests.PruneRuns():
+                return self._prune(message.before)
+            case _:
+                raise Unexpected(message)
+
+    def _start(self, order: requests.StartRun) -> list[Post]:
+        env, modules = _env(order.env), team(self.reader).modules
+        config, request = self._terms(order, env), _words(order.request, env)
+        solo = order.solo or bool(order.agent)
+        if solo and order.plan is not None:
+            raise BadInput("A plan names its own agents. Leave out --solo and --agent, or --plan.")
+        if not request and order.plan is None:
+            raise BadInput('The request is empty. Say what to build: callboard run "add rate limiting".')
+        checkout, id, posts = survey(self.places.root, env), os.urandom(3).hex(), list[Post]()
+        tree = Git(self.places.root, env).resolve(f"{checkout.base}^{{tree}}")[0] or ""
+        about = {"branch": checkout.branch, "base": checkout.base, "tree": tree, "uncommitted": checkout.uncommitted}
+        begin = Begin.model_validate(about | {"ticket": "", "config": config, "request": request, "modules": modules})
+        if order.plan is not None:
+            plan = intake.read_plan_file(_words(order.plan, env, MAX_PLAN_BYTES), config, modules)
+            titles = "; ".join(headline(each.task) for each in plan.tasks[:20])
+            begin = begin.but(mode="file", delegation=plan, request=request or titles)
+        elif solo:
+            pick, sure = intake.solo_pick(request, order.agent, config, modules)
+            for earlier in self._unlanded(pick.agent) if pick.agent in config.hires else ():
+                if (earlier.outcome, earlier.mode, earlier.target) == ("ready", "solo", checkout.branch):
+                    begin = begin.but(carried=intake.carried_work(earlier))
+                    pick = pick.but(needs=(begin.carried[-1].assignment.id,))
+                    posts.append(Post(earlier.address, Superseded(by=id)))
+                    break
+            begin = begin.but(mode="solo", delegation=Delegation(tasks=(pick,)), sure=sure)
+        if self.hosts_agents:
+            agents = [each.agent for each in begin.delegation.tasks] if begin.delegation else [config.roles[0].name]
+            leads = [] if solo and begin.sure else [config.settings.area(TEAM).lead]
+            intake.require_programs(self.places, config, env, (*agents, *leads))
+        return [*posts, *self._grant(id, env), *self._ticketed(id, begin)]
+
+    def _terms(self, order: Order, env: Mapping[str, str]) -> RunConfig:
+        if order.flags.pr:
+            require_pull_requests(self.places.root, env)
+        return intake.read_terms(self.places, self.reader, order.flags)
+
+    def _grant(self, run: str, env: dict[str, str]) -> list[Post]:
+        grant = Grant(
+            run=run, env=env, copies=read_copies(self.places.root, load_settings(self.places.root).copy_files)
+        )
+        return [Post(SUPERVISOR, grant), Post(REPOSITORY, grant)]
+
+    def _ticketed(self, run: str, message: Begin | Resume | Stop) -> list[Post]:
+        ticket = Ticket(run=run, ticket=os.urandom(6).hex(), after=self.reader.last_seq())
+        return [Post(run_address(run), message.but(ticket=ticket.ticket)), Post(REPLY, ticket)]
+
+    def _resume(
+        self,
+        run: Run,
+        order: Order,
+        intent: Literal["resume", "merge", "say", "revert"],
+        text: str = "",
+        target: str = "",
+    ) -> list[Post]:
+        env = _env(order.env)
+        config = self._terms(order, env)
+        head = Git(self.places.root, env).resolve(f"refs/heads/{run.target}")[0]
+        resume = Resume(ticket="", config=config, intent=intent, text=text, target=target, head=head or "")
+        return [*self._grant(run.id, env), *self._ticketed(run.id, resume)]
+
+    def _say(self, run: Run, order: requests.Say) -> list[Post]:
+        if not (text := _words(order.text, _env(order.env))):
+            raise BadInput('There is nothing to say. Give the text: callboard say "use SQLite instead".')
+        names = [run.settings.area(area).lead for area in run.settings.all_areas()]
+        names += [task.agent or task.role for task in run.tasks.values()]
+        to = closest(order.to, dict.fromkeys(names)) if order.to else ""
+        if to is None:
+            raise BadInput(f'"{order.to}" is not in run {run.id}. Speak to one of: {", ".join(dict.fromkeys(names))}.')
+        if handoff_area(run.settings, to) and not run.tasks:
+            raise BadInput(f"{to} has no part in run {run.id} until its plan is approved. Leave out --to.")
+        return self._resume(run, order, "say", text, to)
+
+    def _unlanded(self, agent: str) -> Iterator[Run]:
+        """The runs in which this agent's work has passed and not landed, newest first."""
+        for id in self.reader.runs(RUNS_SEARCHED):
+            if (ends := load_run(self.reader, id, ("base", "tip"))).base != ends.tip:
+                run = load_run(self.reader, id)
+                if any(task.agent == agent and task.unlanded for task in run.tasks.values()):
+                    yield run
+
+    def _idle_work(self, agent: str) -> Run:
+        leases = self.reader.state(SUPERVISOR, ("leases",)).get("leases", {}).values()
+        in_a_turn = any(lease["seat"] == f"{lease['run']}/{agent}" for lease in leases)
+        if in_a_turn or any(hire.name == agent and hire.run for hire in team(self.reader).hires):
+            raise CallboardError(f"{agent} is at work. Wait for it, or stop it with `callboard stop`.")
+        if (run := next(self._unlanded(agent), None)) is None:
+            raise CallboardError(
+                f'"{agent}" is no run, and no agent with unlanded work. `callboard history` lists runs.'
+            )
+        return run
+
+    def _merge(self, order: requests.MergeRun) -> list[Post]:
+        name = order.run.strip().lower()
+        is_run = not name or self.reader.state(run_address(name), ("started",))
+        run = load_run(self.reader, name) if is_run else self._idle_work(name)
+        _require_idle(run)
+        unfinished = any(task.state not in DONE for task in run.tasks.values()) or not run.tasks
+        if run.tip == run.base and unfinished and not any(t.state in ("passed", "merging") for t in run.tasks.values()):
+            raise CallboardError(f"Nothing in run {run.id} has passed and is yet to land. `callboard resume` goes on.")
+        return self._resume(run, order, "merge")
+
+    def _revert(self, order: requests.RevertAgent) -> list[Post]:
+        run = self._idle_work(agent := order.agent.strip().lower())
+        _require_idle(run)
+        if any(task.state in BUSY for task in run.tasks.values()):
+            raise CallboardError(f"Run {run.id} has tasks under way. Finish them with `callboard resume --no-merge`.")
+        theirs = (task for task in run.tasks.values() if task.agent == agent and task.unlanded)
+        last = max(theirs, key=lambda task: task.merged_at)
+        for task in run.tasks.values():
+            if task.state == "merged" and {last.id, last.parent} & set(task.needs):
+                raise CallboardError(f'"{task.id}" builds on "{last.id}". First run `callboard revert {task.agent}`.')
+        return self._resume(run, order, "revert", target=last.id)
+
+    def _halt(self, run: Run, agent: str) -> list[Post]:
+        nothing_to_wait_for = Post(REPLY, Ticket(run=run.id, ticket="", after=0))
+        if not agent:
+            return [nothing_to_wait_for] if run.outcome else self._ticketed(run.id, Stop(ticket=""))
+        jobs = self.reader.state(SUPERVISOR, ("jobs",)).get("jobs", {}).values()
+        busy = [job["agent"] for job in jobs if job["run"] == run.id and not run.outcome]
+        if (agent := agent.strip().lower()) not in busy:
+            raise CallboardError(f'"{agent}" has no turn in run {run.id}. At work: {", ".join(busy) or "nobody"}.')
+        return [Post(SUPERVISOR, Interrupt(run=run.id, agent=agent)), nothing_to_wait_for]
+
+    def _prune(self, before: float) -> list[Post]:
+        old = (line for line in run_lines(self.reader, -1) if line.started < before)
+        done = [line for line in old if line.outcome in ("landed", "answered")]
+        gone = [line for line in done if all(t.state in DONE for t in load_run(self.reader, line.run).tasks.values())]
+        for line in gone:
+            for kind in ("logs", "conversations"):
+                shutil.rmtree(run_folder(self.places.node, kind, line.run), ignore_errors=True)
+        posts = [Post(to, Forget(run=line.run)) for line in gone for to in (HUB, REPOSITORY)]
+        return [*posts, Post(REPLY, RunLines(runs=tuple(gone)))]
+
+
+class ClusterOrders(Orders):
+    hosts_agents = False
+
+
+def _env(given: dict[str, str] | None) -> dict[str, str]:
+    """An order from another machine brings no environment, and gets the hub's."""
+    return dict(os.environ) if given is None else given
+
+
+def _words(text: str, env: Mapping[str, str], limit: int = MAX_REQUEST_BYTES) -> str:
+    return redact(printable(within(text, limit, "The text")), secret_values(env)).strip("\ufeff").strip()
+
+
+def _require_idle(run: Run) -> None:
+    if run.outcome is None and any(task.state in BUSY for task in run.tasks.values()):
+        raise CallboardError(f"Agents are at work in run {run.id}. Wait for it, or run `callboard stop` first.")

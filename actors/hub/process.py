@@ -1,0 +1,106 @@
+"""The hub process: its actors, its local node, and when it leaves."""
+
+import contextlib
+import logging
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Sequence
+
+from ...bus.jobs import LOCAL_NODE
+from ...bus.journal import Journal
+from ...bus.listener import Listener
+from ...bus.messages import Crashed
+from ...launch import start_node
+from ...places import Places
+from ...rules.state import APPROVALS, QUEUE, RECORDER, REPOSITORY, ROUTER, SHIPPING, SUPERVISOR, Post, node_address
+from ...rules.supervisor.policy import RESTART_WINDOW_SECONDS, too_many_restarts
+from . import deciders
+from .archive import Archive
+from .base import HubActor
+from .orders import ClusterOrders, Orders
+from .recorder import Recorder
+from .repository import Repository
+from .shipping import Shipping
+from .switchboard import Switchboard
+
+IDLE_TICKS = 3
+NODE_EXIT_SECONDS = 10
+
+ACTORS: dict[str, type[HubActor]] = {
+    SUPERVISOR: deciders.SupervisorActor,
+    ROUTER: deciders.RouterActor,
+    APPROVALS: deciders.ApprovalsActor,
+    QUEUE: deciders.QueueActor,
+    "run": deciders.RunActor,
+    "lead": deciders.LeadActor,
+    "gate": deciders.GateActor,
+    "orders": Orders,
+    "archive": Archive,
+    REPOSITORY: Repository,
+    RECORDER: Recorder,
+    SHIPPING: Shipping,
+}
+
+
+class Hub:
+    def __init__(self, places: Places, node: subprocess.Popen[bytes] | None, stays: bool) -> None:
+        logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+        self._places, self._node, self._stays = places, node, stays
+        self._journal = Journal(places.journal)
+        self._board = Switchboard(places, self._journal, ACTORS if node else {**ACTORS, "orders": ClusterOrders})
+        self._idle = 0
+        self._leaving = threading.Event()
+
+    def serve(self, listeners: Sequence[Listener]) -> None:
+        local = Listener()
+        local.bind(self._places.socket)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda _number, _frame: self._board.inbox.put(None))
+        threading.Thread(target=self._keep_node, name="node keeper", daemon=True).start()
+        try:
+            self._board.serve([local, *listeners], self._leave_if_idle)
+        finally:
+            self._leaving.set()
+            for listener in (local, *listeners):
+                listener.close()
+            if (node := self._node) and node.stdin:
+                node.stdin.close()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    node.wait(NODE_EXIT_SECONDS)
+            self._journal.close()
+
+    def _keep_node(self) -> None:
+        deaths: list[float] = []
+        while self._node:
+            code = self._node.wait()
+            if self._leaving.is_set():
+                return
+            deaths.append(time.monotonic())
+            given_up = too_many_restarts(deaths, time.monotonic())
+            crashed = Crashed(actor=node_address(LOCAL_NODE), reason=f"it exited with status {code}", given_up=given_up)
+            self._board.inbox.put(Post(SUPERVISOR, crashed))
+            if not self._leaving.wait(RESTART_WINDOW_SECONDS / 4 if given_up else 0):
+                self._node = start_node(self._places)
+
+    def _leave_if_idle(self) -> None:
+        if not self._stays and self._places.resident_address() is not None and self._can_give_way():
+            self._board.inbox.put(None)
+        if self._stays or self._board.clients or self._board.busy or self._has_live_run():
+            self._idle = 0
+            return
+        self._idle += 1
+        if self._idle >= IDLE_TICKS:
+            self._board.inbox.put(None)
+
+    def _can_give_way(self) -> bool:
+        """To `callboard hub`, which clients do not put off, and nor does a run that only waits for remote nodes."""
+        supervisor = self._journal.state(SUPERVISOR, ("nodes", "leases"))
+        remote = any(node != LOCAL_NODE for node in supervisor.get("nodes", {}))
+        turns_here = any(held["node"] == LOCAL_NODE for held in supervisor.get("leases", {}).values())
+        return not self._board.busy and (not self._has_live_run() or (remote and not turns_here))
+
+    def _has_live_run(self) -> bool:
+        accounts = self._journal.state(SUPERVISOR, ("accounts",)).get("accounts", {})
+        return any(account["live"] or account["halting"] for account in accounts.values())

@@ -1,0 +1,69 @@
+"""Answers queries from the journal. A local client calls this itself, and needs no hub for it."""
+
+import time
+from collections.abc import Collection
+
+from ...bus.journal import Reader
+from ...bus.model import Message
+from ...bus.requests import Query, ReadEvents, ShowActions, ShowRun, ShowRuns
+from ...bus.views import Actions, HireView, NodeView, RunLine, RunLines, TeamView
+from ...bus.work import Action, Hire, ModuleMap
+from ...errors import BadInput
+from ...rules.run import view
+from ...rules.run.state import Run
+from ...rules.state import APPROVALS, ROUTER, SUPERVISOR, restore, run_address
+
+
+def answer(reader: Reader, query: Query, hub_alive: bool) -> Message:
+    match query:
+        case ReadEvents():
+            return reader.events(query)
+        case ShowRun():
+            return view.view(load_run(reader, query.run), hub_alive, time.time())
+        case ShowRuns():
+            return RunLines(runs=run_lines(reader, query.limit, hub_alive))
+        case ShowActions():
+            stored = reader.state(APPROVALS, ("pending", "closed") if query.all else ("pending",))
+            actions = (Action.model_validate(action) for field in stored.values() for action in field.values())
+            return Actions(actions=tuple(sorted(actions, key=lambda action: action.time)))
+        case _:
+            return team(reader, hub_alive)
+
+
+def load_run(reader: Reader, run: str, fields: Collection[str] = ()) -> Run:
+    """An empty name is the latest run."""
+    id = run.strip().lower() or next(iter(reader.runs(1)), None)
+    if id is None:
+        raise BadInput('There is no run in this repository yet. Start one with `callboard run "…"`.')
+    if not (stored := reader.state(run_address(id), fields)):
+        raise BadInput(f'There is no run "{id}". `callboard history` lists them.')
+    return restore(Run, run_address(id), stored)
+
+
+def run_lines(reader: Reader, limit: int, hub_alive: bool = True) -> tuple[RunLine, ...]:
+    return tuple(view.line(load_run(reader, id, view.LINE_FIELDS), hub_alive, time.time()) for id in reader.runs(limit))
+
+
+def team(reader: Reader, hub_alive: bool = True) -> TeamView:
+    router, supervisor = reader.state(ROUTER), reader.state(SUPERVISOR, ("nodes", "leases")) if hub_alive else {}
+    claims, leases = router.get("claims", {}), supervisor.get("leases", {}).values()
+    return TeamView(
+        hires=tuple(
+            HireView(**hire, run=claims[name][0]["run"], queued=len(claims[name]) - 1)
+            if name in claims
+            else HireView(**hire)
+            for name, hire in router.get("hires", {}).items()
+        ),
+        modules=ModuleMap.model_validate(router.get("modules", {})),
+        nodes=tuple(
+            NodeView(
+                name=name, slots=node["slots"], backends=node["backends"], jobs=sum(e["node"] == name for e in leases)
+            )
+            for name, node in supervisor.get("nodes", {}).items()
+        ),
+        seq=reader.last_seq(),
+    )
+
+
+def hires(reader: Reader) -> dict[str, Hire]:
+    return {name: Hire.model_validate(hire) for name, hire in reader.state(ROUTER, ("hires",)).get("hires", {}).items()}

@@ -1,0 +1,1 @@
+"""A node's actors, and the start-up of the process that hosts them."""

@@ -1,0 +1,195 @@
+"""An agent: one conversation, its warm process, and its current turn."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import pykka
+
+from ...backends.catalogue import open_backend, resolve
+from ...backends.protocol import Answer, Backend, Launch, Prompt
+from ...bus.jobs import HEARTBEAT_SECONDS, Cancel, Permitted, Result, Turn
+from ...places import file_name, log_path
+from ...rules.routing.roster import backend_name
+from ...workspace.worktree import Worktree
+from .base import NodeActor
+from .prompting import choose_model, compose
+from .running import CANCELLED, RunningJob
+from .store import NodeStore
+from .watch import Watch
+from .worktrees import Prepare, Snapshot
+
+IDLE_SECONDS = 120
+"""A warm process that has had no turn for this long is ended."""
+
+
+class Placed(NamedTuple):
+    running: RunningJob
+    worktree: Worktree
+
+
+class Ready(Placed):
+    pass
+
+
+class Answered(NamedTuple):
+    running: RunningJob
+    worktree: Worktree
+    answer: Answer | None
+    """None when the turn broke off, and has been reported so."""
+
+
+class Rest(NamedTuple):
+    """Another heartbeat has passed; or, with `now`, the run has halted."""
+
+    now: bool = False
+
+
+class Agent(NodeActor):
+    def __init__(self, manager: pykka.ActorRef[Any], store: NodeStore) -> None:
+        super().__init__()
+        self._manager, self._store = manager, store
+        self._backend: Backend | None = None
+        self._opened_for: tuple[str, Launch] | None = None
+        self._running: RunningJob | None = None
+        self._watch: Watch | None = None
+        self._always: dict[str, list[str]] = {}
+        """What the user has allowed for always in this run. Later runs read it from the settings, where it may go."""
+        self._idle = 0.0
+
+    def on_receive(self, message: RunningJob | Placed | Answered | Cancel | Permitted | Rest) -> None:
+        match message:
+            case RunningJob():
+                if self._running and not self._running.over.is_set() and message.lease.ahead:
+                    return
+                self._running, self._idle = message, 0.0
+                placed, ready = self._teller(Placed, message), self._teller(Ready, message)
+                self._manager.tell(Prepare(message, placed, ready, self._store.begun(message.lease)))
+            case Ready():
+                message.running.guarded(lambda: self._begin(*message))
+            case Placed():
+                # A writer's process must see the environment that its set-up makes.
+                if message.running is self._running and message.running.lease.ahead:
+                    message.running.guarded(lambda: self._open(*message).warm())
+            case Answered():
+                self._answered(*message)
+            case Cancel():
+                if self._watch and self._running and self._running.lease.id == message.lease:
+                    self._watch.release()
+                    self._close()
+            case Permitted():
+                if self._watch:
+                    self._watch.answer(message)
+            case Rest():
+                self._idle += HEARTBEAT_SECONDS
+                if not self._watch and (message.now or self._idle > IDLE_SECONDS):
+                    self._close()
+
+    def _teller(self, kind: type[Placed], running: RunningJob) -> Callable[[Worktree], None]:
+        return lambda worktree: self.actor_ref.tell(kind(running, worktree))
+
+    def on_stop(self) -> None:
+        if self._backend:
+            self._backend.close()
+
+    def _close(self) -> None:
+        backend, self._backend, self._opened_for = self._backend, None, None
+        if backend:
+            threading.Thread(target=backend.close, name="close", daemon=True).start()
+
+    def _launch(self, running: RunningJob, turn: Turn, worktree: Worktree) -> Launch:
+        config = running.lease.config
+        name, backend = resolve(config.settings, backend_name(config, turn.agent, turn.role), running.env)
+        return Launch(
+            name=name,
+            settings=backend,
+            cwd=worktree.path,
+            env=worktree.environment(running.tooling) | {"CALLBOARD_AGENT": turn.agent, "CALLBOARD_ROLE": turn.role},
+            access="read" if not turn.writes else "all" if config.flags.skip_permissions else "edit",
+            scratch=self._store.folder / "scratch" / file_name(worktree.path.name),
+            records=self._store.folder / "processes",
+            model=choose_model(config, turn, backend),
+            allow=tuple(each for each in (*config.settings.allow, *worktree.commands(running.tooling)) if each),
+        )
+
+    def _open(self, running: RunningJob, worktree: Worktree) -> Backend:
+        turn = _turn(running)
+        launch = self._launch(running, turn, worktree)
+        if not self._backend or self._opened_for != (turn.conversation, launch):
+            self._close()
+            memo = self._store.conversation(turn, launch.name, launch.cwd).memo
+            self._backend = open_backend(replace(launch, memo=memo, budget_usd=running.lease.budget_usd))
+            self._opened_for = turn.conversation, launch
+        return self._backend
+
+    def _begin(self, running: RunningJob, worktree: Worktree) -> None:
+        turn = _turn(running)
+        if turn.writes and worktree.fresh:  # `clean` has taken the files that an earlier answer spoke of
+            self._store.drop_answer(running.lease)
+        if kept := self._store.answer(running.lease):
+            return self._deliver(running, worktree, kept)
+        if running.cancel.is_set():
+            return running.finish(CANCELLED)
+        backend = self._open(running, worktree)
+        assert self._opened_for
+        launch = self._opened_for[1]
+        conversation = self._store.conversation(turn, launch.name, launch.cwd)
+        watch = Watch(running, turn, self._store, conversation, log_path(self._store.folder, turn.run, turn.agent))
+        watch.allow, self._watch = [*launch.allow, *self._always.get(turn.run, ())], watch
+        return running.in_background(lambda: self._converse(running, worktree, backend, watch))
+
+    def _converse(self, running: RunningJob, worktree: Worktree, backend: Backend, watch: Watch) -> None:
+        """On its own thread, so it touches nothing of the actor's."""
+        turn, answer = _turn(running), None
+
+        @cache
+        def keep(answer: Answer) -> None:
+            self._store.keep_answer(running.lease, _result(running, answer))
+
+        try:
+            self._store.make_room(running.lease)
+            text = compose(running, turn, worktree, watch.conversation)
+            heading = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {turn.step} {turn.task}".strip()
+            watch.note(f"\n=== {heading}: prompt ===\n{running.safe(text)}\n=== output ===\n")
+            watch.start(backend.close)
+            variables = {"CALLBOARD_STEP": turn.step, "CALLBOARD_TASK": turn.task}
+            answer = backend.turn(Prompt(text, variables, running.lease.budget_usd, keep), watch)
+            if answer.fault and watch.timeout:
+                answer = replace(answer, fault=watch.timeout[0], text=watch.timeout[1])
+            if not answer.fault:
+                keep(answer)
+                watch.heard()
+            elif answer.fault == "conversation":
+                watch.forget()
+        finally:
+            watch.close()
+            self.actor_ref.tell(Answered(running, worktree, answer))
+
+    def _answered(self, running: RunningJob, worktree: Worktree, answer: Answer | None) -> None:
+        watch, self._watch, self._idle = self._watch, None, 0.0
+        run = running.job.run
+        self._always = {run: [*self._always.get(run, ()), *(watch.granted if watch else ())]}
+        if not answer or answer.fault:
+            self._close()
+        if answer and answer.fault == "conversation" and watch and watch.resumes:
+            running.guarded(lambda: self._begin(running, worktree))
+        elif answer:
+            self._deliver(running, worktree, _result(running, answer))
+
+    def _deliver(self, running: RunningJob, worktree: Worktree, result: Result) -> None:
+        if _turn(running).writes:
+            self._manager.tell(Snapshot(running, worktree, result))
+        else:
+            running.finish(result)
+
+
+def _turn(running: RunningJob) -> Turn:
+    assert isinstance(running.job, Turn)
+    return running.job
+
+
+def _result(running: RunningJob, answer: Answer) -> Result:
+    return Result(text=running.safe(answer.text), fault=answer.fault, retry_at=answer.retry_at, usage=answer.usage)

@@ -1,0 +1,45 @@
+"""Turns a turn's brief into its prompt, with what only the node knows: the diff, and what the conversation holds."""
+
+from ...bus.jobs import Turn
+from ...bus.work import RunConfig
+from ...config import BackendSettings
+from ...prompts.catalogue import role
+from ...prompts.render import render
+from ...workspace.worktree import Worktree
+from .running import RunningJob
+from .store import Conversation
+
+DIFF_CHARACTERS = {"review": 120_000, "validate": 30_000}
+
+
+def compose(running: RunningJob, turn: Turn, worktree: Worktree, conversation: Conversation) -> str:
+    config, settings = running.lease.config, running.lease.config.settings
+    own, hire, most = (
+        settings.agent(turn.agent, turn.role),
+        config.hires.get(turn.agent),
+        DIFF_CHARACTERS.get(turn.step),
+    )
+    brief = turn.brief.but(
+        agent=turn.agent,
+        role=turn.role,
+        instructions=f"{role(settings, turn.role).instructions}\n\n{own.instructions}".strip(),
+        personality=(hire and hire.personality) or own.personality,
+        roster=tuple(each if each.description else role(settings, each.name) for each in turn.brief.roster),
+        check=worktree.commands(running.tooling)[1],
+        diff=worktree.diff(turn.base, turn.commit, most) if most and turn.base != turn.commit else "",
+    )
+    resumed = bool(conversation.memo and conversation.heard)
+    told = resumed and conversation.heard == turn.id and bool(running.lease.error)
+    parts = [] if told else [render(turn.template, brief, resumed=resumed, overrides=config.overrides)]
+    if running.lease.error:
+        parts.append(
+            render("turn-retry", brief.but(feedback=running.lease.error), resumed=True, overrides=config.overrides)
+        )
+    return "\n".join(parts)
+
+
+def choose_model(config: RunConfig, turn: Turn, backend: BackendSettings) -> str:
+    hire = config.hires.get(turn.agent)
+    tiers = {"cheap": backend.cheap_model, "strong": backend.strong_model}
+    by_complexity = tiers.get(turn.tier, "") if all(tiers.values()) else ""
+    return (hire and hire.model) or config.settings.agent(turn.agent, turn.role).model or by_complexity or backend.model

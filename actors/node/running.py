@@ -1,0 +1,70 @@
+"""A lease on the node that holds it: what its job needs, and how it reports."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from typing import Literal, Protocol
+
+from ...bus.jobs import Lease, Progress, Result
+from ...bus.requests import Request
+from ...errors import CallboardError
+from ...processes import Cancel
+from ...text import clip, printable, redact, secret_values
+from ...workspace.findings import copied_secrets
+from ...workspace.tooling import Tooling
+
+log = logging.getLogger("callboard.node")
+
+MAX_PROGRESS = 4000
+CANCELLED = Result(fault="cancelled", text="The turn was stopped.")
+
+
+class Uplink(Protocol):
+    name: str
+
+    def post(self, request: Request) -> None: ...
+
+    def finish(self, running: "RunningJob", result: Result) -> None: ...
+
+
+class RunningJob:
+    def __init__(self, lease: Lease, node: Uplink) -> None:
+        self.lease, self.job, self.node = lease, lease.job, node
+        self.cancel = Cancel()
+        self.over = threading.Event()
+        self.env = dict(os.environ) if lease.env is None else lease.env
+        settings, secrets = lease.config.settings, secret_values(self.env)
+        self.tooling = Tooling(
+            settings.setup, settings.check, lease.copies, self.env, settings.limits.turn_timeout, secrets
+        )
+        self.secrets = (*secrets, *copied_secrets(lease.copies))
+
+    def safe(self, text: str) -> str:
+        """Text as it may go into the journal and the logs."""
+        return redact(printable(text), self.secrets)
+
+    def progress(
+        self, kind: Literal["text", "tool-started", "tool-completed", "worktree-created", "worktree-ready"], text: str
+    ) -> None:
+        if self.lease.id:
+            self.node.post(Progress(node=self.node.name, lease=self.lease.id, kind=kind, text=clip(text, MAX_PROGRESS)))
+
+    def finish(self, result: Result) -> None:
+        if self.lease.id:
+            self.node.finish(self, result)
+        self.over.set()
+
+    def in_background(self, work: Callable[[], None]) -> None:
+        """Slow work runs on a thread of its own, so that mailboxes always hear a cancel."""
+        threading.Thread(target=self.guarded, args=(work,), name=self.job.agent, daemon=True).start()
+
+    def guarded(self, work: Callable[[], None]) -> None:
+        """A failure ends the job with its cause."""
+        try:
+            work()
+        except (CallboardError, OSError) as error:
+            self.finish(CANCELLED if self.cancel.is_set() else Result(fault="setup", text=self.safe(str(error))))
+        except Exception as error:  # a fault in one job must not take down the other turns on this node
+            log.exception("%s failed", self.job.id)
+            self.finish(Result(fault="error", text=self.safe(f"Callboard failed: {type(error).__name__}: {error}")))

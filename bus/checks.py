@@ -1,0 +1,35 @@
+"""What a check has found."""
+
+from typing import Literal
+
+from .model import Value
+
+Scope = Literal["base", "task", "queue", "final"]
+"""The run's base commit, one task's work, a batch in the merge queue, or the tree that is to land."""
+
+
+class Evidence(Value):
+    """What one task does to the tests."""
+
+    added: tuple[str, ...] = ()
+    no_longer_run: tuple[str, ...] = ()
+    """Deleted, skipped or marked."""
+    fail_without: tuple[str, ...] | None = None
+    """The added tests that fail without the rest of the change. None if that was not tried."""
+
+
+class CheckResult(Value):
+    passed: bool
+    """No test fails but those in `excused`, and nothing was kept from running."""
+    command: str = ""
+    """Empty when there was no check to run."""
+    output: str = ""
+    """What an author must hear: each new failure with its own output, or else the end of the log."""
+    cause: Literal["check", "setup", "missing", "overtime"] = "check"
+    seconds: float = 0.0
+    excused: tuple[str, ...] = ()
+    """The tests that fail on the run's base too."""
+    flaky: tuple[str, ...] = ()
+    evidence: Evidence = Evidence()
+    altered: tuple[str, ...] = ()
+    """The check's own files that the work changes, if it passes only thanks to that. The user must approve."""

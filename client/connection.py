@@ -1,0 +1,110 @@
+"""A client's way to the hub: it starts one when needed, and reads the journal directly when it can."""
+
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from ..bus.codec import load
+from ..bus.events import Event
+from ..bus.journal import Reader
+from ..bus.model import Message
+from ..bus.requests import AttachRun, EventPage, Ping, Query, ReadEvents, Refused, Request, expect
+from ..errors import CallboardError
+from ..launch import Launcher
+
+if TYPE_CHECKING:
+    from ..bus.peer import Peer
+
+M = TypeVar("M", bound=Message)
+
+DIAL_SECONDS = 5
+RETURN_SECONDS = 600
+"""How long a client waits for a listening hub that it had reached to come back."""
+
+
+class Connection:
+    """To the hub that `launcher` starts on this machine, or to the one that `invite` names."""
+
+    def __init__(self, launcher: Launcher | None, invite: Path | None, attends: bool) -> None:
+        self.launcher, self.invite, self.attends = launcher, invite, attends
+        self.following: dict[str, AttachRun] = {}
+        self._peer: Peer | None = None
+        self._lock = threading.Lock()
+        self._listener = ""
+        """The address of a hub that only its operator may start, since one of ours would run the agents here."""
+        self._reached = False
+
+    def peer(self) -> "Peer":
+        with self._lock:
+            if self._peer is None:
+                from ..bus.peer import Peer
+
+                if self.launcher:
+                    self._peer = Peer(self.launcher.places.socket, self)
+                else:
+                    from ..bus.keys import read_invite
+
+                    assert self.invite
+                    invite = read_invite(self.invite)
+                    self._listener, self._peer = invite.address, Peer(invite.address, self, invite.options())
+                self._peer.start()
+            return self._peer
+
+    def ask(self, request: Request, kind: type[M]) -> M:
+        return self.peer().ask(request, kind)
+
+    def query(self, query: Query, kind: type[M]) -> M:
+        if self.launcher is None:
+            return self.ask(query, kind)
+        from ..actors.hub.queries import answer
+
+        places = self.launcher.places
+        reader = Reader(places.journal if places.journal.exists() else Path(":memory:"))
+        try:
+            return expect(answer(reader, query, hub_alive=places.hub_pid() is not None), kind)
+        finally:
+            reader.close()
+
+    def events(self, read: ReadEvents) -> Iterator[Event]:
+        """The stored events past `read.after`; with `read.wait`, also those to come."""
+        while True:
+            page = self.ask(read, EventPage) if read.wait else self.query(read, EventPage)
+            if not page.frames and not read.wait:
+                return
+            yield from (cast(Event, load(frame)) for frame in page.frames)
+            read = read.but(after=page.after, last=0)
+
+    def close(self) -> None:
+        if peer := self._peer:
+            peer.post(Ping(leaving=True))
+            peer.close()
+
+    def connected(self) -> None:
+        self._reached = True
+        if self.launcher:
+            self._listener = self.launcher.places.resident_address() or ""
+        self.beat()
+        for attach in list(self.following.values()):
+            self.peer().send(attach)
+
+    def away(self, seconds: float) -> None:
+        if self.launcher and not self._listener:
+            self.launcher.ensure_hub()
+        elif not self._reached and seconds > DIAL_SECONDS:
+            raise CallboardError(
+                f"No hub answers at {self._listener}. Check that `callboard hub --listen` runs there, "
+                "that its port can be reached, and that this invite is from that hub."
+            )
+        elif seconds > RETURN_SECONDS:
+            raise CallboardError(
+                f"The hub at {self._listener} has been gone for {RETURN_SECONDS // 60} minutes. "
+                "Its runs are kept: start it again, then run `callboard resume`."
+            )
+
+    def beat(self) -> None:
+        self.peer().post(Ping(attends=self.attends))
+
+    def heard(self, message: Message) -> None:
+        if isinstance(message, Refused):
+            raise CallboardError(message.reason)

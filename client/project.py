@@ -1,0 +1,340 @@
+"""What a client can do only with the repository at hand: diffs, logs, settings, memory, prompts and cleaning."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..bus.events import LogAppend
+from ..bus.views import RunView
+from ..bus.work import Action, Hire, Role
+from ..config import BUILT_IN_BACKENDS, PROMPTS_FOLDER, SETTINGS_FILE, Settings, load_settings, suggestion
+from ..errors import BadInput, CallboardError
+from ..launch import Launcher
+from ..places import log_path
+from ..text import headline
+from .authority import refuse_agents
+from .queries import Queries
+
+if TYPE_CHECKING:
+    from ..backends.doctor import Finding
+    from ..prompts.memory import Memories
+    from ..rules.routing.picking import Pick
+    from ..workspace.git import Git
+    from ..workspace.history import Commit, FileChange, History
+    from ..workspace.pool import Cleaned, Pool
+    from .preview import OpenPreview
+
+COLOURS = ("red", "orange", "yellow", "green", "teal", "cyan", "blue", "purple", "magenta", "pink", "brown", "grey")
+ALL_RUNS = 1_000_000
+ELSEWHERE = "[This agent's log is not on this machine. What follows is from its events, which may be a sample.]\n"
+_NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
+_AT_WORK = ("working", "checking", "reviewing", "passed", "merging")
+_STARTER = """\
+# Callboard's settings. Every key is optional, and a line that starts with # changes nothing.
+
+{backend}  # the agent program: claude, codex, gemini or opencode
+# {setup}  # readies each worktree; left out, it follows your dependencies
+{check}  # must pass on what lands; "" for none
+
+# allow = ["npm run *"]  # commands that agents may run without asking
+# copy = [".env"]  # ignored files that each worktree needs; never committed
+# gates = ["review"]  # add "qa" or "infra" for more judges
+
+# [areas.team]
+# max_parallel = {cap}  # agents at once
+
+# [limits]
+# budget_usd = {budget}  # for each run
+"""
+
+
+class Prompt(NamedTuple):
+    name: str
+    overridden: bool
+
+
+class Project:
+    def __init__(self, queries: Queries, launcher: Launcher, env: Mapping[str, str]) -> None:
+        self._queries = queries
+        self._launcher = launcher
+        self._places = launcher.places
+        self._env = env
+        self.root = launcher.places.root
+
+    def settings(self) -> Settings:
+        return load_settings(self.root)
+
+    # Work
+
+    def diff(self, run_or_agent: str = "") -> str:
+        """The work that has passed and not landed, of a run or of an agent; or what an action would let in."""
+        name = run_or_agent.strip().lower()
+        try:
+            view = self._queries.status(name)
+        except BadInput:
+            if not name:
+                raise
+            if action := next((each for each in self._queries.approvals(all=True) if each.id == name), None):
+                return self.action_diff(action)
+            return "".join(self._history.diff(f"{commit}^", commit) for commit in self._commits_of(name))
+        return self._history.diff(view.base, view.tip)
+
+    def warm(self) -> None:
+        """Loads what `changes` needs, which takes longer than its work."""
+        from ..workspace.git import warm
+
+        _ = self._history
+        warm()
+
+    def changes(self, run: str = "") -> tuple["FileChange", ...]:
+        """The files of the run's unlanded work, or else of its last landing."""
+        view = self._queries.status(run)
+        ends = (view.base, view.tip) if view.base != view.tip else view.landed
+        return self._history.files(*ends) if ends else ()
+
+    def landed_diff(self, run: str = "") -> str:
+        landed = self._queries.status(run).landed
+        return self._history.diff(*landed) if landed else ""
+
+    def action_diff(self, action: Action) -> str:
+        """The change that an `accept` or a `protected_change` would let in."""
+        return self._history.diff(f"{action.commit}^", action.commit) if action.commit else ""
+
+    def last_landing(self) -> tuple["Commit", ...]:
+        """What `undo` would take back, newest first."""
+        return self._history.last_landing()
+
+    def fate(self, view: RunView) -> str:
+        """What has become of a run's landing: "last" if `undo` would take it back, "undone", or nothing to tell."""
+        return self._history.fate(view.run, view.landed[0]) if view.landed else ""
+
+    def expected_check(self) -> str:
+        """The check, as far as the user's checkout tells. A run detects it in its own worktree."""
+        from ..workspace.detect import detect
+
+        return detect(self.root, "", self.settings().check).check
+
+    def preview(self, run: str = "") -> "OpenPreview":
+        """How the work that passed can be seen: `.preview` says, and `.serve()` does it. Close it afterwards."""
+        from ..workspace.previews import choose
+        from .preview import OpenPreview
+
+        view = self._queries.status(run)
+        commit = view.tip if view.base != view.tip else view.landed and view.landed[1]
+        if not commit:
+            raise CallboardError(f"Run {view.run} has no work that passed, so there is nothing to preview.")
+        at_hand = view.base == view.tip and self._git.contains("HEAD", commit)
+        reports = [*(task.report for task in reversed(view.tasks) if task.state == "merged"), view.report]
+        changed = [file.path for file in self.changes(view.run) if file.status != "deleted"]
+        showing = OpenPreview(self._places, self._env, self.settings(), None if at_hand else commit)
+        showing.preview = choose(reports, changed, showing.folder)
+        return showing
+
+    def _commits_of(self, agent: str) -> list[str]:
+        """The agent's unlanded commits in the latest run that has any, oldest first."""
+        seen = {hire.name for hire in self._queries.team().hires}
+        for view in self._runs():
+            seen.update(task.agent for task in view.tasks if task.agent)
+            own = [task for task in view.tasks if task.agent == agent]
+            if view.outcome is None and any(task.state in _AT_WORK for task in own):
+                raise CallboardError(f"{agent} is at work in run {view.run}. Wait for it, or run `callboard stop`.")
+            if own and view.base != view.tip:
+                unlanded = self._git("rev-list", "--reverse", f"{view.base}..{view.tip}", "--").split()
+                if commits := [commit for commit in unlanded if any(task.commit == commit for task in own)]:
+                    return commits
+        if agent not in seen:
+            raise BadInput(f'There is no run or agent "{agent}". `callboard history` and `callboard status` name them.')
+        return []
+
+    def _runs(self) -> Iterator[RunView]:
+        return (self._queries.status(line.run) for line in self._queries.history(ALL_RUNS))
+
+    def logs(self, agent: str, run: str = "", follow: bool = False) -> Iterator[str]:
+        """An agent's prompts and output, in pieces. With `follow`, until the run has finished."""
+        agent, after, view = agent.strip().lower(), self._queries.team().seq, self._queries.status(run)
+        path, follow = log_path(self._places.node, view.run, agent), follow and view.outcome is None
+        if not path.exists() and not follow:
+            self._require_agent(view, agent)
+        place = 0
+        # Any event of the agent may mean that its file has grown. An event is never ahead of the file.
+        nudges = self._queries.events(view.run, follow=True, after=after) if follow else ()
+        for event in itertools.chain([None], nudges):
+            if event and event.agent not in (agent, ""):
+                continue
+            if path.exists():
+                with path.open(encoding="utf-8", errors="replace", newline="") as file:
+                    file.seek(place)
+                    yield from iter(lambda: file.read(1 << 16), "")
+                    place = file.tell()
+            elif not follow or isinstance(event, LogAppend):
+                yield ELSEWHERE
+                lines = self._queries.events(view.run, follow=follow, types=["log:append"])
+                yield from (line.text for line in lines if isinstance(line, LogAppend) and line.agent == agent)
+                return
+        if not path.exists():
+            self._require_agent(view, agent)
+
+    def _require_agent(self, view: RunView, agent: str) -> None:
+        known = sorted({event.agent for event in self._queries.events(view.run, types=["agent:status"])})
+        if agent not in known:
+            hint = suggestion(agent, known) if known else " No agent has started in it."
+            raise BadInput(f'No agent "{agent}" has had a turn in run {view.run}.{hint}')
+
+    # The team
+
+    def roles(self) -> tuple[Role, ...]:
+        from ..prompts import catalogue
+
+        return catalogue.roles(self.settings())
+
+    def route(self, tasks: Iterable[str]) -> list["Pick"]:
+        from ..prompts import catalogue
+        from ..rules.routing.picking import pick
+
+        settings = self.settings()
+        roles, vocabulary = catalogue.roles(settings), catalogue.vocabulary(settings)
+        return [pick(task, roles, vocabulary) for task in tasks]
+
+    def vetted(self, hire: Hire) -> Hire:
+        """The named agent as it will be kept, or BadInput."""
+        from ..prompts import catalogue
+        from ..rules.routing.picking import closest
+
+        settings, name, colour = self.settings(), hire.name.strip().lower(), hire.colour.strip().lower()
+        if len(name) > 40 or not _NAME.fullmatch(name):
+            raise BadInput(
+                f'"{headline(name)}" cannot be a name. Use up to 40 letters, digits and dashes, as in "ada".'
+            )
+        taken = {role.name for role in catalogue.roles(settings.model_copy(update={"roles": None}))}
+        taken.update(seat for area in settings.all_areas().values() for seat in (area.lead, *area.members))
+        taken.update(("reviewer", "architect", "user"))
+        # backend-dev-2 and dev-api are names that runs give out.
+        if name in taken or re.sub(r"-\d+$", "", name) in taken or name.startswith("dev-"):
+            raise BadInput(f'"{name}" is kept for a role, a lead or a member of an area. Choose another name.')
+        roles = [role.name for role in catalogue.roles(settings)]
+        if not (role := closest(hire.role.strip(), roles)):
+            raise BadInput(f'There is no role "{headline(hire.role)}".{suggestion(hire.role.lower(), roles)}')
+        backend, backends = (hire.backend or "").strip().lower(), [*BUILT_IN_BACKENDS, *settings.backends]
+        if backend and backend not in backends:
+            raise BadInput(f'There is no backend "{headline(backend)}".{suggestion(backend, backends)}')
+        if colour and colour not in COLOURS and not re.fullmatch(r"#([0-9a-f]{3}){1,2}", colour):
+            raise BadInput(f'"{headline(colour)}" is no colour. Give one such as #3b82f6, or {", ".join(COLOURS)}.')
+        return hire.but(name=name, role=role, backend=backend or None, colour=colour)
+
+    def dismiss(self, name: str) -> tuple[str, ...]:
+        """Removes a fired agent's worktree, and returns the refs that hold its unlanded work."""
+        cleaned = self._pool.clean(self._env, only=f"hired/{name}", idle=True)
+        runs = (view for view in self._runs() if view.base != view.tip)
+        branches = [view.branch for view in runs if any(task.agent == name for task in view.tasks)]
+        return (*(each.saved_ref for each in cleaned if each.saved_ref), *(f"refs/heads/{name}" for name in branches))
+
+    def clean(self) -> list["Cleaned"]:
+        """Removes the worktrees that no live run or named agent holds. Unlanded work is saved under a ref first."""
+        from .preview import preview_pool
+
+        keep = [f"{line.run}/" for line in self._queries.history(ALL_RUNS) if line.outcome is None]
+        keep += [f"hired/{hire.name}" for hire in self._queries.team().hires]
+        copies = [*self._history.clean(), *preview_pool(self._places).clean(self._env, save=False)]
+        return [*self._pool.clean(self._env, keep), *copies]
+
+    # Memory, prompts and settings
+
+    def memory(self) -> "Memories":
+        from ..prompts.memory import Memory
+
+        return Memory(self._places.home).show()
+
+    def clear_memory(self) -> None:
+        from ..prompts.memory import Memory
+
+        Memory(self._places.home).clear()
+
+    def prompts(self) -> list[Prompt]:
+        from ..prompts import render
+
+        overrides = render.load_overrides(self.root)
+        return [Prompt(name, name in overrides) for name in render.names()]
+
+    def prompt(self, name: str) -> str:
+        """The text of a built-in template."""
+        from ..prompts import render
+
+        return render.source(name.strip().lower())
+
+    def export_prompts(self, names: Sequence[str] = ()) -> dict[Path, bool]:
+        """Copies built-in templates, by default all, to where they override. Says of each file whether it is new."""
+        from ..prompts import render
+
+        sources = {name: render.source(name) for name in [name.strip().lower() for name in names] or render.names()}
+        folder = self.root / PROMPTS_FOLDER
+        present = {path.name.partition(".")[0].lower(): path for path in folder.glob("*") if path.name[-1] != "~"}
+        paths = {name: present.get(name, folder / f"{name}{render.SUFFIX}") for name in sources}
+        return {paths[name]: _create(paths[name], text) for name, text in sources.items()}
+
+    def set_area(self, key: str, **values: float | None) -> Settings:
+        """Writes settings of an area, such as `max_parallel` and `budget_usd`. None removes one."""
+        from ..config.editing import edit_settings
+
+        if key not in (known := list(self.settings().all_areas())):
+            raise BadInput(f'There is no area "{headline(key)}".{suggestion(key, known)}')
+        refuse_agents(self._env, self._launcher)
+        for setting, value in values.items():
+            edit_settings(self.root, ("areas", key, setting), value)
+        return self.settings()
+
+    def init(self) -> dict[str, str]:
+        """Writes a settings file, and returns the backend, set-up and check that were detected. Never overwrites."""
+        from tomlkit import string
+
+        from ..backends.catalogue import installed
+        from ..workspace.detect import detect
+
+        commands, defaults = detect(self.root), Settings()
+        found = {"backend": next(iter(installed(self._env)), ""), "setup": commands.setup, "check": commands.check}
+        examples = {"backend": "claude", "setup": "make deps", "check": "make test"}
+        lines = {key: f"{key} = {string(it or examples[key]).as_string()}" for key, it in found.items()}
+        # A detected set-up may spell out today's dependencies, so the template never turns it on.
+        lines |= {key: f"# {lines[key]}" for key in ("backend", "check") if not found[key]}
+        text = _STARTER.format(**lines, cap=defaults.area("team").max_parallel, budget=defaults.limits.budget_usd)
+        if not _create(self.root / SETTINGS_FILE, text):
+            raise CallboardError(f"{SETTINGS_FILE} exists already, and is left as it is. Edit it, or remove it first.")
+        return found
+
+    def doctor(self) -> list["Finding"]:
+        from .doctor import examine
+
+        return examine(self._env, self.root)
+
+    @cached_property
+    def _git(self) -> "Git":
+        from ..workspace.git import Git
+
+        return Git(self.root, self._env, "quiet")
+
+    @cached_property
+    def _history(self) -> "History":
+        from ..workspace.history import History
+
+        return History(self.root, self._env, self._places.folder / "scratch", self._places.folder / "processes")
+
+    @property
+    def _pool(self) -> "Pool":
+        from ..workspace.pool import Pool
+
+        self._places.make()
+        return Pool(self.root, self._places.node / "worktrees", self._places.node / "processes")
+
+
+def _create(path: Path, text: str) -> bool:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists():
+            return False
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise CallboardError(f"Cannot write {path}: {error.strerror}. Mend that, and try again.") from None
+    return True

@@ -1,0 +1,53 @@
+"""Every setting, default and limit."""
+
+from .loading import PROMPTS_FOLDER, SETTINGS_FILE, load_settings, parse_settings
+from .settings import (
+    BUILT_IN_BACKENDS,
+    DEFAULT_AREAS,
+    AgentSettings,
+    Area,
+    AreaSettings,
+    BackendSettings,
+    Limits,
+    Settings,
+)
+from .sizes import (
+    MAX_HISTORY_BYTES,
+    MAX_MESSAGE_BYTES,
+    MAX_PLAN_BYTES,
+    MAX_REPLY_BYTES,
+    MAX_REQUEST_BYTES,
+    MAX_SETTINGS_BYTES,
+    MAX_TURN_LOG_BYTES,
+    MAX_WORK_BYTES,
+    read_text,
+    within,
+)
+from .tables import Table, suggestion
+
+__all__ = [
+    "BUILT_IN_BACKENDS",
+    "DEFAULT_AREAS",
+    "MAX_HISTORY_BYTES",
+    "MAX_MESSAGE_BYTES",
+    "MAX_PLAN_BYTES",
+    "MAX_REPLY_BYTES",
+    "MAX_REQUEST_BYTES",
+    "MAX_SETTINGS_BYTES",
+    "MAX_TURN_LOG_BYTES",
+    "MAX_WORK_BYTES",
+    "PROMPTS_FOLDER",
+    "SETTINGS_FILE",
+    "AgentSettings",
+    "Area",
+    "AreaSettings",
+    "BackendSettings",
+    "Limits",
+    "Settings",
+    "Table",
+    "load_settings",
+    "parse_settings",
+    "read_text",
+    "suggestion",
+    "within",
+]

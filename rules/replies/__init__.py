@@ -1,0 +1,1 @@
+"""Reads what agents say: plans, assignments, reports and verdicts."""

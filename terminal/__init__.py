@@ -1,0 +1,1 @@
+"""How runs are shown and followed in a terminal."""

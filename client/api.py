@@ -33,6 +33,7 @@ class RunFlags(TypedDict, total=False):
     no_merge: bool
     pr: bool
     skip_permissions: bool
+    no_sandbox: bool
 
 
 class Client(Queries):

@@ -18,4 +18,7 @@ Budget = Annotated[float | None, Option("--budget", metavar="USD", help="The mos
 NoMerge = Annotated[bool, Option("--no-merge", help="Stop before your branch; `callboard merge` lands it later.")]
 Pr = Annotated[bool, Option("--pr", help="Push the run branch and open a pull request, instead of landing.")]
 SkipPermissions = Annotated[bool, Option("--skip-permissions", help="Let agents run any command without asking.")]
+NoSandbox = Annotated[
+    bool, Option("--no-sandbox", help="Run agents, set-up and checks with all your rights. Agents then ask.")
+]
 Detach = Annotated[bool, Option("--detach", help="Print the run's id and return. The run goes on.")]

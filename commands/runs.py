@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 from ..errors import BadInput
 from ..terminal.output import at_terminal, emit, tell
 from .connect import connect, offer_repository
-from .options import Budget, Detach, InRun, Invite, Json, NoMerge, Parallel, Pr, Run, SkipPermissions, Yes
+from .options import Budget, Detach, InRun, Invite, Json, NoMerge, NoSandbox, Parallel, Pr, Run, SkipPermissions, Yes
 
 if TYPE_CHECKING:
     from ..client import Client, Following, RunFlags
@@ -31,6 +31,7 @@ def run(
     no_merge: NoMerge = False,
     pr: Pr = False,
     skip_permissions: SkipPermissions = False,
+    no_sandbox: NoSandbox = False,
     detach: Detach = False,
     json: Json = False,
     invite: Invite = None,
@@ -46,7 +47,7 @@ def run(
         raise BadInput('The request is empty. Say what you want, as in: callboard run "add rate limiting"')
     if not invite and not json:
         offer_repository()
-    flags = _flags(yes, parallel, budget, no_merge, pr, skip_permissions)
+    flags = _flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)
     set_going(
         lambda client: client.run(request, plan=plan, solo=solo, agent=agent, **flags), flags, json, detach, invite
     )
@@ -60,6 +61,7 @@ def resume(
     no_merge: NoMerge = False,
     pr: Pr = False,
     skip_permissions: SkipPermissions = False,
+    no_sandbox: NoSandbox = False,
     detach: Detach = False,
     json: Json = False,
     invite: Invite = None,
@@ -68,7 +70,7 @@ def resume(
 
     A live run is simply followed. A failed run tries its failed tasks again, and a finished one repeats its outcome.
     """
-    flags = _flags(yes, parallel, budget, no_merge, pr, skip_permissions)
+    flags = _flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)
     set_going(lambda client: client.resume(run, **flags), flags, json, detach, invite)
 
 
@@ -82,6 +84,7 @@ def say(
     no_merge: NoMerge = False,
     pr: Pr = False,
     skip_permissions: SkipPermissions = False,
+    no_sandbox: NoSandbox = False,
     detach: Detach = False,
     json: Json = False,
     invite: Invite = None,
@@ -92,7 +95,7 @@ def say(
     """
     if not (text := _text(text, "The text")).strip():
         raise BadInput('The text is empty. Give your words, as in: callboard say "use SQLite instead"')
-    flags = _flags(yes, parallel, budget, no_merge, pr, skip_permissions)
+    flags = _flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)
     set_going(lambda client: client.say(text, run=run, to=to, **flags), flags, json, detach, invite)
 
 
@@ -135,7 +138,13 @@ def set_going(
 
 
 def _flags(
-    yes: bool, parallel: int | None, budget: float | None, no_merge: bool, pr: bool, skip_permissions: bool
+    yes: bool,
+    parallel: int | None,
+    budget: float | None,
+    no_merge: bool,
+    pr: bool,
+    skip_permissions: bool,
+    no_sandbox: bool,
 ) -> "RunFlags":
     if no_merge and pr:
         raise BadInput("--no-merge keeps the work here and --pr pushes it. Give one of them.")
@@ -146,6 +155,7 @@ def _flags(
         "no_merge": no_merge,
         "pr": pr,
         "skip_permissions": skip_permissions,
+        "no_sandbox": no_sandbox,
     }
 
 

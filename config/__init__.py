@@ -1,6 +1,7 @@
 """Every setting, default and limit."""
 
 from .loading import PROMPTS_FOLDER, SETTINGS_FILE, load_settings, parse_settings
+from .sandbox import SandboxSettings
 from .settings import (
     BUILT_IN_BACKENDS,
     DEFAULT_AREAS,
@@ -43,6 +44,7 @@ __all__ = [
     "AreaSettings",
     "BackendSettings",
     "Limits",
+    "SandboxSettings",
     "Settings",
     "Table",
     "load_settings",

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from .sandbox import SandboxSettings
 from .tables import Amount, Count, Name, Positive, Table, suggestion
 
 BUILT_IN_BACKENDS = ("claude", "codex", "gemini", "opencode")
@@ -97,6 +98,7 @@ class Settings(Table):
     agents: dict[Name, AgentSettings] = {}
     areas: dict[Name, AreaSettings] = {}
     limits: Limits = Field(default_factory=Limits)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -43,6 +43,7 @@ TABLES = [
     ("`[backends.NAME]`", config.BackendSettings, "See [backends](backends.md)."),
     ("`[agents.NAME]`", config.AgentSettings, "`NAME` is a role or one agent, whose own table wins."),
     ("`[areas.KEY]`", config.AreaSettings, "`team`, `dev`, `qa`, `infra` or your own. See [teams](teams.md)."),
+    ("`[sandbox]`", config.SandboxSettings, "Commands in a worktree can change only that worktree and these places."),
     ("`[limits]`", config.Limits, "[Limits and approvals](limits.md) says what happens at each."),
 ]
 TAIL = """
@@ -51,6 +52,7 @@ TAIL = """
 | Variable | Meaning |
 |---|---|
 | `CALLBOARD_HOME` | Where journals, logs, worktrees and memory live. Default: the platform's user data folder. |
+| `CALLBOARD_SANDBOX_WRITE` | More places that the sandbox lets commands change, separated as in `PATH`. |
 """
 
 

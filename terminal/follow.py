@@ -51,7 +51,10 @@ class Follower:
         self._advises = advises
         self._yes = flags.get("yes", False)
         # A run keeps its other flags by itself.
-        self._flags: RunFlags = {"skip_permissions": flags.get("skip_permissions", False)}
+        self._flags: RunFlags = {
+            "skip_permissions": flags.get("skip_permissions", False),
+            "no_sandbox": flags.get("no_sandbox", False),
+        }
         self._inbox: WakingQueue[News] = WakingQueue()
         self._questions: list[Question] = []
         self._keyboard: Keyboard | None = None

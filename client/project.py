@@ -233,11 +233,13 @@ class Project:
 
     def clean(self) -> list["Cleaned"]:
         """Removes the worktrees that no live run or named agent holds. Unlanded work is saved under a ref first."""
+        from ..workspace.stacking import Stacker
         from .preview import preview_pool
 
         keep = [f"{line.run}/" for line in self._queries.history(ALL_RUNS) if line.outcome is None]
         keep += [f"hired/{hire.name}" for hire in self._queries.team().hires]
-        copies = [*self._history.clean(), *preview_pool(self._places).clean(self._env, save=False)]
+        stacker = Stacker(self.root, self._env, self._places.folder / "scratch", self._places.folder / "processes")
+        copies = [*stacker.clean(), *preview_pool(self._places).clean(self._env, save=False)]
         return [*self._pool.clean(self._env, keep), *copies]
 
     # Memory, prompts and settings

@@ -235,10 +235,3 @@ class Worktree:
             contents.unsaved, self._exact = False, commit if staged.exact else None
             self.site.store()
             return staged.findings.change(commit, tooling, self.commands(tooling)[1], conflicts, staged.notes)
-
-    def diff(self, base: str, commit: str, limit: int) -> str:
-        """A summary and then the patch, in at most `limit` characters. The summary is the last to be cut."""
-        text = Git(self.site.repo, self.env or {}).diff(base, commit, "--stat=120", "-p")
-        summary, start, patch = text.partition("diff --git ")
-        summary = clip(summary, limit // 2) if len(text) > limit else summary
-        return summary + clip(start + patch, limit - len(summary))

@@ -1,30 +1,23 @@
 """The merge queue's hands: each git effect is a journalled message first, and is safe to repeat."""
 
 import os
-import threading
-from collections.abc import Generator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Mapping
 from functools import cached_property
 
 from ...bus import messages
-from ...bus.journal import Reader
 from ...bus.model import Message
 from ...bus.requests import Ok, Undo
 from ...errors import CallboardError
-from ...processes import Cancel, sweep
+from ...processes import sweep
 from ...rules.run.state import run_branch
 from ...rules.state import QUEUE, REPLY, Post, Unexpected, run_address
 from ...text import redact, secret_values
-from ...workspace.checkout import read_copies
 from ...workspace.git import Git
-from ...workspace.history import Entry, History
+from ...workspace.history import History
 from ...workspace.pull_request import open_pull_request
 from ...workspace.replay import replay
-from ...workspace.tooling import Tooling
 from .base import Doing
-from .queries import load_run
-
-LOOK_SECONDS = 0.2
+from .stacking import stack_order
 
 
 class Repository(Doing):
@@ -68,7 +61,7 @@ class Repository(Doing):
         try:
             match order:
                 case messages.Stack():
-                    reply = self._stack(order, env)
+                    reply = stack_order(self.places, order, env)
                 case messages.Advance():
                     self._history(env).move(run_branch(order.run), order.commit)
                 case messages.Land():
@@ -85,45 +78,6 @@ class Repository(Doing):
         except (CallboardError, OSError):  # it goes on from where it was, and the merge queue reports the cause
             return messages.CaughtUp(task=order.task, base=order.base, commit=order.commit)
         return messages.CaughtUp(task=order.task, base=order.onto, commit=commit, conflicts=replayed.conflicts)
-
-    def _stack(self, order: messages.Stack, env: Mapping[str, str]) -> messages.Stacked:
-        settings, secrets = order.settings, secret_values(env)
-        copies = read_copies(self.places.root, settings.copy_files)
-        tooling = Tooling(settings.setup, settings.check, copies, env, settings.limits.turn_timeout, secrets)
-        entries = [Entry(each.base, each.commit, each.message) for each in order.candidates]
-        with self._until_stopped(order.run) as cancel:
-            stack = self._history(env).stack(order.onto, entries, tooling, cancel)
-        parent, merged = order.onto, list[messages.Merged]()
-        for candidate, stacked in zip(order.candidates, stack.commits, strict=False):
-            merged.append(messages.Merged(task=candidate.task, parent=parent, commit=stacked.commit, tree=stacked.tree))
-            parent = stacked.commit
-        problem = stack.problem and messages.Returned(
-            task=order.candidates[len(merged)].task,
-            cause=stack.problem.cause,
-            base=parent,
-            commit=stack.problem.commit,
-            files=stack.problem.files,
-            output=redact(stack.problem.output, secrets),
-        )
-        return messages.Stacked(run=order.run, id=order.id, merged=tuple(merged), problem=problem)
-
-    @contextmanager
-    def _until_stopped(self, run: str) -> Generator[Cancel]:
-        """A commit hook may be slow, and this mailbox hears nothing meanwhile, so the journal is watched for a stop."""
-        cancel, done = Cancel(), threading.Event()
-
-        def watch() -> None:
-            while not done.wait(LOOK_SECONDS):
-                with closing(Reader(self.places.journal)) as reader:
-                    if load_run(reader, run, ("started", "outcome")).outcome == "stopped":
-                        return cancel.set()
-            return None
-
-        threading.Thread(target=watch, name="hooks", daemon=True).start()
-        try:
-            yield cancel
-        finally:
-            done.set()
 
     def _land(self, order: messages.Land, env: Mapping[str, str]) -> messages.Landed:
         if order.pull_request:

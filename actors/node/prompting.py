@@ -5,6 +5,8 @@ from ...bus.work import RunConfig
 from ...config import BackendSettings
 from ...prompts.catalogue import role
 from ...prompts.render import render
+from ...workspace.excerpts import excerpt
+from ...workspace.git import Git
 from ...workspace.worktree import Worktree
 from .running import RunningJob
 from .store import Conversation
@@ -19,6 +21,7 @@ def compose(running: RunningJob, turn: Turn, worktree: Worktree, conversation: C
         config.hires.get(turn.agent),
         DIFF_CHARACTERS.get(turn.step),
     )
+    git = Git(worktree.site.repo, worktree.env or {})
     brief = turn.brief.but(
         agent=turn.agent,
         role=turn.role,
@@ -26,7 +29,7 @@ def compose(running: RunningJob, turn: Turn, worktree: Worktree, conversation: C
         personality=(hire and hire.personality) or own.personality,
         roster=tuple(each if each.description else role(settings, each.name) for each in turn.brief.roster),
         check=worktree.commands(running.tooling)[1],
-        diff=worktree.diff(turn.base, turn.commit, most) if most and turn.base != turn.commit else "",
+        diff=excerpt(git, turn.base, turn.commit, most) if most and turn.base != turn.commit else "",
     )
     resumed = bool(conversation.memo and conversation.heard)
     told = resumed and conversation.heard == turn.id and bool(running.lease.error)

@@ -7,8 +7,9 @@ from itertools import count
 
 import pytest
 
-from callboard.workspace.history import Entry, History
+from callboard.workspace.history import History
 from callboard.workspace.pool import Pool
+from callboard.workspace.stacking import Entry, Stacker
 from callboard.workspace.tooling import Tooling
 
 
@@ -22,6 +23,7 @@ class Repo:
         self.git("init", "-q", "-b", "main", *init)
         self.pool = self.new_pool()
         self.history = History(self.root, self.env, self.state / "scratch", self.state / "processes")
+        self.stacker = Stacker(self.root, self.env, self.state / "scratch", self.state / "processes")
         self._jobs = count()
 
     def new_pool(self):
@@ -93,7 +95,7 @@ class Repo:
 
     def stack(self, *changes, onto=None, run="r1", tooling=None):
         entries = [Entry(c.base, c.commit, f"Task {n}\n\nCallboard-Run: {run}") for n, c in enumerate(changes)]
-        return self.history.stack(onto or self.head(), entries, tooling or self.tooling())
+        return self.stacker.stack(onto or self.head(), entries, tooling or self.tooling())
 
     def ready(self, *edits, run="r1"):
         """The base and the tip of a stack that could land."""

@@ -10,7 +10,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from callboard.workspace import history, pool
+from callboard.workspace import pool, stacking
 from callboard.workspace.git import Blocked
 
 WORK = {"notes.txt": "new\n", **{f"new/{n}.txt": f"{n}\n" * 1000 for n in range(100)}}
@@ -44,7 +44,7 @@ def task(repo, base):
     commit = once("commit", lambda: begin("turn", base, True).snapshot(base, "r1/a", tooling).commit)
     once("check", check)
     tip = once(
-        "tip", lambda: repo.history.stack(base, [history.Entry(base, commit, "Task")], tooling).commits[0].commit
+        "tip", lambda: repo.stacker.stack(base, [stacking.Entry(base, commit, "Task")], tooling).commits[0].commit
     )
     repo.history.move("callboard/r1", tip)
     assert repo.history.land("main", base, tip).landed

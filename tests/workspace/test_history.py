@@ -65,7 +65,7 @@ def test_hooks_judge_the_staged_change_in_a_set_up_worktree(repo, folder):
     assert repo.git("log", "-1", "--format=%b", stack.commits[0].commit).endswith("r1\nSource: message\nTicket: 7")
     assert stack.problem.cause == "hook" and "TODO 4711" in stack.problem.output
     assert {"a", "b"} <= repo.tree(stack.problem.commit) and not (repo.folder / "post-commit ran").exists()
-    assert [cleaned.saved_ref for cleaned in repo.history.clean()] == [None]
+    assert [cleaned.saved_ref for cleaned in repo.stacker.clean()] == [None]
 
 
 def test_a_commit_msg_hook_can_refuse(repo):

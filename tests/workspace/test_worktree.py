@@ -4,6 +4,8 @@ import sys
 import pytest
 
 from callboard.processes import Cancel
+from callboard.workspace.excerpts import excerpt
+from callboard.workspace.git import Git
 
 
 def files(worktree):
@@ -186,7 +188,7 @@ def test_large_files_that_cannot_be_had_fail_the_set_up(repo):
 
 def test_a_long_diff_keeps_its_summary(repo):
     change = repo.change("seq 5000 > a.txt; echo x > z.txt")
-    diff = repo.start().diff(change.base, change.commit, 1000)
+    diff = excerpt(Git(repo.root, repo.env), change.base, change.commit, 1000)
     assert len(diff) <= 1000 and "2 files changed" in diff and "+++ b/a.txt" in diff
 
 

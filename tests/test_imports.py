@@ -15,6 +15,7 @@ LAYERS = [
     {"console", "observers", "ray_nodes"},
     {"client"},
     {"actors"},
+    {"checks"},
     {"rules", "backends", "workspace", "prompts"},
     {"bus", "launch"},
     {"config", "places", "processes"},

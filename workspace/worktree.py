@@ -47,6 +47,8 @@ class Worktree:
         self._port = 0
         self._exact: str | None = None
         """The commit that the tracked files are known to be, because nobody has been handed them since."""
+        self._checked: str | None = None
+        """What `_exact` was when the check began."""
         self._swept: list[str] = []
 
     def ensure(self, commit: str, env: Mapping[str, str]) -> bool:
@@ -165,30 +167,25 @@ class Worktree:
         with self.lock:
             return readying.set_up(self.site, self.site.open(tooling.env), tooling, self.commands(tooling)[0], shell)
 
-    def check(self, tooling: Tooling, cancel: Cancel | None = None) -> CheckResult:
-        """Judges the files that would land, and leaves them as they were."""
-        with self.lock:
-            if not (command := self.commands(tooling)[1]):
-                return CheckResult(passed=True)
-            git, contents = self.site.open(tooling.env), self.site.contents
-            exact, self._exact = self._exact, None
-            if contents.unsaved:
-                stage(self.site, git, contents.start)
-            swept = self._swept + sweep(git, self.site.kept(), contents.folders)
-            readying.forget_if_tampered(self.site, git)
-            if not (ready := self.set_up(tooling, cancel)).passed:
-                return ready
-            # Under CI, test runners don't wait for a key or write new snapshots.
-            env = {"CI": "true", **self.environment(tooling)} if tooling.check is None else self.environment(tooling)
-            result = self.run(command, tooling, cancel, env)
-            self._tidy(git, exact)
-            if not result.passed and (missed := [path for path in swept if not is_usual(self.path, path)]):
-                note = f"Git ignores or cannot hold these, so they were removed before the check: {listing(missed)}."
-                return result.but(output=f"{result.output}\n{note}")
-            return result
+    def ready_for_check(self, tooling: Tooling, cancel: Cancel | None = None) -> CheckResult:
+        """Leaves the files that would land and a fresh set-up. A pass's output names what had to be removed."""
+        git, contents = self.site.open(tooling.env), self.site.contents
+        self._checked, self._exact = self._exact, None
+        if contents.unsaved:
+            stage(self.site, git, contents.start)
+        swept = self._swept + sweep(git, self.site.kept(), contents.folders)
+        readying.forget_if_tampered(self.site, git)
+        if not (ready := self.set_up(tooling, cancel)).passed:
+            return ready
+        if missed := [path for path in swept if not is_usual(self.path, path)]:
+            note = f"Git ignores or cannot hold these, so they were removed before the check: {listing(missed)}."
+            return ready.but(output=note)
+        return ready.but(output="")
 
-    def _tidy(self, git: Git, exact: str | None) -> None:
+    def tidy(self, tooling: Tooling) -> None:
         """Takes back what a check wrote, and remembers the paths for when an agent runs it."""
+        git = self.site.open(tooling.env)
+        exact = self._checked
         contents, status = self.site.contents, look(git)
         left = [path for path in status.untracked if not under(path, self.site.kept())]
         self.site.learned.add(git, left)

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 from ...bus.jobs import Check, Result, Stock, Turn, Vacate
 from ...bus.work import Change
+from ...checks.running import check as run_check
 from ...errors import CallboardError
 from ...workspace.pool import Pool
 from ...workspace.worktree import Worktree
@@ -116,7 +117,7 @@ class WorktreeManager(NodeActor):
 
     def _check(self, running: RunningJob) -> None:
         assert isinstance(running.job, Check)
-        check = self._open(running).check(running.tooling, running.cancel)
+        check = run_check(self._open(running), running.tooling, running.cancel)
         running.finish(
             CANCELLED if running.cancel.is_set() else Result(check=check.but(output=running.safe(check.output)))
         )

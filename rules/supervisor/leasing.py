@@ -5,18 +5,16 @@ from typing import Literal
 
 from ...bus import events
 from ...bus.causes import Cause
-from ...bus.checks import CheckResult
 from ...bus.jobs import LOCAL_NODE, Cancel, Check, Done, Job, Lease, Result, Turn, Vacate
 from ...bus.messages import BudgetSpent, Halted, Stuck
-from ...bus.work import RunConfig
 from ...config import BUILT_IN_BACKENDS
 from ...text import headline
 from ..routing.roster import backend_name
 from ..state import node_address, run_address
 from . import budgets
+from .passes import known_pass
 from .state import LeaseRecord, Node, Supervisor
 
-MOST_PASSES = 256
 STALL_TICKS = 2
 ORPHAN_TICKS = 6
 
@@ -140,29 +138,10 @@ def cancel(supervisor: Supervisor, record: LeaseRecord) -> None:
 
 
 def accept(supervisor: Supervisor, job: Job) -> None:
-    config = supervisor.config.get(job.run)
-    known = (
-        config and isinstance(job, Check) and supervisor.passes.get(_pass_key(config, job.tree, config.settings.check))
-    )
-    if known:
+    if isinstance(job, Check) and (known := known_pass(supervisor, job)):
         supervisor.send(job.reply_to, Done(job=job.id, task=job.task, result=Result(check=known)))
     else:
         supervisor.jobs[job.id] = job
-
-
-def remember_pass(supervisor: Supervisor, job: Check, check: CheckResult, asked: str | None) -> None:
-    """A failure is never remembered. `asked` is the check in the lease, which is None when it was detected."""
-    if check.passed and job.tree:
-        for command in {asked, check.command}:
-            supervisor.passes[_pass_key(supervisor.config[job.run], job.tree, command)] = check.but(
-                output="", seconds=0.0
-            )
-        while len(supervisor.passes) > MOST_PASSES:
-            del supervisor.passes[next(iter(supervisor.passes))]
-
-
-def _pass_key(config: RunConfig, tree: str, check: str | None) -> str:
-    return repr((tree, check, config.settings.setup))
 
 
 def notice_stalls(supervisor: Supervisor) -> None:

@@ -7,7 +7,8 @@ from ...bus.messages import Expire, Stuck
 from ...bus.work import Fault, Usage
 from ..state import APPROVALS, run_address
 from . import budgets, policy
-from .leasing import announce, remember_pass
+from .leasing import announce
+from .passes import remember_pass
 from .state import LeaseRecord, Supervisor, Tries
 
 

@@ -7,6 +7,7 @@ from itertools import count
 
 import pytest
 
+from callboard.checks.running import check as run_check
 from callboard.workspace.history import History
 from callboard.workspace.pool import Pool
 from callboard.workspace.stacking import Entry, Stacker
@@ -91,7 +92,7 @@ class Repo:
         change = self.change(edits, tooling=tooling)
         worktree = self.pool.claim("r1/dev", "dev", change.commit, self.env)
         worktree.begin("check", change.commit, self.env, writes=False)
-        return change, worktree.check(tooling)
+        return change, run_check(worktree, tooling)
 
     def stack(self, *changes, onto=None, run="r1", tooling=None):
         entries = [Entry(c.base, c.commit, f"Task {n}\n\nCallboard-Run: {run}") for n, c in enumerate(changes)]

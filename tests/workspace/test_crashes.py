@@ -10,6 +10,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from callboard.checks.running import check as run_check
 from callboard.workspace import pool, stacking
 from callboard.workspace.git import Blocked
 
@@ -38,7 +39,7 @@ def task(repo, base):
         return worktree
 
     def check():
-        assert begin("check", commit, False).check(tooling).passed
+        assert run_check(begin("check", commit, False), tooling).passed
 
     once("turn", lambda: repo.write(WORK, begin("turn", base, True).path))
     commit = once("commit", lambda: begin("turn", base, True).snapshot(base, "r1/a", tooling).commit)

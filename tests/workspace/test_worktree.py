@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from callboard.checks.running import check as run_check
 from callboard.processes import Cancel
 from callboard.workspace.excerpts import excerpt
 from callboard.workspace.git import Git
@@ -151,7 +152,7 @@ def test_no_check_passes_and_says_so_and_a_cancelled_one_fails(repo):
     _, result = repo.judge({}, repo.tooling(check=None))
     assert result.passed and result.command == ""
     (cancel := Cancel()).set()
-    assert not repo.start().check(repo.tooling(check="true"), cancel).passed
+    assert not run_check(repo.start(), repo.tooling(check="true"), cancel).passed
 
 
 def test_output_is_clipped_and_holds_no_secret(repo):

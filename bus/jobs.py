@@ -44,6 +44,8 @@ class Turn(BaseJob):
     """The commit against which a writer's change is taken, or a reader's diff is shown."""
     depth: int = 0
     """Its task's hops from the team lead."""
+    rank: int = 0
+    """Of the turns that wait for a slot, those of higher rank start first."""
     tier: Literal["", "cheap", "strong"] = ""
 
     @property

@@ -89,6 +89,16 @@ class Budget(Value):
     """Empty for the whole run."""
     setting: Literal["budget_usd", "budget_tokens"]
     amount: float
+    group: str = ""
+    """Set on the budget that a group of runs shares."""
+
+
+class Group(Value):
+    """Runs that share one width and one budget. The figures in the latest `Open` hold for them all."""
+
+    name: str
+    width: int
+    budget_usd: float
 
 
 class Open(Message):
@@ -98,7 +108,11 @@ class Open(Message):
     config: RunConfig
     budgets: tuple[Budget, ...]
     width: int
+    """How many turns of workers and reviewers may run at once."""
     spent: dict[str, Spend]
+    caps: dict[str, int] = {}
+    """How many of those may be in each area. An area that is not named has only the width."""
+    group: Group | None = None
     turns: bool = True
     """False lets only checks start."""
     resumed: bool = False

@@ -10,10 +10,10 @@ from ..backends import doctor
 from ..backends.catalogue import resolve
 from ..backends.doctor import Finding
 from ..config import SETTINGS_FILE, Settings, load_settings
+from ..detection import detect
 from ..errors import BadInput, CallboardError
 from ..places import Places, find_root, state_home
 from ..prompts import catalogue, render
-from ..workspace.detect import detect
 from ..workspace.git import Git
 
 OLDEST_GIT = (2, 38)
@@ -73,7 +73,7 @@ def _state(root: Path, env: Mapping[str, str]) -> Finding:
 def _settings(root: Path, settings: Settings, overrides: int) -> Iterator[Finding]:
     source = SETTINGS_FILE if (root / SETTINGS_FILE).exists() else "the defaults"
     yield Finding("settings", True, source + f", and {overrides} of your own prompts" * bool(overrides))
-    commands = detect(root, settings.setup, settings.check)
+    commands = detect(root, settings)
     yield Finding("set-up", True, commands.setup or "none")
     if commands.check:
         yield Finding("check", True, commands.check + " (detected)" * (settings.check is None))

@@ -64,7 +64,7 @@ class OpenPreview:
             return self._env
         settings = self._settings
         copies = read_copies(self._places.root, settings.copy_files)
-        tooling = Tooling(settings.setup, settings.check, copies, self._env, settings.limits.turn_timeout)
+        tooling = Tooling.of(settings, copies, self._env)
         if not (result := self._worktree.set_up(tooling)).passed:
             raise CallboardError(f"The set-up `{result.command}` failed, so there is no preview.\n{result.output}")
         return self._worktree.environment(tooling)

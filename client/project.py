@@ -113,9 +113,9 @@ class Project:
 
     def expected_check(self) -> str:
         """The check, as far as the user's checkout tells. A run detects it in its own worktree."""
-        from ..workspace.detect import detect
+        from ..detection import detect
 
-        return detect(self.root, "", self.settings().check).check
+        return detect(self.root, self.settings()).check
 
     def preview(self, run: str = "") -> "OpenPreview":
         """How the work that passed can be seen: `.preview` says, and `.serve()` does it. Close it afterwards."""
@@ -292,9 +292,10 @@ class Project:
         from tomlkit import string
 
         from ..backends.catalogue import installed
-        from ..workspace.detect import detect
+        from ..detection import detect
 
-        commands, defaults = detect(self.root), Settings()
+        defaults = Settings()
+        commands = detect(self.root, defaults)
         found = {"backend": next(iter(installed(self._env)), ""), "setup": commands.setup, "check": commands.check}
         examples = {"backend": "claude", "setup": "make deps", "check": "make test"}
         lines = {key: f"{key} = {string(it or examples[key]).as_string()}" for key, it in found.items()}

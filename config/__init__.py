@@ -1,5 +1,6 @@
 """Every setting, default and limit."""
 
+from .checks import CheckSettings
 from .loading import PROMPTS_FOLDER, SETTINGS_FILE, load_settings, parse_settings
 from .sandbox import SandboxSettings
 from .settings import (
@@ -43,6 +44,7 @@ __all__ = [
     "Area",
     "AreaSettings",
     "BackendSettings",
+    "CheckSettings",
     "Limits",
     "SandboxSettings",
     "Settings",

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from .checks import CheckSettings
 from .sandbox import SandboxSettings
 from .tables import Amount, Count, Name, Positive, Table, suggestion
 
@@ -86,6 +87,9 @@ class Settings(Table):
         default=None, description='Shell command that must pass on what lands; default: detected; "" for none.'
     )
     setup: str | None = Field(default=None, description="Shell command that readies a worktree; default: detected.")
+    teardown: str | None = Field(
+        default=None, description="Shell command that undoes the set-up, before a worktree is removed."
+    )
     allow: tuple[str, ...] = Field(default=(), description="Shell commands that agents may run without asking.")
     copy_files: tuple[str, ...] = Field(
         default=(), alias="copy", description="Ignored files copied into each worktree; never committed."
@@ -94,6 +98,7 @@ class Settings(Table):
     gates: tuple[Name, ...] = Field(default=("review",), description='"review", or the key of an area; [] for none.')
     roles: tuple[Name, ...] | None = Field(default=None, description="Narrows the catalogue; default: all of it.")
     auto_merge: bool = Field(default=True, description="false stops each run before the user's branch.")
+    checks: dict[Name, CheckSettings] = {}
     backends: dict[Name, BackendSettings] = {}
     agents: dict[Name, AgentSettings] = {}
     areas: dict[Name, AreaSettings] = {}
@@ -102,6 +107,8 @@ class Settings(Table):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.checks and self.check is not None:
+            raise ValueError("check and [checks.NAME] are both set. Move that command into a table of its own.")
         for name, backend in self.backends.items():
             ways = bool(backend.command) + bool(backend.acp) + bool(backend.kind)
             if ways > 1 or (not ways and name not in BUILT_IN_BACKENDS):

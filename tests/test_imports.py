@@ -17,7 +17,7 @@ LAYERS = [
     {"actors"},
     {"checks"},
     {"rules", "backends", "workspace", "prompts"},
-    {"bus", "launch"},
+    {"bus", "detection", "launch"},
     {"config", "places", "processes"},
     {"errors", "text"},
 ]

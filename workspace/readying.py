@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..bus.checks import CheckResult
-from .detect import MANIFESTS
+from ..detection import MANIFESTS
 from .environment import own_venv
 from .git import Blocked, Git, fields
 from .leftovers import is_usual, lineage, loose, remove, seal, sweep, under

@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Self
+
+from ..config import CheckSettings, Settings
 
 
 @dataclass(frozen=True)
@@ -15,3 +18,12 @@ class Tooling:
     """The caller's environment as it came, with any active virtual environment still in it."""
     timeout: float
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    checks: Mapping[str, CheckSettings] = field(default_factory=dict[str, CheckSettings])
+    teardown: str | None = None
+
+    @classmethod
+    def of(
+        cls, settings: Settings, copies: Mapping[str, bytes], env: Mapping[str, str], secrets: tuple[str, ...] = ()
+    ) -> Self:
+        timeout = settings.limits.turn_timeout
+        return cls(settings.setup, settings.check, copies, env, timeout, secrets, settings.checks, settings.teardown)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from ..bus.checks import CheckResult
 from ..bus.work import Change
+from ..detection import detect
 from ..processes import Cancel, free_port, run_shell
 from ..text import clip, printable, redact
 from . import readying
-from .detect import detect
 from .environment import own_venv, worktree_env
 from .findings import copied_secrets
 from .git import PRIVATE_REFS, Git, listing, ref_name, terminated
@@ -145,7 +145,7 @@ class Worktree:
 
     def commands(self, tooling: Tooling) -> tuple[str, str]:
         """The set-up and the check, as given or as detected here."""
-        found = detect(self.path, tooling.setup, tooling.check)
+        found = detect(self.path, tooling)
         return found.setup, found.check
 
     def environment(self, tooling: Tooling) -> dict[str, str]:

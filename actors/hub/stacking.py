@@ -20,7 +20,7 @@ LOOK_SECONDS = 0.2
 def stack_order(places: Places, order: messages.Stack, env: Mapping[str, str]) -> messages.Stacked:
     settings, secrets = order.settings, secret_values(env)
     copies = read_copies(places.root, settings.copy_files)
-    tooling = Tooling(settings.setup, settings.check, copies, env, settings.limits.turn_timeout, secrets)
+    tooling = Tooling.of(settings, copies, env, secrets)
     entries = [Entry(each.base, each.commit, each.message) for each in order.candidates]
     stacker = Stacker(places.root, env, places.folder / "scratch", places.folder / "processes")
     with _until_stopped(places, order.run) as cancel:

@@ -35,9 +35,7 @@ class RunningJob:
         self.over = threading.Event()
         self.env = dict(os.environ) if lease.env is None else lease.env
         settings, secrets = lease.config.settings, secret_values(self.env)
-        self.tooling = Tooling(
-            settings.setup, settings.check, lease.copies, self.env, settings.limits.turn_timeout, secrets
-        )
+        self.tooling = Tooling.of(settings, lease.copies, self.env, secrets)
         self.secrets = (*secrets, *copied_secrets(lease.copies))
 
     def safe(self, text: str) -> str:

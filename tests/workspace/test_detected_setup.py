@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from callboard.workspace.detect import detect
+from callboard.detection.tools import detect
 
 TEST = {"tests/test_a.py": ""}
 NODE = json.dumps({"scripts": {"test": "vitest"}, "devDependencies": {"vitest": "3"}})

@@ -22,6 +22,7 @@ lint: .venv/.developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
+	$(BIN)/pyright --pythonversion 3.11
 
 docs: .venv/.developing
 	for script in docs/write_*.py; do $(BIN)/python -P $$script || exit 1; done

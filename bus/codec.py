@@ -3,12 +3,15 @@
 from typing import Any, NamedTuple
 
 import msgpack
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from ..config import MAX_MESSAGE_BYTES
+from ..errors import CallboardError
 from .model import Message, Value
 
 PROTOCOL = 1
+RELEASE = "0.2.0"
+"""A hub takes orders and nodes only from its own release. Subscribers need only its protocol."""
 
 
 class BadFrame(ValueError):
@@ -17,6 +20,20 @@ class BadFrame(ValueError):
     def __init__(self, reason: str, id: str = "") -> None:
         super().__init__(reason)
         self.id = id
+
+
+class UnknownShape(CallboardError):
+    """Stored data that this release has no place for. It names the field, and never quotes a value."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"The journal holds {what} in a shape that Callboard {RELEASE} does not know. "
+            "Nothing was dropped. Use the release that wrote it, or a later one."
+        )
+
+    @classmethod
+    def at(cls, owner: str, error: ValidationError) -> "UnknownShape":
+        return cls(".".join(map(str, (owner, *error.errors()[0]["loc"]))))
 
 
 class Frame(NamedTuple):
@@ -40,16 +57,28 @@ def unpack(data: bytes) -> Any:
 
 
 def dump(message: Message) -> bytes:
-    return pack((type(message).__name__, message))
+    return pack((message.tag, message))
 
 
 def load(data: bytes) -> Message:
+    """For an event from a hub, which may be of a later release and have more fields."""
     tag, fields = unpack(data)
     return Message.kinds[tag].model_validate(fields)
 
 
+def load_stored(data: bytes) -> Message:
+    """A stored field that the message no longer has is an error, since its meaning would be lost."""
+    tag, fields = unpack(data)
+    if tag not in Message.kinds:
+        raise UnknownShape(f"the message {tag}")
+    try:
+        return Message.kinds[tag].model_validate(fields, extra="forbid")
+    except ValidationError as error:
+        raise UnknownShape.at(tag, error) from None
+
+
 def encode(id: str, message: Message) -> bytes:
-    return pack((PROTOCOL, id, type(message).__name__, message))
+    return pack((PROTOCOL, id, message.tag, message))
 
 
 def decode(data: bytes) -> Frame:

@@ -1,21 +1,23 @@
 """The SQLite journal: actors' state, messages on their way, replies given, and events."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Collection, Generator, Iterable
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import CallboardError
-from .codec import dump, load, unpack
+from .codec import dump, load_stored, unpack
 from .events import EVENTS, Event
 from .model import Message
 from .requests import EventPage, ReadEvents
+from .rows import bindable, entry_name
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMAT = 2
 PAGE_EVENTS = 1000
 PAGE_BYTES = 4_000_000
 REPLY_SECONDS = 7 * 86400
@@ -37,11 +39,16 @@ Row = tuple[str, str, bytes | None]
 """A field of an actor's state, the key within it ("" for the whole field), and its packed value or None to delete."""
 
 
-def _bindable(value: object) -> object:
-    """SQLite takes neither text that is not Unicode nor a number past 64 bits, and a peer may send both."""
-    if isinstance(value, str) and not value.isascii() and not value.isprintable():
-        return value.encode(errors="surrogatepass")
-    return min(value, 2**63 - 1) if isinstance(value, int) else value
+def _connect(path: Path | str) -> sqlite3.Connection:
+    return sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=30)
+
+
+def _format(db: sqlite3.Connection) -> int:
+    return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def backup_path(journal: Path, format: int) -> Path:
+    return journal.with_name(f"{journal.name}.format-{format}")
 
 
 class Reader:
@@ -50,13 +57,32 @@ class Reader:
     def __init__(self, path: Path) -> None:
         self.path = path
         with self.guarded():
-            self.db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=30)
-            self.format: int = self.db.execute("PRAGMA user_version").fetchone()[0]
+            self.db = _connect(path)
+            self.format = _format(self.db)
         if self.format > FORMAT:
             self.db.close()
             raise CallboardError(
                 f"The journal {path} was written by a newer Callboard (format {self.format}). Upgrade Callboard."
             )
+        if 0 < self.format < FORMAT:
+            with self.guarded():
+                self._bring_up_to_date()
+
+    def _bring_up_to_date(self) -> None:
+        """In a private copy, since a hub of the old release may still be at work on the file."""
+        with closing(self.db) as stored:
+            self.db = _connect("")
+            stored.backup(self.db)
+        self._migrate()
+
+    def _migrate(self) -> None:
+        from .migrations import migrate
+
+        try:
+            migrate(self.db, _format(self.db), FORMAT)
+        except (ValueError, TypeError, KeyError):
+            raise self._damaged("a record cannot be migrated") from None
+        self.format = FORMAT
 
     @contextmanager
     def guarded(self) -> Generator[None]:
@@ -87,7 +113,7 @@ class Reader:
 
     def _rows(self, sql: str, *values: object) -> list[Any]:
         with self.guarded():
-            return self.db.execute(sql, [*map(_bindable, values)]).fetchall() if self.format else []
+            return self.db.execute(sql, [*map(bindable, values)]).fetchall() if self.format else []
 
     def state(self, actor: str, fields: Collection[str] = ()) -> dict[str, Any]:
         """An actor's stored fields, or just the named ones, as plain data."""
@@ -97,8 +123,7 @@ class Reader:
             f"SELECT field, key, value FROM state WHERE actor = ? {only} ORDER BY rowid", actor, *fields
         ):
             if key:
-                name = key if isinstance(key, str) else key.decode(errors="surrogatepass")
-                state.setdefault(field, {})[name[1:]] = self._record(unpack, value)
+                state.setdefault(field, {})[entry_name(key)] = self._record(unpack, value)
             else:
                 state[field] = self._record(unpack, value)
         return state
@@ -119,7 +144,7 @@ class Reader:
 
     def latest(self, kind: str, limit: int) -> list[Message]:
         sql = "SELECT message FROM events WHERE type = ? ORDER BY seq DESC LIMIT ?"
-        return [load(data) for (data,) in reversed(self._rows(sql, kind, limit))]
+        return [load_stored(data) for (data,) in reversed(self._rows(sql, kind, limit))]
 
     def events(self, read: ReadEvents) -> EventPage:
         last = self.last_seq()
@@ -169,6 +194,16 @@ class Journal(Reader):
         self._entries: dict[tuple[str, str, object], bytes] = {}
         """State that is yet to be written. Of many steps in one commit, only the last value counts."""
 
+    def _bring_up_to_date(self) -> None:
+        """In place. The caller holds the hub's lock, as a hub of any release does while it writes."""
+        backup = backup_path(self.path, self.format)
+        draft = backup.with_name(f"{backup.name}.draft")
+        draft.unlink(missing_ok=True)
+        with closing(_connect(draft)) as copy:
+            self.db.backup(copy)
+        os.replace(draft, backup)
+        self._migrate()
+
     def commit(self) -> None:
         self._flush()
         self.db.commit()
@@ -188,7 +223,7 @@ class Journal(Reader):
 
     def save(self, actor: str, rows: Iterable[Row]) -> None:
         for field, name, value in rows:
-            place = actor, field, _bindable(name)
+            place = actor, field, bindable(name)
             if value is None:
                 self._entries.pop(place, None)
                 self.db.execute("DELETE FROM state WHERE actor = ? AND field = ? AND key = ?", place)
@@ -203,7 +238,7 @@ class Journal(Reader):
 
     def undelivered(self) -> list[tuple[int, str, Message]]:
         rows = self._rows("SELECT * FROM inbox ORDER BY id")
-        return [(id, actor, self._record(load, data)) for id, actor, data in rows]
+        return [(id, actor, self._record(load_stored, data)) for id, actor, data in rows]
 
     def reply_to(self, id: str) -> bytes | None:
         if not self.db.in_transaction:  # or each look-up would lock and unlock the file

@@ -1,5 +1,5 @@
 # One image for hubs, nodes and exporters. From the repository's root:
-#   docker build -f deploy/Dockerfile -t callboard:0.1.0 .
+#   docker build -f deploy/Dockerfile -t callboard:0.2.0 .
 ARG PYTHON_IMAGE=python:3.13-slim-trixie
 ARG NODE_IMAGE=node:22-trixie-slim
 

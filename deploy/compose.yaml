@@ -2,7 +2,7 @@
 name: callboard
 
 x-confined: &confined
-  image: callboard:0.1.0
+  image: callboard:0.2.0
   pull_policy: never
   user: ${CALLBOARD_USER:?Set CALLBOARD_USER to the output of id -u, a colon and the output of id -g}
   read_only: true

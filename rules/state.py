@@ -5,15 +5,24 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, NamedTuple, TypeVar, cast
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
+from ..bus.codec import UnknownShape
 from ..bus.events import Event
 from ..bus.model import Message
 
-SUPERVISOR, ROUTER, APPROVALS, QUEUE = "supervisor", "router", "approvals", "queue"
-REPOSITORY, RECORDER, SHIPPING = "repository", "recorder", "shipping"
-EVENTS, REPLY, HUB = "events", "reply", "hub"
-"""Not actors: the subscribers, whoever sent the request that is being handled, and the switchboard."""
+SUPERVISOR = "supervisor"
+ROUTER = "router"
+APPROVALS = "approvals"
+QUEUE = "queue"
+REPOSITORY = "repository"
+RECORDER = "recorder"
+SHIPPING = "shipping"
+
+# Not actors: the subscribers, whoever sent the request that is being handled, and the switchboard.
+EVENTS = "events"
+REPLY = "reply"
+HUB = "hub"
 
 TRANSIENT = {"transient": True}
 """Marks a field that is never journalled."""
@@ -63,7 +72,8 @@ def step(rule: Rule[S], state: S, message: Message, now: float) -> tuple[S, list
         name: cast(dict[str, Any], value).copy() if isinstance(value, dict) else value
         for name, value in vars(state).items()
     }
-    draft.now, draft.posts = now, []
+    draft.now = now
+    draft.posts = []
     rule(draft, message)
     return draft, draft.posts
 
@@ -74,7 +84,8 @@ GONE = object()
 def changes(old: S, new: S) -> Iterator[tuple[str, str, object]]:
     """Field, key and value of what a step replaced. Each entry of a dict stands alone, so big runs write little."""
     for name in _stored(type(new)):
-        before, after = getattr(old, name), getattr(new, name)
+        before = getattr(old, name)
+        after = getattr(new, name)
         if isinstance(after, dict):
             entries = cast(dict[str, Any], after)
             if entries != before:  # quick, since it passes over the entries that are the same objects
@@ -85,7 +96,14 @@ def changes(old: S, new: S) -> Iterator[tuple[str, str, object]]:
 
 
 def restore(kind: type[S], address: str, stored: dict[str, Any]) -> S:
-    values = {name: _adapter(kind, name).validate_python(value) for name, value in stored.items()}
+    values: dict[str, Any] = {}
+    for name, value in stored.items():
+        if name not in _stored(kind):
+            raise UnknownShape(f"{address}.{name}")
+        try:
+            values[name] = _adapter(kind, name).validate_python(value, extra="forbid")
+        except ValidationError as error:
+            raise UnknownShape.at(f"{address}.{name}", error) from None
     return kind(address=address, **values)
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, NamedTuple
 
 import pykka
 
-from ...bus.codec import pack
+from ...bus.codec import UnknownShape, pack
 from ...bus.journal import Row
 from ...bus.model import Message
 from ...bus.requests import Refused, Request, refusal
@@ -63,8 +63,11 @@ class HubActor(pykka.ThreadingActor):
         exception_value: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        # Only the kind of error, since its text may quote a message, and the reason is journalled.
-        self._report(Failed(self.address, exception_type.__name__ if exception_type else "an error"))
+        if isinstance(exception_value, UnknownShape):
+            reason = str(exception_value).removesuffix(".")
+        else:  # only the kind of error, since its text may quote a message, and the reason is journalled
+            reason = type(exception_value).__name__
+        self._report(Failed(self.address, reason))
 
 
 class Deciding(HubActor, Generic[S]):

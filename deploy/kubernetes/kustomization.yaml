@@ -9,7 +9,7 @@ resources: [namespace.yaml, hub.yaml, nodes.yaml, metrics.yaml, network.yaml]
 images:
   - name: callboard
     newName: registry.example.com/callboard  # where you pushed deploy/Dockerfile's image
-    newTag: 0.1.0
+    newTag: 0.2.0
 configMapGenerator:
   - name: hub
     literals:

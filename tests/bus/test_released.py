@@ -23,7 +23,7 @@ def within(old, new):
     return old == new
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=range(1, FORMAT))
 def stored(request, project):
     places = project.places
     places.make()

@@ -220,8 +220,10 @@ class Consulted(Message):
     tech: str = ""
     answer: str | None = None
     """The request was a question, and this is the answer."""
+    question: str = ""
+    """What the lead must ask the user before it can decide."""
     remarks: str = ""
-    """What the lead says beside its plan and its assignments."""
+    """What the lead says beside its plan, answer, question, notes and assignments."""
     notes: tuple[str, ...] = ()
     delegation: Delegation | None = None
     modules: tuple[Module, ...] = ()

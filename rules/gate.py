@@ -12,7 +12,8 @@ from .replies.verdicts import read_verdict
 from .routing.roster import free_name
 from .state import SUPERVISOR, State, Unexpected, run_address
 
-REVIEW, REVIEWER = "review", "reviewer"
+REVIEW = "review"
+REVIEWER = "reviewer"
 MAX_REVIEW = 50_000
 
 
@@ -136,4 +137,5 @@ def combine(panel: list[Sitting], named: bool) -> tuple[Verdict | None, str]:
         return None, problem
     issues = tuple(name + issue for name, verdict in failed.items() for issue in verdict.issues or ("no reason given",))
     text = "\n\n".join(name + verdict.text for name, verdict in (failed or verdicts).items())
-    return Verdict(passed=not failed, issues=issues, text=text), ""
+    notes = tuple(name + note for name, verdict in verdicts.items() for note in verdict.notes)
+    return Verdict(passed=not failed, issues=issues, text=text, notes=notes), ""

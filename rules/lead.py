@@ -10,7 +10,8 @@ from ..bus.model import Message
 from ..bus.work import Delegation
 from ..config import Limits
 from .replies.assignments import Unreadable, read_delegation
-from .replies.reports import read_modules, read_plan
+from .replies.leads import Words, read_words
+from .replies.reports import read_modules
 from .routing.roster import TEAM
 from .state import ROUTER, SUPERVISOR, State, Unexpected, run_address
 
@@ -36,7 +37,8 @@ class Lead(State):
 def rule(lead: Lead, message: Message) -> None:
     match message:
         case Consult():
-            lead.questions, lead.limits = (*lead.questions, message), message.limits
+            lead.questions = (*lead.questions, message)
+            lead.limits = message.limits
         case Wake():
             _wake(lead, message)
         case Done():
@@ -79,26 +81,48 @@ def _ask(lead: Lead, turn: Turn) -> None:
 
 
 def _read(lead: Lead, turn: Turn, done: Done) -> None:
-    question, text = lead.questions[0], done.result.text
-    answer = lead.answer or Consulted(step=question.turn.step, task=turn.task, agent=turn.agent, text=text)
+    text = done.result.text
+    first = lead.questions[0].turn
+    answer = lead.answer or Consulted(step=first.step, task=turn.task, agent=turn.agent, text=text)
     if done.result.fault:
-        return _answer(lead, answer.but(problem=text, failed=True))
-    if turn.step == "plan" and (plan := read_plan(text)):
-        answer = answer.but(plan=plan.text, tech=plan.tech)
-    lead.answer = answer
+        _answer(lead, answer.but(problem=text, failed=True))
+        return
+    words = read_words(text, plans=turn.step in ("plan", "chat"), asks=turn.step == "decide")
+    lead.answer = _with_words(answer, words)
     try:
         if turn.step == "map":
-            return _answer(lead, answer.but(modules=read_modules(text)))
-        delegation = read_delegation(text)
+            _answer(lead, lead.answer.but(modules=read_modules(text), remarks=""))
+        else:
+            _assigned(lead, turn, lead.answer, read_delegation(words.outside_answer))
     except Unreadable as problem:
-        return _unusable(lead, str(problem))
+        _unusable(lead, str(problem))
+
+
+def _with_words(answer: Consulted, words: Words) -> Consulted:
+    """A second reply, which mends the assignments of the first, takes nothing away from it."""
+    if words.plan:
+        answer = answer.but(plan=words.plan.text, tech=words.plan.tech)
+    return answer.but(
+        answer=answer.answer or words.answer,
+        question=answer.question or words.question,
+        remarks=answer.remarks or words.remarks,
+        notes=tuple(dict.fromkeys((*answer.notes, *words.notes))),
+    )
+
+
+def _assigned(lead: Lead, turn: Turn, answer: Consulted, delegation: Delegation | None) -> None:
     if delegation is None and (turn.step == "assign" or answer.plan is not None):
-        return _unusable(lead, "The reply holds no assignments.")
-    if delegation is None:
-        return _answer(lead, answer)
-    if turn.brief.wrap_up and answer.step != "plan":
-        return _refuse(lead, turn, answer)
-    return _route(lead, question, delegation)
+        _unusable(lead, "The reply holds no assignments.")
+    elif delegation is None:
+        _answer(lead, answer)
+    elif turn.brief.wrap_up and answer.step != "plan":
+        _refuse(lead, turn, answer)
+    else:
+        # With work to do, the run neither ends on an answer nor waits on a question. The user still reads them.
+        remarks = "\n\n".join(filter(None, (answer.answer, answer.remarks)))
+        notes = (*answer.notes, answer.question) if answer.question else answer.notes
+        lead.answer = answer.but(answer=None, question="", remarks=remarks, notes=notes)
+        _route(lead, lead.questions[0], delegation)
 
 
 def _route(lead: Lead, question: Consult, delegation: Delegation) -> None:
@@ -111,11 +135,11 @@ def _refuse(lead: Lead, turn: Turn, answer: Consulted) -> None:
     reason = f"{turn.agent} is past its {lead.limits.budget_rounds} turns (budget_rounds), so it may assign no more."
     lead.emit(events.LimitReached(run=turn.run, agent=turn.agent, limit="budget_rounds", detail=reason))
     if answer.step != "validate":
-        return _answer(lead, answer.but(problem=reason))
+        _answer(lead, answer.but(problem=reason))
+        return
     first = lead.questions[0].turn
     _clear(lead)
     lead.turn = first.but(brief=first.brief.but(feedback=reason))
-    return None
 
 
 def _routed(lead: Lead, routed: Routed) -> None:
@@ -129,15 +153,16 @@ def _routed(lead: Lead, routed: Routed) -> None:
 def _unusable(lead: Lead, problem: str) -> None:
     assert lead.answer
     if lead.asked_again:
-        return _answer(lead, lead.answer.but(problem=problem))
+        _answer(lead, lead.answer.but(problem=problem))
+        return
     first = lead.questions[0].turn
     brief = first.brief.but(feedback=problem, cause="reply", plan=lead.answer.plan or first.brief.plan)
     lead.turn = first.but(brief=brief)
     if first.step != "map":
         lead.turn = lead.turn.but(step="assign", template="leader-continue")
-    lead.stage, lead.asked_again = "idle", True
+    lead.stage = "idle"
+    lead.asked_again = True
     lead.emit(events.TaskRetrying(run=first.run, agent=first.agent, task=first.task, cause="reply", reason=problem))
-    return None
 
 
 def _answer(lead: Lead, answer: Consulted) -> None:
@@ -147,4 +172,7 @@ def _answer(lead: Lead, answer: Consulted) -> None:
 
 
 def _clear(lead: Lead) -> None:
-    lead.turn, lead.stage, lead.asked_again, lead.answer = None, "idle", False, None
+    lead.turn = None
+    lead.stage = "idle"
+    lead.asked_again = False
+    lead.answer = None

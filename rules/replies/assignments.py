@@ -5,10 +5,11 @@ from collections.abc import Callable, Collection
 from typing import cast
 
 from ...bus.work import Assignment, Delegation
+from ...text import headline
 from . import markup
 from .markup import Line, Unreadable, array, field, phrase, phrases, table
 
-__all__ = ["Unreadable", "first_assignment", "read_delegation", "read_handoffs"]
+__all__ = ["Unreadable", "first_assignment", "read_delegation", "read_handoffs", "without_assignments"]
 
 _AGENT = (
     "agent",
@@ -52,14 +53,14 @@ _TAGS = re.compile(
     r"|dataclass|test|input|output|component|injectable|autowired|transactional|ts-[\w-]+|font-face)(?: |$)",
     re.IGNORECASE,
 )
-_LABEL = re.compile(r"[\s*_#]*+(SUMMARY|EXPORTS|ENTRY_FILE|PREVIEW(_CMD|_PORT)?|TECH)[*_]*:")
+_LABEL = re.compile(r"[\s*_#]*+(SUMMARY|EXPORTS|ENTRY_FILE|PREVIEW(_CMD|_PORT)?|TECH|NOTE|BLOCKED|COMMIT)[*_]*:")
 _GOES_ON = re.compile(r"\s|[-*+•]\s|\d{1,4}[.)]\s")
 _BREAK = re.compile(r"\#{1,6} |[-*_]{3,}\s*$")
 
 
 def read_delegation(text: str) -> Delegation | None:
     """The assignments in a reply, or None if it is prose. Raises Unreadable rather than drop one."""
-    plan, outside = markup.split_plan(markup.tidy(text))
+    plan, outside = markup.split_block(markup.tidy(text), "plan")
     return _read(outside) or (_read(plan) if plan else None)
 
 
@@ -84,6 +85,20 @@ def first_assignment(text: str) -> int:
     return end
 
 
+def without_assignments(text: str) -> str:
+    """The prose of a reply, without the assignments and the fences that held them."""
+    pieces: list[str] = []
+    copied = 0
+    for span in markup.json_spans(text):
+        if _agents_named(span.source):
+            pieces.append(text[copied : span.start])
+            copied = span.end
+    lines = markup.lines("".join([*pieces, text[copied:]]))
+    for index, _, taken in reversed(_mention_lines(lines, _addresses_an_agent)):
+        del lines[index : index + 1 + taken]
+    return "\n".join(line.text for line in markup.without_empty_fences(lines))
+
+
 def _spelling(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
@@ -92,7 +107,8 @@ def _read(text: str) -> Delegation | None:
     reader = markup.JsonReader()
     tasks: list[Assignment] = []
     seen: set[Assignment] = set()
-    parallel, why = None, ""
+    parallel = None
+    why = ""
     prose: list[str] = []
     copied = 0
     for span in markup.json_spans(text):
@@ -101,7 +117,8 @@ def _read(text: str) -> Delegation | None:
             # A model often repeats its assignments in a second block.
             tasks += [task for task in block.tasks if task not in seen]
             seen.update(block.tasks)
-            parallel, why = block.parallel or parallel, block.why or why
+            parallel = block.parallel or parallel
+            why = block.why or why
             prose.append(text[copied : span.start])
             copied = span.end
     assigned = {_spelling(task.agent) for task in tasks}
@@ -177,7 +194,8 @@ def _entries(value: object) -> tuple[dict[str, object], list[object]]:
 
 def _is_meant(entry: dict[str, object], alone: bool) -> bool:
     """Tells an assignment, even a faulty one, from other data that has a "task" or a "role"."""
-    agent, has_task = field(entry, _AGENT), field(entry, _TASK) is not None
+    agent = field(entry, _AGENT)
+    has_task = field(entry, _TASK) is not None
     is_role = agent is not None and bool(_ROLE_WORD.search(phrase(agent)))
     if "agent" in entry:
         return "task" in entry or is_role or entry.keys() <= _KNOWN
@@ -194,13 +212,16 @@ def _assignment(value: object, number: int) -> Assignment:
     if not isinstance(agent, str) or not agent.strip() or markup.is_placeholder(agent):
         raise Unreadable(f'Assignment {number} needs "agent": the name of one agent.')
     parts = [phrase(entry[key]) for key in _TASK if entry.get(key)]
-    task = "\n\n".join(dict.fromkeys(parts)).strip()
+    title = headline(phrase(entry.get("title")))
+    # A title that had to be cut holds instructions, so it stays in the task.
+    task = "\n\n".join(dict.fromkeys(part for part in parts if part != title)).strip() or title
     if not task:
         raise Unreadable(f'Assignment {number} needs "task": what to do.')
     return Assignment(
         agent=phrase(agent),
         task=task,
         id=phrase(field(entry, _ID)),
+        title="" if markup.is_placeholder(title) else title,
         why=phrase(field(entry, _WHY)),
         needs=phrases(field(entry, _NEEDS)),
         files=phrases(field(entry, _FILES)),
@@ -219,33 +240,49 @@ def _addresses_an_agent(line: Line, mention: re.Match[str]) -> bool:
 
 
 def _mentions(lines: list[Line], addresses: Callable[[Line, re.Match[str]], bool]) -> list[Assignment]:
-    starts = [
-        (index, mention)
-        for index, line in enumerate(lines)
-        if "@" in line.text and (mention := _MENTION.match(line.text)) and addresses(line, mention)
-    ]
     found: list[Assignment] = []
-    for (index, mention), end in zip(starts, [*(index for index, _ in starts[1:]), len(lines)], strict=False):
-        first = lines[index].text[mention.end() :].strip()
-        if (mark := mention["open"]) and not mention["close"] and not mention["late"]:
-            first = first.removeprefix(mark) if first.startswith(mark) else first.removesuffix(mark)
-        task = _task(first.strip(), lines[index].fence, lines[index + 1 : end], last=end == len(lines))
+    for index, mention, taken in _mention_lines(lines, addresses):
+        rest = (line.text.rstrip() for line in lines[index + 1 : index + 1 + taken])
+        task = "\n".join([_first_line(mention), *rest]).strip()
         note = f" ({mention['note']})" if mention["note"] and task else ""
         found.append(Assignment(agent=mention["name"], task=task + note))
     return found
 
 
-def _task(first: str, fence: str | None, rest: list[Line], last: bool) -> str:
+def _mention_lines(
+    lines: list[Line], addresses: Callable[[Line, re.Match[str]], bool]
+) -> list[tuple[int, re.Match[str], int]]:
+    """Where each mention is, and how many more lines its task takes."""
+    starts = [
+        (index, mention)
+        for index, line in enumerate(lines)
+        if "@" in line.text and (mention := _MENTION.match(line.text)) and addresses(line, mention)
+    ]
+    ends = [*(index for index, _ in starts[1:]), len(lines)]
+    return [
+        (index, mention, _length(_first_line(mention), lines[index].fence, lines[index + 1 : end], end == len(lines)))
+        for (index, mention), end in zip(starts, ends, strict=False)
+    ]
+
+
+def _first_line(mention: re.Match[str]) -> str:
+    first = mention.string[mention.end() :].strip()
+    if (mark := mention["open"]) and not mention["close"] and not mention["late"]:
+        first = first.removeprefix(mark) if first.startswith(mark) else first.removesuffix(mark)
+    return first.strip()
+
+
+def _length(first: str, fence: str | None, rest: list[Line], last: bool) -> int:
     """A task runs to the next mention. After the last one, a new paragraph of prose is a sign-off."""
-    body, latest, gap = [first], first, False
-    for line in rest:
+    latest = first
+    gap = False
+    for taken, line in enumerate(rest):
         if fence is not None and line.marker:
-            break
+            return taken
         if line.fence == fence and line.text.strip():
             invited = not latest or latest.endswith(":") or _GOES_ON.match(line.text)
             if _LABEL.match(line.text) or (latest and _BREAK.match(line.text)) or (last and gap and not invited):
-                break
-        body.append(line.text.rstrip())
+                return taken
         gap = not line.text.strip()
         latest = line.text.strip() or latest
-    return "\n".join(body).strip()
+    return len(rest)

@@ -1,9 +1,9 @@
-"""Finds the structure in a reply: code fences, [PLAN] blocks and JSON among prose. Every scan is linear."""
+"""Finds the structure in a reply: code fences, tagged blocks and JSON among prose. Every scan is linear."""
 
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from ...text import printable
 
@@ -14,7 +14,7 @@ MAX_MENDED = 12_000
 _FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})[ \t]*([\w+#-]*)")
 _PROSE = {None, "", "text", "txt", "plain", "plaintext", "markdown", "md", "plan", "tasks", "assignments"}
 _DATA = {"json", "jsonc", "json5", "jsonl", "js", "javascript"}
-_PLAN_TAG = re.compile(r"(?<!`)[*_]{0,3}\\?\[ ?(/?) ?plan ?\\?\](?![(`])[*_]{0,3}:?", re.IGNORECASE)
+_TAG = re.compile(r"(?<!`)[*_]{0,3}\\?\[ ?(/?) ?(plan|answer) ?\\?\](?![(`])[*_]{0,3}:?", re.IGNORECASE)
 _JSON_START = re.compile(
     r"(?P<quoted>(?<!`)`` [^\n]*+)|"
     r"""(?:\[\s*+(?:(?://|\#|/\*)[^\n\[]{0,200}+\s*+|"[^"\n\[]{0,200}+"\s*+,\s*+|(?:null|\d{1,9}),\s*+){0,5})?"""
@@ -56,15 +56,18 @@ def tidy(text: str) -> str:
 
 def lines(text: str) -> list[Line]:
     found: list[Line] = []
-    opener, language = "", None
+    opener = ""
+    language = None
     for line in text.split("\n"):
         mark = _FENCE.match(line)
         if mark and not opener and "`" not in line[mark.end() :]:
-            opener, language = mark[1], mark[2].lower()
+            opener = mark[1]
+            language = mark[2].lower()
             found.append(Line(line, language, marker=True))
         elif mark and opener and mark[1].startswith(opener) and not line[mark.end(1) :].strip():
             found.append(Line(line, language, marker=True))
-            opener, language = "", None
+            opener = ""
+            language = None
         else:
             found.append(Line(line, language))
     return found
@@ -77,6 +80,15 @@ def own_lines(text: str) -> list[Line]:
     if wrapped and not any(line.marker for line in found[1:-1]):
         return lines("\n".join(line.text for line in found[1:-1]).strip())
     return found
+
+
+def without_empty_fences(found: list[Line]) -> list[Line]:
+    markers = [index for index, line in enumerate(found) if line.marker]
+    empty: set[int] = set()
+    for start, end in zip(markers[::2], markers[1::2], strict=False):
+        if not any(line.text.strip() for line in found[start + 1 : end]):
+            empty.update(range(start, end + 1))
+    return [line for index, line in enumerate(found) if index not in empty]
 
 
 def is_prose(line: Line) -> bool:
@@ -94,33 +106,34 @@ def is_placeholder(text: str) -> bool:
     return re.fullmatch(r"<[^<>]+>", text) is not None
 
 
-def split_plan(text: str) -> tuple[str | None, str]:
-    """The last [PLAN] block, and the text outside all of them. A block with no close runs to the end."""
-    plan: str | None = None
+def split_block(text: str, name: Literal["plan", "answer"]) -> tuple[str | None, str]:
+    """The last [PLAN] or [ANSWER] block, and the text outside all of them. A block with no close runs to the end."""
+    block: str | None = None
     outside: list[str] = []
     opened: re.Match[str] | None = None
     unclosed: re.Match[str] | None = None
     done = 0
-    for tag in _plan_tags(text):
+    for tag in _tags(text, name):
         if not tag[1]:
             before = text[max(0, tag.start() - 80) : tag.start()].rpartition("\n")[2].strip(" \t#*>")
             if not before or before.endswith(":"):
                 opened = unclosed = tag
             opened = opened or tag
         elif opened:
-            plan = text[opened.end() : tag.start()]
+            block = text[opened.end() : tag.start()]
             outside.append(text[done : opened.start()])
-            done, opened, unclosed = tag.end(), None, None
-    if unclosed and plan is None:
+            done = tag.end()
+            opened = unclosed = None
+    if unclosed and block is None:
         return text[unclosed.end() :], text[: unclosed.start()]
-    return plan, "\n".join([*outside, text[done:]])
+    return block, "\n".join([*outside, text[done:]])
 
 
-def _plan_tags(text: str) -> Iterator[re.Match[str]]:
+def _tags(text: str, name: str) -> Iterator[re.Match[str]]:
     """The tags that are not part of some JSON string."""
     spans = (span for span in json_spans(text) if span.closed)
     span = Span(0, 0, "", closed=True, depth=0)
-    for tag in _PLAN_TAG.finditer(without_code(text)):
+    for tag in (tag for tag in _TAG.finditer(without_code(text)) if tag[2].lower() == name):
         while span and span.end <= tag.start():
             span = next(spans, None)
         if not span or tag.start() < span.start:
@@ -140,7 +153,8 @@ def json_spans(text: str) -> Iterator[Span]:
 def _span(text: str, start: int) -> Span:
     pieces: list[str] = []
     depth = deepest = 0
-    copied, end = start, len(text)
+    copied = start
+    end = len(text)
     for token in _JSON_TOKEN.finditer(text, start):
         kind = token.lastgroup
         if kind == "noise":

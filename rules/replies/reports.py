@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from ...bus.work import Module, Report
 from ...text import clip
-from . import markup
+from . import labels, markup
 from .assignments import first_assignment
+from .labels import BULLET
 from .markup import Unreadable, array, field, phrase, phrases, table
 from .verdicts import read_verdict
 
@@ -21,15 +22,9 @@ MAX_EXPORTS = 50
 MAX_HTML_PATHS = 20
 MAX_MODULE_NAME = 40
 
-_BULLET = r"(?:[-*+•]|\d{1,3}[.)])[ \t]++"
-_LABEL = re.compile(
-    rf"[ \t]*+(?:{_BULLET}|\#{{1,6}} )?(?P<open>[*_`]{{0,3}})"
-    r"(?P<label>summary|exports|entry\\?[_ ]file|preview(?:\\?[_ ](?:cmd|command|port|url))?|tech(?: stack)?)"
-    r"(?P<close>[*_`]{0,3})(?: ?:|\s*+$)",
-    re.IGNORECASE,
-)
-_SAME_LABEL = {"previewcommand": "previewcmd", "previewurl": "preview", "techstack": "tech"}
 _HTML_PATH = re.compile(r"(?<![\w./~:@%+-])(?:file://)?([\w./~@%+-]{1,300}\.html?)(?![\w/-]|\.\w)", re.IGNORECASE)
+_COMMIT_ID = re.compile(r"^`?(?=[a-f]*\d)[0-9a-f]{7,64}`?(?:$|[ :\u2013\u2014-]+)")
+_NO_COMMIT = re.compile(r"\W*(?:none|n/a|unchanged|not needed|same as before|no changes?)\s*(?:$|[.,;()\u2014-])", re.I)
 _RESPONSIBILITY = ("responsibility", "responsibilities", "description", "purpose")
 
 
@@ -40,21 +35,27 @@ class Plan(NamedTuple):
 
 def read_plan(text: str) -> Plan | None:
     """The [PLAN] block without any assignments at its end, or None if there is no block."""
-    plan, outside = markup.split_plan(markup.tidy(text))
+    plan, outside = markup.split_block(markup.tidy(text), "plan")
     if plan is None:
         return None
     prose = plan[: first_assignment(plan)].strip()
     before, _, last = prose.rpartition("\n")
     if len(prose) < len(plan.strip()) and last.lower() in ("```json", "```"):
         prose = before.strip()
-    tech = _labelled(markup.lines(plan)).get("tech") or _labelled(markup.lines(outside)).get("tech") or [""]
-    stack = ", ".join(_unbulleted(tech)) if re.match(_BULLET, tech[0]) else tech[0]
+    tech = _tech(plan) or _tech(outside) or [""]
+    stack = ", ".join(_unbulleted(tech)) if re.match(BULLET, tech[0]) else tech[0]
     return Plan(prose or plan.strip(), _value(stack))
+
+
+def _tech(text: str) -> list[str] | None:
+    return labels.last_of_each(labels.passages(markup.lines(text))).get("tech")
 
 
 def read_report(text: str) -> Report:
     lines = markup.own_lines(text)
-    found = _labelled(lines)
+    passages = labels.passages(lines)
+    found = labels.last_of_each(passages)
+    summary = clip("\n".join(found.get("summary", [])) or _last_paragraph(labels.without(lines, passages)), MAX_SUMMARY)
 
     def value(label: str) -> str:
         return _value(found.get(label, [""])[0])
@@ -64,7 +65,10 @@ def read_report(text: str) -> Report:
     exports = markup.split_list(exports[0]) if len(exports) == 1 else _unbulleted(exports)
     paths = (match[1] for line in lines if ".htm" in line.text.lower() for match in _HTML_PATH.finditer(line.text))
     return Report(
-        summary=clip("\n".join(found.get("summary", [])) or _last_paragraph(lines), MAX_SUMMARY),
+        summary=summary,
+        subject=_subject(value("commit")),
+        blocked=labels.question(passages, summary),
+        notes=labels.notes(passages),
         exports=tuple(islice(filter(None, map(_value, exports)), MAX_EXPORTS)),
         entry_file=value("entryfile"),
         preview_cmd=value("previewcmd"),
@@ -74,30 +78,15 @@ def read_report(text: str) -> Report:
     )
 
 
-def _labelled(lines: list[markup.Line]) -> dict[str, list[str]]:
-    """The last paragraph under each label."""
-    found: dict[str, list[str]] = {}
-    current: list[str] | None = None
-    for line in lines:
-        text = line.text.strip()
-        if markup.is_prose(line) and (label := _LABEL.match(line.text)):
-            text = line.text[label.end() :].strip()
-            if (mark := label["open"]) and not label["close"]:
-                text = (text.removeprefix(mark) if text.startswith(mark) else text.removesuffix(mark)).strip()
-            name = re.sub(r"[^a-z]", "", label["label"].lower())
-            current = None if markup.is_placeholder(text) else [text] if text else []
-            if current is not None:
-                found[_SAME_LABEL.get(name, name)] = current
-        elif current and (line.marker or not text or text.startswith(("@", "#"))):
-            current = None
-        elif current is not None and text and not line.marker:
-            current.append(text)
-    return {label: paragraph for label, paragraph in found.items() if paragraph}
+def _subject(text: str) -> str:
+    """An agent that has made a commit of its own gives that commit's id, which is no subject."""
+    subject = _value(_COMMIT_ID.sub("", text))
+    return "" if _NO_COMMIT.match(subject) else subject
 
 
 def _unbulleted(lines: list[str]) -> list[str]:
     """The first line, and the list that follows it."""
-    marks = ((line, re.match(_BULLET, line)) for line in lines)
+    marks = ((line, re.match(BULLET, line)) for line in lines)
     return [line[mark.end() :] if mark else line for index, (line, mark) in enumerate(marks) if mark or not index]
 
 
@@ -111,7 +100,7 @@ def _value(text: str) -> str:
 def _last_paragraph(lines: list[markup.Line]) -> str:
     paragraph: list[str] = []
     for line in reversed(lines):
-        if line.fence is None and line.text.strip() and not _LABEL.match(line.text):
+        if line.fence is None and line.text.strip():
             paragraph.append(line.text.strip())
         elif paragraph:
             break

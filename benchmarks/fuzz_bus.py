@@ -14,7 +14,7 @@ import zmq
 from pydantic import BaseModel
 
 from callboard.bus import events, jobs, messages, views  # noqa: F401 - importing a message registers its kind
-from callboard.bus.codec import PROTOCOL, BadFrame, decode, encode, pack, unpack
+from callboard.bus.codec import PROTOCOL, RELEASE, BadFrame, decode, encode, pack, unpack
 from callboard.bus.model import Message
 from callboard.bus.requests import Order, ReadEvents, Request, ShowTeam, Undo
 from callboard.config import MAX_MESSAGE_BYTES
@@ -114,7 +114,7 @@ def fuzz(project, count, seed):
             if hung := exchange(socket, batch, tally, nodes):
                 return [f"no reply to {hung} after frame {start}"]
         # Nodes that the frames made up would be given work until they were missed, which takes 20 s.
-        leaving = [jobs.Heartbeat(node=node, boot="last", leases=(), leaving=True) for node in nodes]
+        leaving = [jobs.Heartbeat(node=node, boot="last", leases=(), leaving=True, release=RELEASE) for node in nodes]
         last = [encode(f"last.{number}", message) for number, message in enumerate((*leaving, ShowTeam()))]
         exchange(socket, last, Counter(), set())
         with context.socket(zmq.DEALER) as oversized:

@@ -14,6 +14,11 @@ RELEASE = "0.2.0"
 """A hub takes orders and nodes only from its own release. Subscribers need only its protocol."""
 
 
+def other_release(hub: str) -> str:
+    """What to say to a command or a node whose hub has named this release. The first release named none."""
+    return f"The hub runs Callboard {hub or '0.1.0'}, and this is {RELEASE}."
+
+
 class BadFrame(ValueError):
     """Bytes that are no message. It never quotes them, since they may hold an environment."""
 

@@ -157,6 +157,8 @@ class Heartbeat(FromNode):
     """None is as many as the caps allow. A node that drains offers 0."""
     backends: tuple[str, ...] = ()
     leaving: bool = False
+    release: str = "0.1.0"
+    """The node's. The first release did not say."""
 
 
 class Progress(FromNode):

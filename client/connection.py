@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from ..bus.codec import load
+from ..bus.codec import RELEASE, load, other_release
 from ..bus.events import Event
 from ..bus.journal import Reader
 from ..bus.model import Message
-from ..bus.requests import AttachRun, EventPage, Ping, Query, ReadEvents, Refused, Request, expect
+from ..bus.requests import AttachRun, EventPage, Ok, Order, Ping, Query, ReadEvents, Refused, Request, expect
 from ..errors import CallboardError
 from ..launch import Launcher
 
@@ -52,7 +52,18 @@ class Connection:
             return self._peer
 
     def ask(self, request: Request, kind: type[M]) -> M:
+        if isinstance(request, Order):
+            self._require_own_release()
         return self.peer().ask(request, kind)
+
+    def _require_own_release(self) -> None:
+        """A hub of another release would pass over the flags that it does not know."""
+        release = self.peer().ask(Ping(attends=self.attends), Ok).text
+        if release != RELEASE:
+            raise CallboardError(
+                f"{other_release(release)} Wait for its runs or end them with `callboard stop`, and end any "
+                "`callboard hub` or `callboard console` of that release. Then try again."
+            )
 
     def query(self, query: Query, kind: type[M]) -> M:
         if self.launcher is None:

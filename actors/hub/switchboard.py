@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, cast
 import pykka
 import zmq
 
-from ...bus.codec import BadFrame, decode, encode
+from ...bus.codec import RELEASE, BadFrame, decode, encode
 from ...bus.events import Event
-from ...bus.jobs import LOCAL_NODE, FromNode, Shipment
+from ...bus.jobs import LOCAL_NODE, FromNode, Heartbeat, Shipment
 from ...bus.journal import Journal
 from ...bus.listener import Listener, Principal
 from ...bus.messages import Attended, Crashed, Forget, Grant, Stuck, Tick
@@ -129,7 +129,7 @@ class Switchboard:
             del self.clients[route]
         self._note_attendance()
         if id:
-            self._out(route, encode(id, Ok()))
+            self._out(route, encode(id, Ok(text=RELEASE)))
 
     def _note_attendance(self) -> None:
         attended = Attended(attended=any(attends for _, attends in self.clients.values()))
@@ -280,4 +280,6 @@ def _forbidden(principal: Principal, request: Request) -> str | None:
         request.node == LOCAL_NODE or not request.node.startswith(f"{principal.name}/")
     ):
         return "A node can speak only for itself."
+    if isinstance(request, Heartbeat) and request.release != RELEASE:
+        return f"The hub runs Callboard {RELEASE}, and this node {request.release[:20]}. Install the same on both."
     return None

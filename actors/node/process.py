@@ -14,6 +14,7 @@ from typing import Any
 import pykka
 
 from ...backends.catalogue import installed
+from ...bus.codec import RELEASE
 from ...bus.jobs import Cancel, Check, Finished, Heartbeat, Lease, Permitted, Result, Stock, Vacate
 from ...bus.model import Message
 from ...bus.peer import Peer
@@ -74,8 +75,14 @@ class Node:
             agent.tell(Rest())
 
     def heartbeat(self) -> Heartbeat:
-        leases = tuple(self.jobs)
-        return Heartbeat(node=self.name, boot=self._boot, leases=leases, slots=self.slots, backends=self._backends)
+        return Heartbeat(
+            node=self.name,
+            boot=self._boot,
+            leases=tuple(self.jobs),
+            slots=self.slots,
+            backends=self._backends,
+            release=RELEASE,
+        )
 
     def heard(self, message: Message) -> None:
         if self._closing.is_set():

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
+from ...bus.codec import RELEASE, other_release
 from ...bus.jobs import HEARTBEAT_SECONDS, LEASE_SECONDS, Heartbeat, Lease, Result, Turn, Vacate
 from ...bus.keys import Invite, checked_name
 from ...bus.model import Message
@@ -63,6 +64,8 @@ class RemoteNode(Node):
 
     def heard(self, message: Message) -> None:
         match message:
+            case Ok() if message.text != RELEASE:
+                raise CallboardError(f"{other_release(message.text)} Install the same on both.")
             case Ok():
                 self._note_answer()
             case Refused():

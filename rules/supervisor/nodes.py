@@ -1,6 +1,7 @@
 """What nodes say: that they live, how a job goes, and how it ended. A node speaks only for its own leases."""
 
 from ...bus import events
+from ...bus.codec import RELEASE
 from ...bus.jobs import (
     LOCAL_NODE,
     LOST_SECONDS,
@@ -40,7 +41,7 @@ def heartbeat(supervisor: Supervisor, beat: Heartbeat) -> None:
     if supervisor.nodes.get(beat.node) != (node := Node(boot=beat.boot, slots=beat.slots, backends=beat.backends)):
         supervisor.nodes[beat.node] = node
     supervisor.silence[beat.node] = 0
-    supervisor.send(node_address(beat.node), Ok())
+    supervisor.send(node_address(beat.node), Ok(text=RELEASE))
     leases = {record.id: record for record in supervisor.leases.values() if record.node == beat.node}
     for record in leases.values():
         if record.cancelled:

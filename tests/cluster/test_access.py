@@ -2,7 +2,7 @@ import pytest
 import zmq
 
 from callboard.bus import jobs, messages, requests
-from callboard.bus.codec import encode
+from callboard.bus.codec import RELEASE, encode
 from callboard.bus.requests import Refused
 from callboard.bus.work import Flags
 from callboard.errors import CallboardError
@@ -22,16 +22,17 @@ def test_each_role_may_do_only_its_own_part(cluster):
         (requests.StartRun(flags=Flags()), {"operator"}),
         (requests.StopRun(), {"operator"}),
         (requests.AttachRun(run="none"), {"operator"}),
-        (jobs.Heartbeat(node=own["node"], boot="1", leases=()), {"node"}),
+        (jobs.Heartbeat(node=own["node"], boot="1", leases=(), release=RELEASE), {"node"}),
+        (jobs.Heartbeat(node=own["node"], boot="1", leases=()), set()),
         (jobs.FetchBundle(commit=cluster.project.head(), **own), {"node"}),
         (jobs.Finished(result=result, **own), {"node"}),
-        (jobs.Heartbeat(node="local", boot="1", leases=()), set()),
-        (jobs.Heartbeat(node="node-10/hand", boot="1", leases=()), set()),
+        (jobs.Heartbeat(node="local", boot="1", leases=(), release=RELEASE), set()),
+        (jobs.Heartbeat(node="node-10/hand", boot="1", leases=(), release=RELEASE), set()),
         (jobs.Inspected(result=result, **own), set()),
         (jobs.Expel(key="node-1"), set()),
         (messages.Forget(run="none"), set()),
     ]
-    at_the_door = ("may not do this", "may do this", "only for itself", "not a request")
+    at_the_door = ("may not do this", "may do this", "only for itself", "not a request", "this node 0.1.0")
     for request, roles in allowed:
         replies = {role: peer.ask(request) for role, peer in peers.items()}
         stopped = {

@@ -3,6 +3,7 @@
 import json
 import queue
 
+from callboard.bus.codec import RELEASE
 from callboard.bus.jobs import Heartbeat, Lease
 from callboard.bus.keys import read_invite
 from callboard.bus.peer import Peer
@@ -95,7 +96,7 @@ class ByHand:
 
     def beat(self):
         if self._beating:
-            self.peer.post(Heartbeat(node=self.name, boot="by hand", leases=(), slots=1))
+            self.peer.post(Heartbeat(node=self.name, boot="by hand", leases=(), slots=1, release=RELEASE))
 
     connected = beat
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import deque
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from .catalogue import program_of
 from .protocol import Answer, Backend, Launch, Listener, Prompt
 
 MAX_USAGE_BYTES = 65_536
+KEPT_OF_LONG_OUTPUT = 200_000
 
 
 class Command:
@@ -45,30 +47,46 @@ class Command:
         self._cancel.set()
 
     def _converse(self, child: Child, prompt: Prompt, listener: Listener, usage_file: Path) -> Answer:
-        parts: list[str] = []
-        size, answer = 0, None
+        output = _Output()
+        answer = None
 
         def succeeded() -> None:
             nonlocal answer
-            if size <= MAX_REPLY_BYTES:
-                prompt.keep(answer := Answer("".join(parts).removeprefix("\ufeff"), _take_usage(usage_file)))
+            prompt.keep(answer := Answer(output.reply(), _take_usage(usage_file)))
 
         with self._cancel.over(child):
             child.send(prompt.text)
             child.close_input()
             for stream, chunk in child.read(succeeded):
                 listener.text(chunk)
-                if stream == "out" and size <= MAX_REPLY_BYTES:
-                    size += len(chunk.encode())
-                    parts.append(chunk)
-        return answer or replace(self._failure(child, "".join(parts)), usage=_take_usage(usage_file))
+                if stream == "out":
+                    output.add(chunk)
+        return answer or replace(self._failure(child, output.reply()), usage=_take_usage(usage_file))
 
     def _failure(self, child: Child, output: str) -> Answer:
         if self._cancel.is_set():
             return faults.CANCELLED
-        if code := child.wait():
-            return faults.exited(self._launch, code, child.errors or output)
-        return faults.TOO_LARGE
+        return faults.exited(self._launch, child.wait(), child.errors or output)
+
+
+class _Output:
+    """A command prints its whole transcript, with the reply last. Of one that is too long, the end is kept."""
+
+    def __init__(self) -> None:
+        self._chunks: deque[bytes] = deque()
+        self._size = 0
+        self._cut = False
+
+    def add(self, chunk: str) -> None:
+        self._chunks.append(chunk.encode())
+        self._size += len(self._chunks[-1])
+        while self._size > MAX_REPLY_BYTES:
+            self._size -= len(self._chunks.popleft())
+            self._cut = True
+
+    def reply(self) -> str:
+        text = b"".join(self._chunks).decode().removeprefix("\ufeff")
+        return f"[The start of the output is only in the log.] …{text[-KEPT_OF_LONG_OUTPUT:]}" if self._cut else text
 
 
 def open_backend(launch: Launch) -> Backend:

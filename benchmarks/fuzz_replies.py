@@ -9,6 +9,7 @@ import traceback
 
 from callboard.config import MAX_REPLY_BYTES
 from callboard.rules.replies.assignments import Unreadable, read_delegation, read_handoffs
+from callboard.rules.replies.leads import read_words
 from callboard.rules.replies.markup import MAX_MENDED
 from callboard.rules.replies.reports import read_modules, read_plan, read_report, read_verdict
 
@@ -16,6 +17,7 @@ READERS = {
     "delegation": read_delegation,
     "handoffs": lambda text: read_handoffs(text, ("devops", "backend-dev")),
     "plan": read_plan,
+    "lead": lambda text: read_words(text, plans=True, asks=True),
     "verdict": read_verdict,
     "report": read_report,
     "modules": read_modules,
@@ -45,8 +47,18 @@ PIECES = [
         "VERDICT: FAIL ",
     ),
     *("\nSUMMARY:", "\nEXPORTS: ", "a.html ", "a.", "9" * 50, "{modules:1,}"),
+    *("\nNOTE: ", "\nNOTE:\n```\n", "\nBLOCKED: ", "\nCOMMIT: ", "[ANSWER]", "[/ANSWER]", "ok ", "。"),
 ]
-OPENINGS = ["", '[{"agent": "a", "task": ', '{"modules": [', "VERDICT: FAIL\n", "EXPORTS: ", "[PLAN]\n@devops: "]
+OPENINGS = [
+    "",
+    "VERDICT: PASS\n",
+    "NOTE: ",
+    '[{"agent": "a", "task": ',
+    '{"modules": [',
+    "VERDICT: FAIL\n",
+    "EXPORTS: ",
+    "[PLAN]\n@devops: ",
+]
 
 
 def reply(chance):

@@ -65,14 +65,14 @@ def test_closing_cancels_the_turn_and_counts_its_spend(agent):
     assert talk.turn().fault == "cancelled"
 
 
-def test_a_huge_reply_streams_in_bounded_memory_and_is_refused(agent):
+def test_huge_output_streams_in_bounded_memory_and_its_end_is_kept(agent):
     talk, sizes = agent("head -c 100000000 /dev/zero"), []
     talk.heard.text = lambda chunk: sizes.append(len(chunk))
     tracemalloc.start()
     answer = talk.turn()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (answer.fault, sum(sizes)) == ("too_large", 100_000_000)
+    assert (answer.fault, sum(sizes)) == (None, 100_000_000) and len(answer.text) < 201_000
     assert peak < 10_000_000
 
 

@@ -44,10 +44,9 @@ def test_input_past_a_limit_or_in_another_encoding_is_refused_and_starts_no_agen
     assert f"{MAX_SETTINGS_BYTES:,}" in project.call("run", "Add a file").exits(2).err and not project.turns()
 
 
-def test_a_reply_past_the_limit_fails_its_turn(project):
-    project.configure("[limits]\nmax_retries = 0")
-    project.script({"work": {"sh": f"yes | head -c {MAX_REPLY_BYTES + 1}"}})
-    assert f"{MAX_REPLY_BYTES:,}" in project.run_plan([task("a")]).exits(1).err
+def test_a_verdict_is_read_after_more_output_than_a_reply_may_hold(project):
+    project.script({"review": {"sh": f"yes | head -c {MAX_REPLY_BYTES + 2}", "say": "VERDICT: PASS"}})
+    project.run_plan([task("a")]).exits(0)
 
 
 def test_control_codes_reach_neither_the_terminal_nor_a_commit_message(project):

@@ -7,6 +7,8 @@ from typing import ClassVar, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from .checks import CheckSettings
+from .forge import ForgeKind
+from .notify import NotifySettings
 from .sandbox import SandboxSettings
 from .tables import Amount, Count, Name, Positive, Table, suggestion
 
@@ -21,6 +23,8 @@ class Limits(Table):
     max_review_rounds: Positive = Field(default=3, description="Failed reviews after which a task fails.")
     max_direct_fixes: Count = Field(default=1, description="Failed reviews that go straight back to the author.")
     max_retries: Count = Field(default=2, description="Repeats of a failed turn, check or unreadable verdict.")
+    max_revisions: Positive = Field(default=5, description="Rounds of `revise` on one pull request.")
+    poll_seconds: Amount = Field(default=60, description="Seconds between looks at the forge, with `--watch`.")
     leader_timeout: Amount = Field(default=180, description="Seconds of silence that end a lead's turn.")
     worker_timeout: Amount = Field(default=480, description="Seconds of silence that end any other turn.")
     turn_timeout: Amount = Field(default=3600, description="Seconds for any turn or check, silent or not.")
@@ -98,12 +102,17 @@ class Settings(Table):
     gates: tuple[Name, ...] = Field(default=("review",), description='"review", or the key of an area; [] for none.')
     roles: tuple[Name, ...] | None = Field(default=None, description="Narrows the catalogue; default: all of it.")
     auto_merge: bool = Field(default=True, description="false stops each run before the user's branch.")
+    forge: ForgeKind | None = Field(
+        default=None, description="What serves the remote, where its host's name does not say."
+    )
     checks: dict[Name, CheckSettings] = {}
     backends: dict[Name, BackendSettings] = {}
     agents: dict[Name, AgentSettings] = {}
     areas: dict[Name, AreaSettings] = {}
     limits: Limits = Field(default_factory=Limits)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    # Its addresses hold tokens, so it stays out of the journal and of what nodes are sent.
+    notify: NotifySettings = Field(default_factory=NotifySettings, exclude=True)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from callboard import config
+from callboard.config.notify import NotifySettings
 
 PAGE = Path(__file__).with_name("settings.md")
 HEAD = """# Settings
@@ -45,6 +46,7 @@ TABLES = [
     ("`[agents.NAME]`", config.AgentSettings, "`NAME` is a role or one agent, whose own table wins."),
     ("`[areas.KEY]`", config.AreaSettings, "`team`, `dev`, `qa`, `infra` or your own. See [teams](teams.md)."),
     ("`[sandbox]`", config.SandboxSettings, "Commands in a worktree can change only that worktree and these places."),
+    ("`[notify]`", NotifySettings, "How you are called when a run ends or needs you."),
     ("`[limits]`", config.Limits, "[Limits and approvals](limits.md) says what happens at each."),
 ]
 TAIL = """

@@ -9,6 +9,8 @@ from pathlib import Path
 
 TOOLS = Path(__file__).resolve().parent.parent / ".tools"
 SERVERS = TOOLS / "servers"
+FORGES = TOOLS / "forges"
+SCHEMAS = TOOLS / "schemas"
 RAY = TOOLS / "ray"
 PINNED = (
     "docker-compose=5.5.1",
@@ -17,20 +19,32 @@ PINNED = (
     "kubernetes-server=1.34.3",
     "prometheus=2.34.0",
 )
+PINNED_FORGES = ("actionlint=1.7.12", "gh=2.102.0", "gitea=1.25.5", "glab=1.91.0")
+PINNED_SCHEMAS = ("@octokit/graphql-schema@16.0.0", "@octokit/openapi@24.0.0")
 PINNED_RAY = "ray==2.61.0"
 
 
-def install_servers() -> str | None:
+def install_from_conda(folder: Path, pinned: tuple[str, ...]) -> str | None:
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    return install(folder, pinned, ["micromamba", "create", "--yes", "--quiet", "--prefix", str(folder), *channel])
+
+
+def install_schemas() -> str | None:
+    options = ["--no-audit", "--no-fund", "--no-package-lock", "--ignore-scripts"]
+    return install(SCHEMAS, PINNED_SCHEMAS, ["npm", "install", *options, "--prefix", str(SCHEMAS)])
+
+
+def install(folder: Path, pinned: tuple[str, ...], command: list[str]) -> str | None:
     """Returns why they cannot be had, if so."""
-    stamp, wanted = SERVERS / "installed.txt", "\n".join(PINNED)
+    stamp = folder / "installed.txt"
+    wanted = "\n".join(pinned)
     if stamp.exists() and stamp.read_text() == wanted:
         return None
-    if not shutil.which("micromamba"):
-        return "micromamba is not installed; put it on PATH and run this again"
-    shutil.rmtree(SERVERS, ignore_errors=True)
-    channel = ["--override-channels", "--channel", "conda-forge"]
-    if subprocess.run(["micromamba", "create", "--yes", "--quiet", "--prefix", SERVERS, *channel, *PINNED]).returncode:
-        return "micromamba could not install them"
+    if not shutil.which(command[0]):
+        return f"{command[0]} is not installed; put it on PATH and run this again"
+    shutil.rmtree(folder, ignore_errors=True)
+    if subprocess.run([*command, *pinned]).returncode:
+        return f"{command[0]} could not install them"
     stamp.write_text(wanted)
     return None
 
@@ -52,7 +66,12 @@ def install_ray() -> str | None:
 
 
 if __name__ == "__main__":
-    problems = {"Prometheus, Kubernetes or Compose": install_servers(), "Ray": install_ray()}
+    problems = {
+        "Prometheus, Kubernetes or Compose": install_from_conda(SERVERS, PINNED),
+        "Gitea, gh, glab or actionlint": install_from_conda(FORGES, PINNED_FORGES),
+        "schemas of GitHub's API": install_schemas(),
+        "Ray": install_ray(),
+    }
     for name, problem in problems.items():
         if problem:
             print(f"No {name}: {problem}. The tests that need it will be skipped.", file=sys.stderr)

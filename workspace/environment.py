@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from ..config.forge import without_forge_tokens
 from .git import child_env
 
 
@@ -14,7 +15,7 @@ def own_venv(worktree: Path) -> Path | None:
 
 def worktree_env(env: Mapping[str, str], worktree: Path, root: Path, *, borrow: bool) -> dict[str, str]:
     """With `borrow`, the user's virtual environment keeps its place on PATH. Otherwise it is the last resort."""
-    result = child_env(env) | {"PWD": str(worktree)}
+    result = child_env(without_forge_tokens(env)) | {"PWD": str(worktree)}
     active = Path(env["VIRTUAL_ENV"]) if env.get("VIRTUAL_ENV") else None
     venv = own_venv(worktree)
     # These may be made half way through a set-up command, so they are on PATH before they exist.

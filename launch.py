@@ -70,7 +70,9 @@ class Launcher:
 
 
 def local_launcher(folder: Path, env: Mapping[str, str]) -> Launcher:
-    return Launcher(Places(state_home(env), find_root(folder, env)), env)
+    places = Places(state_home(env), find_root(folder, env))
+    places.require_access()
+    return Launcher(places, env)
 
 
 def start_node(places: Places) -> subprocess.Popen[bytes]:

@@ -79,12 +79,30 @@ class Places:
     def socket(self) -> str:
         path = self.folder / "hub.sock"
         if len(os.fsencode(path)) > SOCKET_PATH_BYTES:
-            short = Path(f"/tmp/callboard-{os.getuid()}")
-            short.mkdir(mode=0o700, exist_ok=True)
-            if (found := short.lstat()).st_uid != os.getuid() or found.st_mode & 0o077:
-                raise CallboardError(f"{short} is not private to you. Remove it, or use a shorter CALLBOARD_HOME.")
-            path = short / f"{digest(self.folder)}.sock"
+            path = short_folder() / f"{digest(self.folder)}.sock"
         return f"ipc://{path}"
+
+    def socket_key(self) -> bytes:
+        """What a peer on the local socket must know. Most sandboxes cannot close a socket, but they can hide a file."""
+        file = self.folder / "hub.key"
+        if not file.exists():
+            self.make()
+            draft = self.folder / f"{os.urandom(6).hex()}.draft"
+            draft.write_text(os.urandom(16).hex())
+            with contextlib.suppress(FileExistsError):  # another process was first
+                file.hardlink_to(draft)
+            draft.unlink()
+        return file.read_bytes()
+
+    def require_access(self) -> None:
+        try:
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                self.lock.open().close()
+        except PermissionError:
+            raise CallboardError(
+                f"Cannot read {self.folder}. An agent cannot use Callboard from its sandbox: "
+                "ask the user to do this from their own terminal."
+            ) from None
 
     def hub_pid(self) -> int | None:
         """The process that holds the hub's lock, or 0 in the moment before it has said which it is."""
@@ -95,6 +113,30 @@ class Places:
         """Where `callboard hub` listens: empty if it does not, and None if it is not running."""
         said = _holder_says(self.resident)
         return said and said.partition("\n")[2].strip()
+
+
+def short_folder() -> Path:
+    """The user's own folder in /tmp, for what needs a short path."""
+    folder = Path(f"/tmp/callboard-{os.getuid()}")
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise CallboardError(f"Cannot make {folder}: {error.strerror}. Make /tmp writable.") from None
+    if (found := folder.lstat()).st_uid != os.getuid() or found.st_mode & 0o077:
+        raise CallboardError(f"{folder} is not private to you. Remove it, then try again.")
+    return folder
+
+
+def note_secret_file(home: Path, file: Path) -> None:
+    """Has the sandbox hide a file that holds one of Callboard's keys, wherever the user keeps it."""
+    link = home / "secrets" / digest(file.absolute())
+    link.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with contextlib.suppress(FileExistsError):
+        link.symlink_to(file.absolute())
+
+
+def secret_files(home: Path) -> list[str]:
+    return [os.path.realpath(link) for link in sorted(home.glob("secrets/*")) if link.is_file()]
 
 
 def try_lock(path: Path) -> IO[str] | None:

@@ -108,6 +108,7 @@ def fuzz(project, count, seed):
     frames, tally, nodes = Frames(seed, [run, f"{run}-1", "", "ada", "held", "devops"], project.env), Counter(), set()
     with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
         socket.linger = 0
+        socket.routing_id = project.places.socket_key()
         socket.connect(project.places.socket)
         for start in range(0, count, BATCH):
             batch = [frames.frame(f"fuzz.{number}") for number in range(start, min(start + BATCH, count))]

@@ -16,6 +16,7 @@ from ..bus.work import Flags, Hire
 from ..config import MAX_PLAN_BYTES, MAX_REQUEST_BYTES, read_text, within
 from ..errors import BadInput, CallboardError
 from ..launch import Launcher, local_launcher
+from ..places import note_secret_file
 from .authority import refuse_agents
 from .connection import Connection
 from .following import Following
@@ -184,6 +185,8 @@ class Client(Queries):
         places = self._local().places
         if not (address := places.resident_address()):
             raise CallboardError("No hub listens for this repository. Run `callboard hub --listen tcp://HOST:PORT`.")
+        if out:
+            note_secret_file(places.home, out)
         return Keyring(places.keys).invite(role, name, address, out)
 
     def revoke(self, name: str) -> "Key":

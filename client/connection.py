@@ -41,7 +41,10 @@ class Connection:
                 from ..bus.peer import Peer
 
                 if self.launcher:
-                    self._peer = Peer(self.launcher.places.socket, self)
+                    from ..bus.listener import as_owner
+
+                    places = self.launcher.places
+                    self._peer = Peer(places.socket, self, as_owner(places.socket_key()))
                 else:
                     from ..bus.keys import read_invite
 

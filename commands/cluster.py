@@ -107,9 +107,10 @@ def node(
     SIGTERM or Ctrl-C lets the jobs under way finish, and a second signal hands them back at once.
     """
     from ..bus.keys import read_invite
-    from ..places import state_home
+    from ..places import note_secret_file, state_home
 
     credential = read_invite(invite)
+    note_secret_file(state_home(os.environ), invite)
     from ..actors.node.remote import serve_node
 
     serve_node(credential, state_home(os.environ), name, slots, health_file, note)

@@ -17,7 +17,7 @@ LAYERS = [
     {"actors"},
     {"checks"},
     {"rules", "backends", "workspace", "prompts"},
-    {"bus", "detection", "launch"},
+    {"bus", "detection", "launch", "sandbox"},
     {"config", "places", "processes"},
     {"errors", "text"},
 ]

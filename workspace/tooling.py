@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from ..config import CheckSettings, Settings
+from ..config import CheckSettings, SandboxSettings, Settings
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Tooling:
     secrets: tuple[str, ...] = field(default=(), repr=False)
     checks: Mapping[str, CheckSettings] = field(default_factory=dict[str, CheckSettings])
     teardown: str | None = None
+    sandbox: SandboxSettings | None = None
+    """None: the user has lifted the sandbox."""
 
     @classmethod
     def of(

@@ -10,7 +10,9 @@ from pathlib import Path
 from ..bus.checks import CheckResult
 from ..bus.work import Change
 from ..detection import detect
-from ..processes import Cancel, free_port, run_shell
+from ..processes import Cancel, free_port
+from ..sandbox.confinement import Confinement, confine
+from ..sandbox.running import run_confined
 from ..text import clip, printable, redact
 from . import readying
 from .environment import own_venv, worktree_env
@@ -148,6 +150,10 @@ class Worktree:
         found = detect(self.path, tooling)
         return found.setup, found.check
 
+    def confinement(self, tooling: Tooling) -> Confinement | None:
+        """The sandbox for whatever runs here, if there is one."""
+        return confine(tooling.sandbox, tooling.env, self.site.repo, self.path)
+
     def environment(self, tooling: Tooling) -> dict[str, str]:
         return self._environment(tooling, borrow=not own_venv(self.path))
 
@@ -201,7 +207,13 @@ class Worktree:
     def run(self, command: str, tooling: Tooling, cancel: Cancel | None, env: Mapping[str, str]) -> CheckResult:
         started = time.monotonic()
         shell = partial(
-            run_shell, cwd=self.path, env=env, records=self._records, timeout=tooling.timeout, cancel=cancel
+            run_confined,
+            self.confinement(tooling),
+            cwd=self.path,
+            env=env,
+            records=self._records,
+            timeout=tooling.timeout,
+            cancel=cancel,
         )
         done = shell(command)
         if done.code in _KILLED and not (done.timed_out or done.cancelled):

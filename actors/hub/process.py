@@ -54,7 +54,7 @@ class Hub:
         self._leaving = threading.Event()
 
     def serve(self, listeners: Sequence[Listener]) -> None:
-        local = Listener()
+        local = Listener(self._places.socket_key())
         local.bind(self._places.socket)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda _number, _frame: self._board.inbox.put(None))

@@ -11,6 +11,7 @@ from ...places import Places
 def main() -> None:
     with uncollected():
         from ...bus.jobs import LOCAL_NODE
+        from ...bus.listener import as_owner
         from ...prompts import render
         from ...workspace import git
         from .process import Node
@@ -18,7 +19,8 @@ def main() -> None:
 
         git.warm()
     places = Places(Path(sys.argv[1]), Path(sys.argv[2]))
-    node = Node(LOCAL_NODE, places.socket, places.root, places.node, SameRepository())
+    options = as_owner(places.socket_key())
+    node = Node(LOCAL_NODE, places.socket, places.root, places.node, SameRepository(), options=options)
     node.peer.start()
     render.warm()
     sys.stdin.buffer.read()

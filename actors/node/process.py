@@ -20,6 +20,7 @@ from ...bus.model import Message
 from ...bus.peer import Peer
 from ...bus.requests import Ok, Request
 from ...processes import sweep
+from ...sandbox import temporary
 from ...workspace.pool import Pool
 from .agent import Agent, Rest
 from .running import CANCELLED, RunningJob
@@ -156,6 +157,7 @@ class Node:
         _await_all(jobs, SHUTDOWN_SECONDS)
         self.peer.close()
         pykka.ActorRegistry.stop_all(timeout=SHUTDOWN_SECONDS)
+        temporary.tidy(own=True)
 
 
 def _await_all(jobs: list[RunningJob], seconds: float) -> None:

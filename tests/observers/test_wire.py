@@ -87,6 +87,7 @@ def test_real_frames_fit_the_schema_and_wrong_ones_do_not(project):
     listen(project)
     project.run_plan([task("a")]).exits(0)
     with zmq.Context() as context, context.socket(zmq.DEALER) as hub:
+        hub.routing_id = project.places.socket_key()
         hub.connect(project.places.socket)
         for packed in ask("ReadEvents", "EventPage")["frames"]:
             assert fits([PROTOCOL, "", *msgpack.unpackb(packed)]), msgpack.unpackb(packed)

@@ -1,0 +1,81 @@
+"""Tells from a command's output what the sandbox stopped, and says which setting would open it."""
+
+import json
+import os
+import re
+
+from ..config import SETTINGS_FILE, SandboxSettings
+from ..errors import BadInput
+from .confinement import Confinement
+from .openings import WRITE_VARIABLE, require_narrow, within
+from .protocol import Policy
+
+MAX_SEARCHED = 20_000
+MOST_PATHS = 3
+_REFUSAL = re.compile(r"permission ?denied|EACCES|EPERM|operation not permitted|AccessDenied|os error 13", re.I)
+_PATH = re.compile(r"""(?<=['"`‘])/[^'"`’\n]+(?=['"`’])|(?:(?<![\w.:/-])|(?<=unix://))/[^\s'"`‘’:,()]+""")  # noqa: RUF001
+
+
+def explain(output: str, confinement: Confinement) -> list[str]:
+    """A sentence for each path in a refusal that the user could have used, and the sandbox does not allow."""
+    text = output[-MAX_SEARCHED:]
+    if not _REFUSAL.search(text):
+        return []
+    policy = confinement.policy()
+    lines = text.splitlines()
+    # Some programs name the path a line or three above the cause.
+    near = ["\n".join(lines[max(at - 3, 0) : at + 1]) for at, line in enumerate(lines) if _REFUSAL.search(line)]
+    sentences: list[str] = []
+    for passage in near:
+        paths = (os.path.realpath(path) for path in reversed(_PATH.findall(passage.replace("\0", ""))))
+        if path := next((path for path in paths if _is_blocked(path, policy)), None):
+            sentences.append(_sentence(path, policy, confinement))
+    return list(dict.fromkeys(sentences))[:MOST_PATHS]
+
+
+def may_read(path: str, policy: Policy) -> bool:
+    return not within(path, policy.hidden) or within(path, (*policy.read, *policy.write))
+
+
+def may_write(path: str, policy: Policy) -> bool:
+    return within(path, (*policy.write, *policy.shared))
+
+
+def _is_blocked(path: str, policy: Policy) -> bool:
+    # A refusal often names the program that met it, too.
+    if may_write(path, policy) or (os.path.isfile(path) and os.access(path, os.X_OK)):
+        return False
+    return not may_read(path, policy) or os.access(_nearest(path), os.W_OK)
+
+
+def _nearest(path: str) -> str:
+    while not os.path.exists(path):
+        path = os.path.dirname(path)
+    return path
+
+
+def _sentence(path: str, policy: Policy, confinement: Confinement) -> str:
+    home = confinement.home
+
+    def shown(place: str) -> str:
+        return f"~{place.removeprefix(home)}" if within(place, [home]) else place
+
+    if may_read(path, policy):
+        key = "write"
+        what = f"The sandbox blocked a write to {shown(path)}."
+        folder = os.path.dirname(path)
+        choices = [path] if os.path.exists(path) and not os.path.isfile(path) else [folder, path]
+    else:
+        key = "read"
+        what = f"The sandbox keeps {shown(path)} from commands."
+        choices = [place for place in policy.hidden if within(path, [place])]
+    for place in choices:
+        try:
+            require_narrow(SandboxSettings.model_validate({key: [place]}), confinement.checkout, confinement.env)
+        except (BadInput, ValueError):
+            continue
+        entry = json.dumps(shown(place), ensure_ascii=False)
+        return f"{what} To allow it, the user can add `{key} = [{entry}]` under [sandbox] in {SETTINGS_FILE}."
+    if key == "write":
+        return f"{what} [sandbox] write cannot open that place. The user can name it in {WRITE_VARIABLE}."
+    return f"{what} Only --no-sandbox opens it."

@@ -1,0 +1,127 @@
+"""The sandbox of one worktree: what its commands may touch, the variables that they get, and how they start."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..config import SandboxSettings
+from ..places import digest, file_name, secret_files, state_home
+from ..processes import Process, Spawn
+from . import caches, credentials, openings, temporary
+from .openings import within
+from .probe import NoSandbox, probe
+from .protocol import Policy, Sandbox
+
+DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/kvm", "/dev/dri")
+GPU_DEVICES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/kfd", *(f"/dev/nvidia{number}" for number in range(8)))
+SHARED_TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
+SERVICE_SOCKETS = (
+    *("/run/nscd", "/run/systemd/resolve", "/run/systemd/userdb", "/run/systemd/journal", "/var/lib/sss/pipes"),
+    *("/run/postgresql", "/tmp/.s.PGSQL.5432", "/run/mysqld", "/tmp/mysql.sock", "/run/redis"),
+    *("/nix/var/nix/daemon-socket", "/var/run/mDNSResponder", "/var/run/syslog"),
+)
+"""Name look-ups, logs and local databases, which the open network reaches as well."""
+
+
+@dataclass(frozen=True)
+class Confinement:
+    sandbox: Sandbox
+    settings: SandboxSettings
+    env: Mapping[str, str] = field(repr=False)
+    """The user's own, which says where their home and their credentials are."""
+    checkout: Path
+    write: tuple[Path, ...]
+    """The worktree, and then the folders that belong to it."""
+    read: tuple[Path, ...] = ()
+    """What its commands need of Callboard's state, which is otherwise closed to them."""
+    installs: bool = False
+    """For set-up and checks, which may use the logins of package registries."""
+
+    @property
+    def home(self) -> str:
+        return openings.home_of(self.env)
+
+    @property
+    def cache(self) -> Path:
+        return cache_folder(state_home(self.env), self.checkout)
+
+    def start(self, argv: Sequence[str], spawn: Spawn) -> Process:
+        return self.sandbox.start(self.policy(), argv, spawn)
+
+    def environment(self, env: Mapping[str, str]) -> dict[str, str]:
+        """`env`, with temporary files and caches in places that can be written."""
+        caches.prepare(self.cache, self.env, self.home)
+        folder = str(temporary.folder_for(self.write[0]))
+        result = caches.variables(self.cache, credentials.without_agent_sockets(env, self.settings.env), self.home)
+        result |= {"TMPDIR": folder, "TMP": folder, "TEMP": folder, "TMPPREFIX": f"{folder}/zsh"}
+        if os.path.realpath("/tmp") not in self._shared_temporary(self._private()):
+            # Java alone ignores TMPDIR.
+            options = result.get("JAVA_TOOL_OPTIONS", "")
+            result["JAVA_TOOL_OPTIONS"] = caches.with_java_option(options, f"-Djava.io.tmpdir={folder}")
+        return result
+
+    def policy(self) -> Policy:
+        openings.require_narrow(self.settings, self.checkout, self.env)
+        private = self._private()
+        logins = credentials.FILES if self.installs else (*credentials.FILES, *credentials.INSTALLERS_FILES)
+        own = map(os.path.realpath, (*self.write, self.cache))
+        # On another machine's node, the repository is part of the state.
+        repository = [self.checkout] if within(str(self.checkout), private) else []
+        named = [self._absolute(entry) for entry in self.settings.read]
+        return Policy(
+            write=(*own, str(temporary.folder_for(self.write[0])), *self._opened()),
+            shared=(*self._shared_temporary(private), *DEVICES, *GPU_DEVICES),
+            hidden=tuple(dict.fromkeys((*private, *credentials.files(logins, self.home, self.env)))),
+            read=tuple(os.path.realpath(path) for path in (*self.read, *repository, *named)),
+            sockets=tuple(map(os.path.realpath, SERVICE_SOCKETS)),
+        )
+
+    def _private(self) -> list[str]:
+        """Callboard's state, with the hub's key, and the invites that were written elsewhere."""
+        state = state_home(self.env)
+        return [os.path.realpath(state), *secret_files(state)]
+
+    def _shared_temporary(self, private: Sequence[str]) -> list[str]:
+        """Nothing can be closed inside a folder that is open, so one that holds something of the user's stays shut."""
+        kept = (*private, self.home, *openings.guarded(self.checkout, self.env))
+        folders = (*SHARED_TEMPORARY, *filter(os.path.isabs, [self.env.get("TMPDIR", "")]))
+        real = dict.fromkeys(map(os.path.realpath, folders))
+        checkout = os.path.realpath(self.checkout)
+        return [f for f in real if not within(f, [checkout]) and not any(within(place, [f]) for place in kept)]
+
+    def _opened(self) -> list[str]:
+        named = (*self.settings.write, *self.env.get(openings.WRITE_VARIABLE, "").split(os.pathsep))
+        paths = [self._absolute(entry) for entry in named if entry]
+        own = [*self._shared_temporary(self._private()), *paths]
+        opened: list[str] = []
+        for path in paths:
+            # What lies in an open folder needs no more, and a command could have made it a link to anywhere.
+            if not within(os.path.dirname(path), own) or os.path.realpath(path) == path:
+                _make_folder(path)
+                opened.append(os.path.realpath(path))
+        return opened
+
+    def _absolute(self, entry: str) -> str:
+        return openings.absolute(entry, self.checkout, self.env)
+
+
+def confine(
+    settings: SandboxSettings | None, env: Mapping[str, str], checkout: Path, *write: Path
+) -> Confinement | None:
+    """None where there is no sandbox, or `settings` is None because the user has lifted it."""
+    if settings is None or isinstance(sandbox := probe(), NoSandbox):
+        return None
+    return Confinement(sandbox, settings, env, checkout, write)
+
+
+def cache_folder(state: Path, checkout: Path) -> Path:
+    return state / "caches" / f"{file_name(checkout.name)[:24]}-{digest(checkout)}"
+
+
+def _make_folder(path: str) -> None:
+    """Only what exists can be opened, and a program may not have made its folder yet. A suffix marks a file."""
+    if not os.path.lexists(path) and not Path(path).suffix:
+        with suppress(OSError):
+            os.makedirs(path)

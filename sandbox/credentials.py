@@ -1,0 +1,72 @@
+"""Where users keep their credentials, in files and in variables."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+
+from ..text import secret_values
+
+FILES = (
+    *(".ssh", ".gnupg", ".password-store", ".local/share/keyrings", ".local/share/kwalletd", ".config/op"),
+    *(".aws", ".azure", ".config/gcloud", ".boto", ".s3cfg", ".oci", ".config/doctl", ".config/hcloud"),
+    *(".kube", ".docker/config.json", ".config/containers/auth.json", ".config/helm/registry", ".config/rclone"),
+    *(".terraform.d/credentials.tfrc.json", ".terraformrc", ".pulumi/credentials.json", ".vault-token"),
+    *(".config/sops", ".fly/config.yml", ".config/netlify", ".local/share/com.vercel.cli", ".config/.wrangler"),
+    *(".git-credentials", ".config/git/credentials", ".config/gh", ".config/hub", ".config/glab-cli", ".config/tea"),
+    *(".pypirc", ".gem/credentials", ".local/share/gem/credentials", ".cache/huggingface/token", ".pgpass", ".my.cnf"),
+    *(".claude/.credentials.json", ".claude.json", ".codex/auth.json", ".local/share/opencode/auth.json"),
+    *(".gemini/oauth_creds.json", ".gemini/.env", ".config/github-copilot"),
+    *(".bash_history", ".zsh_history", ".mozilla", ".config/google-chrome", ".config/chromium"),
+    *("Library/Keychains", "Library/Cookies", "Library/Application Support/Google/Chrome"),
+    ".local/share/callboard",
+    "Library/Application Support/callboard",
+)
+"""Relative to the home folder."""
+INSTALLERS_FILES = (".netrc", ".cargo/credentials.toml", ".cargo/credentials")
+"""Set-up and checks install packages with these. An agent's own commands do not get them."""
+MOVED_BY = {
+    **dict.fromkeys(("AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AZURE_CONFIG_DIR"), ""),
+    **dict.fromkeys(("GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG", "GH_CONFIG_DIR", "GNUPGHOME"), ""),
+    "KUBECONFIG": "",
+    "DOCKER_CONFIG": "config.json",
+    "CLAUDE_CONFIG_DIR": ".credentials.json",
+    "CODEX_HOME": "auth.json",
+}
+"""Variables that name a credential's place, each with the file in that place if not all of it is one."""
+SYSTEM_FILES = ("/run/secrets",)
+_AGENT_SOCKETS = re.compile(
+    r"SSH_AUTH_SOCK|SSH_AGENT_PID|GPG_AGENT_INFO|(GIT|SSH)_ASKPASS|VSCODE_GIT_\w+|TMUX|KRB5CCNAME"
+)
+_BASE_FOLDERS = {".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
+
+
+def files(names: Collection[str], home: str, env: Mapping[str, str]) -> Iterator[str]:
+    """The real paths of those that exist. A manager of dotfiles may have put links in a folder, or in its place."""
+    for path in _candidates(names, home, env):
+        if os.path.isabs(path) and os.path.exists(path) and not path.startswith("/dev/"):
+            yield os.path.realpath(path)
+            with suppress(OSError), os.scandir(path) as entries:
+                yield from [os.path.realpath(entry) for entry in entries if entry.is_symlink() and entry.is_file()]
+
+
+def _candidates(names: Collection[str], home: str, env: Mapping[str, str]) -> Iterator[str]:
+    yield from SYSTEM_FILES
+    for name in names:
+        yield os.path.join(home, name)
+        for folder, variable in _BASE_FOLDERS.items():
+            if name.startswith(folder) and env.get(variable):
+                yield os.path.join(env[variable], name.removeprefix(folder))
+    for variable, name in MOVED_BY.items():
+        for place in filter(None, env.get(variable, "").split(os.pathsep)):
+            yield os.path.join(place, name) if name else place
+
+
+def without_agent_sockets(env: Mapping[str, str], named: Collection[str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name in named or not _AGENT_SOCKETS.fullmatch(name)}
+
+
+def secret_names(env: Mapping[str, str], named: Collection[str]) -> list[str]:
+    """The variables that an agent's own commands do not get."""
+    secret = (name for name, value in env.items() if secret_values({name: value}) or _AGENT_SOCKETS.fullmatch(name))
+    return sorted(name for name in secret if name not in named)

@@ -1,0 +1,44 @@
+"""What a sandbox is asked to do. Each system has its own way, in a file of its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from ..processes import Process, Spawn
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What a process and its descendants may touch. Paths are absolute, and lead through no symbolic link."""
+
+    write: tuple[str, ...]
+    """May be changed and read, and sockets there may be reached."""
+    shared: tuple[str, ...] = ()
+    """May be changed and read, but the sockets there are other programs'."""
+    hidden: tuple[str, ...] = ()
+    """May not be read. Everything else may."""
+    read: tuple[str, ...] = ()
+    """Exceptions to `hidden`."""
+    sockets: tuple[str, ...] | None = None
+    """Where other programs' Unix sockets may be reached. None is anywhere."""
+    signals: bool = False
+    """Whether it may signal processes that it did not start."""
+
+
+class Sandbox(Protocol):
+    name: str
+    nests: bool
+    """Whether a confined process can confine its own children further."""
+
+    def start(self, policy: Policy, argv: Sequence[str], spawn: Spawn) -> Process:
+        """Has `spawn` start the program, confined. Raises OSError if it cannot be."""
+        ...
+
+    def prefix(self, policy: Policy, file: Path) -> list[str]:
+        """Words that confine the command which follows them, for another program to start. They may need `file`."""
+        ...
+
+    def gaps(self) -> list[str]:
+        """What it lets through on this machine, and would stop on a newer one."""
+        ...

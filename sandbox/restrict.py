@@ -1,0 +1,130 @@
+"""Landlock's system calls. Run as `restrict.py POLICY PROGRAM...`, it confines itself and becomes that program.
+
+It runs before each of an agent's commands, so it imports nothing of Callboard's and nothing that is slow to load.
+"""
+
+import ctypes
+import marshal
+import os
+import stat
+import sys
+
+CREATE_RULESET = 444
+ADD_RULE = 445
+RESTRICT_SELF = 446
+SET_NO_NEW_PRIVS = 38
+
+WRITE_FILE = 1 << 1
+READ_FILE = 1 << 2
+MAKE_DEVICE = 1 << 6 | 1 << 11
+MAKE_AND_REMOVE = 1 << 4 | 1 << 5 | 1 << 7 | 1 << 8 | 1 << 9 | 1 << 10 | 1 << 12
+REFER = 1 << 13
+TRUNCATE = 1 << 14
+RESOLVE_UNIX = 1 << 16
+CHANGE = READ_FILE | WRITE_FILE | MAKE_AND_REMOVE | REFER | TRUNCATE
+ON_A_FILE = READ_FILE | WRITE_FILE | TRUNCATE | RESOLVE_UNIX
+SCOPE_ABSTRACT_SOCKETS = 1
+SCOPE_SIGNALS = 2
+
+# The version of Landlock that brought each.
+WITH_REFER = 2
+WITH_TRUNCATE = 3
+WITH_SCOPES = 6
+WITH_SOCKETS = 9
+
+Paths = tuple[str, ...]
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _call(number: int, *arguments: int | bytes | None) -> int:
+    result = _libc.syscall(number, *(ctypes.c_long(each) if isinstance(each, int) else each for each in arguments))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def _packed(number: int, size: int = 8) -> bytes:
+    return number.to_bytes(size, sys.byteorder)
+
+
+def version() -> int:
+    return _call(CREATE_RULESET, None, 0, 1)
+
+
+def restrict(write: Paths, shared: Paths, hidden: Paths, read: Paths, sockets: Paths | None, signals: bool) -> None:
+    """Binds the calling thread, and all that it starts, to the fields of a `Policy`."""
+    known = version()
+    handled = CHANGE | MAKE_DEVICE
+    scopes = 0 if signals else SCOPE_SIGNALS
+    if sockets is not None:
+        handled |= RESOLVE_UNIX
+        scopes |= SCOPE_ABSTRACT_SOCKETS
+    if known < WITH_SOCKETS:
+        handled &= ~RESOLVE_UNIX
+    if known < WITH_SCOPES:
+        scopes = 0
+    if known < WITH_TRUNCATE:
+        handled &= ~TRUNCATE
+    ruleset = _call(CREATE_RULESET, _packed(handled) + _packed(0) + _packed(scopes), 24, 0)
+    try:
+        grants = ((write, CHANGE | RESOLVE_UNIX), (shared, CHANGE), (read, READ_FILE), (sockets or (), RESOLVE_UNIX))
+        for paths, rights in grants:
+            for path in paths:
+                _grant(ruleset, path, rights & handled, verify=True)
+        for path in _all_but(hidden):
+            _grant(ruleset, path, READ_FILE, verify=False)
+        _libc.prctl(SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+        _call(RESTRICT_SELF, ruleset, 0)
+    finally:
+        os.close(ruleset)
+
+
+def _all_but(hidden: Paths) -> list[str]:
+    """Landlock can only grant, so a path is hidden by granting whatever lies beside it and beside its parents."""
+    parents: set[str] = set()
+    for path in hidden:
+        parent: str = path
+        while parent != "/" and os.path.lexists(path):
+            parent = os.path.dirname(parent)
+            parents.add(parent)
+    beside: list[str] = [] if parents else ["/"]
+    inside_hidden = tuple(f"{path}/" for path in hidden)
+    closed = parents.union(hidden)
+    for parent in parents:
+        if not f"{parent}/".startswith(inside_hidden) and os.access(parent, os.R_OK):
+            beside += [path for name in os.listdir(parent) if (path := os.path.join(parent, name)) not in closed]
+    return beside
+
+
+def _grant(ruleset: int, path: str, rights: int, *, verify: bool) -> None:
+    try:
+        place = os.open(path, os.O_PATH | os.O_NOFOLLOW | os.O_CLOEXEC)
+    except OSError:
+        return
+    try:
+        kind = os.fstat(place).st_mode
+        # A command that has put a link in a granted path's place must not win the link's target.
+        if stat.S_ISLNK(kind) or (verify and os.readlink(f"/proc/self/fd/{place}") != path):
+            return
+        if rights := rights if stat.S_ISDIR(kind) else rights & ON_A_FILE:
+            _libc.syscall(ADD_RULE, ruleset, 1, _packed(rights) + _packed(place, 4), 0)
+    finally:
+        os.close(place)
+
+
+def _become(policy_file: str, argv: list[str]) -> None:
+    with open(policy_file, "rb") as file:
+        restrict(*marshal.load(file))
+    # Python ignores SIGPIPE and SIGXFSZ, and the program would inherit that.
+    for number in (13, 25):
+        _libc.signal(number, None)
+    try:
+        os.execvp(argv[0], argv)
+    except OSError as error:
+        sys.stderr.write(f"{argv[0]}: {error.strerror}\n")
+        sys.exit(127)
+
+
+if __name__ == "__main__":
+    _become(sys.argv[1], sys.argv[2:])

@@ -11,6 +11,7 @@ demo: .venv/.installed
 test: .venv/.developing lint
 	$(BIN)/python tests/install_system.py
 	$(BIN)/python tests/install_programs.py
+	$(BIN)/python tests/install_runners.py
 	$(BIN)/pytest -n 3 -m "not cluster"
 
 test-cluster: .venv/.developing

@@ -33,3 +33,18 @@ class CheckResult(Value):
     evidence: Evidence = Evidence()
     altered: tuple[str, ...] = ()
     """The check's own files that the work changes, if it passes only thanks to that. The user must approve."""
+    unjudged: tuple[str, ...] = ()
+    """The commands that fail on the run's base in a way that cannot be judged by test. They gate the final tree."""
+    others_judge: bool = False
+    """Beside those in `unjudged`, there is a check that can judge tasks."""
+    as_before: bool = False
+    """Nothing fails but the commands in `unjudged`, and no test in them is newly failing. The user may accept it."""
+    partial: bool = False
+    """Some check was left for the final tree, so this pass cannot stand for that."""
+    unlisted: dict[str, int] = {}
+    """For a list of tests here or in `evidence` that was too long to keep whole: how many names are left out."""
+
+    @property
+    def gates_tasks(self) -> bool:
+        """Of the result on a run's base: whether tasks and the merge queue are to be checked."""
+        return self.passed or self.others_judge

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from .checks import Evidence
 from .model import Message
 from .work import ActionType, Assignment, Origin, Outcome, Phase, Step, TaskState
 
@@ -142,6 +143,10 @@ class CheckFinished(Event):
     cause: Literal["check", "setup", "missing", "overtime"] = "check"
     output: str = ""
     seconds: float = 0.0
+    excused: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
+    evidence: Evidence = Evidence()
+    altered: tuple[str, ...] = ()
 
 
 class GateVerdict(Event):

@@ -85,6 +85,8 @@ class RunView(RunLine, Message):
     tasks: tuple[TaskView, ...]
     areas: tuple[AreaView, ...]
     agents: dict[str, Spend]
+    flaky: tuple[str, ...] = ()
+    """The tests that failed in this run, and passed when they were run again."""
 
 
 class RunLines(Message):

@@ -122,7 +122,9 @@ def _of_judging(event: e.Event) -> Told | None:
         case e.CheckFinished() if event.command and not (event.passed and event.scope == "queue"):
             where = _CHECKED.get(event.scope) or f"on {event.task}"
             if event.passed:
-                return GOOD, "", f"check passed {where}" + f" ({duration(event.seconds)})" * (event.seconds >= 1), []
+                took = f" ({duration(event.seconds)})" if event.seconds >= 1 else ""
+                but = f", but for the excused {some(event.excused, 3)}" if event.excused else ""
+                return GOOD, "", f"check passed {where}{took}{but}", [f"flaky: {name}" for name in event.flaky[:3]]
             what = "set-up" if event.cause == "setup" else "check"
             return BAD, "", f"{what} failed {where}: {headline(event.command)}", _gist(event.output)
         case e.GateVerdict():

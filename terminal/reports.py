@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..bus.checks import CheckResult
 from ..bus.views import RunView, TaskView
 from ..bus.work import Action
 from ..errors import BadInput
 from ..text import headline
+from .checks import baseline_lines, findings_lines
 from .output import Line, Span, field, paragraph, table
 from .wording import count, dollars, duration, some, spent, state, who
 
@@ -58,22 +58,12 @@ def plan_report(view: RunView, standing: Standing) -> list[Line]:
     return [
         *lines,
         [],
-        *field("Check", *_baseline(view.baseline, standing.check)),
+        *baseline_lines(view.baseline, standing.check),
         *field("Cap", f"{count(view.cap, 'agent')} at once"),
         *field("Budget", f"{dollars(view.budget_usd)}; spent so far: {spent(view.spend)}"),
         *field("Estimate", estimate),
         [],
     ]
-
-
-def _baseline(result: CheckResult | None, expected: str) -> tuple[str, str]:
-    if result is None:
-        return f"{expected} (still running on the base commit)" if expected else "still running on the base commit", ""
-    if not result.command:
-        return "none was found, so the work may land unchecked", "yellow"
-    if result.passed:
-        return f"{result.command} (passes on the base commit)", ""
-    return f"{result.command} (already fails on the base commit, so it judges only the final tree)", "yellow"
 
 
 def status_report(view: RunView, standing: Standing) -> list[Line]:
@@ -86,6 +76,7 @@ def status_report(view: RunView, standing: Standing) -> list[Line]:
         lines += [[], *paragraph(view.question, "yellow")]
     lines += plan_report(view, standing) if view.proposal else [[]]
     lines += [*_tasks(view.tasks), []] if view.tasks else []
+    lines += findings_lines(view)
     lines += field("Branch", f"{view.branch}, for {view.target}") + _totals(view)
     areas = [f"{area.key} {spent(area.spend)}" for area in view.areas if area.spend.turns]
     if len(areas) > 1:
@@ -122,7 +113,7 @@ def summary_report(view: RunView, standing: Standing, files: "Sequence[FileChang
         lines += field("Address", view.url)
     elif view.reason and view.outcome in ("landed", "answered") and not view.unchecked:
         lines += field("Note", view.reason, "yellow")
-    return lines + _totals(view)
+    return lines + findings_lines(view) + _totals(view)
 
 
 def _caveats(view: RunView, standing: Standing) -> list[Span]:

@@ -1,0 +1,78 @@
+"""Describes what the checks have found: on the base, on each task, and over a whole run."""
+
+from ..bus.checks import CheckResult
+from ..bus.views import RunView
+from .output import Line, field
+
+MOST_NAMES = 10
+
+
+def baseline_lines(baseline: CheckResult | None, expected: str) -> list[Line]:
+    """For plan approval. `expected` is what the check will be, until its first result names it."""
+    if baseline is None:
+        waiting = "still running on the base commit"
+        return field("Check", f"{expected} ({waiting})" if expected else waiting)
+    if not baseline.command:
+        return field("Check", "none was found, so the work may land unchecked", "yellow")
+    if baseline.passed and not baseline.excused:
+        lines = field("Check", f"{baseline.command} (passes on the base commit)")
+    elif baseline.gates_tasks:
+        lines = field("Check", baseline.command) + _unjudged(baseline)
+    else:
+        red = "already fails on the base commit, so it judges only the final tree"
+        lines = field("Check", f"{baseline.command} ({red})", "yellow")
+    return lines + _excused(baseline) + _flaky(baseline.flaky)
+
+
+def findings_lines(view: RunView) -> list[Line]:
+    """For a run's status and its summary."""
+    lines: list[Line] = []
+    if view.baseline and not view.proposal:  # else the plan has just said it
+        lines += _unjudged(view.baseline) + _excused(view.baseline)
+    results = [each for each in (view.baseline, *(task.check for task in view.tasks)) if each]
+    lines += _flaky(tuple(dict.fromkeys([*view.flaky, *(name for each in results for name in each.flaky)])))
+    for task in view.tasks:
+        if task.check:
+            lines += _evidence(task.id, task.check)
+    return lines
+
+
+def _unjudged(baseline: CheckResult) -> list[Line]:
+    why = "already fails on the base commit, and not only in named tests, so it judges only the final tree"
+    return [line for command in baseline.unjudged for line in field("Check", f"{command} {why}", "yellow")]
+
+
+def _excused(baseline: CheckResult) -> list[Line]:
+    if not baseline.excused:
+        return []
+    names = _names(baseline.excused, baseline.unlisted.get("excused", 0))
+    return field("Excused", f"already failing on the base commit: {names}", "yellow")
+
+
+def _flaky(names: tuple[str, ...]) -> list[Line]:
+    return field("Flaky", f"failed, and passed when run again: {_names(names)}", "yellow") if names else []
+
+
+def _evidence(task: str, check: CheckResult) -> list[Line]:
+    evidence = check.evidence
+    lines: list[Line] = []
+    if evidence.added:
+        lines += field("Tests", f"{task} adds {_names(evidence.added, check.unlisted.get('added', 0))}")
+    if evidence.fail_without and evidence.fail_without == evidence.added:
+        lines += field("", "each of them fails without its change", "green")
+    elif evidence.fail_without:
+        names = _names(evidence.fail_without, check.unlisted.get("fail_without", 0))
+        lines += field("", f"these fail without its change: {names}", "green")
+    elif evidence.fail_without is not None:
+        lines += field("", "none of them fails without its change")
+    if evidence.no_longer_run:
+        names = _names(evidence.no_longer_run, check.unlisted.get("no_longer_run", 0))
+        lines += field("Tests", f"after {task}, these no longer run: {names}", "yellow")
+    if check.altered:
+        lines += field("Check", f"{task} passes only with its own change to {_names(check.altered)}", "yellow")
+    return lines
+
+
+def _names(names: tuple[str, ...], unlisted: int = 0) -> str:
+    more = len(names[MOST_NAMES:]) + unlisted
+    return ", ".join(names[:MOST_NAMES]) + (f" and {more:,} more" if more else "")

@@ -52,6 +52,11 @@ class Turn(BaseJob):
     def writes(self) -> bool:
         return self.step in WRITING_STEPS
 
+    @property
+    def holds_a_slot(self) -> bool:
+        """The turns of workers and reviewers do. A lead never waits for one."""
+        return self.writes or self.step == "review"
+
 
 class Check(BaseJob):
     kind: Literal["check"] = "check"
@@ -159,6 +164,8 @@ class Heartbeat(FromNode):
     leaving: bool = False
     release: str = "0.1.0"
     """The node's. The first release did not say."""
+    reported: dict[str, Usage] = {}
+    """By lease, what agents have left in their usage files, even before this node's process began."""
 
 
 class Progress(FromNode):

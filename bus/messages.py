@@ -99,6 +99,14 @@ class Group(Value):
     name: str
     width: int
     budget_usd: float
+    budget_tokens: int | None = None
+
+
+Starts = Literal[
+    "everything",
+    "checks",
+    "chat",  # checks, and the turns that answer the user
+]
 
 
 class Open(Message):
@@ -113,8 +121,7 @@ class Open(Message):
     caps: dict[str, int] = {}
     """How many of those may be in each area. An area that is not named has only the width."""
     group: Group | None = None
-    turns: bool = True
-    """False lets only checks start."""
+    starts: Starts = "everything"
     resumed: bool = False
 
 

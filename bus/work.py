@@ -35,9 +35,11 @@ TaskState = Literal[
 Fault = Literal[
     "error",  # the program failed in some other way
     "server",  # the provider answered 5xx, or could not be reached
-    "login",  # 401 or 403, no login, or a spent quota that waiting will not mend
+    "login",  # 401 or 403, or no login
+    "quota",  # no credit, or a limit that waiting will not lift
     "rate_limit",
     "conversation",  # the conversation to resume is gone
+    "full",  # the conversation no longer fits the model
     "share",  # the turn used up the share of the budget that it was given
     "missing",  # the program is not installed
     "too_large",  # the reply is past MAX_REPLY_BYTES
@@ -46,6 +48,7 @@ Fault = Literal[
     "cancelled",
     "setup",  # the worktree could not be made ready
     "lost",  # its node died
+    "depth",  # it lies past max_depth
 ]
 
 

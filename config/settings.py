@@ -28,6 +28,10 @@ class Limits(Table):
     leader_timeout: Amount = Field(default=180, description="Seconds of silence that end a lead's turn.")
     worker_timeout: Amount = Field(default=480, description="Seconds of silence that end any other turn.")
     turn_timeout: Amount = Field(default=3600, description="Seconds for any turn or check, silent or not.")
+    outage_timeout: Amount = Field(default=3600, description="Seconds that a turn waits for a failing provider.")
+    rate_limit_timeout: Amount = Field(
+        default=21600, description="Seconds that a turn waits for a limit whose end the provider names."
+    )
     budget_usd: Amount = Field(default=25.0, description="Dollars per run.")
     budget_tokens: Positive = Field(
         default=5_000_000, description="Tokens per run, cache reads aside, for turns that report no price."
@@ -44,6 +48,7 @@ class BackendSettings(Table):
     model: str = Field(default="", description="The model; default: the program's own.")
     cheap_model: str = Field(default="", description="With strong_model: the model for simple solo tasks.")
     strong_model: str = Field(default="", description="With cheap_model: the model for hard solo tasks.")
+    fallback: Name | None = Field(default=None, description="The backend that takes over at a usage limit.")
 
 
 class AgentSettings(Table):
@@ -123,7 +128,8 @@ class Settings(Table):
             if ways > 1 or (not ways and name not in BUILT_IN_BACKENDS):
                 raise ValueError(f"[backends.{name}] needs exactly one of command, acp and kind.")
         known = [*BUILT_IN_BACKENDS, *self.backends]
-        for name in (self.backend, *(agent.backend for agent in self.agents.values())):
+        fallbacks = (backend.fallback for backend in self.backends.values())
+        for name in (self.backend, *fallbacks, *(agent.backend for agent in self.agents.values())):
             if name and name not in known:
                 raise ValueError(f'unknown backend "{name}".{suggestion(name, known)}')
         for key, area in self.areas.items():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, Never, NoReturn, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -122,3 +122,8 @@ class Unexpected(Exception):
 
     def __init__(self, message: Message) -> None:
         super().__init__(f"no rule for {type(message).__name__}")
+
+
+def unexpected(message: Never) -> NoReturn:
+    """For the last case of a match over all that an actor expects. pyright objects if one of those gets here."""
+    raise Unexpected(message)

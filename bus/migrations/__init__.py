@@ -7,7 +7,7 @@ from . import format_2
 from .contents import Contents, read, write
 
 STEPS: dict[int, tuple[Callable[[Contents], None], ...]] = {
-    2: (format_2.rename, format_2.type_causes, format_2.place_checks),
+    2: (format_2.rename, format_2.type_causes, format_2.place_checks, format_2.name_what_starts),
 }
 """For each format, the steps that lead to it from the one before, in order."""
 

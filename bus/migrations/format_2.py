@@ -67,3 +67,9 @@ def place_checks(journal: Contents) -> None:
             job.update(scope="base", since=job["base"])
         else:
             job.update(scope="final", since=job["base"])
+
+
+def name_what_starts(journal: Contents) -> None:
+    accounts: list[Fields] = [*journal.states.get("supervisor", {}).get("accounts", {}).values()]
+    for fields in accounts + [message.fields for message in journal.pending("Open")]:
+        fields["starts"] = "everything" if fields.pop("turns") else "checks"

@@ -186,7 +186,7 @@ class Run(State):
             budgets=self.budgets(),
             width=self.width(),
             spent={"": self.spent(), **areas},
-            turns=not self.partial,
+            starts="checks" if self.partial else "everything",
             resumed=resumed,
         )
         self.send(SUPERVISOR, opened)

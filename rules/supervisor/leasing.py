@@ -4,28 +4,22 @@ from collections import Counter
 from typing import Literal
 
 from ...bus import events
-from ...bus.causes import Cause
-from ...bus.jobs import LOCAL_NODE, Cancel, Check, Done, Job, Lease, Result, Turn, Vacate
-from ...bus.messages import BudgetSpent, Halted, Stuck
+from ...bus.jobs import LOCAL_NODE, Cancel, Check, Job, Lease, Result, Turn, Vacate
+from ...bus.messages import BudgetSpent, Halted
 from ...config import BUILT_IN_BACKENDS
 from ...text import headline
-from ..routing.roster import backend_name
 from ..state import node_address, run_address
-from . import budgets
+from . import budgets, fallbacks
 from .passes import known_pass
+from .slots import Slots, precedence
 from .state import LeaseRecord, Node, Supervisor
-
-STALL_TICKS = 2
-ORPHAN_TICKS = 6
 
 
 def dispatch(supervisor: Supervisor) -> None:
     leased = {record.job for record in supervisor.leases.values()}
-    seats = {record.seat for record in supervisor.leases.values()}
-    for job in [job for job in supervisor.jobs.values() if job.id not in leased and job.seat not in seats]:
-        if job.seat not in seats and _may_start(supervisor, job) and (node := place(supervisor, job)):
-            seats.add(job.seat)
-            _lease(supervisor, job, node)
+    due = [job for job in supervisor.jobs.values() if job.id not in leased and _is_due(supervisor, job)]
+    if due:
+        _start(supervisor, due)
     for run, account in list(supervisor.accounts.items()):
         if account.halting and not any(record.run == run for record in supervisor.leases.values()):
             supervisor.accounts[run] = account.but(halting="")
@@ -34,17 +28,47 @@ def dispatch(supervisor: Supervisor) -> None:
                 supervisor.send(node_address(node), Vacate(run=run))
 
 
-def _may_start(supervisor: Supervisor, job: Job) -> bool:
-    account, tries = supervisor.accounts.get(job.run), supervisor.tried(job.id)
-    if not account or not account.live or tries.paused or tries.not_before > supervisor.now:
+def _is_due(supervisor: Supervisor, job: Job) -> bool:
+    account = supervisor.accounts.get(job.run)
+    if not account or not account.live or not account.wants(job):
         return False
-    if isinstance(job, Check):
-        return True
-    budget = budgets.spent_budget(account, job.area)
-    if budget and account.turns and budget not in account.reported:
-        supervisor.accounts[job.run] = account.but(reported=(*account.reported, budget))
-        supervisor.send(run_address(job.run), BudgetSpent(budget=budget, spent=budgets.used(account, budget)))
-    return account.turns and not budget
+    tries = supervisor.tried(job.id)
+    return not tries.paused and tries.not_before <= supervisor.now
+
+
+def _start(supervisor: Supervisor, due: list[Job]) -> None:
+    seats = {record.seat for record in supervisor.leases.values()}
+    slots = Slots(supervisor)
+    for job in sorted(due, key=precedence):
+        if job.seat in seats or not slots.free_for(job):
+            continue
+        if isinstance(job, Turn) and not (_within_depth(supervisor, job) and _within_budget(supervisor, job)):
+            continue
+        if node := place(supervisor, job):
+            seats.add(job.seat)
+            slots.take(job)
+            _lease(supervisor, job, node)
+
+
+def _within_depth(supervisor: Supervisor, turn: Turn) -> bool:
+    """A turn that is too deep goes back to whoever asked for it."""
+    most = supervisor.config[turn.run].settings.limits.max_depth
+    if turn.depth > most:
+        text = f"It is {turn.depth} hops from the team lead, and max_depth is {most}."
+        supervisor.limit_reached(turn, "max_depth", text)
+        supervisor.answer(turn, Result(fault="depth", text=text))
+    return turn.depth <= most
+
+
+def _within_budget(supervisor: Supervisor, turn: Turn) -> bool:
+    """The run hears once of each budget that is spent."""
+    account = supervisor.accounts[turn.run]
+    budget = budgets.spent_budget(supervisor, turn)
+    if budget and budget not in account.reported:
+        supervisor.accounts[turn.run] = account.but(reported=(*account.reported, budget))
+        spent = budgets.used(supervisor, turn.run, budget)
+        supervisor.send(run_address(turn.run), BudgetSpent(budget=budget, spent=spent))
+    return budget is None
 
 
 def place(supervisor: Supervisor, job: Job) -> str | None:
@@ -65,28 +89,29 @@ def _has_room(node: Node, load: int) -> bool:
 
 
 def _can_run(supervisor: Supervisor, name: str, node: Node, job: Job) -> bool:
-    config = supervisor.config[job.run]
+    settings = supervisor.config[job.run].settings
     if name == LOCAL_NODE:
         return job.run in supervisor.grants
-    if node.slots == 0 or (config.settings.copy_to_nodes and job.run not in supervisor.grants):
+    if node.slots == 0 or (settings.copy_to_nodes and job.run not in supervisor.grants):
         return False
     if isinstance(job, Check):
         return True
-    backend = backend_name(config, job.agent, job.role)
+    backend = fallbacks.backend_for(supervisor, job, node)
     if backend is None:
-        return bool(node.backends)
-    own = config.settings.backends.get(backend)
-    kind = (own.kind if own else None) or backend
-    return (
-        bool(own and (own.command or own.acp or own.program)) or kind not in BUILT_IN_BACKENDS or kind in node.backends
-    )
+        return False
+    own = settings.backends.get(backend)
+    if own and (own.command or own.acp or own.program):
+        return True
+    kind = own.kind if own and own.kind else backend
+    return kind not in BUILT_IN_BACKENDS or kind in node.backends
 
 
 def _lease(supervisor: Supervisor, job: Job, node: str) -> None:
     record = LeaseRecord(id=supervisor.next_id(), job=job.id, run=job.run, node=node, seat=job.seat)
     record = record.but(check=supervisor.config[job.run].settings.check)
     if isinstance(job, Turn):
-        record = record.but(area=job.area, share=budgets.share(supervisor, job))
+        backend = fallbacks.backend_for(supervisor, job, supervisor.nodes[node])
+        record = record.but(area=job.area, share=budgets.share(supervisor, job), backend=backend)
         announce(supervisor, job, record, "working")
     supervisor.leases[record.id] = record
     supervisor.stalls.pop(job.run, None)
@@ -99,19 +124,29 @@ def _lease(supervisor: Supervisor, job: Job, node: str) -> None:
 
 def send_lease(supervisor: Supervisor, record: LeaseRecord) -> None:
     tries = supervisor.tried(record.job)
-    lease = lease_for(supervisor, record.id, supervisor.jobs[record.job], record.node)
+    lease = _lease_for(supervisor, record.id, supervisor.jobs[record.job], record.node, record.backend)
     supervisor.send(
         node_address(record.node), lease.but(attempt=tries.attempt, error=tries.error, budget_usd=record.share)
     )
 
 
-def lease_for(supervisor: Supervisor, id: str, job: Job, node: str) -> Lease:
-    config, grant = supervisor.config[job.run], supervisor.grants.get(job.run)
+def send_ahead(supervisor: Supervisor, turn: Turn) -> None:
+    if _is_due(supervisor, turn) and (node := place(supervisor, turn)):
+        lease = _lease_for(supervisor, "", turn, node, fallbacks.backend_for(supervisor, turn, supervisor.nodes[node]))
+        # Half, so that the process still fits the turn's share when others have reserved theirs meanwhile.
+        supervisor.send(node_address(node), lease.but(ahead=True, budget_usd=budgets.share(supervisor, turn) / 2))
+
+
+def _lease_for(supervisor: Supervisor, id: str, job: Job, node: str, backend: str | None) -> Lease:
+    config = supervisor.config[job.run].but(roles=())
+    if isinstance(job, Turn) and backend and backend != fallbacks.own_backend(config, job, supervisor.nodes[node]):
+        config = fallbacks.on_backend(config, job, backend)
+    grant = supervisor.grants.get(job.run)
     local = node == LOCAL_NODE
     return Lease(
         id=id,
         job=job,
-        config=config.but(roles=()),
+        config=config,
         env=grant.env if grant and local else None,
         copies=grant.copies if grant and (local or config.settings.copy_to_nodes) else {},
     )
@@ -133,41 +168,14 @@ def announce(
 
 
 def cancel(supervisor: Supervisor, record: LeaseRecord) -> None:
-    supervisor.leases[record.id] = record.but(cancelled=True)
+    if not record.cancelled:
+        supervisor.leases[record.id] = record.but(cancelled=True)
+        supervisor.ages[record.id] = 0
     supervisor.send(node_address(record.node), Cancel(lease=record.id))
 
 
 def accept(supervisor: Supervisor, job: Job) -> None:
     if isinstance(job, Check) and (known := known_pass(supervisor, job)):
-        supervisor.send(job.reply_to, Done(job=job.id, task=job.task, result=Result(check=known)))
+        supervisor.answer(job, Result(check=known))
     else:
         supervisor.jobs[job.id] = job
-
-
-def notice_stalls(supervisor: Supervisor) -> None:
-    """Ends the wait of a run whose jobs only the user can free. One that waits for a node or a provider stays."""
-    for run in supervisor.live_runs():
-        jobs = [job for job in supervisor.jobs.values() if job.run == run]
-        causes = [cause for job in jobs if (cause := _held_back(supervisor, job))]
-        if not jobs or len(causes) < len(jobs) or any(record.run == run for record in supervisor.leases.values()):
-            supervisor.stalls.pop(run, None)
-            continue
-        supervisor.stalls[run] = supervisor.stalls.get(run, 0) + 1
-        ticks, stuck = causes[0]
-        if supervisor.stalls[run] > ticks:
-            del supervisor.stalls[run]
-            supervisor.send(run_address(run), stuck)
-
-
-def _held_back(supervisor: Supervisor, job: Job) -> tuple[int, Stuck | BudgetSpent] | None:
-    account = supervisor.accounts[job.run]
-    if supervisor.tried(job.id).paused:
-        return STALL_TICKS, Stuck(cause=Cause(kind="agent_stopped", agent=job.agent, task=job.task))
-    if isinstance(job, Turn) and not account.turns:
-        return STALL_TICKS, Stuck(cause=Cause(kind="merge_needs_turn", agent=job.agent, task=job.task))
-    if isinstance(job, Turn) and (budget := budgets.spent_budget(account, job.area)):
-        return STALL_TICKS, BudgetSpent(budget=budget, spent=budgets.used(account, budget), stalled=True)
-    lacks = list(supervisor.nodes) == [LOCAL_NODE] or supervisor.config[job.run].settings.copy_to_nodes
-    if lacks and job.run not in supervisor.grants:
-        return ORPHAN_TICKS, Stuck(cause=Cause(kind="interrupted"))
-    return None

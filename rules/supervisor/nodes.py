@@ -21,7 +21,7 @@ from ...bus.work import Action
 from ...text import clip, headline
 from ..state import APPROVALS, REPLY, node_address
 from .leasing import cancel, send_lease
-from .results import settle
+from .results import charge_late, settle
 from .state import LeaseRecord, Node, Supervisor
 
 
@@ -29,13 +29,20 @@ def heartbeat(supervisor: Supervisor, beat: Heartbeat) -> None:
     known = supervisor.nodes.get(beat.node)
     if supervisor.replaced.get(beat.node) == beat.boot:
         reason = f"Another node has joined as {beat.node}. Give each its own --name, or none."
-        return supervisor.send(node_address(beat.node), Refused(reason=reason))
+        supervisor.send(node_address(beat.node), Refused(reason=reason))
+        return
+    for lease, usage in beat.reported.items():
+        record = supervisor.leases.get(lease)
+        if record and record.node == beat.node:
+            supervisor.leases[lease] = record.but(usage=usage)
+        else:
+            charge_late(supervisor, beat.node, lease, usage)
     if known and known.boot != beat.boot and beat.node != LOCAL_NODE:  # a lock keeps that one single
         supervisor.replaced[beat.node] = known.boot
     if known and (known.boot != beat.boot or beat.leaving):
         lose(supervisor, beat.node, quietly=beat.node == LOCAL_NODE)
     if beat.leaving:
-        return None
+        return
     if beat.node not in supervisor.nodes and beat.node != LOCAL_NODE:
         tell_live_runs(supervisor, events.NodeJoined(node=beat.node, slots=beat.slots))
     if supervisor.nodes.get(beat.node) != (node := Node(boot=beat.boot, slots=beat.slots, backends=beat.backends)):
@@ -54,7 +61,6 @@ def heartbeat(supervisor: Supervisor, beat: Heartbeat) -> None:
     # A node that comes back must first end its old turns, or a job could meet itself in one worktree.
     if beat.node not in supervisor.heard and not lapsed:
         supervisor.heard = (*supervisor.heard, beat.node)
-    return None
 
 
 def count_silence(supervisor: Supervisor) -> None:
@@ -82,17 +88,17 @@ def tell_live_runs(supervisor: Supervisor, event: events.Event) -> None:
 def report(supervisor: Supervisor, message: Progress | Spent | AskPermission | Finished) -> None:
     record = supervisor.leases.get(message.lease)
     if record is None or record.node != message.node:
-        return supervisor.send(REPLY, Refused(reason="That lease has lapsed, or is another node's."))
+        supervisor.send(REPLY, Refused(reason="That lease has lapsed, or is another node's."))
+        return
     match message:
         case Progress():
-            return supervisor.emit(_event(supervisor.jobs[record.job], message))
+            supervisor.emit(_event(supervisor.jobs[record.job], message))
         case Spent():
             supervisor.leases[record.id] = record.but(usage=message.usage)
-            return None
         case AskPermission():
-            return _ask_permission(supervisor, record, message)
+            _ask_permission(supervisor, record, message)
         case Finished():
-            return settle(supervisor, record, message.result)
+            settle(supervisor, record, message.result)
 
 
 def _event(job: Job, progress: Progress) -> events.Event:
@@ -111,7 +117,8 @@ def _event(job: Job, progress: Progress) -> events.Event:
 
 
 def _ask_permission(supervisor: Supervisor, record: LeaseRecord, ask: AskPermission) -> None:
-    job, id = supervisor.jobs[record.job], f"{record.run}-p{ask.id}"
+    job = supervisor.jobs[record.job]
+    id = f"{record.run}-p{ask.id}"
     if id not in record.actions:
         supervisor.leases[record.id] = record.but(actions=(*record.actions, id))
     action = Action(
@@ -134,7 +141,8 @@ def answer_permission(supervisor: Supervisor, decided: Decided) -> None:
     action = decided.action
     for record in supervisor.leases.values():
         if action.id in record.actions:
-            id, allowed = action.id.removeprefix(f"{record.run}-p"), action.state == "approved"
+            id = action.id.removeprefix(f"{record.run}-p")
+            allowed = action.state == "approved"
             supervisor.send(
                 node_address(record.node), Permitted(lease=record.id, id=id, allowed=allowed, always=decided.always)
             )

@@ -1,5 +1,7 @@
 """The supervisor's answer to each message."""
 
+from typing import cast
+
 from ...bus import events
 from ...bus.causes import Cause
 from ...bus.jobs import (
@@ -17,19 +19,31 @@ from ...bus.jobs import (
 )
 from ...bus.messages import Ahead, Close, Crashed, Decided, Grant, Halt, Halted, Interrupt, Open, Stuck, Tick, Withdraw
 from ...bus.model import Message
-from ..state import Unexpected, node_address, run_address
-from . import budgets, leasing, nodes
-from .state import Account, Supervisor
+from ..state import node_address, run_address, unexpected
+from . import deadlines, leasing, nodes, stalls
+from .state import Account, GroupAccount, Supervisor
+
+FromRuns = Turn | Check | Grant | Open | Halt | Interrupt | Withdraw | Close | Stock | Ahead
+FromNodes = Progress | Spent | AskPermission | Finished | Heartbeat
+Inbound = FromRuns | FromNodes | Expel | Tick | Decided | Crashed
 
 
 def rule(supervisor: Supervisor, message: Message) -> None:
+    _handle(supervisor, cast(Inbound, message))
+    if isinstance(message, Progress | Spent | AskPermission):  # the most frequent, and they let nothing start
+        return
+    leasing.dispatch(supervisor)
+    if (stock := supervisor.stock) and LOCAL_NODE in supervisor.heard and (grant := supervisor.grants.get(stock.run)):
+        supervisor.stock = None
+        supervisor.send(node_address(LOCAL_NODE), stock.but(env=grant.env))
+
+
+def _handle(supervisor: Supervisor, message: Inbound) -> None:
     match message:
+        case Progress() | Spent() | AskPermission() | Finished():
+            nodes.report(supervisor, message)
         case Turn() | Check():
             leasing.accept(supervisor, message)
-        case Progress() | Spent() | AskPermission():
-            return nodes.report(supervisor, message)
-        case Finished():
-            nodes.report(supervisor, message)
         case Heartbeat():
             nodes.heartbeat(supervisor, message)
         case Expel():
@@ -37,7 +51,8 @@ def rule(supervisor: Supervisor, message: Message) -> None:
                 nodes.lose(supervisor, name)
         case Tick():
             nodes.count_silence(supervisor)
-            leasing.notice_stalls(supervisor)
+            deadlines.count_down(supervisor)
+            stalls.notice(supervisor)
         case Grant():
             supervisor.grants[message.run] = message
         case Open():
@@ -53,41 +68,49 @@ def rule(supervisor: Supervisor, message: Message) -> None:
         case Stock():
             supervisor.stock = message
         case Ahead():
-            _ahead(supervisor, message.turn)
+            leasing.send_ahead(supervisor, message.turn)
         case Decided():
             nodes.answer_permission(supervisor, message)
         case Crashed():
             _crashed(supervisor, message)
         case _:
-            raise Unexpected(message)
-    leasing.dispatch(supervisor)
-    if (stock := supervisor.stock) and LOCAL_NODE in supervisor.heard and (grant := supervisor.grants.get(stock.run)):
-        supervisor.stock = None
-        supervisor.send(node_address(LOCAL_NODE), stock.but(env=grant.env))
-    return None
+            unexpected(message)
 
 
 def _open(supervisor: Supervisor, opened: Open) -> None:
     before = supervisor.accounts.get(opened.run)
     account = Account(
-        budgets=opened.budgets, width=opened.width, turns=opened.turns, spent=before.spent if before else opened.spent
+        budgets=opened.budgets,
+        width=opened.width,
+        caps=opened.caps,
+        starts=opened.starts,
+        spent=before.spent if before else opened.spent,
     )
+    if group := opened.group:
+        account = account.but(group=group.name)
+        known = supervisor.groups.get(group.name)
+        supervisor.groups[group.name] = known.but(limits=group) if known else GroupAccount(limits=group)
     if before and not opened.resumed:  # a new configuration alone does not lift a halt
-        account = account.but(live=before.live, halting=before.halting, reported=before.reported)
-    supervisor.accounts[opened.run], supervisor.config[opened.run] = account, opened.config
+        account = account.but(
+            live=before.live, halting=before.halting, reported=before.reported, exhausted=before.exhausted
+        )
+    supervisor.accounts[opened.run] = account
+    supervisor.config[opened.run] = opened.config
     for id, tries in list(supervisor.tries.items()):
         if opened.resumed and supervisor.jobs[id].run == opened.run:
-            supervisor.tries[id] = tries.but(paused=False, losses=0, not_before=0.0)
+            supervisor.tries[id] = tries.but(
+                paused=False, losses=0, not_before=0.0, outage_seconds=0.0, limited_seconds=0.0
+            )
 
 
 def _halt(supervisor: Supervisor, halt: Halt) -> None:
     if halt.run not in supervisor.accounts:
-        return supervisor.send(run_address(halt.run), Halted(token=halt.token))
+        supervisor.send(run_address(halt.run), Halted(token=halt.token))
+        return
     supervisor.accounts[halt.run] = supervisor.accounts[halt.run].but(live=False, halting=halt.token)
     for record in list(supervisor.leases.values()):
         if record.run == halt.run and not halt.drain:
             leasing.cancel(supervisor, record)
-    return None
 
 
 def _interrupt(supervisor: Supervisor, interrupt: Interrupt) -> None:
@@ -119,16 +142,6 @@ def _close(supervisor: Supervisor, run: str) -> None:
     supervisor.homes = {key: node for key, node in supervisor.homes.items() if run not in key.split("/")[:2]}
     for node in supervisor.nodes:
         supervisor.send(node_address(node), Vacate(run=run, for_good=True))
-
-
-def _ahead(supervisor: Supervisor, turn: Turn) -> None:
-    account = supervisor.accounts.get(turn.run)
-    if account and account.live and (node := leasing.place(supervisor, turn)):
-        # Half, so that the process still fits the turn's share when others have reserved theirs meanwhile.
-        ahead = leasing.lease_for(supervisor, "", turn, node).but(
-            ahead=True, budget_usd=budgets.share(supervisor, turn) / 2
-        )
-        supervisor.send(node_address(node), ahead)
 
 
 def _crashed(supervisor: Supervisor, crashed: Crashed) -> None:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from ...bus import events
 from ...bus.checks import CheckResult
-from ...bus.jobs import Job, Stock
-from ...bus.messages import Budget, Grant
+from ...bus.jobs import Check, Done, Job, Result, Stock
+from ...bus.messages import Budget, Grant, Group, Starts
 from ...bus.model import Value
 from ...bus.work import RunConfig, Spend, Usage
 from ..state import TRANSIENT, State
@@ -17,26 +18,28 @@ class Account(Value):
     width: int
     spent: dict[str, Spend]
     """By area, and under "" for the whole run."""
-    turns: bool = True
+    caps: dict[str, int] = {}
+    group: str | None = None
+    starts: Starts = "everything"
     live: bool = True
     halting: str = ""
     """The token of a halt that waits for leases to end."""
     reported: tuple[Budget, ...] = ()
     """The spent budgets that the run has been told of."""
+    exhausted: tuple[str, ...] = ()
+    """The backends that are at a limit. Their fallbacks take their turns until the run is resumed."""
+
+    def wants(self, job: Job) -> bool:
+        if self.starts == "everything" or isinstance(job, Check):
+            return True
+        return self.starts == "chat" and (job.step == "chat" or job.reply_to.endswith("/chat"))
 
 
-class Tries(Value):
-    """What has happened to a job so far."""
+class GroupAccount(Value):
+    """It outlives its runs, so that what they spent counts for those that follow."""
 
-    attempt: int = 0
-    failures: int = 0
-    losses: int = 0
-    error: str = ""
-    not_before: float = 0.0
-    paused: bool = False
-    withdrawn: bool = False
-    booked: Usage | None = None
-    """What was charged for this attempt when its node was lost."""
+    limits: Group
+    spent: Spend = Spend()
 
 
 class LeaseRecord(Value):
@@ -52,8 +55,35 @@ class LeaseRecord(Value):
     """The check in the configuration that it was given."""
     share: float | None = None
     usage: Usage | None = None
+    backend: str | None = None
     cancelled: bool = False
+    overdue: bool = False
+    """It was cancelled for passing its deadline."""
     actions: tuple[str, ...] = ()
+
+
+class Tries(Value):
+    """What has happened to a job so far."""
+
+    attempt: int = 0
+    failures: int = 0
+    losses: int = 0
+    fresh_starts: int = 0
+    error: str = ""
+    not_before: float = 0.0
+    outage_seconds: float = 0.0
+    """The sum of its short pauses for a provider."""
+    limited_seconds: float = 0.0
+    """The sum of its longer waits, whose end the provider had named."""
+    paused: bool = False
+    withdrawn: bool = False
+    booked: Usage | None = None
+    """What was charged for this attempt when its node was lost."""
+    lost: LeaseRecord | None = None
+    """The last lease whose node was lost."""
+
+
+UNTRIED = Tries()
 
 
 class Node(Value):
@@ -65,6 +95,7 @@ class Node(Value):
 @dataclass
 class Supervisor(State):
     accounts: dict[str, Account] = field(default_factory=dict[str, Account])
+    groups: dict[str, GroupAccount] = field(default_factory=dict[str, GroupAccount])
     config: dict[str, RunConfig] = field(default_factory=dict[str, RunConfig])
     jobs: dict[str, Job] = field(default_factory=dict[str, Job])
     tries: dict[str, Tries] = field(default_factory=dict[str, Tries])
@@ -85,9 +116,11 @@ class Supervisor(State):
     """For each node's name, the boot that last lost it to another process."""
     stalls: dict[str, int] = field(default_factory=dict[str, int], metadata=TRANSIENT)
     """Ticks for which each run has had jobs and started none."""
+    ages: dict[str, int] = field(default_factory=dict[str, int], metadata=TRANSIENT)
+    """Ticks since each lease was granted, or since it was cancelled."""
 
     def tried(self, job: str) -> Tries:
-        return self.tries.get(job) or Tries()
+        return self.tries.get(job) or UNTRIED
 
     def live_runs(self) -> list[str]:
         return [run for run, account in self.accounts.items() if account.live]
@@ -95,3 +128,10 @@ class Supervisor(State):
     def forget(self, job: str) -> None:
         self.jobs.pop(job, None)
         self.tries.pop(job, None)
+
+    def answer(self, job: Job, result: Result) -> None:
+        self.forget(job.id)
+        self.send(job.reply_to, Done(job=job.id, task=job.task, result=result))
+
+    def limit_reached(self, job: Job, limit: str, detail: str) -> None:
+        self.emit(events.LimitReached(run=job.run, agent=job.agent, task=job.task, limit=limit, detail=detail))

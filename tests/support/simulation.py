@@ -248,7 +248,7 @@ class World(Hub):
             counts = lease.id in self.state("supervisor").leases and self.state("supervisor").nodes[
                 "local"
             ].boot == str(self.boot)
-            self.tries[job.id] += counts and result.fault in ("error", "server", "silence", "overtime", "too_large")
+            self.tries[job.id] += counts and result.fault in ("error", "silence", "overtime", "too_large")
         else:
             change = self.work(job) if job.writes else None
             result = jobs.Result(text=self.reply(job), usage=Usage(cost_usd=0.1), change=change)

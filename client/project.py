@@ -301,6 +301,9 @@ class Project:
         lines = {key: f"{key} = {string(it or examples[key]).as_string()}" for key, it in found.items()}
         # A detected set-up may spell out today's dependencies, so the template never turns it on.
         lines |= {key: f"# {lines[key]}" for key in ("backend", "check") if not found[key]}
+        if len(commands.checks) > 1 or any(each.junit for each in commands.checks):
+            # As one written command, they would no longer be judged test by test.
+            lines["check"] = f"# {lines['check']}"
         text = _STARTER.format(**lines, cap=defaults.area("team").max_parallel, budget=defaults.limits.budget_usd)
         if not _create(self.root / SETTINGS_FILE, text):
             raise CallboardError(f"{SETTINGS_FILE} exists already, and is left as it is. Edit it, or remove it first.")

@@ -33,6 +33,8 @@ class Step:
     detected: bool = False
     programs: tuple[str, ...] = ()
     """What must be installed beforehand. Known only for a detected command."""
+    rebuild: str | None = None
+    """Redoes only what the step builds from the project's own source. None if it takes the whole step."""
 
     @property
     def line(self) -> str:

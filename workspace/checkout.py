@@ -74,6 +74,10 @@ def read_copies(root: Path, patterns: Iterable[str]) -> dict[str, bytes]:
     return copies
 
 
+def named_copies(root: Path, patterns: Iterable[str]) -> list[Path]:
+    return [path for pattern in patterns for path in _matches(root, pattern.strip())]
+
+
 def _matches(root: Path, pattern: str) -> list[Path]:
     parts = PurePosixPath(pattern).parts
     if not parts or parts[0] == "/" or ".." in parts:

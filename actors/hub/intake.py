@@ -7,6 +7,7 @@ from ...bus.journal import Reader
 from ...bus.messages import Carried
 from ...bus.work import Assignment, Change, Delegation, Flags, ModuleMap, RunConfig
 from ...config import load_settings
+from ...detection import detect
 from ...errors import BadInput
 from ...places import Places
 from ...prompts import catalogue
@@ -18,6 +19,7 @@ from ...rules.routing.picking import closest, pick
 from ...rules.routing.roster import TEAM, backend_name, directory, roster
 from ...rules.routing.router import Unroutable, address, route
 from ...rules.run.state import Run
+from ...workspace.needs import missing_programs
 from .queries import hires, load_run
 
 RUNS_FOR_AN_ESTIMATE = 10
@@ -46,7 +48,7 @@ def _usd_per_task(reader: Reader) -> float | None:
 
 
 def require_programs(places: Places, config: RunConfig, env: Mapping[str, str], agents: Iterable[str]) -> None:
-    """Of these agents, of the gates, and of all that the settings give a backend of their own."""
+    """Of these agents, of the gates, of all that the settings give a backend of their own, and of the project."""
     settings = config.settings
     gates = (
         name for gate in settings.gates for name in ((REVIEWER,) if gate == REVIEW else settings.area(gate).members)
@@ -56,6 +58,8 @@ def require_programs(places: Places, config: RunConfig, env: Mapping[str, str], 
     }
     for name in {backend_name(config, agent, role) for agent, role in roles.items()}:
         require(*resolve(settings, name, env), env, places.root)
+    if missing := missing_programs(places.root, detect(places.root, settings), env):
+        raise BadInput(" ".join(missing.values()))
 
 
 def read_plan_file(text: str, config: RunConfig, modules: ModuleMap) -> Delegation:

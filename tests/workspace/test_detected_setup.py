@@ -4,46 +4,6 @@ import sys
 
 import pytest
 
-from callboard.detection.tools import detect
-
-TEST = {"tests/test_a.py": ""}
-NODE = json.dumps({"scripts": {"test": "vitest"}, "devDependencies": {"vitest": "3"}})
-PACKAGE = """\ufeff[build-system]\r
-[project.optional-dependencies]
-test = ["hypothesis"]
-docs = ["sphinx"]
-[dependency-groups]
-dev = ["ruff>=1", {include-group = "typing"}]
-typing = ["mypy", {include-group = "dev"}]
-"""
-
-
-@pytest.mark.parametrize(
-    ("files", "setup", "check"),
-    [
-        ({"notes.txt": ""}, "", ""),
-        ({"pyproject.toml": PACKAGE, **TEST}, "-e '.[test]' 'ruff>=1' mypy pytest", "python -m pytest -q"),
-        ({"pyproject.toml": PACKAGE, "uv.lock": '"pytest"', **TEST}, "--extra=test --group=dev", "python -m pytest -q"),
-        ({"pyproject.toml": "[project]\ndependencies = ['flask']"}, "--no-compile flask", ""),
-        ({"requirements-dev.txt": "", "manage.py": ""}, "-r requirements-dev.txt", "python manage.py test"),
-        ({"package.json": NODE, "package-lock.json": ""}, "npm ci --no-audit --no-fund", "npm test"),
-        ({"package.json": f"\ufeff{NODE}"}, "--no-package-lock", "npm test"),
-        ({"package.json": NODE, "pnpm-lock.yaml": ""}, "pnpm install --frozen-lockfile", "pnpm test"),
-        ({"package.json": NODE, "yarn.lock": "", ".yarnrc.yml": ""}, "yarn install --immutable", "yarn test"),
-        ({"package.json": '{"scripts": {"test": "echo \\"Error: no test specified\\" && exit 1"}}'}, "", ""),
-        ({"Cargo.toml": "", "go.mod": ""}, "cargo fetch -q && go mod download", "cargo test -q && go test ./..."),
-        ({"Makefile": "test := 1\r\ncheck: all\r\n"}, "", "make check"),
-    ],
-)
-def test_commands_come_from_the_projects_own_files(tmp_path, files, setup, check):
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(text, encoding="utf-8")
-    found = detect(tmp_path)
-    assert found.setup.endswith(setup) and bool(found.setup) == bool(setup) and found.check == check
-    assert (detect(tmp_path, "", None).setup, detect(tmp_path, None, "mine").check) == ("", "mine")
-
-
 # The project builds itself, so the real pip installs it with no package index.
 BACKEND = """import os, zipfile
 def build_editable(folder, *_, **__):

@@ -15,6 +15,7 @@ READING = "Read,Grep,Glob"
 # Naming them leaves out the tools that question the user, change mode or worktree, or schedule later turns.
 WORKING = f"{READING},Edit,Write,NotebookEdit,Bash,WebFetch,WebSearch,TodoWrite,Skill,Task"
 SUBJECTS = ("command", "file_path", "notebook_path", "pattern", "url", "query", "description")
+SOON_MS = 3000
 TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 
 
@@ -50,6 +51,7 @@ class Claude(Program):
         ]
         # A background task that ended between turns would wake the model.
         env = {**launch.env, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+        env["CLAUDE_CODE_MAX_RETRIES"] = "2"  # the supervisor does the longer waiting
         env.pop("CLAUDECODE", None)
         return arguments, env
 
@@ -73,11 +75,17 @@ class Claude(Program):
         match event:
             case {"type": "system", "subtype": "init"}:
                 self.remember(event["session_id"])
+            case {"subtype": "api_retry", "error_status": 429} if (
+                event["retry_delay_ms"] < SOON_MS and not self._lifts_at
+            ):
+                self.turn.alive()  # only its last failure has the provider's words, which say if the limit will lift
             case {"type": "system", "subtype": "api_retry"}:
                 delay = event["retry_delay_ms"] / 1000
                 status, lifts_at = event.get("error_status") or 503, self._lifts_at or time.time() + delay
                 failure = faults.classify(self.launch, str(event.get("error")).replace("_", " "), status, lifts_at)
                 self.turn.retrying(failure, event["attempt"], delay)
+            case {"type": "system"}:  # such as `compacting`, which may go on for minutes
+                self.turn.alive()
             case {"type": "rate_limit_event"}:
                 info = event["rate_limit_info"]
                 self._lifts_at = info.get("resetsAt") if info.get("status") == "rejected" else None

@@ -1,19 +1,15 @@
 """Any command as an agent: started once a turn, with the prompt on standard input and the reply on output."""
 
-import json
-import os
 from collections import deque
 from dataclasses import replace
 from pathlib import Path
 
-from ..bus.work import Usage
 from ..config import MAX_REPLY_BYTES
 from ..processes import Cancel, Child
-from . import faults
+from . import faults, usage_files
 from .catalogue import program_of
 from .protocol import Answer, Backend, Launch, Listener, Prompt
 
-MAX_USAGE_BYTES = 65_536
 KEPT_OF_LONG_OUTPUT = 200_000
 
 
@@ -29,7 +25,7 @@ class Command:
         if self._cancel.is_set():
             return faults.CANCELLED
         launch = self._launch
-        usage_file = launch.scratch / f"usage-{os.urandom(6).hex()}.json"
+        usage_file = usage_files.path_for(launch.scratch, prompt.lease)
         argv = [program_of(launch.name, launch.settings), *launch.settings.command[1:]]
         env = {**launch.env, **prompt.env, "CALLBOARD_USAGE_FILE": str(usage_file)}
         if model := launch.model or launch.settings.model:
@@ -41,7 +37,10 @@ class Command:
             child = Child(argv, cwd=launch.cwd, env=env, records=launch.records)
         except (OSError, ValueError) as error:
             return faults.not_started(launch, error)
-        return self._converse(child, prompt, listener, usage_file)
+        answer = self._converse(child, prompt, listener, usage_file)
+        if answer.fault != "cancelled":  # the node may be closing, and then the next one reports the file
+            usage_files.remove(usage_file)
+        return answer
 
     def close(self) -> None:
         self._cancel.set()
@@ -52,7 +51,7 @@ class Command:
 
         def succeeded() -> None:
             nonlocal answer
-            prompt.keep(answer := Answer(output.reply(), _take_usage(usage_file)))
+            prompt.keep(answer := Answer(output.reply(), usage_files.read(usage_file)))
 
         with self._cancel.over(child):
             child.send(prompt.text)
@@ -61,7 +60,7 @@ class Command:
                 listener.text(chunk)
                 if stream == "out":
                     output.add(chunk)
-        return answer or replace(self._failure(child, output.reply()), usage=_take_usage(usage_file))
+        return answer or replace(self._failure(child, output.reply()), usage=usage_files.read(usage_file))
 
     def _failure(self, child: Child, output: str) -> Answer:
         if self._cancel.is_set():
@@ -91,24 +90,3 @@ class _Output:
 
 def open_backend(launch: Launch) -> Backend:
     return Command(launch)
-
-
-def _take_usage(path: Path) -> Usage:
-    """What the command reported. A value that is no amount is left out, so a price is then unknown and not zero."""
-    try:
-        with path.open("rb") as file:
-            path.unlink()
-            report: dict[str, object] = {**json.loads(file.read(MAX_USAGE_BYTES))}
-    except (OSError, ValueError, TypeError, RecursionError):
-        return Usage()
-    amounts = {
-        key: value
-        for key, value in report.items()
-        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e15
-    }
-    return Usage(
-        input_tokens=int(amounts.get("input_tokens", 0)),
-        output_tokens=int(amounts.get("output_tokens", 0)),
-        cache_read_tokens=int(amounts.get("cache_read_tokens", 0)),
-        cost_usd=amounts.get("cost_usd"),
-    )

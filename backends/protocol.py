@@ -42,6 +42,8 @@ class Prompt:
     budget_usd: float | None = None
     keep: Callable[["Answer"], None] = lambda _: None
     """A backend that has more to do once it knows a good answer passes it here first, so that a kill cannot lose it."""
+    lease: str = ""
+    """Names this try of the turn, in what a backend leaves on disk."""
 
 
 @dataclass(frozen=True)

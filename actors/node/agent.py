@@ -156,13 +156,13 @@ class Agent(NodeActor):
             watch.note(f"\n=== {heading}: prompt ===\n{running.safe(text)}\n=== output ===\n")
             watch.start(backend.close)
             variables = {"CALLBOARD_STEP": turn.step, "CALLBOARD_TASK": turn.task}
-            answer = backend.turn(Prompt(text, variables, running.lease.budget_usd, keep), watch)
+            answer = backend.turn(Prompt(text, variables, running.lease.budget_usd, keep, running.lease.id), watch)
             if answer.fault and watch.timeout:
                 answer = replace(answer, fault=watch.timeout[0], text=watch.timeout[1])
             if not answer.fault:
                 keep(answer)
                 watch.heard()
-            elif answer.fault == "conversation":
+            elif answer.fault in ("conversation", "full") or _unheard(watch, answer):
                 watch.forget()
         finally:
             watch.close()
@@ -189,6 +189,11 @@ class Agent(NodeActor):
 def _turn(running: RunningJob) -> Turn:
     assert isinstance(running.job, Turn)
     return running.job
+
+
+def _unheard(watch: Watch, answer: Answer) -> bool:
+    """A provider has refused a conversation's first prompt. Resuming it would add a copy of that with each try."""
+    return answer.fault in ("server", "rate_limit") and not watch.conversation.heard
 
 
 def _result(running: RunningJob, answer: Answer) -> Result:

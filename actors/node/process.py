@@ -23,6 +23,7 @@ from ...processes import sweep
 from ...sandbox import temporary
 from ...workspace.pool import Pool
 from .agent import Agent, Rest
+from .reports import Reports
 from .running import CANCELLED, RunningJob
 from .store import NodeStore
 from .worktrees import RunCheck, Source, WorktreeManager
@@ -51,13 +52,17 @@ class Node:
         self._lock = (folder / "node.lock").open("w")
         fcntl.flock(self._lock, fcntl.LOCK_EX)  # an earlier node may still be ending its turns
         sweep(folder / "processes")
-        self.name, self.slots = name, slots
+        self._reports = Reports(folder / "scratch")
+        self.name = name
+        self.slots = slots
         self.jobs: dict[str, RunningJob] = {}
         """Until the hub has journalled their results."""
-        self._boot, self._backends = os.urandom(6).hex(), installed(os.environ)
+        self._boot = os.urandom(6).hex()
+        self._backends = installed(os.environ)
         self._seen: deque[str] = deque(maxlen=REMEMBERED_LEASES)
         self._closing = threading.Event()
-        self._store, self._pool = NodeStore(folder), Pool(repo, folder / "worktrees", folder / "processes")
+        self._store = NodeStore(folder)
+        self._pool = Pool(repo, folder / "worktrees", folder / "processes")
         self._manager = WorktreeManager.start(self._pool, source)
         self._agents: dict[str, tuple[pykka.ActorRef[Any], str]] = {}
         """By seat, each with the run that it last worked in."""
@@ -83,6 +88,7 @@ class Node:
             slots=self.slots,
             backends=self._backends,
             release=RELEASE,
+            reported=self._reports.read(self.jobs),
         )
 
     def heard(self, message: Message) -> None:
@@ -98,6 +104,8 @@ class Node:
                 self.post(Finished(node=self.name, lease=message.lease, result=CANCELLED))
             case Permitted() if running := self.jobs.get(message.lease):
                 self._agent(running).tell(message)
+            case Ok():  # the hub has journalled a heartbeat
+                self._reports.drop_inherited()
             case Stock():
                 self._manager.tell(message)
             case Vacate():

@@ -68,6 +68,7 @@ class RemoteNode(Node):
                 raise CallboardError(f"{other_release(message.text)} Install the same on both.")
             case Ok():
                 self._note_answer()
+                super().heard(message)
             case Refused():
                 raise CallboardError(message.reason)
             case Lease() if self._in_use(message.job.seat):

@@ -1,12 +1,13 @@
 """Providers' errors are told apart, and programs that misbehave end in a fault."""
 
+import json
 import os
 import sys
 import time
 
 import pytest
 
-from callboard.backends.faults import classify
+from callboard.backends.faults import classify, exited
 from callboard.config import BackendSettings
 from support import programs
 from support.conversations import Conversation
@@ -24,14 +25,21 @@ def talk(tmp_path):
     [
         ("Not logged in · Please run /login", None, "login"),
         ("API key not valid. Please pass a valid API key.", 400, "login"),
-        ("Credit balance is too low", 400, "login"),
-        ("You exceeded your current quota, please check your plan and billing details.", 429, "login"),
+        ("Credit balance is too low", 400, "quota"),
+        ("You have reached your specified API usage limits. You will regain access on 2027-02-01.", 400, "quota"),
+        ("This request would exceed your organization's monthly spend limit", 429, "quota"),
+        ("Quota exceeded for metric: requests, limit: 0. Please retry in 21s.", 429, "quota"),
+        ("To use Codex with your ChatGPT plan, upgrade to Plus", 429, "quota"),
+        ('{"error": {"type": "insufficient_quota", "message": "No."}}', 429, "quota"),
+        ("You've hit your usage limit. Upgrade to Pro or try again in 2 hours.", 429, "rate_limit"),
+        ("You exceeded your current quota, please check your plan and billing details.", 429, "quota"),
         ("Please check your plan and billing details. Please retry in 21.5s.", 429, "rate_limit"),
         ("Rate limit reached for this API key", None, "rate_limit"),
         ('{"error": {"code": 503, "message": "try later"}}', None, "server"),
         ("Overloaded", 529, "server"),
         ("Unable to connect to API (ECONNREFUSED)", None, "server"),
-        ("prompt is too long: 250401 tokens", 400, "error"),
+        ("prompt is too long: 250401 tokens", 400, "full"),
+        ("Your input exceeds the context window of this model.", None, "full"),
         ("model not found", 404, "error"),
     ],
 )
@@ -43,6 +51,32 @@ def test_a_fault_is_known_by_its_status_or_its_words(talk, message, status, faul
 def test_a_rate_limit_lifts_when_its_message_says(talk, words, seconds):
     before = time.time()
     assert before + seconds <= classify(talk.launch, f"Try again {words}.", 429).retry_at <= time.time() + seconds
+
+
+def test_a_usage_limit_whose_end_the_program_names_is_waited_for(talk):
+    assert classify(talk.launch, "You've hit your limit", 429, time.time() + 3600).fault == "rate_limit"
+
+
+@pytest.mark.parametrize(
+    ("last_words", "fault"),
+    [
+        ("API Error: 529 Overloaded", "server"),
+        ("litellm.RateLimitError: Too many requests", "rate_limit"),
+        ("Usage limit reached", "quota"),
+        ("Prompt is too long", "full"),
+        ("FAILED test_connect - timed out with HTTP 503", "error"),
+        ("API Error: 529\nIt is back.\nWorking.\nKeyError: 'name'", "error"),
+    ],
+)
+def test_only_a_providers_words_at_a_commands_end_name_its_fault(talk, last_words, fault):
+    assert exited(talk.launch, 1, last_words).fault == fault
+
+
+def test_claude_code_is_alive_while_it_compacts(talk, tmp_path):
+    compacting = json.dumps({"type": "system", "subtype": "status", "status": "compacting"})
+    talk.open(settings=BackendSettings(program=scripted(tmp_path, f"read _; echo '{compacting}'")))
+    talk.turn()
+    assert talk.heard.said == [""]
 
 
 def scripted(tmp_path, body):

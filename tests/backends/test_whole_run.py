@@ -42,8 +42,8 @@ def model(project):
         yield scripted
 
 
-def cast(project, lead, worker, reviewer):
-    tables = [programs.settings_table(name) for name in {lead, worker, reviewer}]
+def cast(project, lead, worker, reviewer, more=""):
+    tables = [more, *(programs.settings_table(name) for name in {lead, worker, reviewer})]
     for (agent, words), name in zip(PARTS.items(), (lead, worker, reviewer), strict=True):
         tables.append(f'[agents.{agent}]\nbackend = "{name}"\ninstructions = "{words}"\n')
     project.commit(
@@ -110,3 +110,48 @@ def test_a_command_that_nobody_permits_is_not_run_and_is_reported(project, model
     run = project.call("run", "Greet the world", "--yes", "--json").exits(0)
     assert "unasked.txt" not in project.landed()
     assert [event["approved"] for event in run.events("approval:decided") if event["action"] == "permission"] == [False]
+
+
+def failing_worker(failures):
+    """The worker's model fails like this once its file is written, and then goes on."""
+
+    def script(ask):
+        if PARTS["backend-dev"] not in ask.body:
+            return Say("VERDICT: PASS")
+        if not written:
+            written.append(True)
+            return Write("greeting.txt", "Hello, world\n")
+        return next(failures, Say("SUMMARY: Wrote the greeting"))
+
+    written = []
+    return script
+
+
+def test_an_outage_and_a_full_conversation_use_no_retries_and_lose_no_work(project, model):
+    cast(project, "claude", "claude", "claude", "[limits]\nmax_retries = 0\n")
+    too_long = Fail(400, message="prompt is too long: 250401 tokens > 200000 maximum")
+    worker = failing_worker(iter([Fail(529)] * 3))
+
+    def script(ask):
+        resumed_after_the_outage = "Overloaded" in ask.body
+        return too_long if resumed_after_the_outage else worker(ask)
+
+    model.script = script
+    run = project.run_plan(TASKS).exits(0)
+    assert [event["cause"] for event in run.events("task:retrying")] == ["server", "full"]
+    assert project.text("greeting.txt") == "Hello, world\n"
+    last = [ask for ask in model.asks if PARTS["backend-dev"] in ask.body][-1]
+    assert TASKS[0]["task"] in last.body and "Overloaded" not in last.body
+
+
+def test_a_429_that_will_not_lift_moves_the_work_so_far_to_the_fallback(project, model):
+    cast(project, "claude", "claude", "claude", programs.settings_table("codex"))
+    settings = project.text("callboard.toml").replace("[backends.claude]\n", '[backends.claude]\nfallback = "codex"\n')
+    project.commit({"callboard.toml": settings})
+    model.script = failing_worker(iter([Fail(429, message="This would exceed your monthly spend limit")] * 3))
+    run = project.run_plan(TASKS).exits(0)
+    assert [event["cause"] for event in run.events("task:retrying")] == ["fallback"]
+    assert project.text("greeting.txt") == "Hello, world\n"
+    assert [ask.api for ask in model.asks[:5]] == ["Anthropic"] * 4 + ["Responses"] and model.asks[
+        -1
+    ].api == "Responses"

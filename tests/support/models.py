@@ -40,6 +40,8 @@ class Shell:
 class Fail:
     status: int
     retry_after: int | None = None
+    message: str | None = None
+    """In place of the usual words for this status."""
 
 
 @dataclass(frozen=True)
@@ -242,9 +244,11 @@ class Chat:
 
 APIS = {"/messages": Anthropic(), "/responses": Responses(), ":streamGenerateContent": Google(), "/completions": Chat()}
 ERRORS = {
+    400: ("invalid_request_error", "INVALID_ARGUMENT", "bad request"),
     401: ("authentication_error", "UNAUTHENTICATED", "invalid api key"),
     429: ("rate_limit_error", "RESOURCE_EXHAUSTED", "rate limit exceeded"),
     500: ("api_error", "INTERNAL", "internal server error"),
+    529: ("overloaded_error", "UNAVAILABLE", "Overloaded"),
 }
 
 
@@ -281,7 +285,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.model.closed.wait()
         elif isinstance(move, Fail):
             kind, status, message = ERRORS[move.status]
-            error = {"type": kind, "code": move.status, "status": status, "message": message}
+            error = {"type": kind, "code": move.status, "status": status, "message": move.message or message}
             headers = {"Retry-After": str(move.retry_after)} if move.retry_after else {}
             self.answer(move.status, "application/json", json.dumps({"type": "error", "error": error}), headers)
         else:

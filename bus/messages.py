@@ -385,6 +385,10 @@ class Candidate(Value):
     check: bool = True
     seconds: float = 0.0
     """How long its own check took."""
+    by_hand: bool = False
+    """A person put this commit on the run branch. It keeps its author and its message."""
+    refused_before: bool = False
+    """Its author has had a turn on a hook's refusal already."""
 
 
 class Rebuild(Message):

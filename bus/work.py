@@ -254,6 +254,10 @@ class Brief(Value):
     """How it did on the work that is to be judged. None if it has not run on that."""
     notes: tuple[Note, ...] = ()
     attachments: tuple[str, ...] = ()
+    commits: tuple[str, ...] = ()
+    """The subjects of recent commits, which show the repository's convention."""
+    commit_rules: str | None = None
+    """The file that holds the project's rules for commit messages."""
     diff: str = ""
     wrap_up: bool = False
     """The lead may assign nothing more."""

@@ -111,6 +111,7 @@ class Settings(Table):
         default=None, description="What serves the remote, where its host's name does not say."
     )
     checks: dict[Name, CheckSettings] = {}
+    signoff: bool | None = Field(default=None, description="Adds your Signed-off-by; default: git's format.signOff.")
     backends: dict[Name, BackendSettings] = {}
     agents: dict[Name, AgentSettings] = {}
     areas: dict[Name, AreaSettings] = {}

@@ -18,14 +18,18 @@ LOOK_SECONDS = 0.2
 
 
 def stack_order(places: Places, order: messages.Stack, env: Mapping[str, str]) -> messages.Stacked:
-    settings, secrets = order.settings, secret_values(env)
+    settings = order.settings
+    secrets = secret_values(env)
     copies = read_copies(places.root, settings.copy_files)
     tooling = Tooling.of(settings, copies, env, secrets)
-    entries = [Entry(each.base, each.commit, each.message) for each in order.candidates]
+    entries = [
+        Entry(each.base, each.commit, each.message, each.by_hand, each.refused_before) for each in order.candidates
+    ]
     stacker = Stacker(places.root, env, places.folder / "scratch", places.folder / "processes")
     with _until_stopped(places, order.run) as cancel:
-        stack = stacker.stack(order.onto, entries, tooling, cancel)
-    parent, merged = order.onto, list[messages.Merged]()
+        stack = stacker.stack(order.onto, entries, tooling, cancel, branch=order.branch, signoff=settings.signoff)
+    parent = order.onto
+    merged: list[messages.Merged] = []
     for candidate, stacked in zip(order.candidates, stack.commits, strict=False):
         merged.append(messages.Merged(task=candidate.task, parent=parent, commit=stacked.commit, tree=stacked.tree))
         parent = stacked.commit
@@ -43,14 +47,15 @@ def stack_order(places: Places, order: messages.Stack, env: Mapping[str, str]) -
 @contextmanager
 def _until_stopped(places: Places, run: str) -> Generator[Cancel]:
     """A commit hook may be slow, and this mailbox hears nothing meanwhile, so the journal is watched for a stop."""
-    cancel, done = Cancel(), threading.Event()
+    cancel = Cancel()
+    done = threading.Event()
 
     def watch() -> None:
         while not done.wait(LOOK_SECONDS):
             with closing(Reader(places.journal)) as reader:
                 if load_run(reader, run, ("started", "outcome")).outcome == "stopped":
-                    return cancel.set()
-        return None
+                    cancel.set()
+                    return
 
     threading.Thread(target=watch, name="hooks", daemon=True).start()
     try:

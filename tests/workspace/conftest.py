@@ -94,9 +94,9 @@ class Repo:
         worktree.begin("check", change.commit, self.env, writes=False)
         return change, run_check(worktree, tooling)
 
-    def stack(self, *changes, onto=None, run="r1", tooling=None):
+    def stack(self, *changes, onto=None, run="r1", tooling=None, **options):
         entries = [Entry(c.base, c.commit, f"Task {n}\n\nCallboard-Run: {run}") for n, c in enumerate(changes)]
-        return self.stacker.stack(onto or self.head(), entries, tooling or self.tooling())
+        return self.stacker.stack(onto or self.head(), entries, tooling or self.tooling(), **options)
 
     def ready(self, *edits, run="r1"):
         """The base and the tip of a stack that could land."""

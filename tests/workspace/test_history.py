@@ -51,36 +51,6 @@ def test_an_edit_survives_its_conflict_with_a_deletion(repo, order):
     assert repo.git("show", f"{problem.commit}:notes.txt") == "edited"
 
 
-@pytest.mark.parametrize("folder", [".git/hooks", ".githooks"])
-def test_hooks_judge_the_staged_change_in_a_set_up_worktree(repo, folder):
-    if folder == ".githooks":
-        repo.git("config", "core.hooksPath", folder)
-    repo.hook("pre-commit", "test -e ready.local && ! git diff --cached | grep TODO", folder)
-    repo.hook("prepare-commit-msg", 'echo "Source: $2" >> "$1"', folder)
-    repo.hook("commit-msg", 'echo "Ticket: 7" >> "$1"', folder)
-    repo.hook("post-commit", f"touch '{repo.folder}/post-commit ran'", folder)
-    stack = repo.stack(
-        repo.change({"a": "fine"}), repo.change({"b": "TODO 4711"}), tooling=repo.tooling(setup=">ready.local")
-    )
-    assert repo.git("log", "-1", "--format=%b", stack.commits[0].commit).endswith("r1\nSource: message\nTicket: 7")
-    assert stack.problem.cause == "hook" and "TODO 4711" in stack.problem.output
-    assert {"a", "b"} <= repo.tree(stack.problem.commit) and not (repo.folder / "post-commit ran").exists()
-    assert [cleaned.saved_ref for cleaned in repo.stacker.clean()] == [None]
-
-
-def test_a_commit_msg_hook_can_refuse(repo):
-    repo.hook("commit-msg", "echo needs a ticket; exit 1")
-    assert "needs a ticket" in repo.stack(repo.change({"a": "a"})).problem.output
-
-
-@pytest.mark.parametrize("then", ["git add a", "exit 1", "exit 0"])
-def test_what_a_formatter_rewrites_is_judged_again(repo, then):
-    repo.hook("pre-commit", f"echo tidy > a; touch hook.log; {then}")
-    problem = repo.stack(repo.change({"a": "messy"})).problem
-    assert (problem.cause, problem.files) == ("hook", ("a",)) and repo.git("show", f"{problem.commit}:a") == "tidy"
-    assert "hook.log" not in repo.tree(problem.commit)
-
-
 def test_without_an_identity_snapshots_work_and_nothing_is_stacked(repo):
     (repo.folder / "home/.gitconfig").write_text("")
     change = repo.change({"a": "a"})

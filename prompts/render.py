@@ -19,6 +19,7 @@ _TEMPLATES = Path(__file__).with_name("templates")
 _COMMON = (
     *("identity", "lead-context", "delegation-prefix", "delegation-hint", "project", "leader-create"),
     *("worker-context", "assignment", "worker-initial", "worker-reviewer-initial", "results", "leader-result"),
+    *("report-format", "attachments", "notes", "check-result", "check-baseline", "check-evidence"),
 )
 
 

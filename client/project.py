@@ -10,7 +10,16 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..bus.events import LogAppend
 from ..bus.views import RunView
 from ..bus.work import Action, Hire, Role
-from ..config import BUILT_IN_BACKENDS, PROMPTS_FOLDER, SETTINGS_FILE, Settings, load_settings, suggestion
+from ..config import (
+    BUILT_IN_BACKENDS,
+    PROMPTS_FOLDER,
+    SETTINGS_FILE,
+    Settings,
+    load_settings,
+    parse_settings,
+    personal_file,
+    suggestion,
+)
 from ..errors import BadInput, CallboardError
 from ..launch import Launcher
 from ..places import log_path
@@ -65,7 +74,7 @@ class Project:
         self.root = launcher.places.root
 
     def settings(self) -> Settings:
-        return load_settings(self.root)
+        return load_settings(self.root, self._env)
 
     # Work
 
@@ -284,7 +293,7 @@ class Project:
             raise BadInput(f'There is no area "{headline(key)}".{suggestion(key, known)}')
         refuse_agents(self._env, self._launcher)
         for setting, value in values.items():
-            edit_settings(self.root, ("areas", key, setting), value)
+            edit_settings(self.root, ("areas", key, setting), value, self._env)
         return self.settings()
 
     def init(self) -> dict[str, str]:
@@ -304,6 +313,10 @@ class Project:
         if len(commands.checks) > 1 or any(each.junit for each in commands.checks):
             # As one written command, they would no longer be judged test by test.
             lines["check"] = f"# {lines['check']}"
+        # The new file lies over the personal one, and must not undo a choice made there.
+        if chosen := parse_settings("", personal_file(self._env)).backend:
+            found["backend"] = chosen
+            lines["backend"] = f"# backend = {string(chosen).as_string()}"
         text = _STARTER.format(**lines, cap=defaults.area("team").max_parallel, budget=defaults.limits.budget_usd)
         if not _create(self.root / SETTINGS_FILE, text):
             raise CallboardError(f"{SETTINGS_FILE} exists already, and is left as it is. Edit it, or remove it first.")

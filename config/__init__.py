@@ -1,7 +1,7 @@
 """Every setting, default and limit."""
 
 from .checks import CheckSettings
-from .loading import PROMPTS_FOLDER, SETTINGS_FILE, load_settings, parse_settings
+from .loading import PROMPTS_FOLDER, SETTINGS_FILE, load_settings, parse_settings, personal_file
 from .sandbox import SandboxSettings
 from .settings import (
     BUILT_IN_BACKENDS,
@@ -51,6 +51,7 @@ __all__ = [
     "Table",
     "load_settings",
     "parse_settings",
+    "personal_file",
     "read_text",
     "suggestion",
     "within",

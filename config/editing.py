@@ -2,21 +2,29 @@
 
 import os
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
 from ..errors import CallboardError
-from .loading import SETTINGS_FILE, parse_settings
+from .loading import SETTINGS_FILE, own_list, parse_settings, personal_file
 from .sizes import MAX_SETTINGS_BYTES, read_text
 
 
-def edit_settings(root: Path, path: tuple[str, ...], value: object) -> None:
-    """A `value` of None removes the key."""
+def allow_command(root: Path, command: str) -> None:
+    """The personal file's commands are not copied into a file that the whole team shares."""
+    file = root / SETTINGS_FILE
+    text = read_text(file, MAX_SETTINGS_BYTES) if file.exists() else ""
+    edit_settings(root, ("allow",), [*own_list(text, "allow"), command])
+
+
+def edit_settings(root: Path, path: tuple[str, ...], value: object, env: Mapping[str, str] = os.environ) -> None:
+    """Edits the repository's file, never the personal one. A `value` of None removes the key."""
     file = (root / SETTINGS_FILE).resolve()
     text = read_text(file, MAX_SETTINGS_BYTES) if file.exists() else ""
-    parse_settings(text)
+    parse_settings(text, personal_file(env))
     table: Any = (document := tomlkit.parse(text))
     for depth, name in enumerate(path, 1):
         key = next((key for key in table if key.strip().lower() == name), name)
@@ -29,7 +37,7 @@ def edit_settings(root: Path, path: tuple[str, ...], value: object) -> None:
         else:
             table = table.setdefault(key, tomlkit.table(is_super_table=depth < len(path) - 1))
     edited = document.as_string()
-    parse_settings(edited)
+    parse_settings(edited, personal_file(env))
     draft = file.with_name(f".{file.name}.new")
     try:
         draft.write_text(edited, "utf-8", newline="\r\n" if text and b"\r\n" in file.read_bytes() else "\n")

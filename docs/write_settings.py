@@ -15,6 +15,10 @@ HEAD = """# Settings
 run starts or resumes, committed or not. An unknown key is an error that names the nearest known one. Keys and names may
 be in any letter case. An agent's change to this file lands only if you approve it.
 
+Settings of your own, for every repository, go in `~/.config/callboard/callboard.toml`. On macOS the folder is
+`~/Library/Application Support/callboard`, and `XDG_CONFIG_HOME` moves it. Where both files set a key, the repository's
+wins, except that the lists `allow` and those in `[sandbox]` add up. An approval edits only the repository's file.
+
 ```toml
 backend = "claude"
 check = "pytest -q"

@@ -3,10 +3,12 @@
 import traceback
 from collections.abc import Collection, Generator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from jinja2 import Environment, TemplateError, TemplateSyntaxError, meta, nodes
 
-from ..bus.work import Assignment, Brief, Module, ModuleMap, Role, Teammate
+from ..bus.checks import CheckResult
+from ..bus.work import Assignment, Brief, Module, ModuleMap, Note, Role, Teammate
 from ..config import PROMPTS_FOLDER, suggestion
 from ..errors import BadInput
 
@@ -65,6 +67,8 @@ def _example() -> Brief:
     some = ("text",)
     mate = Teammate(agent="text", task="text", title="text", state="text", summary="text", files=some, exports=some)
     module = Module(name="text", responsibility="text", stack="text", paths=some, depends_on=some)
+    checked = CheckResult(passed=True, command="text", output="text", excused=some)
+    texts: dict[str, Any] = {name: "text" for name, field in Brief.model_fields.items() if field.annotation is str}
     return Brief(
         task=Assignment(agent="text", task="text", id="text", why="text", needs=some, files=some, exports=some),
         roster=(Role(name="text", description="text", instructions="text"),),
@@ -76,4 +80,11 @@ def _example() -> Brief:
         preferences=some,
         conflicts=some,
         warnings=some,
-    ).but(**{name: "text" for name, field in Brief.model_fields.items() if field.annotation is str})
+        baseline=checked,
+        checked=checked,
+        notes=(Note(agent="text", text="text", task="text"),),
+        attachments=some,
+        commits=some,
+        commit_rules="text",
+        **texts,
+    )

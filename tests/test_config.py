@@ -1,7 +1,7 @@
 import pytest
 
 from callboard.config import load_settings, parse_settings
-from callboard.config.editing import edit_settings
+from callboard.config.editing import allow_command, edit_settings
 from callboard.errors import BadInput
 
 CLEAN = 'check = "pytest -k café"\ngates = ["review", "qa"]\n\n[areas.dev]\nmax_parallel = 3\n'
@@ -44,3 +44,37 @@ def test_an_edit_keeps_comments_and_line_endings_and_a_bad_one_changes_nothing(t
     with pytest.raises(BadInput):
         edit_settings(tmp_path, ("areas", "dev", "max_parallel"), 0)
     assert file.read_bytes() == edited
+
+
+def personal(folder, text):
+    (file := folder / ".config/callboard/callboard.toml").parent.mkdir(parents=True)
+    file.write_text(text)
+    return file
+
+
+def test_the_repositorys_settings_lie_over_the_personal_ones(tmp_path):
+    mine = 'backend = "mine"\ncheck = "x"\ngates = ["qa"]\nallow = ["a"]\n[backends.Mine]\ncommand = ["m"]\n'
+    personal(tmp_path, f'{mine}[backends.other]\ncommand = ["o"]\n[limits]\nmax_depth = 2\nmax_retries = 7')
+    ours = (
+        'gates = []\nallow = ["b"]\n[checks.web]\ncommand = "y"\n[backends.other]\nacp = ["p"]\n[limits]\nMAX_DEPTH = 3'
+    )
+    (tmp_path / "callboard.toml").write_text(ours)
+    settings = load_settings(tmp_path, {"XDG_CONFIG_HOME": str(tmp_path / ".config")})
+    assert (settings.backend, settings.check, settings.gates, settings.allow) == ("mine", None, (), ("a", "b"))
+    assert (settings.limits.max_depth, settings.limits.max_retries, settings.backends["other"].command) == (3, 7, ())
+
+
+@pytest.mark.parametrize("text", ["chek = 1", "check = ", "[limits]\nmax_depth = 0"])
+def test_a_fault_in_the_personal_file_names_that_file(tmp_path, text):
+    file = personal(tmp_path, text)
+    with pytest.raises(BadInput, match=f"^{file}: "):
+        load_settings(tmp_path, {"XDG_CONFIG_HOME": str(tmp_path / ".config")})
+
+
+def test_an_approval_copies_nothing_personal_into_the_repository(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / ".config"))
+    file = personal(tmp_path, text := 'allow = ["private"]\n[backends.mine]\ncommand = ["m"]')
+    (tmp_path / "callboard.toml").write_text('backend = "mine"\n')
+    allow_command(tmp_path, "make")
+    assert (tmp_path / "callboard.toml").read_text() == 'backend = "mine"\nallow = ["make"]\n'
+    assert file.read_text() == text

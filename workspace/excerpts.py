@@ -152,10 +152,9 @@ def _read(file: IO[bytes], patch: Patch) -> str:
 
 def _listing(patches: list[Patch], room: int) -> list[str]:
     """Files that are shown whole name themselves. Where even the others' names don't fit, their folders stand in."""
-    entries = [patch.entry for patch in patches]
-    if sum(len(entry) + 1 for entry in entries) <= room:
-        return entries
-    entries = []
+    if sum(len(patch.entry) + 1 for patch in patches) <= room:
+        return [patch.entry for patch in patches]
+    entries: list[str] = []
     unnamed: Counter[str] = Counter()
     left = room - min(room // 2, 2000)
     for patch in (patch for patch in patches if patch.shown < patch.size):

@@ -45,10 +45,10 @@ class Recorder(Reading):
             decisions = [event for event in latest if isinstance(event, ApprovalDecided)]
             proposal = notice(decisions, settings.area(action.area), time.time())
             return [Post(APPROVALS, Propose(action=proposal))] if proposal else []
-        from ...config.editing import edit_settings
+        from ...config.editing import allow_command, edit_settings
 
         if action.type == "raise_max_parallel" and action.amount > settings.area(action.area).max_parallel:
             edit_settings(root, ("areas", action.area, "max_parallel"), int(action.amount))
         elif decided.always and action.command not in settings.allow:
-            edit_settings(root, ("allow",), [*settings.allow, action.command])
+            allow_command(root, action.command)
         return []

@@ -5,6 +5,7 @@ from ...bus.work import RunConfig
 from ...config import BackendSettings
 from ...prompts.catalogue import role
 from ...prompts.render import render
+from ...workspace.convention import recent_subjects, rules_file
 from ...workspace.excerpts import excerpt
 from ...workspace.git import Git
 from ...workspace.worktree import Worktree
@@ -13,14 +14,15 @@ from .store import Conversation
 
 DIFF_CHARACTERS = {"review": 120_000, "validate": 30_000}
 
+_latest_subjects: dict[str, tuple[str, ...]] = {}
+
 
 def compose(running: RunningJob, turn: Turn, worktree: Worktree, conversation: Conversation) -> str:
-    config, settings = running.lease.config, running.lease.config.settings
-    own, hire, most = (
-        settings.agent(turn.agent, turn.role),
-        config.hires.get(turn.agent),
-        DIFF_CHARACTERS.get(turn.step),
-    )
+    config = running.lease.config
+    settings = config.settings
+    own = settings.agent(turn.agent, turn.role)
+    hire = config.hires.get(turn.agent)
+    most = DIFF_CHARACTERS.get(turn.step)
     git = Git(worktree.site.repo, worktree.env or {})
     brief = turn.brief.but(
         agent=turn.agent,
@@ -32,6 +34,8 @@ def compose(running: RunningJob, turn: Turn, worktree: Worktree, conversation: C
         diff=excerpt(git, turn.base, turn.commit, most) if most and turn.base != turn.commit else "",
     )
     resumed = bool(conversation.memo and conversation.heard)
+    if turn.step in ("work", "fix", "resolve") and not resumed:
+        brief = brief.but(commits=_subjects(git, turn), commit_rules=rules_file(worktree.path))
     told = resumed and conversation.heard == turn.id and bool(running.lease.error)
     parts = [] if told else [render(turn.template, brief, resumed=resumed, overrides=config.overrides)]
     if running.lease.error:
@@ -39,6 +43,15 @@ def compose(running: RunningJob, turn: Turn, worktree: Worktree, conversation: C
             render("turn-retry", brief.but(feedback=running.lease.error), resumed=True, overrides=config.overrides)
         )
     return "\n".join(parts)
+
+
+def _subjects(git: Git, turn: Turn) -> tuple[str, ...]:
+    """Git is asked once for all the turns of a run."""
+    if (subjects := _latest_subjects.get(turn.run)) is None:
+        subjects = recent_subjects(git, turn.base or turn.commit)
+        _latest_subjects.clear()
+        _latest_subjects[turn.run] = subjects
+    return subjects
 
 
 def choose_model(config: RunConfig, turn: Turn, backend: BackendSettings) -> str:

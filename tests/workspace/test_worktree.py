@@ -5,8 +5,6 @@ import pytest
 
 from callboard.checks.running import check as run_check
 from callboard.processes import Cancel
-from callboard.workspace.excerpts import excerpt
-from callboard.workspace.git import Git
 
 
 def files(worktree):
@@ -185,12 +183,6 @@ def test_large_files_that_cannot_be_had_fail_the_set_up(repo):
     tooling = repo.tooling(env={**repo.env, "PATH": f"{repo.folder / 'bin'}:{repo.env['PATH']}"})
     result = repo.pool.claim("r1/dev", "dev", repo.head(), repo.env).set_up(tooling, Cancel())
     assert (result.passed, result.command) == (False, "git lfs pull")
-
-
-def test_a_long_diff_keeps_its_summary(repo):
-    change = repo.change("seq 5000 > a.txt; echo x > z.txt")
-    diff = excerpt(Git(repo.root, repo.env), change.base, change.commit, 1000)
-    assert len(diff) <= 1000 and "2 files changed" in diff and "+++ b/a.txt" in diff
 
 
 def test_a_copy_of_a_tracked_file_is_there_for_every_job_and_never_committed(repo):

@@ -15,6 +15,7 @@ LAYERS = [
     {"console", "observers", "ray_nodes"},
     {"client"},
     {"actors"},
+    {"forges"},
     {"checks"},
     {"rules", "backends", "workspace", "prompts"},
     {"bus", "detection", "launch", "sandbox"},

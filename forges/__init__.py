@@ -1,0 +1,1 @@
+"""Forges: the servers that hold a repository's issues and pull requests."""

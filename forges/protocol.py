@@ -1,0 +1,63 @@
+"""What Callboard needs of a forge. Each call may raise `ForgeError`."""
+
+from typing import NamedTuple, Protocol
+
+from ..bus.forge import Failure, Issue, PullRequest, Thread
+from ..errors import CallboardError
+
+MAX_BODY_CHARACTERS = 65_000
+"""GitHub refuses a body of more than 65,536."""
+MAX_LOG_CHARACTERS = 12_000
+
+
+class ForgeError(CallboardError):
+    def __init__(self, text: str, status: int | None = None) -> None:
+        super().__init__(text)
+        self.status = status
+
+
+class Unavailable(ForgeError):
+    """The forge is down, out of reach or over its rate limit. The same call may work later."""
+
+
+class Proposal(NamedTuple):
+    branch: str
+    base: str
+    title: str
+    body: str
+
+
+class Forge(Protocol):
+    def check(self) -> None:
+        """Raises unless the repository can be reached with the user's login."""
+        ...
+
+    def issue(self, number: int) -> Issue: ...
+
+    def labelled(self, label: str) -> dict[int, str]:
+        """The open issues that carry the label, oldest first, each with the time of its last change."""
+        ...
+
+    def labeller(self, number: int, label: str) -> str | None:
+        """Who last put the label on the issue."""
+        ...
+
+    def can_write(self, user: str) -> bool: ...
+
+    def propose(self, proposal: Proposal) -> str:
+        """Opens a pull request, or updates the branch's open one, and returns its address."""
+        ...
+
+    def pull_request(self, number: int) -> PullRequest: ...
+
+    def threads(self, number: int) -> list[Thread]:
+        """The unresolved conversations of a pull request."""
+        ...
+
+    def failures(self, number: int, commit: str) -> list[Failure]:
+        """What has failed in CI on this commit of the pull request."""
+        ...
+
+    def reply(self, number: int, to: str, text: str) -> None:
+        """Answers in the thread whose `reply_to` is `to`."""
+        ...

@@ -1,4 +1,4 @@
-"""The hub's TCP socket: encrypted, open only to invited keys, and shut to a revoked one in both directions."""
+"""The hub's TCP socket: encrypted, open only to invited keys, and shut both ways to a revoked or expired one."""
 
 import contextlib
 import socket
@@ -14,7 +14,7 @@ from .keys import Key, Keyring, split_address
 from .listener import MOST_AT_ONCE, Listener, Principal
 from .requests import Refused
 
-REVOKED = Refused(reason="The hub has revoked this invite. Ask for a new one.")
+SHUT_OUT = Refused(reason="The hub has revoked this invite, or it has expired. Ask for a new one.")
 ROUTE_SECONDS = 300
 """A route that has been silent for this long is forgotten. A peer asks again for whatever it misses."""
 EVERY_INTERFACE = ("0.0.0.0", "*", "[::]")
@@ -60,7 +60,7 @@ class CurveListener(Listener):
 
     def _valid(self, public: str) -> Key | None:
         key = self._keyring.keys().get(public)
-        return None if key is None or key.revoked else key
+        return key if key and key.state == "valid" else None
 
     def receive(self) -> Iterator[tuple[bytes, Principal, bytes]]:
         if time.monotonic() - self._aged > ROUTE_SECONDS:
@@ -77,7 +77,7 @@ class CurveListener(Listener):
 
     def send(self, route: bytes, frames: list[bytes]) -> None:
         if public := self._routes.get(route) or self._older_routes.get(route):
-            super().send(route, frames if self._valid(public) else [encode("", REVOKED)])
+            super().send(route, frames if self._valid(public) else [encode("", SHUT_OUT)])
 
     def close(self) -> None:
         super().close()

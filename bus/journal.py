@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Collection, Generator, Iterable
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -191,6 +191,7 @@ class Journal(Reader):
             self.db.execute("DELETE FROM replies WHERE time < ?", (time.time() - REPLY_SECONDS,))
         self.db.isolation_level = "DEFERRED"
         self.seq = self.last_seq()
+        self._forgotten = False
         self._entries: dict[tuple[str, str, object], bytes] = {}
         """State that is yet to be written. Of many steps in one commit, only the last value counts."""
 
@@ -207,6 +208,8 @@ class Journal(Reader):
     def commit(self) -> None:
         self._flush()
         self.db.commit()
+        if self._forgotten:
+            self._erase()
 
     def _flush(self) -> None:
         if self._entries:
@@ -255,8 +258,22 @@ class Journal(Reader):
         self.db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", (self.seq, event.run, event.type, data))
 
     def forget(self, run: str) -> None:
-        """Removes a run's events, and the state of its actors."""
+        """Removes a run's events and decided actions, and the state and letters of its actors."""
         self._flush()
         self.db.execute("DELETE FROM events WHERE run = ?", (run,))
         for pattern in (f"run/{run}", f"lead/{run}/*", f"gate/{run}/*"):
             self.db.execute("DELETE FROM state WHERE actor GLOB ?", (pattern,))
+            self.db.execute("DELETE FROM inbox WHERE actor GLOB ?", (pattern,))
+        self.db.execute(
+            "DELETE FROM state WHERE actor = 'approvals' AND field = 'closed' AND key GLOB ?", (f".{run}-*",)
+        )
+        self._forgotten = True
+
+    def _erase(self) -> None:
+        """Deleted rows stay readable in free pages and in the log, and so do their copies in a backup."""
+        self._forgotten = False
+        for format in range(1, FORMAT):
+            backup_path(self.path, format).unlink(missing_ok=True)
+        with suppress(sqlite3.OperationalError):  # no room for the copy, so a later pruning erases them
+            self.db.execute("VACUUM")
+            self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -7,7 +7,7 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
@@ -15,12 +15,15 @@ import zmq
 from pydantic import AfterValidator, Field
 from zmq.utils import z85
 
-from ..config import read_text, suggestion
+from ..config import INVITE_DAYS, read_text, suggestion
 from ..errors import BadInput, CallboardError
 from .model import Value
 from .requests import KeyRole
 
-FORMAT = 1
+INVITE_FORMAT = 1
+RING_FORMAT = 2
+"""In format 1, keys did not expire."""
+MOST_DAYS = 3650
 MAX_INVITE_BYTES = 10_000
 MAX_KEYRING_BYTES = 50_000_000
 
@@ -61,7 +64,7 @@ CurveKey = Annotated[str, AfterValidator(_curve_key)]
 class Invite(Value):
     """All that a peer needs to reach a hub. `name` and `role` only inform: the hub goes by the key."""
 
-    format: Literal[1] = FORMAT
+    format: Literal[1] = INVITE_FORMAT
     name: str
     role: KeyRole
     address: Annotated[str, AfterValidator(_dialable)]
@@ -83,10 +86,24 @@ class Key(Value):
     made: float
     revoked: bool = False
     """A revoked key stays on the ring, so that its name is never given to another."""
+    expires: float | None = None
+    """None only in a ring of format 1, until a hub or a command that edits it has opened it."""
+
+    @property
+    def state(self) -> Literal["valid", "expired", "revoked"]:
+        if self.revoked:
+            return "revoked"
+        return "expired" if self.expires is not None and self.expires <= time.time() else "valid"
+
+
+def _in_days(days: float) -> float:
+    if not 0 < days <= MOST_DAYS:
+        raise BadInput(f"An invite lasts more than 0 days, and at most {MOST_DAYS}.")
+    return time.time() + days * 86400
 
 
 class Ring(Value):
-    format: Literal[1] = FORMAT
+    format: Literal[1, 2] = RING_FORMAT
     secret_key: CurveKey = Field(repr=False)
     keys: dict[str, Key] = {}
     """By public key. A peer's secret key is in its invite alone."""
@@ -98,7 +115,7 @@ Stored = TypeVar("Stored", Invite, Ring)
 def _load(path: Path, kind: type[Stored], limit: int, complaint: str) -> Stored:
     try:
         data = json.loads(read_text(path, limit))
-        if data["format"] > FORMAT:
+        if data["format"] > kind.model_fields["format"].default:
             raise BadInput(f"{path} was written by a newer Callboard. Upgrade Callboard.")
         return kind.model_validate(data)
     except (ValueError, TypeError, KeyError, RecursionError, zmq.ZMQError):
@@ -141,7 +158,7 @@ class Keyring:
         with self._editing() as ring:
             return ring.secret_key.encode()
 
-    def invite(self, role: KeyRole, name: str, address: str, out: Path | None) -> Invite:
+    def invite(self, role: KeyRole, name: str, address: str, out: Path | None, days: float = INVITE_DAYS) -> Invite:
         """Adds a key. If `out` cannot be written, none is added."""
         with self._editing() as ring:
             taken = {key.name for key in ring.keys.values()}
@@ -151,18 +168,33 @@ class Keyring:
             public, secret = (key.decode() for key in zmq.curve_keypair())
             hub_key = zmq.curve_public(ring.secret_key.encode()).decode()
             invite = Invite(name=name, role=role, address=address, hub_key=hub_key, secret_key=secret)
+            key = Key(name=name, role=role, made=time.time(), expires=_in_days(days))
             if out:
                 _store(out, invite)
-            _store(self.path, ring.but(keys={**ring.keys, public: Key(name=name, role=role, made=time.time())}))
+            _store(self.path, ring.but(keys={**ring.keys, public: key}))
             return invite
 
     def revoke(self, name: str) -> Key:
-        name, public = name.strip().lower(), {key.name: public for public, key in self.keys().items()}
+        return self._edit_key(name, lambda key: key.but(revoked=True))
+
+    def renew(self, name: str, days: float = INVITE_DAYS) -> Key:
+        """Counts from now. The invite's file stays as it is."""
+
+        def renewed(key: Key) -> Key:
+            if key.revoked:
+                raise CallboardError(f"The invite {key.name} is revoked for good. Make a new one.")
+            return key.but(expires=_in_days(days))
+
+        return self._edit_key(name, renewed)
+
+    def _edit_key(self, name: str, edit: Callable[[Key], Key]) -> Key:
+        name = name.strip().lower()
+        public = {key.name: public for public, key in self.keys().items()}
         if name not in public:
             hint = suggestion(name, list(public)) if public else " None has been made."
             raise CallboardError(f'There is no invite called "{name}".{hint}')
         with self._editing() as ring:
-            key = ring.keys[public[name]].but(revoked=True)
+            key = edit(ring.keys[public[name]])
             _store(self.path, ring.but(keys={**ring.keys, public[name]: key}))
             return key
 
@@ -176,4 +208,9 @@ class Keyring:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not self.path.exists():
                 _store(self.path, Ring(secret_key=zmq.curve_keypair()[1].decode()))
-            yield self._read()
+            ring = self._read()
+            if ring.format < RING_FORMAT:  # the days of its keys count from now, so that an upgrade shuts nobody out
+                keys = {public: key.but(expires=_in_days(INVITE_DAYS)) for public, key in ring.keys.items()}
+                ring = ring.but(format=RING_FORMAT, keys=keys)
+                _store(self.path, ring)
+            yield ring

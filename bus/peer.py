@@ -146,7 +146,9 @@ class Peer:
 
     def _note(self, event: int) -> None:
         if event == DENIED:
-            raise CallboardError("The hub does not know this invite, or has revoked it. Ask for a new one.")
+            raise CallboardError(
+                "The hub does not know this invite, or has revoked it, or it has expired. Ask for a new one."
+            )
         self.connected = event == zmq.EVENT_HANDSHAKE_SUCCEEDED
         if self.connected:
             self._socket.poll(100, zmq.POLLOUT)  # the pipe is attached just after the handshake is reported

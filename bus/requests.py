@@ -152,6 +152,7 @@ class RateRun(Request):
 class PruneRuns(Request):
     """Forgets the finished runs that hold no unlanded work and began before `before`. The reply lists them."""
 
+    durable: ClassVar[bool] = False  # or its reply would keep their requests in the journal
     before: float
 
 

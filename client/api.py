@@ -13,7 +13,7 @@ from ..bus import requests
 from ..bus.requests import AttachRun, Ok, Order, Ticket
 from ..bus.views import RunLines
 from ..bus.work import Flags, Hire
-from ..config import MAX_PLAN_BYTES, MAX_REQUEST_BYTES, read_text, within
+from ..config import INVITE_DAYS, MAX_PLAN_BYTES, MAX_REQUEST_BYTES, read_text, within
 from ..errors import BadInput, CallboardError
 from ..launch import Launcher, local_launcher
 from ..places import note_secret_file
@@ -177,7 +177,9 @@ class Client(Queries):
 
     # Invites
 
-    def invite(self, role: requests.KeyRole, out: Path | None = None, *, name: str = "") -> "Invite":
+    def invite(
+        self, role: requests.KeyRole, out: Path | None = None, *, name: str = "", days: float = INVITE_DAYS
+    ) -> "Invite":
         """Makes a key for the listening hub, and writes its invite to `out`."""
         from ..bus.keys import Keyring
 
@@ -187,7 +189,14 @@ class Client(Queries):
             raise CallboardError("No hub listens for this repository. Run `callboard hub --listen tcp://HOST:PORT`.")
         if out:
             note_secret_file(places.home, out)
-        return Keyring(places.keys).invite(role, name, address, out)
+        return Keyring(places.keys).invite(role, name, address, out, days)
+
+    def renew(self, name: str, *, days: float = INVITE_DAYS) -> "Key":
+        """Lets an invite last for `days` from now, even if it has expired."""
+        from ..bus.keys import Keyring
+
+        refuse_agents(self.env, self._launcher)
+        return Keyring(self._local().places.keys).renew(name, days)
 
     def revoke(self, name: str) -> "Key":
         """Holds at once, on live connections too. The work of the key's nodes moves elsewhere."""

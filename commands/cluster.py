@@ -47,32 +47,53 @@ def invite(
     name: Annotated[
         str, Option("--name", metavar="NAME", help="Its name; default: the role and a number.", show_default=False)
     ] = "",
+    days: Annotated[
+        float | None, Option(metavar="N", help="How long it lasts; default: 90.", show_default=False)
+    ] = None,
     listing: Annotated[bool, Option("--list", help="List the invites.")] = False,
+    renew: Annotated[
+        str, Option(metavar="NAME", help="Let this invite last for --days from now.", show_default=False)
+    ] = "",
     revoke: Annotated[
         str, Option(metavar="NAME", help="Shut this invite out, live connections too.", show_default=False)
     ] = "",
     json: Json = False,
 ) -> None:
-    """Write a credential for the listening hub, list them, or revoke one.
+    """Write a credential for the listening hub, list them, or renew or revoke one.
 
     A node hosts agents, an observer reads events and views, and an operator does all that you can. Keep the file
     as secret as a password.
     """
-    if [bool(role), listing, bool(revoke)].count(True) != 1 or bool(role) != bool(out) or (name and not role):
-        raise BadInput("Give a role with --out FILE, or --list, or --revoke NAME.")
-    places = _places()
+    from ..config import INVITE_DAYS
+
+    misplaced = (name and not role) or (days is not None and not role and not renew)
+    if [bool(role), listing, bool(renew), bool(revoke)].count(True) != 1 or bool(role) != bool(out) or misplaced:
+        raise BadInput("Give a role with --out FILE, or --list, or --renew NAME, or --revoke NAME.")
     if listing:
-        return _list(places, json)
+        _list(_places(), json)
+        return
+    lasts = INVITE_DAYS if days is None else days
     with connect() as client:
+        if role and str(out) == "-":
+            emit(client.invite(role, name=name, days=lasts))
+            return
         if role:
-            made = client.invite(role, None if str(out) == "-" else out, name=name)
-            if str(out) == "-":
-                return emit(made)
-            if json:
-                return emit({"name": made.name, "role": role, "address": made.address, "file": str(out)})
-            return tell(f"Wrote {out}: the {role} invite {made.name}, for the hub at {made.address}.")
-        key = client.revoke(revoke)
-    return emit(key) if json else tell(f"Revoked {key.name}.")
+            made = client.invite(role, out, name=name, days=lasts)
+            facts = {"name": made.name, "role": role, "address": made.address, "file": str(out)}
+            text = (
+                f"Wrote {out}: the {role} invite {made.name}, for the hub at {made.address}."
+            text += f" It lasts {lasts:g} days."
+            )
+        elif renew:
+            facts = client.renew(renew, days=lasts)
+            text = f"Renewed {facts.name}, until {_day(facts.expires)}."
+        else:
+            facts = client.revoke(revoke)
+            text = f"Revoked {facts.name}."
+    if json:
+        emit(facts)
+    else:
+        tell(text)
 
 
 def _list(places: "Places", json: bool) -> None:
@@ -80,14 +101,16 @@ def _list(places: "Places", json: bool) -> None:
 
     keys = Keyring(places.keys).keys().values()
     if json:
-        return emit(*keys)
-    if not keys:
-        return note("There are no invites. Make one with: callboard invite node --out node.invite")
-    day = "%Y-%m-%d %H:%M"
-    rows = [
-        (k.name, k.role, time.strftime(day, time.localtime(k.made)), "revoked" if k.revoked else "valid") for k in keys
-    ]
-    return show(table(rows, ("name", "role", "made", "state")))
+        emit(*keys)
+    elif keys:
+        rows = [(key.name, key.role, _day(key.made), _day(key.expires), key.state) for key in keys]
+        show(table(rows, ("name", "role", "made", "expires", "state")))
+    else:
+        note("There are no invites. Make one with: callboard invite node --out node.invite")
+
+
+def _day(moment: float | None) -> str:
+    return "not set yet" if moment is None else time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
 
 
 def node(

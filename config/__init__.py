@@ -14,6 +14,7 @@ from .settings import (
     Settings,
 )
 from .sizes import (
+    INVITE_DAYS,
     MAX_HISTORY_BYTES,
     MAX_MESSAGE_BYTES,
     MAX_PLAN_BYTES,
@@ -30,6 +31,7 @@ from .tables import Table, suggestion
 __all__ = [
     "BUILT_IN_BACKENDS",
     "DEFAULT_AREAS",
+    "INVITE_DAYS",
     "MAX_HISTORY_BYTES",
     "MAX_MESSAGE_BYTES",
     "MAX_PLAN_BYTES",

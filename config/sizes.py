@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ..errors import BadInput
 
+INVITE_DAYS = 90
 MAX_REQUEST_BYTES = 1_000_000
 MAX_REPLY_BYTES = 2_000_000
 MAX_PLAN_BYTES = 2_000_000

@@ -121,7 +121,8 @@ class OpenRun:
                 span.attributes |= {
                     **_about(usage, "cost_usd"),
                     "callboard.priced": usage.cost_usd is not None,
-                    "gen_ai.usage.input_tokens": usage.input_tokens,
+                    # OpenTelemetry counts cached tokens as input. Callboard's own figure leaves them out.
+                    "gen_ai.usage.input_tokens": usage.input_tokens + usage.cache_read_tokens,
                     "gen_ai.usage.output_tokens": usage.output_tokens,
                     "gen_ai.usage.cache_read.input_tokens": usage.cache_read_tokens,
                 }

@@ -92,6 +92,11 @@ def test_two_commands_at_once_migrate_once_and_keep_the_old_file(stored):
     assert dumped(backup_path(stored.places.journal, 1)) == before
 
 
+def test_pruning_leaves_no_copy_of_a_run_in_the_backup(stored):
+    assert "Forgot 1 run" in stored.call("history", "--prune", 0).exits(0).out
+    assert not backup_path(stored.places.journal, 1).exists()
+
+
 def test_a_kill_in_mid_migration_leaves_the_old_format_whole(old):
     killed = """
 import os, pathlib, sys

@@ -72,3 +72,16 @@ def test_a_revoked_key_gets_nothing_more_even_for_a_read_that_waits(cluster, pro
             each.team()
     listed = project.call("invite", "--list", "--json").exits(0).rows
     assert {row["name"]: row["revoked"] for row in listed} == {"gone": True, "kept": False}
+
+
+def test_an_expired_invite_is_shut_out_until_it_is_renewed(cluster, project):
+    invite = cluster.invite("observer", "guest")
+    connected = cluster.remote(invite)
+    connected.team()
+    project.call("invite", "--renew", "guest", "--days", 1e-9).exits(0)
+    for client in (connected, cluster.remote(invite)):
+        with pytest.raises(CallboardError, match="expired"):
+            client.team()
+    assert "expired" in project.call("invite", "--list").out
+    project.call("invite", "--renew", "guest").exits(0)
+    assert cluster.remote(invite).team().hires == ()

@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -70,7 +71,7 @@ def test_no_key_is_added_if_its_invite_cannot_be_written(ring, tmp_path):
 
 
 def test_a_newer_keyring_is_refused_and_left_alone(ring):
-    ring.path.write_text(text := '{"format": 2}')
+    ring.path.write_text(text := '{"format": 3}')
     with pytest.raises(BadInput, match="newer Callboard"):
         ring.hub_secret()
     assert ring.path.read_text() == text
@@ -80,3 +81,19 @@ def test_a_newer_keyring_is_refused_and_left_alone(ring):
 def test_only_a_tcp_address_can_be_listened_on(address):
     with pytest.raises(BadInput, match="tcp://HOST:PORT"):
         split_address(address)
+
+
+def test_the_keys_of_format_1_stay_valid_and_their_days_count_from_the_upgrade(ring):
+    secret = ring.hub_secret().decode()
+    old = {"name": "node-1", "role": "node", "made": 1.0, "revoked": False}
+    ring.path.write_text(json.dumps({"format": 1, "secret_key": secret, "keys": {"public": old}}))
+    assert ring.keys()["public"].state == "valid"
+    assert ring.hub_secret().decode() == secret
+    assert ring.keys()["public"].expires == pytest.approx(time.time() + 90 * 86400, abs=600)
+
+
+@pytest.mark.parametrize("days", [0, -1, float("nan"), float("inf")])
+def test_an_invite_lasts_a_real_number_of_days(ring, tmp_path, days):
+    with pytest.raises(BadInput, match="days"):
+        ring.invite("node", "", ADDRESS, tmp_path / "invite", days)
+    assert not ring.keys() and not (tmp_path / "invite").exists()

@@ -19,7 +19,7 @@ def follow(project, receiver, *flags):
 
 
 def test_a_run_is_one_trace_of_tasks_turns_and_gates_at_the_events_own_times(project, receiver):
-    usage = {"input_tokens": 100, "output_tokens": 10, "cost_usd": 0.25}
+    usage = {"input_tokens": 100, "cache_read_tokens": 40, "output_tokens": 10, "cost_usd": 0.25}
     project.script({"work": {"usage": usage}, "fix": {"write": {"a.txt": "better\n"}}, "review": [FAIL, PASS]})
     result = project.run_plan([task("a")]).exits(0)
     project.call("traces", "--endpoint", receiver.url, "--once").exits(0)
@@ -46,7 +46,7 @@ def test_a_run_is_one_trace_of_tasks_turns_and_gates_at_the_events_own_times(pro
     assert [reviewing[1], result.events("gate:verdict")[1]["time"]] == seconds(gates[1])
     assert [gate.status.code for gate in gates] == [run.status.STATUS_CODE_ERROR, run.status.STATUS_CODE_UNSET]
     assert attributes(run)["callboard.outcome"] == "landed"
-    assert attributes(work).items() >= {"callboard.cost_usd": 0.25, "gen_ai.usage.input_tokens": 100}.items()
+    assert attributes(work).items() >= {"callboard.cost_usd": 0.25, "gen_ai.usage.input_tokens": 140}.items()
     fix = attributes(receiver.named("turn fix")[0])
     assert fix["callboard.priced"] is False and "callboard.cost_usd" not in fix
     assert b"swallowed" not in receiver.bodies and b"Write a.txt" not in receiver.bodies

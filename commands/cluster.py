@@ -81,8 +81,7 @@ def invite(
             made = client.invite(role, out, name=name, days=lasts)
             facts = {"name": made.name, "role": role, "address": made.address, "file": str(out)}
             text = (
-                f"Wrote {out}: the {role} invite {made.name}, for the hub at {made.address}."
-            text += f" It lasts {lasts:g} days."
+                f"Wrote {out}: the {role} invite {made.name}, for the hub at {made.address}. It lasts {lasts:g} days."
             )
         elif renew:
             facts = client.renew(renew, days=lasts)

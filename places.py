@@ -66,6 +66,10 @@ class Places:
         self.keys = self.folder / "keys.json"
         self.shipments = self.folder / "shipments"
 
+    @property
+    def worktrees(self) -> Path:
+        return worktrees_folder(self.node)
+
     def make(self) -> None:
         if self.home.is_relative_to(self.root) and self.root != Path.home():
             raise BadInput(f"CALLBOARD_HOME ({self.home}) is inside the repository. Choose a folder outside it.")
@@ -117,11 +121,14 @@ class Places:
 
 def short_folder() -> Path:
     """The user's own folder in /tmp, for what needs a short path."""
-    folder = Path(f"/tmp/callboard-{os.getuid()}")
+    return _private_folder(Path(f"/tmp/callboard-{os.getuid()}"))
+
+
+def _private_folder(folder: Path) -> Path:
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
     except OSError as error:
-        raise CallboardError(f"Cannot make {folder}: {error.strerror}. Make /tmp writable.") from None
+        raise CallboardError(f"Cannot make {folder}: {error.strerror}. Make {folder.parent} writable.") from None
     if (found := folder.lstat()).st_uid != os.getuid() or found.st_mode & 0o077:
         raise CallboardError(f"{folder} is not private to you. Remove it, then try again.")
     return folder
@@ -162,6 +169,22 @@ def _holder_says(lock: Path) -> str | None:
         except BlockingIOError:
             return file.read()
     return None
+
+
+def worktrees_folder(node: Path) -> Path:
+    """Where a node keeps its worktrees. The default state folder has a dot or a space, which breaks many tools."""
+    beside = node / "worktrees"
+    if _suits_tools(beside) or os.environ.get("CALLBOARD_HOME") or not node.is_relative_to(state_home({})):
+        return beside
+    name = f"{file_name(node.parent.name.rpartition('-')[0] or 'node')[:24]}-{digest(node)[:6]}"
+    home = Path.home().resolve()
+    if _suits_tools(home):
+        return home / "callboard-worktrees" / name
+    return _private_folder(Path(f"/var/tmp/callboard-{os.getuid()}")).resolve() / name
+
+
+def _suits_tools(folder: Path) -> bool:
+    return not any(part.startswith(".") or " " in part for part in folder.parts)
 
 
 def run_folder(node: Path, kind: str, run: str) -> Path:

@@ -18,7 +18,7 @@ from ..workspace.worktree import Worktree
 
 def preview_pool(places: Places) -> Pool:
     places.make()
-    return Pool(places.root, places.folder / "previews", places.folder / "preview-processes")
+    return Pool(places.root, places.folder / "previews", places.folder / "preview-processes", places.worktrees)
 
 
 class OpenPreview:

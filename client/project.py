@@ -247,7 +247,8 @@ class Project:
 
         keep = [f"{line.run}/" for line in self._queries.history(ALL_RUNS) if line.outcome is None]
         keep += [f"hired/{hire.name}" for hire in self._queries.team().hires]
-        stacker = Stacker(self.root, self._env, self._places.folder / "scratch", self._places.folder / "processes")
+        folder = self._places.folder
+        stacker = Stacker(self.root, self._env, folder / "scratch", folder / "processes", self._places.worktrees)
         copies = [*stacker.clean(), *preview_pool(self._places).clean(self._env, save=False)]
         return [*self._pool.clean(self._env, keep), *copies]
 
@@ -344,7 +345,8 @@ class Project:
         from ..workspace.pool import Pool
 
         self._places.make()
-        return Pool(self.root, self._places.node / "worktrees", self._places.node / "processes")
+        node = self._places.node
+        return Pool(self.root, node / "worktrees", node / "processes", self._places.worktrees)
 
 
 def _create(path: Path, text: str) -> bool:

@@ -32,6 +32,9 @@ class Limits(Table):
     rate_limit_timeout: Amount = Field(
         default=21600, description="Seconds that a turn waits for a limit whose end the provider names."
     )
+    max_file_bytes: Positive = Field(
+        default=10_000_000, description="A larger new file is left out, unless in Git LFS."
+    )
     budget_usd: Amount = Field(default=25.0, description="Dollars per run.")
     budget_tokens: Positive = Field(
         default=5_000_000, description="Tokens per run, cache reads aside, for turns that report no price."

@@ -59,9 +59,7 @@ class Findings:
         self._git, self.base, self.tree = git, base, tree
         self.deltas, self._patch = read_deltas(git(*_PATCH, base, tree))
 
-    def change(
-        self, commit: str, tooling: Tooling, check: str, conflicts: Sequence[str], notes: Sequence[str]
-    ) -> Change:
+    def change(self, commit: str, tooling: Tooling, check: str, conflicts: Sequence[str]) -> Change:
         lines = self._lines()
         files = sorted({path for delta in self.deltas for path in (delta.old_path, delta.path)})
         return Change(
@@ -72,7 +70,7 @@ class Findings:
             markers=tuple(printable(p) for p in lines if printable(p) in conflicts and _has_markers(p, lines[p].added)),
             secrets=tuple(map(printable, dict.fromkeys(self._secrets(lines, tooling)))),
             protected=tuple(printable(path) for path in files if _PROTECTED.search(path)),
-            warnings=tuple(map(printable, (*_warnings(self.deltas, lines, check), *notes))),
+            warnings=tuple(map(printable, _warnings(self.deltas, lines, check))),
         )
 
     def _lines(self) -> dict[str, Lines]:

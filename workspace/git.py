@@ -1,7 +1,8 @@
-"""Runs git with exactly the caller's environment, and recovers from what a killed git leaves."""
+"""Runs git with exactly the caller's environment and a time limit, and recovers from what a killed git leaves."""
 
 import hashlib
 import importlib
+import io
 import os
 import re
 import tempfile
@@ -15,10 +16,10 @@ from urllib.parse import quote
 
 from ..errors import CallboardError
 from ..text import clip, printable
+from .waiting import Interrupted, await_end
+from .waiting import bounded as bounded
 
 PRIVATE_REFS = "refs/callboard/"
-WORKTREE_PREFIX = "callboard-"
-"""Starts the name of each of our worktrees, and so of its folder under .git/worktrees."""
 
 _REPOSITORY_VARIABLES = re.compile(
     r"GIT_(DIR|WORK_TREE|IMPLICIT_WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|NAMESPACE|CONFIG|GRAFT_FILE|SHALLOW_FILE"
@@ -40,15 +41,17 @@ _SETTINGS: dict[Mode, tuple[str, ...]] = {
         *_QUIET,
         *("core.fsmonitor=false", "core.sparseCheckout=false", "core.ignoreStat=false", "core.splitIndex=false"),
         *("core.safecrlf=false", "submodule.recurse=false", "core.checkStat=default", "core.trustctime=true"),
+        *("core.untrackedCache=false", "index.sparse=false", "index.version=2"),
     ),
 }
+OWN_EMAIL = "callboard@localhost"
 _OWN_IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
-    for what, value in (("NAME", "Callboard"), ("EMAIL", "callboard@localhost"))
+    for what, value in (("NAME", "Callboard"), ("EMAIL", OWN_EMAIL))
 }
 _LOCKED = re.compile(r"Unable to create '(.+\.lock)': File exists")
-_OWN_LOCK = re.compile(rf"/(refs/(callboard|heads/agent|heads/callboard)/|worktrees/{WORKTREE_PREFIX}\w+/)")
+_OWN_LOCK = re.compile(r"/refs/(callboard/|heads/(agent|callboard)[/-])|\.index\.lock$")
 _EMPTY_TREES = {40: hashlib.sha1(b"tree 0\0").hexdigest(), 64: hashlib.sha256(b"tree 0\0").hexdigest()}
 
 
@@ -98,10 +101,12 @@ class Git:
     worktrees, also overrides the settings that would hide a file or a change from us.
     """
 
-    def __init__(self, folder: Path, env: Mapping[str, str], mode: Mode = "private") -> None:
+    def __init__(
+        self, folder: Path, env: Mapping[str, str], mode: Mode = "private", settings: Sequence[str] = ()
+    ) -> None:
         self.folder = folder
         self.env = child_env(env) | ({} if mode == "user" else {"LC_ALL": "C", "LANGUAGE": "C"})
-        self._settings = [word for setting in _SETTINGS[mode] for word in ("-c", setting)]
+        self._settings = [word for setting in (*_SETTINGS[mode], *settings) for word in ("-c", setting)]
 
     def __call__(self, *args: str, stdin: str | None = None, env: Mapping[str, str] | None = None) -> str:
         """The output, without its last newline. A failure is Blocked."""
@@ -111,9 +116,8 @@ class Git:
         return answer.out.removesuffix("\n")
 
     def failure(self, args: Sequence[str], answer: Answer) -> Blocked:
-        verb = next(word for word in args if not word.startswith("-") and "=" not in word)
         cause = clip(printable(answer.err or answer.out).strip(), 2000) or f"exit {answer.code}"
-        return Blocked(f"git {verb} failed in {self.folder}: {cause}\n{next_step(cause)}")
+        return Blocked(f"git {_verb(args)} failed in {self.folder}: {cause}\n{next_step(cause)}")
 
     def attempt(
         self, *args: str, stdin: str | None = None, env: Mapping[str, str] | None = None, timeout: float | None = None
@@ -141,7 +145,9 @@ class Git:
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
         own_session: bool = False,
+        stdout: IO[bytes] | None = None,
     ) -> Answer:
+        """Past `timeout`, the answer is that of a killed git. Past the limits of `bounded`, it raises Blocked."""
         try:
             import git
         except ImportError:
@@ -149,8 +155,9 @@ class Git:
 
         wanted = {**self.env, **(env or {})}
         # GitPython can only add to this process's variables, so env(1) takes the others away again.
+        argv = command
         if strays := sorted({*os.environ, "LC_ALL", "LANGUAGE"} - wanted.keys()):
-            command = ["/usr/bin/env", *(word for name in strays for word in ("-u", name)), *command]
+            argv = ["/usr/bin/env", *(word for name in strays for word in ("-u", name)), *command]
         with ExitStack() as files:
             source = stdin
             if isinstance(stdin, str):
@@ -158,20 +165,26 @@ class Git:
                 source.write(encode(stdin))
                 source.seek(0)
             try:
-                code, out, err = cast(Any, git.Git("/")).execute(
-                    command,
-                    istream=source,
-                    env=wanted,
-                    kill_after_timeout=timeout,
-                    start_new_session=own_session,
-                    with_exceptions=False,
-                    with_extended_output=True,
-                    stdout_as_string=False,
-                    strip_newline_in_stdout=False,
+                started = cast(Any, git.Git("/")).execute(
+                    argv, istream=source, env=wanted, start_new_session=own_session, as_process=True
                 )
             except git.GitCommandNotFound:
                 raise Blocked(f"{command[0]} is not on PATH. Install it, then try again.") from None
-        return Answer(code, out.decode(errors="surrogateescape"), err)
+        out = io.BytesIO()
+        try:
+            code, err = await_end(started.proc, stdout or out, timeout)
+        except Interrupted as cause:
+            args = command[command.index("-C") + 2 :] if "-C" in command else command
+            raise Blocked(f"git {_verb(args)} in {self.folder} {cause}") from None
+        return Answer(code, out.getvalue().decode(errors="surrogateescape"), err.removesuffix("\n"))
+
+    def write_to(
+        self, file: IO[bytes], *args: str, stdin: str | None = None, env: Mapping[str, str] | None = None
+    ) -> None:
+        """For output of any size. It leaves `file` at its start."""
+        if (answer := self.execute(self.command(*args), stdin=stdin, env=env, stdout=file)).code:
+            raise self.failure(args, answer)
+        file.seek(0)
 
     def _free_lock(self, message: str) -> bool:
         if not (found := _LOCKED.search(message)):
@@ -222,6 +235,10 @@ class Git:
         """The empty commit that is the base in a repository without commits."""
         tree = self("mktree", stdin="")
         return self("hash-object", "-t", "commit", "-w", "--stdin", stdin=_stand_in_text(tree))
+
+
+def _verb(args: Sequence[str]) -> str:
+    return next(word for word in args if not word.startswith("-") and "=" not in word)
 
 
 def is_write_failure(message: str) -> bool:
@@ -299,7 +316,8 @@ def release_stale(lock: Path, folder: Path, *, patience: float, age: float = 0.3
 def _git_at_work(folder: Path, lock: Path) -> bool:
     import psutil
 
-    folder, locked = folder.resolve(), lock.stat().st_mtime
+    folder = folder.resolve()
+    locked = lock.stat().st_mtime
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             # A reader that an editor keeps running holds no lock, and nor does a process younger than the lock.

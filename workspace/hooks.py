@@ -5,7 +5,6 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from ..processes import Cancel
 from ..text import clip
@@ -13,7 +12,6 @@ from .committing import Committer
 from .convention import conventional, recent_subjects, wants_conventional
 from .git import Blocked, Git, encode
 from .pool import Pool
-from .staging import stage
 from .tooling import Tooling
 
 PRE_COMMIT = "pre-commit"
@@ -122,9 +120,7 @@ class Hooks:
                 f"The set-up for the commit hooks failed: {ready.command}\n{clip(ready.output, 2000)}\n"
                 "Mend the set-up, then try again."
             )
-        git = worktree.site.open(tooling.env)
-        git.set_refs({"HEAD": parent})
-        file = Path(worktree.site.contents.git_dir, "COMMIT_EDITMSG")
+        file = worktree.show_staged(self._branch or None, parent) / "COMMIT_EDITMSG"
         file.write_bytes(encode(message.strip() + "\n"))
         arguments = {PRE_COMMIT: [], "prepare-commit-msg": [str(file), "message"], "commit-msg": [str(file)]}
         hooked = Hooked(tree, message)
@@ -137,5 +133,5 @@ class Hooks:
             if not result.passed:
                 hooked = replace(hooked, refused_by=name, output=result.output)
                 break
-        tree = stage(worktree.site, git, parent, new_files=False).findings.tree
+        tree = worktree.tree_after_hooks()
         return replace(hooked, tree=tree, message=file.read_bytes().decode(errors="surrogateescape"))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..text import clip, printable
 from .checkout import finish_first, operation_under_way
+from .disk import lineage, seal
 from .git import (
     Blocked,
     Delta,
@@ -23,7 +24,6 @@ from .git import (
     release_stale,
     terminated,
 )
-from .leftovers import lineage, seal
 
 _MERGE = (
     *("merge", "-q", "--ff-only", "--no-overwrite-ignore"),

@@ -1,116 +1,106 @@
-"""Tells what tools leave behind from what an agent wrote, and removes it."""
+"""Tells what tools leave behind from what an agent may have written."""
 
-import hashlib
 import os
 import re
-import shutil
-import stat
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
 
-from .git import Git, fields, terminated
+from .git import fields, terminated
 
-_USUAL = re.compile(
-    r"(^|/)(__pycache__|\.pytest_cache|\.mypy_cache|\.ruff_cache|\.hypothesis|\.tox|\.nox|\.venv|node_modules|htmlcov"
-    r"|[^/]+\.egg-info|\.eggs|\.nyc_output|\.next|\.turbo|\.parcel-cache|\.gradle|\.eslintcache|\.DS_Store"
-    r"|\.coverage(\.[^/]+\.\d+\.\w+)?|[^/]+\.(py[co]|tsbuildinfo))(/|$)"
+_CACHES = re.compile(
+    r"__pycache__|\.pytest_cache|\.mypy_cache|\.ruff_cache|\.eslintcache|\.DS_Store|.+\.(py[co]|tsbuildinfo)"
+    r"|\.coverage(\..+\.\d+\.\w+)?"
 )
-_OUTPUT_FOLDERS = ("build", "dist", "out", "target", "coverage", "venv", "test-results", ".cache")
+_INSTALLED = re.compile(r"node_modules|\.venv|\.tox|\.nox|\.eggs|.+\.egg-info|__pypackages__")
+_MADE_BY_TOOLS = re.compile(
+    r"htmlcov|\.hypothesis|\.nyc_output|\.next|\.nuxt|\.svelte-kit|\.turbo|\.parcel-cache|\.gradle|\.terraform"
+    r"|nohup\.out|core\.\d+|(npm|yarn|pnpm)-(debug|error)\.log.*|\..+\.sw[op]|.+\.(o|class|pid)"
+)
+_SAMPLES = {"fixtures", "fixture", "__fixtures__", "testdata", "test-data", "test_data"}
 _WARM = (".mypy_cache", ".ruff_cache", ".gradle")
-_SCRATCH = ("__pycache__", ".cache", ".tmp", ".vite", ".vite-temp", ".vitest")
-_MOST_LEARNED = 5000
+
+_OUTPUT_FOLDERS = {"build", "dist", "out", "target", "obj", "coverage", "site", "_build", "test-results", "vendor"}
+_PROJECT_FILES = ("package.json", "pyproject.toml", "setup.py", "pom.xml", "build.gradle", "build.gradle.kts")
+_NEVER_GENERATED = re.compile(r"(Dockerfile|Makefile).*|.+\.(sh|tsx?|jsx|vue|svelte|go|rs|scss|ya?ml|toml|tf)")
+_CODE = re.compile(
+    r".+\.(py|pyi|[cm]?js|[cm]ts|css|java|kts?|scala|swift|c|cc|cpp|h|hpp|cs|rb|php|exs?|lua|dart|sql|proto|graphql|r)"
+)
+_DATA = re.compile(r".+\.(json|xml|html|md|rst|txt|csv|ini|cfg|conf|properties|svg|j2|example)")
+_GENERATED = re.compile(r"(^|/)\.(?!github/)|[.-]lock\.|\.(d\.ts|min\.\w+)$|(^|/)_version\.py$")
+_MOST_REMEMBERED = 5000
 
 
-def lineage(path: str) -> Iterator[str]:
-    """A path, and then each folder above it."""
-    path = path.rstrip("/")
-    while path:
-        yield path
-        path = path.rpartition("/")[0]
+def is_cache(place: Path) -> bool:
+    """Whether a tool makes it again by itself from the sources, so that nobody will miss it."""
+    if _CACHES.fullmatch(place.name):
+        return True
+    return os.path.isfile(place / "CACHEDIR.TAG") and not os.path.isfile(place / "pyvenv.cfg")
 
 
-def under(path: str, places: Collection[str]) -> bool:
-    return any(place in places for place in lineage(path))
+def is_warm(place: Path) -> bool:
+    """Whether it is a cache that notices by itself when its sources change."""
+    return place.name in _WARM or (place.name == "target" and os.path.isfile(place / "CACHEDIR.TAG"))
 
 
-def is_usual(worktree: Path, path: str) -> bool:
-    """Whether it lies in a cache or an environment that no project commits."""
-    top = path.partition("/")[0]
-    marker = {"target": "CACHEDIR.TAG", "venv": "pyvenv.cfg", "env": "pyvenv.cfg"}.get(top)
-    return bool(_USUAL.search(path) or (marker and (worktree / top / marker).exists()))
+def is_installed(root: Path, path: str) -> bool:
+    """Whether it is a folder of installed packages."""
+    if any(os.path.lexists(root / path / marker) for marker in ("pyvenv.cfg", "conda-meta")):
+        return not _is_sample(path)
+    return bool(_INSTALLED.fullmatch(path.rpartition("/")[2])) and not _is_sample(path)
 
 
-class Learned:
-    """The paths that set-up and checks have been seen to leave in one repository."""
+def is_made_by_tools(path: str) -> bool:
+    return bool(_MADE_BY_TOOLS.fullmatch(path.rpartition("/")[2])) and not _is_sample(path)
+
+
+def _is_sample(path: str) -> bool:
+    return not _SAMPLES.isdisjoint(path.split("/"))
+
+
+def is_log(path: str) -> bool:
+    return bool(re.search(r"\.(log|out|tmp)(\.\d+)?$", path))
+
+
+def looks_like_code(root: Path, path: str) -> bool:
+    name = path.rpartition("/")[2]
+    if _GENERATED.search(path):
+        return False
+    return bool(_NEVER_GENERATED.fullmatch(name) or (_CODE.fullmatch(name) and not _is_output(root, path)))
+
+
+def looks_written(root: Path, path: str) -> bool:
+    """Whether it is of a kind that people write, in a place where they write."""
+    is_data = _DATA.fullmatch(path) and not _GENERATED.search(path) and not _is_output(root, path)
+    return bool(is_data) or looks_like_code(root, path)
+
+
+def _is_output(root: Path, path: str) -> bool:
+    file = root / path
+    if any(os.path.lexists(twin) for twin in (f"{file}.map", file.with_suffix(".d.ts"))):
+        return True
+    # Deeper in the sources, `build` is as likely to be the name of a module.
+    return any(
+        folder.name in _OUTPUT_FOLDERS
+        and (len(folder.parts) == 1 or any((root / folder.parent / name).exists() for name in _PROJECT_FILES))
+        for folder in PurePosixPath(path).parents
+    )
+
+
+class CheckOutputs:
+    """The very files that checks wrote most recently. It holds no folder, so it says nothing of any other file."""
 
     def __init__(self, file: Path) -> None:
         self._file = file
 
-    def paths(self) -> set[str]:
+    def paths(self) -> list[str]:
         try:
-            return set(fields(os.fsdecode(self._file.read_bytes())))
+            return fields(os.fsdecode(self._file.read_bytes()))
         except FileNotFoundError:
-            return set()
+            return []
 
-    def add(self, git: Git, paths: Iterable[str]) -> None:
-        new = {path.rstrip("/") for path in paths if not is_usual(git.folder, path)}
-        # Build tools give their files new names each time, so a usual output folder is learned whole.
-        for folder in {path.partition("/")[0] for path in new}.intersection(_OUTPUT_FOLDERS):
-            if not git("ls-files", "--", folder):
-                new = {folder, *(path for path in new if not under(path, [folder]))}
+    def add(self, paths: Iterable[str]) -> None:
         known = self.paths()
-        if fresh := sorted(new - known)[: max(0, _MOST_LEARNED - len(known))]:
-            with self._file.open("ab", buffering=0) as file:
-                file.write(os.fsencode("\0" + terminated(fresh)))
-
-
-def loose(git: Git) -> list[str]:
-    """All that git does not track, ignored or not, empty folders too. A folder stands for all that it holds."""
-    return [path.rstrip("/") for path in fields(git("ls-files", "-z", "--others", "--directory"))]
-
-
-def sweep(git: Git, kept: Collection[str], folders: Collection[str]) -> list[str]:
-    """Removes all that is loose, but for `kept`, the bare `folders`, and build caches that track their own inputs."""
-    holders = {holder for path in (*kept, *folders) for holder in lineage(path)}
-    removed: list[str] = []
-    waiting = loose(git)
-    for path in waiting:
-        place = git.folder / path
-        if under(path, kept) or place.name in _WARM or (place.name == "target" and (place / "CACHEDIR.TAG").exists()):
-            continue
-        if path in holders and place.is_dir() and not place.is_symlink():
-            waiting.extend(f"{path}/{name}" for name in os.listdir(place))
-        else:
-            remove(place)
-            removed.append(path)
-    return removed
-
-
-def remove(path: Path) -> None:
-    """Removes a file, a link or a folder, read-only parts included."""
-    if path.is_symlink() or not path.is_dir():
-        with suppress(FileNotFoundError, NotADirectoryError):
-            path.unlink()
-        return
-    try:
-        shutil.rmtree(path)
-    except PermissionError:
-        path.chmod(stat.S_IRWXU)
-        for child in path.iterdir():
-            remove(child)
-        path.rmdir()
-
-
-def seal(worktree: Path, paths: Iterable[str]) -> str:
-    """A digest that changes when any file in these places is written, added or removed. Caches don't count."""
-    digest = hashlib.sha1()
-    waiting = [os.path.join(worktree, path) for path in sorted(paths) if os.path.basename(path) not in _SCRATCH]
-    for path in waiting:
-        with suppress(OSError):
-            facts = os.lstat(path)
-            if not stat.S_ISDIR(facts.st_mode):
-                digest.update(os.fsencode(f"{path}\0{facts.st_size}\0{facts.st_mtime_ns}\0"))
-            elif "CACHEDIR.TAG" not in (names := sorted(os.listdir(path))) or "pyvenv.cfg" in names:
-                waiting.extend(f"{path}/{name}" for name in names if name not in _SCRATCH)
-    return digest.hexdigest()
+        if new := sorted(set(paths) - set(known)):
+            draft = self._file.with_suffix(f".{os.urandom(4).hex()}")
+            draft.write_bytes(os.fsencode(terminated([*known, *new][-_MOST_REMEMBERED:])))
+            draft.replace(self._file)

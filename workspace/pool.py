@@ -1,17 +1,19 @@
 """A node's worktrees: who holds which, reuse, and cleaning up without losing work."""
 
 import os
-import re
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Generator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import records
+from ..processes import Cancel
+from . import branches, records
+from .folder import Layout, WorktreeFolder
 from .git import Git
 from .records import Owner, exclusive
-from .site import Site
-from .worktree import SAVED_REFS, SNAPSHOT_SUBJECT, WORK_REFS, Worktree
+from .tooling import Tooling
+from .worktree import Parked, Worktree
 
 _CLEANING = "\0cleaning"
 """A seat that no agent has, which keeps a worktree from being claimed while it is removed."""
@@ -23,34 +25,43 @@ class Cleaned:
     branch: str
     saved_ref: str | None
     removed: bool
+    saved_files: str | None = None
+    """The folder that holds what the saved commit leaves out."""
 
 
 class Pool:
     """Safe to share between threads, and between processes that use the same folder."""
 
-    def __init__(self, repo: Path, folder: Path, records: Path) -> None:
+    def __init__(self, repo: Path, folder: Path, records: Path, shared: Path | None = None) -> None:
+        """`folder` holds what is known of the worktrees. Their files are in `shared`, or else there too."""
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._repo, self._folder, self._records = repo.resolve(), folder.resolve(), records
+        self._folder = folder.resolve()
+        self.layout = Layout(repo.resolve(), self._folder, (shared or folder).resolve())
+        self._records = records
         self._worktrees: dict[str, Worktree] = {}
-        self._seats: dict[str, tuple[Worktree, str]] = {}
-        """Those that this pool holds, each with its agent."""
+        self._seats: dict[str, Worktree] = {}
+        """Those that this pool holds."""
 
     def claim(self, seat: str, agent: str, commit: str, env: Mapping[str, str]) -> Worktree:
         """The worktree that `seat` holds, else a free one, else a new one at `commit`. No agent means no branch."""
-        worktree, holder = self._seats.get(seat, (None, None))
+        worktree = self._seats.get(seat)
         reassigned = False
-        if worktree is None or holder != agent or not self._owner_file(worktree.site.key).exists():
+        if worktree is None or worktree.agent != agent or not self._owner_file(worktree.folder.key).exists():
             with exclusive(self._folder):
                 owners = self._owners()
                 key = self._choose(owners, seat, agent)
                 before = owners.get(key, Owner())
-                worktree, reassigned = self._take(key, before, seat, agent), before.seat != seat
-                self._seats[seat] = worktree, agent
+                worktree = self._take(key, before, seat, agent)
+                reassigned = before.seat != seat
+                self._seats[seat] = worktree
         with worktree.lock:
             if reassigned:
                 worktree.park(env)
-                worktree.site.contents.job = ""
-            worktree.fresh = worktree.assign(_branch(agent, worktree.site.key), commit, env) or reassigned
+                worktree.folder.contents.job = ""
+                if worktree.path.parent != self.layout.shared:
+                    self._empty(worktree, env, save=True)
+            worktree.agent = agent
+            worktree.fresh = worktree.ensure(commit, env) or reassigned
         return worktree
 
     def _choose(self, owners: Mapping[str, Owner], seat: str, agent: str) -> str:
@@ -58,10 +69,12 @@ class Pool:
             if owner.seat == seat and (owner.is_us() or not owner.lives(self._owner_file(key))):
                 return key
 
-        def merit(key: str) -> tuple[bool, bool, bool, bool]:
+        def merit(key: str) -> tuple[bool, ...]:
             worktree = self._worktree(key)
-            contents = worktree.site.contents
-            return owners[key].agent == agent, bool(contents.fingerprint), bool(contents.git_dir), not owners[key].agent
+            contents = worktree.folder.contents
+            idle = not (contents.setting_up or worktree.stocking)
+            last_agent = owners[key].agent
+            return idle, bool(contents.fingerprint), last_agent == agent, bool(contents.commit), not last_agent
 
         return max((key for key, owner in owners.items() if not owner.seat), key=merit, default=_new_key())
 
@@ -70,25 +83,41 @@ class Pool:
             # What we remember of it is from before another process had it.
             self._worktrees.pop(key, None)
         worktree = self._worktree(key)
-        worktree.branch = _branch(before.agent, key)
+        worktree.agent = before.agent
         records.store(self._owner_file(key), Owner.here(seat, agent))
         return worktree
 
     def stock(self, count: int, commit: str, env: Mapping[str, str]) -> None:
         """Makes sure that `count` free worktrees exist. A claim that comes meanwhile gets one of them."""
         with exclusive(self._folder):
+            for _ in range(count - sum(not owner.seat for owner in self._owners().values())):
+                records.store(self._owner_file(_new_key()), Owner.here("", ""))
+        for worktree in self._free(count):
+            worktree.ensure(commit, env)
+
+    def set_up_spares(self, count: int, commit: str, tooling: Tooling, cancel: Cancel) -> bool:
+        """Sets `count` free worktrees up, one after another, for as long as a further one takes only a copy."""
+        with closing(self._free(count)) as free:
+            return all(not cancel.is_set() and worktree.stock(commit, tooling, cancel) for worktree in free)
+
+    def held(self, prefix: str) -> int:
+        return sum(seat.startswith(prefix) for seat in list(self._seats))
+
+    def _free(self, count: int) -> Generator[Worktree]:
+        """Each is locked, and still free, while the caller has it. Those that are set up come first."""
+        with exclusive(self._folder):
             free = [key for key, owner in self._owners().items() if not owner.seat]
-            for _ in range(count - len(free)):
-                free.append(_new_key())
-                records.store(self._owner_file(free[-1]), Owner.here("", ""))
+            free.sort(key=lambda key: not self._worktree(key).folder.contents.fingerprint)
         for key in free[:count]:
+            file = self._owner_file(key)
             with exclusive(self._folder):
-                file = self._owner_file(key)
                 owner = records.load(file, Owner)
                 if owner.seat or not file.exists() or (not owner.is_us() and owner.lives(file)):
                     continue
                 worktree = self._take(key, owner, "", owner.agent)
-            worktree.ensure(commit, env)
+            with worktree.lock:
+                if file.exists() and not records.load(file, Owner).seat:
+                    yield worktree
 
     def release(self, prefix: str) -> None:
         """Frees the seats that start with `prefix`. The files of an unfinished job are saved under a ref first."""
@@ -100,15 +129,27 @@ class Pool:
                 if owner.is_us() or not owner.lives(self._owner_file(key))
             ]
         for worktree, owner in held:
-            worktree.park(worktree.env or os.environ)
+            env = worktree.env or os.environ
+            with worktree.lock:
+                worktree.park(env)
+                if worktree.branch:
+                    # Its run is over, and that keeps the snapshots that are still wanted.
+                    self._drop_branch(worktree, env, save=False)
+                    worktree.folder.store()
             with exclusive(self._folder):
-                records.store(self._owner_file(worktree.site.key), Owner.here("", owner.agent))
+                records.store(self._owner_file(worktree.folder.key), Owner.here("", owner.agent))
                 self._seats.pop(owner.seat, None)
 
+    def shed(self) -> None:
+        """Takes the set-up out of every free worktree but one. A copy is quick to make again."""
+        for number, worktree in enumerate(self._free(len(self._owners()))):
+            if number:
+                worktree.shed(worktree.env or os.environ)
+
     def beat(self) -> None:
-        for worktree, _ in list(self._seats.values()):
+        for worktree in list(self._seats.values()):
             with suppress(OSError):
-                os.utime(self._owner_file(worktree.site.key))
+                os.utime(self._owner_file(worktree.folder.key))
 
     def clean(
         self,
@@ -124,42 +165,50 @@ class Pool:
         With `only`, it removes just that seat's, even if this process holds it. With `idle` too, the caller knows
         that the seat will get no more jobs, so it is removed whoever holds it.
         """
-        cleaned: list[Cleaned] = []
-        for key in self._owners():
+
+        def clean_one(key: str) -> Cleaned | None:
+            file = self._owner_file(key)
             with exclusive(self._folder):
-                file = self._owner_file(key)
                 owner = records.load(file, Owner)
                 if not file.exists() or only not in (None, owner.seat):
-                    continue
+                    return None
                 held = owner.lives(file) and not (only is not None and (idle or owner.is_us()))
                 if owner.seat and (held or owner.seat.startswith(tuple(keep))):
-                    cleaned.append(Cleaned(self._worktree(key).path, _branch(owner.agent, key), None, removed=False))
-                    continue
+                    return Cleaned(self._worktree(key).path, self._worktree(key).branch, None, removed=False)
                 worktree = self._take(key, owner, _CLEANING, owner.agent)
                 self._seats.pop(owner.seat, None)
             try:
-                cleaned.append(self._remove(worktree, env, save))
-            finally:
-                if file.exists():
-                    records.store(file, owner)
-        return cleaned
-
-    def _remove(self, worktree: Worktree, env: Mapping[str, str], save: bool) -> Cleaned:
-        git, key = Git(self._repo, env), worktree.site.key
-        with worktree.lock:
-            saved = worktree.park(env, whatever_the_job=True) if save else None
-            listed = git("for-each-ref", "--format=%(refname) %(objectname)", f"refs/heads/agent/*-{key}")
-            branches = dict(line.split(" ") for line in listed.splitlines())
-            head = git.resolve(f"worktrees/{worktree.path.name}/HEAD")[0]
-            for commit in dict.fromkeys([*branches.values(), head]):
-                if save and commit and not _is_kept(git, commit):
-                    saved = worktree.keep_saved(git, commit)
-            worktree.site.destroy(env)
-            if branches:
-                git.set_refs(dict.fromkeys(branches))
-            self._owner_file(key).unlink()
+                cleaned = self._empty(worktree, env, save)
+            except BaseException:
+                records.store(file, owner)
+                raise
+            file.unlink()
             self._worktrees.pop(key, None)
-        return Cleaned(worktree.path, worktree.branch, saved, removed=True)
+            return cleaned
+
+        with ThreadPoolExecutor(4) as threads:
+            return list(filter(None, threads.map(clean_one, self._owners())))
+
+    def _empty(self, worktree: Worktree, env: Mapping[str, str], save: bool) -> Cleaned:
+        with worktree.lock:
+            path = worktree.path
+            parked = worktree.park(env, whatever_the_job=True) if save else Parked()
+            branch = worktree.branch
+            saved = self._drop_branch(worktree, env, save)
+            worktree.tear_down(env)
+            worktree.folder.destroy(env)
+        return Cleaned(path, branch, parked.ref or saved, True, str(parked.left_out) if parked.left_out else None)
+
+    def _drop_branch(self, worktree: Worktree, env: Mapping[str, str], save: bool) -> str | None:
+        git = Git(self.layout.repo, env)
+        contents = worktree.folder.contents
+        saved = None
+        if save and contents.branch:
+            tip = git.resolve(f"refs/heads/{contents.branch}")[0]
+            if tip and not branches.is_kept(git, tip):
+                saved = worktree.keep_saved(git, tip)
+        branches.drop(git, contents)
+        return saved
 
     def _owner_file(self, key: str) -> Path:
         return self._folder / f"{key}.owner"
@@ -169,30 +218,9 @@ class Pool:
 
     def _worktree(self, key: str) -> Worktree:
         if key not in self._worktrees:
-            self._worktrees[key] = Worktree(Site(self._repo, self._folder, key), self._records)
+            self._worktrees[key] = Worktree(WorktreeFolder(self.layout, key), self._records)
         return self._worktrees[key]
 
 
 def _new_key() -> str:
     return os.urandom(4).hex()
-
-
-def _branch(agent: str, key: str) -> str:
-    return f"agent/{re.sub(r'[^A-Za-z0-9_]+', '-', agent).strip('-')[:60] or 'agent'}-{key}" if agent else ""
-
-
-def _is_kept(git: Git, commit: str) -> bool:
-    """Whether the commit is on one of the user's branches, is saved already, or has landed in a squashed form."""
-    places = ("refs/heads", SAVED_REFS, WORK_REFS)
-    holders = git("for-each-ref", "--format=%(refname)", "--contains", commit, *places).splitlines()
-    if any(not ref.startswith(("refs/heads/agent/", "refs/heads/callboard/", WORK_REFS)) for ref in holders):
-        return True
-    # A snapshot loses its ref only to a newer one, or when its run has landed.
-    unheld = not any(ref.startswith(WORK_REFS) for ref in holders)
-    if unheld and git("log", "-1", "--format=%s", commit, "--").startswith(SNAPSHOT_SUBJECT):
-        return True
-    tree, landed = git.resolve(f"{commit}^{{tree}}", "HEAD^{tree}")
-    if landed is None:
-        return not git("ls-tree", tree or commit)
-    merged = git.attempt("merge-tree", "--write-tree", "--allow-unrelated-histories", "HEAD", commit)
-    return merged.code == 0 and merged.out.strip() == landed

@@ -1,158 +1,244 @@
-"""Sets a worktree up, only when something that set-up depends on has changed, and notes what it leaves."""
+"""Gives a worktree the set-up that its commit calls for, in the cheapest way that is not stale.
 
-import hashlib
+From the cheapest: it has it already; it gets a copy of a kept one; it gets the installed packages and builds the
+rest again; it runs the whole set-up, and that is kept for the others.
+"""
+
 import os
 import re
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+import shutil
+import stat
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Literal
 
 from ..bus.checks import CheckResult
-from ..detection import MANIFESTS
-from .environment import own_venv
-from .git import Blocked, Git, fields
-from .leftovers import is_usual, lineage, loose, remove, seal, sweep, under
-from .records import exclusive
-from .site import Site
-from .staging import look
+from ..detection import Step
+from ..processes import Cancel
+from . import inputs
+from .disk import lineage, make_room, remove, walk
+from .folder import WorktreeFolder
+from .leftovers import is_warm
+from .outputs import Outputs
+from .reads import Reads, watching
+from .setups import Kept, KeptSetup
 from .tooling import Tooling
 
-Shell = Callable[[str], CheckResult]
+READY = CheckResult(passed=True, cause="setup")
 
-_READY = CheckResult(passed=True, cause="setup")
-_TAMPERED = "tampered"
-
-
-def set_up(site: Site, git: Git, tooling: Tooling, command: str, shell: Shell) -> CheckResult:
-    contents = site.contents
-    steps = _steps(site.path, command)
-    if not (steps or tooling.copies or contents.copies or contents.outputs or contents.patches):
-        return _READY
-    present = all(os.path.lexists(site.path / path) for path in site.kept())
-    if present and contents.fingerprint == _fingerprint(git, tooling, command):
-        return _READY.but(command=command)
-
-    _revert_patches(site, git)
-    intact = not site.kept() or contents.seal == seal(site.path, site.kept())
-    if contents.before_setup is None:
-        before = look(git, "--ignored=matching")
-        contents.before_setup = [p for p in (*before.changed, *before.untracked) if not under(p, site.kept())]
-        intact &= all(under(path, site.kept()) or is_usual(site.path, path) for path in before.ignored)
-    for name in set(contents.copies) - set(tooling.copies):
-        remove(site.path / name)
-    contents.copies, contents.fingerprint = sorted(tooling.copies), ""
-    site.store()
-
-    for name, content in tooling.copies.items():
-        _place(site.path, name, content)
-    result = _READY
-    if (site.path / ".gitmodules").exists():
-        # This one step writes the repository's shared config.
-        with exclusive(git.common_dir()):
-            git.attempt("submodule", "init", "-q")
-    for step in steps:
-        if not (result := shell(step).but(cause="setup")).passed:
-            break
-
-    _note_outputs(site, git)
-    contents.seal = seal(site.path, site.kept()) if intact else _TAMPERED
-    contents.fingerprint = _fingerprint(git, tooling, command) if result.passed else ""
-    site.store()
-    return result
+Use = Literal["others", "itself", "this turn"]
+"""Whom a set-up is for. Others will want the commit that a writer starts from, so its set-up replaces a stale kept
+one. One that is made while a reader is at work may have that reader's files among its own, so it serves no other job.
+"""
 
 
-def forget_if_tampered(site: Site, git: Git) -> None:
-    """What an agent installed or edited among set-up's outputs will not land, so the check must not see it."""
-    contents = site.contents
-    if site.kept() and contents.seal != seal(site.path, site.kept()):
-        sweep(git, (), ())
-        contents.copies, contents.outputs, contents.folders, contents.fingerprint = [], [], [], ""
-        site.store()
+class Readying:
+    """For one call, on a worktree whose files are just its commit and what an earlier set-up left."""
 
+    def __init__(
+        self,
+        folder: WorktreeFolder,
+        outputs: Outputs,
+        tooling: Tooling,
+        steps: Sequence[Step],
+        cancel: Cancel | None,
+    ) -> None:
+        self._folder = folder
+        self._contents = folder.contents
+        self._root = folder.path
+        self._outputs = outputs
+        self._tooling = tooling
+        self._steps = steps
+        self._cancel = cancel
+        self._tracked = folder.files(tooling.env).tracked() if steps or folder.contents.outputs else {}
+        self._key = inputs.setup_key(steps, tooling, self._tracked if steps else {}, folder.path.parent)
+        self._kept = KeptSetup(folder.layout.setups, self._key)
+        self.changed = False
+        """Whether any file has been written."""
 
-def reseal(site: Site) -> None:
-    """Accepts what the check itself wrote among the outputs."""
-    if site.kept() and (now := seal(site.path, site.kept())) != site.contents.seal:
-        site.contents.seal = now
-        site.store()
+    def has_run(self) -> bool:
+        """Whether the last set-up succeeded, with these commands and lock files."""
+        return self._contents.setup_key == self._key and bool(self._contents.fingerprint)
 
+    def reuse(self) -> bool:
+        """Readies the worktree if that takes no command."""
+        contents = self._contents
+        fits = self.has_run() and contents.fingerprint == self._fingerprint(self._as_kept())
+        touched = self._touched_outputs() if fits else contents.outputs
+        if fits and not touched:
+            return True
+        if not self._steps:
+            self._clear()
+            self._place_copies()
+            self._finish(Kept(outputs=sorted(self._tooling.copies)))
+            return True
+        with self._kept.locked(self._cancel, alone=False) as kept:
+            if not self._fits(kept):
+                return False
+            self._copy(kept, touched if fits and kept.outputs == contents.outputs else None)
+            return True
 
-def reapply_patches(site: Site, git: Git) -> None:
-    """After a reset, gives the tracked files back what set-up did to them. If that fails, set-up runs again."""
-    for path, patch in list(site.contents.patches.items()):
-        if git.attempt("apply", "--whitespace=nowarn", stdin=patch).code:
-            del site.contents.patches[path]
-            site.contents.fingerprint = ""
+    def install(self, run: Callable[[Step], CheckResult], use: Use) -> CheckResult:
+        if use == "this turn":
+            result = self._install_all(run)
+            self._contents.fingerprint = ""
+            self._folder.store()
+            return result
+        if rebuilt := self._rebuild(run):
+            return rebuilt
+        # A set-up with a teardown or a port starts something of its own for each worktree.
+        if not (self._tooling.teardown or any(re.search(r"\bPORT\b", step.command) for step in self._steps)):
+            with self._kept.locked(self._cancel, alone=True) as kept:
+                if self._fits(kept):
+                    self._copy(kept)
+                    return READY
+                if not kept.made_in or (kept.shared and use == "others"):
+                    result = self._install_all(run)
+                    if result.passed:
+                        self._kept.keep(self._root, self._as_kept())
+                    return result
+        return self._install_all(run)
 
+    def _as_kept(self) -> Kept:
+        contents = self._contents
+        return Kept(
+            made_in=self._root.name,
+            shared=bool(set(contents.outputs) - set(contents.copies)) and not is_warm(self._root / "target"),
+            fingerprint=contents.fingerprint,
+            read_files=contents.read_files,
+            read_folders=contents.read_folders,
+            outputs=contents.outputs,
+            patches=contents.patches,
+        )
 
-def _revert_patches(site: Site, git: Git) -> None:
-    for patch in site.contents.patches.values():
-        git.attempt("apply", "--reverse", "-C1", "--whitespace=nowarn", stdin=patch)
-    site.contents.patches = {}
+    def _fingerprint(self, setup: Kept) -> str:
+        return inputs.fingerprint(self._tracked, setup.read_files, setup.read_folders, setup.outputs)
 
+    def _fits(self, kept: Kept) -> bool:
+        return kept.shared and kept.fingerprint == self._fingerprint(kept)
 
-def _steps(worktree: Path, command: str) -> list[str]:
-    steps: list[str] = []
-    if (worktree / ".gitmodules").exists():
-        steps.append("git submodule update -q --init --recursive --force")
-    with suppress(OSError):
-        if re.search(rb"^[^#\n]*filter=lfs", (worktree / ".gitattributes").read_bytes(), re.M):
-            steps.append("git lfs pull")
-    if re.search(r"\bpip3?\b", command) and "venv" not in command and not own_venv(worktree):
-        # Otherwise `pip install -e .` would point the user's own environment at this worktree.
-        steps.append("python3 -m venv .venv")
-    return [*steps, command] if command else steps
+    def _touched_outputs(self) -> list[str]:
+        touched = {place for path in self._outputs.touched() for place in lineage(path)}
+        return [path for path in self._contents.outputs if path in touched]
 
+    def _start(self) -> None:
+        self.changed = True
+        self._contents.setting_up = True
+        self._contents.fingerprint = ""
+        self._folder.store()
 
-def _fingerprint(git: Git, tooling: Tooling, command: str) -> str:
-    digest = hashlib.sha256(repr((command, sorted(tooling.copies.items()))).encode())
-    if _steps(git.folder, command):
-        named = {word for word in re.findall(r"[\w./-]+", command) if os.path.isfile(git.folder / word)}
-        named |= {"Makefile"} if re.search(r"\bmake\b", command) else set[str]()
-        tracked = set(fields(git("ls-files", "-z", "--", *(f":(glob)**/{pattern}" for pattern in MANIFESTS))))
-        for name in sorted((named | tracked) - set(tooling.copies)):
-            with suppress(OSError):
-                digest.update(os.fsencode(name) + hashlib.sha256((git.folder / name).read_bytes()).digest())
-    if (git.folder / ".gitmodules").exists():
-        digest.update(os.fsencode(git.attempt("submodule", "status").out))
-    return digest.hexdigest()
+    def _clear(self, kept: Sequence[str] = ()) -> None:
+        self._start()
+        if self._contents.outputs:
+            self._folder.move(self._contents.commit, self._tooling.env, set(kept))
+            self._contents.outputs = list(kept)
 
+    def _finish(self, setup: Kept, *, passed: bool = True) -> None:
+        contents = self._contents
+        contents.copies = sorted(self._tooling.copies)
+        contents.outputs = setup.outputs
+        contents.patches = setup.patches
+        contents.read_files = setup.read_files
+        contents.read_folders = setup.read_folders
+        contents.setup_key = self._key
+        contents.fingerprint = self._fingerprint(setup) if passed else ""
+        contents.setting_up = False
+        self._outputs.note()
+        self._folder.store()
 
-def _place(worktree: Path, name: str, content: bytes) -> None:
-    file = worktree / name
-    if not file.parent.resolve().is_relative_to(worktree) or {"..", ".git"} & set(name.lower().split("/")):
-        raise Blocked(f'copy: "{name}" would lie outside the worktree. Take it out of `copy`.')
-    file.parent.mkdir(parents=True, exist_ok=True)
-    remove(file)
-    file.touch(mode=0o700 if content.startswith(b"#!") else 0o600)
-    file.write_bytes(content)
+    def _copy(self, kept: Kept, only: Sequence[str] | None = None) -> None:
+        if only is None:
+            self._clear()
+        else:
+            self._start()
+        self._kept.copy_to(self._root, kept, kept.outputs if only is None else only)
+        self._finish(kept)
 
+    def _place_copies(self) -> None:
+        for name, content in self._tooling.copies.items():
+            file = make_room(self._root, name)
+            file.touch(mode=0o700 if content.startswith(b"#!") else 0o600)
+            file.write_bytes(content)
 
-def _note_outputs(site: Site, git: Git) -> None:
-    contents = site.contents
-    for folder in (site.path / ".venv", site.path / "node_modules"):
-        # Spares every later `git status`, the agent's too, a list of all that is installed.
-        if folder.is_dir() and not folder.is_symlink() and not (folder / ".gitignore").exists():
-            (folder / ".gitignore").write_text("*\n")
-    before = {*(contents.before_setup or ()), *contents.copies}
-    after = look(git, "--ignored=matching")
-    made = [path for path in after.untracked if path not in before]
-    site.learned.add(git, made)
-    # Stale bytecode must never outlive a sweep.
-    paths = [path for path in (*made, *after.ignored) if "__pycache__" not in path and path not in before]
-    contents.outputs = sorted({_outermost_cache(site.path, path) for path in paths})
-    contents.folders = [
-        os.path.relpath(folder, site.path)
-        for path in loose(git)
-        if not under(path, contents.outputs)
-        for folder, folders, files in os.walk(site.path / path)
-        if not folders and not files
-    ]
-    diff = ("--literal-pathspecs", "diff-files", "-p", "--binary", "--ignore-submodules", "--")
-    patches = {path: git.attempt(*diff, path).out for path in after.changed if path not in before}
-    contents.patches = {path: patch for path, patch in patches.items() if patch}
-    contents.before_setup = None
+    def _install_all(self, run: Callable[[Step], CheckResult]) -> CheckResult:
+        self._clear()
+        return self._run(self._steps, run, Kept())
 
+    def _rebuild(self, run: Callable[[Step], CheckResult]) -> CheckResult | None:
+        """None where only the whole set-up will do."""
+        if any(step.rebuild is None for step in self._steps):
+            return None
+        before = self._as_kept()
+        if self.has_run() and not set(self._touched_outputs()) & set(self._installed(before)):
+            installed = self._installed(before)
+            self._clear(installed)
+        else:
+            with self._kept.locked(self._cancel, alone=False) as before:
+                if not before.shared:
+                    return None
+                self._clear()
+                self._kept.copy_to(self._root, before, self._untracked(before))
+                installed = self._installed(before)
+                for path in set(self._untracked(before)) - set(installed):
+                    remove(self._root / path)
+        self._contents.outputs = installed
+        result = self._run([replace(step, command=step.rebuild) for step in self._steps if step.rebuild], run, before)
+        # What did not come back was made by another part of the set-up.
+        whole = all(os.path.lexists(self._root / path) for path in self._untracked(before))
+        return result if whole or not result.passed else None
 
-def _outermost_cache(worktree: Path, path: str) -> str:
-    return next((place for place in reversed(list(lineage(path))) if is_usual(worktree, place)), path.rstrip("/"))
+    def _untracked(self, setup: Kept) -> list[str]:
+        taken = inputs.folders_of(self._tracked)
+        return [path for path in setup.outputs if path not in self._tracked and path not in taken]
+
+    def _installed(self, setup: Kept) -> list[str]:
+        outputs = self._untracked(setup)
+        built = set(inputs.builds(self._root, outputs, self._tooling.copies, self._tracked))
+        return [path for path in outputs if path not in built]
+
+    def _run(self, steps: Sequence[Step], run: Callable[[Step], CheckResult], before: Kept) -> CheckResult:
+        self._place_copies()
+        self._folder.renew_scratch(None, self._tooling.env)
+        # Git reads every file that is as young as its index, which would count as the set-up's reading it.
+        os.utime(self._root / ".git/index", (time.time(), time.time() + 2))
+        result = READY
+        with watching(self._root, inputs.folders_of(self._tracked)) as reads:
+            for step in steps:
+                if not (result := run(step).but(cause="setup")).passed:
+                    break
+        self._finish(self._examine(reads, before), passed=result.passed)
+        return result
+
+    def _examine(self, reads: Reads, before: Kept) -> Kept:
+        """What the set-up has just read and made."""
+        top, *submodules = self._folder.all_files(self._tooling.env)
+        diff = ("--literal-pathspecs", "diff-files", "-p", "--binary", "--ignore-submodules", "--")
+        patches = {path: patch for path in top.touched() if (patch := top.git.attempt(*diff, path).out)}
+        made = {*patches, *self._tooling.copies, *top.loose()}
+        for files in submodules:
+            made |= {*files.loose(), *files.touched()}
+        # Stale bytecode must never outlive a sweep, and a copy is known by its own name.
+        holders = {holder for name in self._tooling.copies for holder in lineage(os.path.dirname(name))}
+        outputs = sorted(
+            path
+            for path, _ in walk(self._root, made, lambda path: path in holders)
+            if not (path in holders or path.endswith("__pycache__") or is_warm(self._root / path))
+        )
+        outputs = sorted({*outputs, *patches})
+        self._unshare(outputs)
+        built = bool(inputs.builds(self._root, outputs, self._tooling.copies, self._tracked))
+        folders = inputs.whole_folders(self._root, reads, self._tracked, outputs, built=built)
+        return Kept(
+            read_files=sorted({*before.read_files, *(reads.files & self._tracked.keys())}),
+            read_folders=sorted({*before.read_folders, *folders}),
+            outputs=outputs,
+            patches=patches,
+        )
+
+    def _unshare(self, outputs: Sequence[str]) -> None:
+        """uv, pnpm and Bun link files to their store, through which an edit here would reach every other worktree."""
+        for path, facts in walk(self._root, outputs):
+            if stat.S_ISREG(facts.st_mode) and facts.st_nlink > 1:
+                place = f"{self._root}/{path}"
+                os.replace(shutil.copy2(place, f"{place}.{os.urandom(4).hex()}"), place)

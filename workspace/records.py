@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from ..processes import start_time
 from .git import Blocked
 
-FORMAT = 1
+FORMAT = 2
 HEARTBEAT_LAPSE = 120
 """Seconds without a heartbeat after which an owner on another machine counts as dead."""
 
@@ -47,47 +47,74 @@ class Owner:
 
 @dataclass
 class Contents:
+    path: str = ""
+    """Where the files are."""
+    commit: str = ""
+    """What git last put there. Empty until the worktree is whole."""
+    submodules: dict[str, list[str]] = field(default_factory=dict[str, list[str]])
+    """The address and the commit of each, by path."""
     git_dir: str = ""
-    """Empty until the worktree is whole."""
+    """Release 0.1 kept each worktree's git folder in the user's repository. Empty once it has been taken out."""
+
     job: str = ""
     """The writing job that was begun last, until any other job begins."""
     start: str = ""
     unsaved: bool = False
     """Whether `job` may have written something that no ref holds."""
+    saved_tree: str = ""
+    """Of the last snapshot."""
+    asked: list[str] = field(default_factory=list[str])
+    """The left-out files that `job` was given back."""
     parked: dict[str, str] = field(default_factory=dict[str, str])
     """The files of jobs that others displaced, by job and start."""
+    branch: str = ""
+    """The agent's branch in the user's repository."""
+    branch_tip: str = ""
 
+    setting_up: bool = False
+    """While this is set, whatever differs from `commit` is the set-up's."""
+    setup_key: str = ""
+    """Of the last set-up's commands, copies and lock files."""
     fingerprint: str = ""
-    """Of the last set-up that succeeded."""
+    """Of all else that it read. Empty if it failed."""
+    read_files: list[str] = field(default_factory=list[str])
+    read_folders: list[str] = field(default_factory=list[str])
     copies: list[str] = field(default_factory=list[str])
     outputs: list[str] = field(default_factory=list[str])
-    """Untracked files and ignored folders that set-up left."""
-    folders: list[str] = field(default_factory=list[str])
-    """Empty folders that it left."""
+    """The files and folders that it made or changed, copies included."""
     patches: dict[str, str] = field(default_factory=dict[str, str])
     """What it did to tracked files."""
-    seal: str = ""
-    """Of the copies and the outputs, as set-up left them."""
-    before_setup: list[str] | None = None
-    """While a set-up is under way: the paths that differed before it began."""
+    teardown: str = ""
+    port: int = 0
+    sandbox: str | None = None
+    """The settings under which the set-up ran, as JSON, for the teardown."""
 
 
-Record = TypeVar("Record", Owner, Contents)
+def _from_format_1(data: dict[str, Any], file: Path) -> dict[str, Any]:
+    """Its set-up is not taken over, but what that made must still not land."""
+    kept = {name: data[name] for name in ("git_dir", "job", "start", "unsaved", "parked", "copies", "patches")}
+    outputs = sorted({*data["outputs"], *data["copies"], *data["folders"]})
+    path = str(file.with_name(f"callboard-{file.stem}"))
+    return {**kept, "outputs": outputs, "path": path, "setting_up": data["before_setup"] is not None}
+
+
+Record = TypeVar("Record")
 
 
 def load(file: Path, kind: type[Record]) -> Record:
     try:
         data: dict[str, Any] = json.loads(file.read_bytes())
-        if data.pop("format") > FORMAT:
+        version = data.pop("format")
+        if version > FORMAT:
             raise Blocked(f"{file} was written by a newer Callboard. Upgrade Callboard.")
-        return kind(**data)
+        return kind(**(_from_format_1(data, file) if version == 1 and kind is Contents else data))
     except FileNotFoundError:
         return kind()
     except (ValueError, TypeError, KeyError, AttributeError):
         raise Blocked(f"{file} is damaged. Save what you need from the worktree beside it, and delete both.") from None
 
 
-def store(file: Path, record: Owner | Contents) -> None:
+def store(file: Path, record: object) -> None:
     draft = file.with_name(f"{file.name}.draft")
     draft.write_text(json.dumps({"format": FORMAT, **vars(record)}))
     draft.replace(file)

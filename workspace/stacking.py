@@ -57,11 +57,13 @@ class Stack:
 
 
 class Stacker:
-    def __init__(self, root: Path, env: Mapping[str, str], scratch: Path, records: Path) -> None:
+    def __init__(
+        self, root: Path, env: Mapping[str, str], scratch: Path, records: Path, worktrees: Path | None = None
+    ) -> None:
         self._root = root
         self._env = env
         self._scratch = scratch
-        self._pool = Pool(root, scratch / "hooks", records)
+        self._pool = Pool(root, scratch / "hooks", records, worktrees)
         self._git = Git(root, env, "quiet")
 
     def stack(
@@ -112,7 +114,7 @@ class Stacker:
         rewritten: tuple[str, ...] = ()
         if hooked.tree != replayed.tree:
             # A hook may run what the agent wrote. What needs the user's eye must not get past it that way.
-            rewrite = Findings(self._git, replayed.tree, hooked.tree).change(entry.commit, tooling, "", (), ())
+            rewrite = Findings(self._git, replayed.tree, hooked.tree).change(entry.commit, tooling, "", ())
             rewritten = rewrite.files
             if objections or rewrite.protected or rewrite.secrets:
                 objections.append(f"A commit hook rewrote {listing(rewritten)}. Its version is in the tree.")

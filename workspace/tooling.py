@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from ..config import CheckSettings, SandboxSettings, Settings
+from ..config import CheckSettings, Limits, SandboxSettings, Settings
+
+MOST_FILE_BYTES = Limits().max_file_bytes
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,21 @@ class Tooling:
     teardown: str | None = None
     sandbox: SandboxSettings | None = None
     """None: the user has lifted the sandbox."""
+    most_file_bytes: int = MOST_FILE_BYTES
 
     @classmethod
     def of(
         cls, settings: Settings, copies: Mapping[str, bytes], env: Mapping[str, str], secrets: tuple[str, ...] = ()
     ) -> Self:
         timeout = settings.limits.turn_timeout
-        return cls(settings.setup, settings.check, copies, env, timeout, secrets, settings.checks, settings.teardown)
+        return cls(
+            settings.setup,
+            settings.check,
+            copies,
+            env,
+            timeout,
+            secrets,
+            settings.checks,
+            settings.teardown,
+            most_file_bytes=settings.limits.max_file_bytes,
+        )

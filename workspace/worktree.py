@@ -1,149 +1,221 @@
-"""An agent's worktree: its jobs, its set-up, its checks and the snapshots of its work."""
+"""An agent's worktree: its jobs, its set-up and the snapshots of its work."""
 
+import logging
 import re
+import stat
+import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from ..bus.checks import CheckResult
-from ..bus.work import Change
-from ..detection import detect
+from ..bus.work import Change, LeftOut
+from ..config import SandboxSettings
+from ..detection import Step, detect
 from ..processes import Cancel, free_port
+from ..sandbox import temporary
 from ..sandbox.confinement import Confinement, confine
 from ..sandbox.running import run_confined
 from ..text import clip, printable, redact
-from . import readying
+from . import branches, scratch
+from .branches import SNAPSHOT_SUBJECT, WORK_REFS
+from .disk import walk
 from .environment import own_venv, worktree_env
-from .findings import copied_secrets
-from .git import PRIVATE_REFS, Git, listing, ref_name, terminated
-from .leftovers import is_usual, remove, seal, sweep, under
-from .site import Site
-from .staging import look, stage
-from .tooling import Tooling
+from .findings import Findings, copied_secrets
+from .folder import WorktreeFolder
+from .git import Blocked, Git, ref_name
+from .left_out import LeftOutFiles
+from .leftovers import CheckOutputs, is_cache, is_installed
+from .outputs import Outputs
+from .readying import READY, Readying, Use
+from .staging import stage, stage_tracked
+from .tooling import MOST_FILE_BYTES, Tooling
+
+log = logging.getLogger("callboard.worktree")
 
 MAX_CHECK_OUTPUT = 16_000
-WORK_REFS = f"{PRIVATE_REFS}work/"
-SAVED_REFS = f"{PRIVATE_REFS}saved/"
+TEARDOWN_SECONDS = 120
 
 _KILLED = (-9, 128 + 9)
 """A command that something else has killed, as for want of memory, has not judged the work. It gets one more try."""
-SNAPSHOT_SUBJECT = "Callboard snapshot of "
+_MAKE_VENV = Step(command="python3 -m venv .venv", detected=True)
 
 _ports: set[int] = set()
 _handing_out_ports = threading.Lock()
 
 
+@dataclass(frozen=True)
+class Parked:
+    ref: str | None = None
+    left_out: Path | None = None
+
+
 class Worktree:
     """One call runs at a time. Others wait for it."""
 
-    def __init__(self, site: Site, records: Path) -> None:
-        self.site, self.path = site, site.path
-        self.branch = ""
+    def __init__(self, folder: WorktreeFolder, records: Path) -> None:
+        self.folder = folder
+        self.repo = folder.layout.repo
+        self.agent = ""
+        """Empty for a worktree that no agent works in, which has no branch."""
         self.fresh = False
+        self.stocking = False
         self.lock = threading.RLock()
         self.env: Mapping[str, str] | None = None
         """The environment of the last job, for calls that bring none."""
         self._records = records
+        self._outputs = Outputs(folder)
+        self._left_out = LeftOutFiles(folder.layout.shared)
         self._port = 0
-        self._exact: str | None = None
-        """The commit that the tracked files are known to be, because nobody has been handed them since."""
-        self._checked: str | None = None
-        """What `_exact` was when the check began."""
-        self._swept: list[str] = []
+        self._unused = False
+        """Nothing has run here since the files were made those of their commit."""
+        self._resumed = False
+        """The files may hold the work of a job that was taken up again."""
+
+    @property
+    def path(self) -> Path:
+        return self.folder.path
+
+    @property
+    def temp(self) -> Path:
+        """A private folder for temporary files, which commands can write."""
+        return temporary.folder_for(self.path)
+
+    @property
+    def branch(self) -> str:
+        return self.folder.contents.branch
+
+    def _own_branch(self, env: Mapping[str, str]) -> str | None:
+        return branches.branch_name(self.agent, self.folder.key, self.folder.refs(env)) if self.agent else None
 
     def ensure(self, commit: str, env: Mapping[str, str]) -> bool:
         """Makes the worktree if it is missing or half made, and says whether it did."""
         with self.lock:
             self.env = env
-            if self.site.exists():
+            if self.folder.exists():
+                self._take_over(env)
                 return False
-            self.site.make(commit, env)
-            self._exact = commit
-            self._take_branch(self.site.open(env), commit)
+            self.folder.make(commit, env)
+            self._outputs = Outputs(self.folder)
+            self._unused = True
             return True
 
-    def assign(self, branch: str, commit: str, env: Mapping[str, str]) -> bool:
-        """Gives it to the agent whose branch this is, and says whether it had to be made."""
-        with self.lock:
-            old, self.branch = self.branch, branch
-            made = self.ensure(commit, env)
-            if not made and old != branch:
-                git = self.site.open(env)
-                self._take_branch(git, self._exact or git.resolve("HEAD")[0] or commit)
-            if old and old != branch:
-                Git(self.path, env).set_refs({f"refs/heads/{old}": None})
-            return made
-
-    def _take_branch(self, git: Git, commit: str) -> None:
-        if self.branch:
-            git.set_refs({f"refs/heads/{self.branch}": commit})
-        self.site.attach(git, self.branch, commit)
+    def _take_over(self, env: Mapping[str, str]) -> None:
+        if self.folder.contents.git_dir:
+            self.folder.take_over(self._own_branch(env), Git(self.repo, env).stand_in(), env)
+            self._outputs.note()
 
     def begin(self, job: str, commit: str, env: Mapping[str, str], *, writes: bool) -> None:
-        """Makes the files exactly `commit`, unless `job` is a writing job that is taken up again."""
+        """Makes the files a fresh clone of `commit`, unless `job` is a writing job that is taken up again."""
         with self.lock:
             self.ensure(commit, env)
-            contents = self.site.contents
-            git = self.site.open(env)
-            if not (writes and job == contents.job):
+            contents = self.folder.contents
+            self._resumed = writes and job == contents.job and not contents.setting_up
+            if not self._resumed:
                 self.park(env)
                 start = contents.parked.get(f"{job} {commit}", commit) if writes else commit
-                if contents.job and start != self._exact:
-                    # Were we killed during the reset, the job must not take the half-reset files for its own.
-                    contents.job = ""
-                    self.site.store()
-                self._swept = []
-                if start != self._exact:
-                    self._reset(git, start)
-                if start != self._exact or writes:
-                    self._swept = sweep(git, self.site.kept(), contents.folders)
+                self._move(start, env)
+                self.folder.renew_scratch(self._own_branch(env), env)
                 if writes:
                     contents.parked.pop(f"{job} {commit}", None)
-                contents.job, contents.start, contents.before_setup = job if writes else "", commit, None
-            contents.unsaved, self._exact = writes, None
-            self.site.store()
+                    contents.job = job
+                    contents.asked = []
+                contents.start = commit
+                contents.saved_tree = ""
+            else:
+                scratch.relink(self.path, self.folder.files(env).origin)
+            if writes and (branch := self._own_branch(env)) and branch != contents.branch:
+                branches.show(Git(self.repo, env), contents, branch, commit, {})
+            contents.unsaved = writes
+            self._unused = False
+            self.folder.store()
 
-    def _reset(self, git: Git, commit: str) -> None:
-        self.site.attach(git, self.branch, commit)
-        self.site.reveal(git)
-        copies = seal(self.path, self.site.contents.copies)
-        git("reset", "-q", "--hard", commit, "--")
-        self.site.trust_index()
-        readying.reapply_patches(self.site, git)
-        # A copy may stand in for a tracked file, which the reset has just put back.
-        overwritten = copies != seal(self.path, self.site.contents.copies)
-        if overwritten or ((self.path / ".gitmodules").exists() and look(git).submodules):
-            self.site.contents.fingerprint = ""
+    def _move(self, commit: str, env: Mapping[str, str]) -> None:
+        contents = self.folder.contents
+        if contents.job:
+            # Were we killed during the move, the job must not take the half-moved files for its own.
+            contents.job = ""
+            self.folder.store()
+        if contents.setting_up:
+            contents.outputs = []
+        if commit != contents.commit or not self._unused:
+            self._unused = False
+            self.folder.move(commit, env, set(contents.outputs))
+        contents.setting_up = False
 
-    def park(self, env: Mapping[str, str], *, whatever_the_job: bool = False) -> str | None:
-        """Saves the files of a writing job that has had no snapshot, and returns the ref if there were any."""
+    def stock(self, commit: str, tooling: Tooling, cancel: Cancel) -> bool:
+        """Readies a worktree that no job holds, and says whether it has a set-up that others can copy."""
         with self.lock:
-            contents = self.site.contents
-            if not (self.site.exists() and (contents.unsaved or whatever_the_job)):
-                return None
-            git = self.site.open(env)
-            parents = self._heads(git) or [contents.start or git.stand_in()]
-            start = contents.start if contents.unsaved else parents[0]
-            findings = stage(self.site, git, start).findings
-            ref = None
-            if findings.deltas or parents != [start]:
-                commit = git.private_commit(findings.tree, parents, "Unfinished work")
-                ref = self.keep_saved(git, commit)
-                contents.parked = dict([*contents.parked.items(), (f"{contents.job} {start}", commit)][-20:])
-            contents.job, contents.unsaved, self._exact = "", False, None
-            self.site.store()
-            return ref
+            self.stocking = True
+            try:
+                self.ensure(commit, tooling.env)
+                self.park(tooling.env)
+                self._move(commit, tooling.env)
+                self._unused = self._set_up(tooling, cancel, "others").passed
+            finally:
+                self.stocking = False
+            contents = self.folder.contents
+            return self._unused and bool(set(contents.outputs) - set(contents.copies))
 
-    def _heads(self, git: Git) -> list[str]:
-        """An agent may have committed on its own branch and then left it."""
-        return [commit for commit in dict.fromkeys(git.resolve("HEAD", f"refs/heads/{self.branch}")) if commit]
+    def shed(self, env: Mapping[str, str]) -> None:
+        """Frees the disk that an idle worktree's copy of the set-up takes."""
+        with self.lock:
+            contents = self.folder.contents
+            if self.folder.exists() and contents.outputs and not (contents.unsaved or contents.teardown):
+                contents.setting_up = True
+                contents.fingerprint = ""
+                self.folder.store()
+                self._unused = False
+                self._move(contents.commit, env)
+                self.folder.store()
+
+    def park(self, env: Mapping[str, str], *, whatever_the_job: bool = False) -> Parked:
+        """Saves the files and the commits of a writing job that has had no snapshot."""
+        with self.lock:
+            contents = self.folder.contents
+            if not self.folder.exists() or not (contents.unsaved or whatever_the_job):
+                return Parked()
+            self._take_over(env)
+            parked = Parked() if contents.setting_up else self._save_unfinished(env)
+            contents.job = ""
+            contents.unsaved = False
+            self.folder.store()
+            return parked
+
+    def _save_unfinished(self, env: Mapping[str, str]) -> Parked:
+        contents = self.folder.contents
+        git = self.folder.files(env).git
+        if not (start_tree := git.resolve(f"{contents.commit}^{{tree}}")[0]):
+            # The repository was cloned again without that commit, so only the files themselves can be saved.
+            return Parked(left_out=self._left_out.save_whole(self.path) if contents.unsaved else None)
+        staged = stage(self.folder, self._outputs, env, MOST_FILE_BYTES)
+        if not contents.unsaved and staged.tree in (start_tree, contents.saved_tree):
+            return Parked()
+        tips = scratch.own_commits(self.path, git, scratch.read_refs(self.path).values(), [contents.commit])
+        omissions = [each for each in staged.omissions if not each.by_tools]
+        if staged.tree == start_tree and not (tips or omissions) and contents.commit == contents.start:
+            return Parked()
+        if tips and not self._take_in(git, tips):
+            tips = []
+        commit = git.private_commit(staged.tree, tips or [contents.commit], "Unfinished work")
+        left_out = self._left_out.save(self.path, commit, omissions, alone=True)
+        contents.parked = dict([*contents.parked.items(), (f"{contents.job} {contents.start}", commit)][-20:])
+        return Parked(self.keep_saved(git, commit), self._left_out.place(commit) if left_out else None)
+
+    def _take_in(self, git: Git, tips: Sequence[str]) -> bool:
+        """Copies the agent's own commits to the user's repository, if they are sound."""
+        with suppress(Blocked), tempfile.TemporaryFile() as pack:
+            scratch.pack(self.path, git, tips, self.folder.contents.commit, pack)
+            return not git.execute(git.command("index-pack", "--stdin", "--strict"), stdin=pack).code
+        return False
 
     def keep_saved(self, git: Git, commit: str) -> str:
-        ref = f"{SAVED_REFS}{self.branch.removeprefix('agent/') or self.site.key}-{commit[:8]}"
-        git.set_refs({ref: commit})
-        return ref
+        name = branches.branch_name(self.agent, self.folder.key).removeprefix("agent/")
+        return branches.save(git, name, commit)
 
     def commands(self, tooling: Tooling) -> tuple[str, str]:
         """The set-up and the check, as given or as detected here."""
@@ -152,57 +224,109 @@ class Worktree:
 
     def confinement(self, tooling: Tooling) -> Confinement | None:
         """The sandbox for whatever runs here, if there is one."""
-        return confine(tooling.sandbox, tooling.env, self.site.repo, self.path)
+        confinement = confine(tooling.sandbox, tooling.env, self.repo, self.path)
+        if confinement and self.folder.contents.submodules:
+            return replace(confinement, read=(*confinement.read, self.folder.layout.mirrors))
+        return confinement
 
     def environment(self, tooling: Tooling) -> dict[str, str]:
         return self._environment(tooling, borrow=not own_venv(self.path))
 
-    def _environment(self, tooling: Tooling, *, borrow: bool) -> dict[str, str]:
+    def _environment(self, tooling: Tooling, *, borrow: bool, folder: str = ".") -> dict[str, str]:
         with _handing_out_ports:
             while not self._port:
                 self._port = 0 if (port := free_port()) in _ports else port
             _ports.add(self._port)
-        return worktree_env(tooling.env, self.path, self.site.repo, borrow=borrow) | {"PORT": str(self._port)}
+        env = worktree_env(tooling.env, self.path, self.repo, borrow=borrow) | {"PORT": str(self._port)}
+        if folder != ".":
+            env["PATH"] = f"{self.path}/{folder}/.venv/bin:{self.path}/{folder}/node_modules/.bin:{env['PATH']}"
+        return env
 
     def set_up(self, tooling: Tooling, cancel: Cancel | None = None) -> CheckResult:
-        def shell(step: str) -> CheckResult:
-            # Our own commands build on the user's Python. Theirs must not install into it.
-            env = self._environment(tooling, borrow=tooling.setup is None or step == "python3 -m venv .venv")
-            return self.run(step, tooling, cancel, {"CI": "true", "GIT_TERMINAL_PROMPT": "0", **env})
-
+        """Follows `begin`. It gives the worktree a set-up that is what a fresh clone of its commit would get."""
         with self.lock:
-            return readying.set_up(self.site, self.site.open(tooling.env), tooling, self.commands(tooling)[0], shell)
+            contents = self.folder.contents
+            if self._resumed:
+                steps = self._steps(tooling)
+                idle = not (steps or tooling.copies or contents.outputs)
+                if idle or Readying(self.folder, self._outputs, tooling, steps, cancel).has_run():
+                    return READY
+                # Set-up must not run among an agent's loose files, so these become a commit first.
+                job = contents.job
+                self.park(tooling.env)
+                self.begin(job, contents.start, tooling.env, writes=True)
+            result = self._set_up(tooling, cancel, "others" if contents.job else "itself")
+            if contents.job:
+                self._resumed = True
+                if asked := self._left_out.give_back(self.path, contents.commit):
+                    contents.asked = asked
+                    self.folder.store()
+            return result
+
+    def set_up_meanwhile(self, tooling: Tooling, cancel: Cancel, over: threading.Event) -> None:
+        """For a reader that has begun without its set-up, unless its turn is `over`."""
+        with self.lock:
+            if not over.is_set():
+                self._set_up(tooling, cancel, "this turn")
+
+    def _set_up(self, tooling: Tooling, cancel: Cancel | None, use: Use) -> CheckResult:
+        contents = self.folder.contents
+        steps = self._steps(tooling)
+        if steps and tooling.teardown and (contents.teardown, contents.port) != (tooling.teardown, self._port):
+            contents.teardown = tooling.teardown
+            contents.port = int(self.environment(tooling)["PORT"])
+            contents.sandbox = tooling.sandbox and tooling.sandbox.model_dump_json()
+        if not (steps or tooling.copies or contents.outputs):
+            return READY
+
+        def run(step: Step) -> CheckResult:
+            # Our own commands build on the user's Python. Theirs must not install into it.
+            env = self._environment(tooling, borrow=step.detected, folder=step.folder)
+            return self.run(step.line, tooling, cancel, {"CI": "true", "GIT_TERMINAL_PROMPT": "0", **env})
+
+        readying = Readying(self.folder, self._outputs, tooling, steps, cancel)
+        result = READY if readying.reuse() else readying.install(run, use)
+        if readying.changed:
+            self.folder.renew_scratch(self._own_branch(tooling.env), tooling.env)
+        return result
+
+    def has_setup(self, tooling: Tooling) -> bool:
+        return bool(self._steps(tooling))
+
+    def _steps(self, tooling: Tooling) -> list[Step]:
+        steps = list(detect(self.path, tooling).steps)
+        given = " ".join(step.command for step in steps if not step.detected)
+        if re.search(r"\bpip3?\b", given) and "venv" not in given:
+            # Otherwise `pip install -e .` would point the user's own environment at this worktree.
+            return [_MAKE_VENV, *steps]
+        return steps
+
+    def tear_down(self, env: Mapping[str, str]) -> None:
+        """Undoes the set-up. A failure is logged, and keeps nothing from being removed."""
+        contents = self.folder.contents
+        if contents.teardown and self.folder.exists():
+            sandbox = SandboxSettings.model_validate_json(contents.sandbox) if contents.sandbox else None
+            tooling = Tooling("", "", {}, env, TEARDOWN_SECONDS, sandbox=sandbox)
+            variables = {"CI": "true", **self.environment(tooling), "PORT": str(contents.port)}
+            if not (result := self.run(contents.teardown, tooling, None, variables)).passed:
+                log.warning("The teardown `%s` failed in %s:\n%s", result.command, self.path, result.output)
+            contents.teardown = ""
 
     def ready_for_check(self, tooling: Tooling, cancel: Cancel | None = None) -> CheckResult:
-        """Leaves the files that would land and a fresh set-up. A pass's output names what had to be removed."""
-        git, contents = self.site.open(tooling.env), self.site.contents
-        self._checked, self._exact = self._exact, None
-        if contents.unsaved:
-            stage(self.site, git, contents.start)
-        swept = self._swept + sweep(git, self.site.kept(), contents.folders)
-        readying.forget_if_tampered(self.site, git)
-        if not (ready := self.set_up(tooling, cancel)).passed:
-            return ready
-        if missed := [path for path in swept if not is_usual(self.path, path)]:
-            note = f"Git ignores or cannot hold these, so they were removed before the check: {listing(missed)}."
-            return ready.but(output=note)
-        return ready.but(output="")
+        """Follows `begin` of a job that does not write."""
+        result = self.set_up(tooling, cancel)
+        return result.but(output="") if result.passed else result
 
     def tidy(self, tooling: Tooling) -> None:
-        """Takes back what a check wrote, and remembers the paths for when an agent runs it."""
-        git = self.site.open(tooling.env)
-        exact = self._checked
-        contents, status = self.site.contents, look(git)
-        left = [path for path in status.untracked if not under(path, self.site.kept())]
-        self.site.learned.add(git, left)
-        for path in left:
-            if not path.startswith("target/") or not is_usual(self.path, path):
-                remove(self.path / path)
-        if changed := [path for path in status.changed if path not in (*contents.patches, *contents.copies)]:
-            git("checkout-index", "--force", "-z", "--stdin", stdin=terminated(changed))
-        readying.reseal(self.site)
-        if not (status.staged or contents.job or contents.patches) and status.head == (exact or contents.start):
-            self._exact = status.head
+        """Remembers the files that a check wrote, for when an agent runs it. The next `begin` takes them back."""
+        outputs = set(self.folder.contents.outputs)
+
+        def counts(path: str) -> bool:
+            return not (path in outputs or is_cache(self.path / path) or is_installed(self.path, path))
+
+        found = walk(self.path, self.folder.files(tooling.env).loose(), counts)
+        written = (path for path, facts in found if not stat.S_ISDIR(facts.st_mode) and counts(path))
+        CheckOutputs(self.folder.layout.check_outputs).add(written)
 
     def run(self, command: str, tooling: Tooling, cancel: Cancel | None, env: Mapping[str, str]) -> CheckResult:
         started = time.monotonic()
@@ -230,17 +354,59 @@ class Worktree:
             return result.but(cause="missing")
         return result
 
+    def show_staged(self, branch: str | None, parent: str) -> Path:
+        """For hooks: `branch` is current and at `parent`, with the files staged on it. Returns the git folder."""
+        assert self.env is not None
+        self.folder.renew_scratch(branch, self.env, head=parent)
+        return self.path / ".git"
+
+    def tree_after_hooks(self) -> str:
+        """The tracked files as they are now, and the new ones that a hook added."""
+        assert self.env is not None
+        return stage_tracked(self.folder, self._outputs, self.env, MOST_FILE_BYTES)
+
     def snapshot(self, base: str, ref: str, tooling: Tooling, conflicts: Sequence[str] = ()) -> Change:
         """All that the agent left, as one private commit on top of `base`."""
         with self.lock:
-            self.ensure(self.site.contents.start or base, tooling.env)
-            git, contents = self.site.open(tooling.env), self.site.contents
+            env = tooling.env
+            self.ensure(self.folder.contents.start or base, env)
+            contents = self.folder.contents
             contents.copies = sorted({*contents.copies, *tooling.copies})
-            staged = stage(self.site, git, base)
-            commit = git.private_commit(staged.findings.tree, [base], SNAPSHOT_SUBJECT + ref_name(ref))
-            head = f"refs/heads/{self.branch}" if self.branch else "HEAD"
-            git.set_refs({WORK_REFS + ref_name(ref): commit, head: commit})
-            self.site.attach(git, self.branch, commit)
-            contents.unsaved, self._exact = False, commit if staged.exact else None
-            self.site.store()
-            return staged.findings.change(commit, tooling, self.commands(tooling)[1], conflicts, staged.notes)
+            git = Git(self.repo, env)
+            staged = stage(self.folder, self._outputs, env, tooling.most_file_bytes)
+            findings = Findings(git, base, staged.tree)
+            commit = git.private_commit(staged.tree, [base], SNAPSHOT_SUBJECT + ref_name(ref))
+            left_out = self._left_out.save(self.path, commit, staged.omissions, alone=not findings.deltas)
+            left_out += self._save_side_commits(commit, env)
+            work = {WORK_REFS + ref_name(ref): commit}
+            if branch := self._own_branch(env):
+                branches.show(git, contents, branch, commit, work)
+            else:
+                git.set_refs(work)
+            contents.unsaved = False
+            contents.saved_tree = staged.tree
+            self.folder.store()
+            change = findings.change(commit, tooling, self.commands(tooling)[1], conflicts)
+            return change.but(left_out=tuple(left_out))
+
+    def _save_side_commits(self, commit: str, env: Mapping[str, str]) -> list[LeftOut]:
+        """A stash, or a branch that the agent has left, goes with the scratch repository."""
+        start = self.folder.contents.commit
+        refs = scratch.read_refs(self.path)
+        known = {start, refs.get("HEAD", start)}
+        users = {*self.folder.refs(env).values(), *known}
+        aside = {name: id for name, id in refs.items() if id not in users and not name.startswith("refs/remotes/")}
+        if not aside:
+            return []
+        git = self.folder.files(env).git
+        tips = scratch.own_commits(self.path, git, aside.values(), known)
+        if not (aside := {name: id for name, id in aside.items() if id in tips}):
+            return []
+        bundle = self._left_out.place(commit) / "commits.bundle"
+        try:
+            scratch.bundle(self.path, git, aside, start, bundle)
+        except Blocked:
+            # The agent has damaged its repository.
+            return []
+        why = "it is a stash or a branch in the agent's own repository, and only the files on disk land"
+        return [LeftOut(path=printable(name), why=why, saved=str(bundle), may_be_work=True) for name in aside][:20]

@@ -25,7 +25,7 @@ def stack_order(places: Places, order: messages.Stack, env: Mapping[str, str]) -
     entries = [
         Entry(each.base, each.commit, each.message, each.by_hand, each.refused_before) for each in order.candidates
     ]
-    stacker = Stacker(places.root, env, places.folder / "scratch", places.folder / "processes")
+    stacker = Stacker(places.root, env, places.folder / "scratch", places.folder / "processes", places.worktrees)
     with _until_stopped(places, order.run) as cancel:
         stack = stacker.stack(order.onto, entries, tooling, cancel, branch=order.branch, signoff=settings.signoff)
     parent = order.onto

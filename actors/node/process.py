@@ -19,6 +19,7 @@ from ...bus.jobs import Cancel, Check, Finished, Heartbeat, Lease, Permitted, Re
 from ...bus.model import Message
 from ...bus.peer import Peer
 from ...bus.requests import Ok, Request
+from ...places import worktrees_folder
 from ...processes import sweep
 from ...sandbox import temporary
 from ...workspace.pool import Pool
@@ -62,7 +63,7 @@ class Node:
         self._seen: deque[str] = deque(maxlen=REMEMBERED_LEASES)
         self._closing = threading.Event()
         self._store = NodeStore(folder)
-        self._pool = Pool(repo, folder / "worktrees", folder / "processes")
+        self._pool = Pool(repo, folder / "worktrees", folder / "processes", worktrees_folder(folder))
         self._manager = WorktreeManager.start(self._pool, source)
         self._agents: dict[str, tuple[pykka.ActorRef[Any], str]] = {}
         """By seat, each with the run that it last worked in."""
@@ -142,7 +143,7 @@ class Node:
                     agent.stop(block=False)
         if vacate.for_good:
             self._store.drop_answers(vacate.run)
-            self._manager.tell(vacate)
+        self._manager.tell(vacate)
 
     def post(self, request: Request) -> None:
         self.peer.post(request)

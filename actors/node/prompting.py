@@ -23,7 +23,7 @@ def compose(running: RunningJob, turn: Turn, worktree: Worktree, conversation: C
     own = settings.agent(turn.agent, turn.role)
     hire = config.hires.get(turn.agent)
     most = DIFF_CHARACTERS.get(turn.step)
-    git = Git(worktree.site.repo, worktree.env or {})
+    git = Git(worktree.repo, worktree.env or {})
     brief = turn.brief.but(
         agent=turn.agent,
         role=turn.role,

@@ -1,8 +1,8 @@
 """The worktree manager: readies worktrees, commits what agents leave, and runs checks."""
 
 import contextlib
-import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -11,9 +11,14 @@ from ...bus.work import Change
 from ...checks.running import check as run_check
 from ...errors import CallboardError
 from ...workspace.pool import Pool
+from ...workspace.waiting import USUAL_SECONDS, bounded
 from ...workspace.worktree import Worktree
 from .base import NodeActor
 from .running import CANCELLED, RunningJob
+from .spares import Spares
+
+PLANNING_WAITS_SECONDS = 1.0
+_PLANNING = ("plan", "assign")
 
 
 class Source(Protocol):
@@ -54,9 +59,12 @@ class RunCheck(NamedTuple):
 class WorktreeManager(NodeActor):
     def __init__(self, pool: Pool, source: Source) -> None:
         super().__init__()
-        self._pool, self._source = pool, source
+        self._pool = pool
+        self._source = source
         self._ahead: dict[str, threading.Event] = {}
         """By seat: set when the worktree that is being readied ahead of a turn is out of our hands."""
+        self._spares: defaultdict[str, Spares] = defaultdict(lambda: Spares(pool))
+        """By run."""
 
     def on_receive(self, message: Prepare | Snapshot | RunCheck | Stock | Vacate) -> None:
         match message:
@@ -64,49 +72,70 @@ class WorktreeManager(NodeActor):
                 before = self._ahead.pop(running.job.seat, None)
                 if running.lease.ahead:
                     self._ahead[running.job.seat] = running.over
-                running.in_background(lambda: self._prepare(message, before))
+                spares = self._spares[running.job.run]
+                _in_background(running, lambda: self._prepare(message, before, spares))
             case Snapshot():
-                message.running.in_background(lambda: self._snapshot(*message))
+                _in_background(message.running, lambda: self._snapshot(*message))
             case RunCheck():
-                message.running.in_background(lambda: self._check(message.running))
+                spares = self._spares[message.running.job.run]
+                _in_background(message.running, lambda: self._check(message.running, spares))
             case Stock():
-                threading.Thread(target=self._stock, args=(message,), name="stock", daemon=True).start()
+                self._spares[message.run].order(message)
             case Vacate():
-                with contextlib.suppress(CallboardError, OSError):  # the seats stay taken until `clean`
-                    self._pool.release(f"{message.run}/")
+                if message.run in self._spares:
+                    self._spares.pop(message.run).stop()
+                if message.for_good:
+                    self._release(message.run)
 
-    def _stock(self, stock: Stock) -> None:
-        with contextlib.suppress(CallboardError, OSError):  # the job that needs the worktree reports the cause
-            self._pool.stock(stock.count, stock.commit, stock.env or os.environ)
+    def on_stop(self) -> None:
+        for spares in self._spares.values():
+            spares.stop()
 
-    def _open(self, running: RunningJob) -> Worktree:
+    def _release(self, run: str) -> None:
+        with contextlib.suppress(CallboardError, OSError):  # the seats stay taken until `clean`
+            self._pool.release(f"{run}/")
+        if not self._spares:
+            threading.Thread(target=self._shed, name="shed", daemon=True).start()
+
+    def _shed(self) -> None:
+        with contextlib.suppress(CallboardError, OSError):  # `clean` frees the rest
+            self._pool.shed()
+
+    def _open(self, running: RunningJob, spares: Spares) -> Worktree:
         job = running.job
         self._source.fetch(running, job.commit, *([job.base] if isinstance(job, Turn) and job.base else []))
         worktree = self._pool.claim(job.seat, job.agent, job.commit, running.env)
+        spares.use(running.tooling)
         if worktree.fresh:
             running.progress("worktree-created", str(worktree.path))
         worktree.begin(job.id, job.commit, running.env, writes=isinstance(job, Turn) and job.writes)
         return worktree
 
-    def _prepare(self, order: Prepare, before: threading.Event | None) -> None:
-        running, job = order.running, order.running.job
+    def _prepare(self, order: Prepare, before: threading.Event | None, spares: Spares) -> None:
+        running = order.running
+        job = running.job
         assert isinstance(job, Turn)
         if before:
             before.wait()
-        worktree = self._open(running)
+        worktree = self._open(running, spares)
         order.placed(worktree)
         if running.lease.ahead:
-            return running.finish(Result())
-        ready = worktree.set_up(running.tooling, running.cancel) if job.writes else None
+            running.finish(Result())
+            return
+        failure = None
+        if job.step in _PLANNING:
+            _set_up_meanwhile(running, worktree, spares)
+        elif not (ready := worktree.set_up(running.tooling, running.cancel)).passed:
+            failure = f"The set-up `{ready.command}` failed; `setup` in callboard.toml sets another.\n{ready.output}"
         if running.cancel.is_set():
-            return running.finish(CANCELLED)
-        # On top of its own work, a set-up that fails is the agent's to mend.
-        if ready and not ready.passed and job.commit == job.base and (worktree.fresh or not order.begun):
-            text = f"The set-up `{ready.command}` failed; `setup` in callboard.toml sets another.\n{ready.output}"
-            return running.finish(Result(fault="setup", text=text, unbegun=True))
-        if worktree.fresh:
-            running.progress("worktree-ready", str(worktree.path))
-        return order.ready(worktree)
+            running.finish(CANCELLED)
+        # On top of its own work, a set-up that fails is the agent's to mend. A reader can still read.
+        elif failure and job.writes and job.commit == job.base and (worktree.fresh or not order.begun):
+            running.finish(Result(fault="setup", text=failure, unbegun=True))
+        else:
+            if worktree.fresh:
+                running.progress("worktree-ready", str(worktree.path))
+            order.ready(worktree)
 
     def _snapshot(self, running: RunningJob, worktree: Worktree, result: Result) -> None:
         job = running.job
@@ -115,9 +144,31 @@ class WorktreeManager(NodeActor):
         self._source.publish(running, change)
         running.finish(result.but(change=change))
 
-    def _check(self, running: RunningJob) -> None:
+    def _check(self, running: RunningJob, spares: Spares) -> None:
         assert isinstance(running.job, Check)
-        check = run_check(self._open(running), running.tooling, running.cancel)
+        check = run_check(self._open(running, spares), running.tooling, running.cancel)
         running.finish(
             CANCELLED if running.cancel.is_set() else Result(check=check.but(output=running.safe(check.output)))
         )
+
+
+def _in_background(running: RunningJob, work: Callable[[], None]) -> None:
+    def within_limits() -> None:
+        with bounded(running.cancel, min(running.tooling.timeout, USUAL_SECONDS)):
+            work()
+
+    running.in_background(within_limits)
+
+
+def _set_up_meanwhile(running: RunningJob, worktree: Worktree, spares: Spares) -> None:
+    """Planning does not wait for an installation. The lead gets its copy when that is done."""
+
+    def set_up() -> None:
+        with contextlib.suppress(CallboardError, OSError), bounded(running.cancel):  # the lead can still read
+            if worktree.has_setup(running.tooling):
+                spares.await_install()
+            worktree.set_up_meanwhile(running.tooling, running.cancel, running.over)
+
+    thread = threading.Thread(target=set_up, name="set-up", daemon=True)
+    thread.start()
+    thread.join(PLANNING_WAITS_SECONDS)

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -26,7 +27,7 @@ def work_and_die(repo, seat="r1/dev"):
 
 
 def worktrees(repo):
-    return len(repo.git("worktree", "list").splitlines()) - 1
+    return len(list(repo.state.glob("worktrees/callboard-*")))
 
 
 def branches(repo):
@@ -41,6 +42,7 @@ def test_eight_are_made_at_once_and_stock_adds_no_surplus(repo):
         stocked.result()
     assert len({worktree.path for worktree in made}) == worktrees(repo) == 8
     for n, worktree in enumerate(made):
+        worktree.begin("job", base, repo.env, writes=True)
         assert worktree.fresh and worktree.branch.startswith(f"agent/dev-{n}-")
         assert repo.git("status", "--short", "--branch", cwd=worktree.path) == f"## {worktree.branch}"
 
@@ -59,7 +61,9 @@ def test_a_released_worktree_goes_back_to_its_agent_with_unfinished_work_saved(r
 
 def test_after_kill_9_a_job_finds_its_files_despite_stale_locks(repo):
     work_and_die(repo)
-    repo.sh("for f in .git/worktrees/*/index .git/refs/heads/agent/*; do touch -t 202001010000 $f.lock; done")
+    (index,) = repo.state.glob("worktrees/*.index")
+    for file in (index, index.with_name(f"draft-{index.name}"), *repo.root.glob(".git/refs/heads/agent/*")):
+        repo.sh(["touch", "-t", "202001010000", f"{file}.lock"])
     worktree = repo.start(job="job")
     assert not worktree.fresh and worktree.snapshot(repo.head(), "r1/a", repo.tooling()).files == ("half.txt",)
 
@@ -77,11 +81,48 @@ def test_a_worktree_deleted_by_hand_is_made_again(repo):
     assert repo.change({"a": "a"}).files == ("a",) and worktrees(repo) == 1
 
 
-def test_a_worktree_that_git_has_forgotten_keeps_its_files(repo):
+def test_a_job_keeps_its_files_when_the_repository_is_renamed(repo):
     work_and_die(repo)
-    shutil.rmtree(repo.root / ".git/worktrees")
-    assert repo.start(job="job").snapshot(repo.head(), "r1/a", repo.tooling()).files == ("half.txt",)
-    assert "prunable" not in repo.git("worktree", "list")
+    repo.root = repo.root.rename(repo.folder / "renamed")
+    repo.pool = repo.new_pool()
+    worktree = repo.start(job="job")
+    assert repo.git("status", "--short", cwd=worktree.path) == "?? half.txt"
+    assert worktree.snapshot(repo.head(), "r1/a", repo.tooling()).files == ("half.txt",)
+
+
+def test_a_repository_that_is_cloned_again_gets_working_worktrees_and_unsaved_files_are_kept(repo):
+    repo.git("clone", "-q", "--bare", "--no-local", ".", "../origin.git")
+    repo.commit({"unpushed.txt": "x"})
+    work_and_die(repo, "r1/dev")
+    repo.start(seat="r2/ada").snapshot(repo.head(), "r2/a", repo.tooling())
+    repo.pool.release("r2/")
+    shutil.rmtree(repo.root)
+    repo.git("clone", "-q", "origin.git", str(repo.root), cwd=repo.folder)
+    repo.pool = repo.new_pool()
+    worktree = repo.start(seat="r3/bob")
+    assert not (worktree.path / "unpushed.txt").exists() and worktrees(repo) == 2
+    (cleaned,) = repo.pool.clean(repo.env, only="r1/dev")
+    assert Path(cleaned.saved_files, "half.txt").read_text() == "half"
+
+
+def test_a_users_branch_named_agent_stays_and_agents_still_get_theirs(repo):
+    repo.git("branch", "agent")
+    change = repo.change({"a": "a"})
+    assert repo.git("branch", "--list", "agent-dev-*", "--format=%(objectname)") == change.commit
+    repo.pool.release("r1/")
+    assert repo.git("branch", "--format=%(refname:short)").split() == ["agent", "main"]
+
+
+@pytest.mark.parametrize("use", ["true", "git commit -q --allow-empty -m mine && git switch -q main"])
+def test_an_agents_branch_that_the_user_has_checked_out_or_committed_on_is_left_alone(repo, use):
+    base = repo.head()
+    repo.change({"a": "a"})
+    (branch,) = branches(repo)
+    repo.sh(f"git switch -q {branch} && {use}")
+    theirs = repo.head(branch)
+    assert repo.change({"b": "b"}, base).files == ("b",)
+    repo.pool.release("r1/")
+    assert repo.head(branch) == theirs and repo.git("status", "--short") == ""
 
 
 def test_clean_saves_a_dead_owners_work_and_spares_the_living_and_the_kept(repo):
@@ -109,8 +150,7 @@ def test_clean_saves_a_snapshot_only_if_it_has_not_landed(repo, landed):
     base, tip = repo.ready({"a": "a"})
     if landed:
         repo.history.land("main", base, tip)
-    repo.pool.release("r1/")
-    (cleaned,) = repo.pool.clean(repo.env)
+    (cleaned,) = repo.pool.clean(repo.env, only="r1/dev")
     assert cleaned.removed and (cleaned.saved_ref is None) == landed and worktrees(repo) == 0
 
 

@@ -1,4 +1,3 @@
-import shutil
 import sys
 
 import pytest
@@ -8,7 +7,7 @@ from callboard.processes import Cancel
 
 
 def files(worktree):
-    return {path.relative_to(worktree.path).as_posix() for path in worktree.path.rglob("*")} - {".git", ".gitignore"}
+    return {name for path in worktree.path.rglob("*") if ".git" not in (name := str(path.relative_to(worktree.path)))}
 
 
 def test_an_agents_commits_renames_modes_links_and_binaries_are_one_commit(repo):
@@ -38,7 +37,9 @@ def test_a_nested_repository_becomes_plain_files(repo, then):
     assert repo.change(f"git init -q app && echo x > app/main.py && {then}").files == ("app/main.py",)
 
 
-@pytest.mark.parametrize("mishap", ["rm .git", "rm .git && git init -q", "git switch -q other", "git switch -qd"])
+@pytest.mark.parametrize(
+    "mishap", ["rm -r .git", "rm -rf .git && git init -q", "git switch -q other", "git switch -qd"]
+)
 def test_work_is_found_and_no_other_branch_moves_whatever_the_agent_did_to_git(repo, mishap):
     repo.git("branch", "other")
     assert repo.change(f"{mishap} && echo x > a").files == ("a",) and repo.head("other") == repo.head()
@@ -100,14 +101,6 @@ def test_what_a_failed_set_up_leaves_is_not_committed(repo):
     assert worktree.snapshot(repo.head(), "r1/a", tooling).files == () and not worktree.set_up(tooling, Cancel()).passed
 
 
-def test_what_the_check_leaves_is_not_committed_even_when_the_agent_ran_it(repo):
-    script = "mkdir -p build x.egg-info __pycache__; touch report.xml build/$$.o x.egg-info/a __pycache__/a.pyc"
-    tooling = repo.tooling(check=f"{script}; echo ran >> notes.txt")
-    assert repo.judge({}, tooling)[1].passed
-    change, _ = repo.judge(f"{script}; echo x > a; git add build", tooling)
-    assert change.files == ("a",) and "build, report.xml" in change.warnings[0]
-
-
 @pytest.mark.parametrize(
     ("edits", "check"),
     [
@@ -122,10 +115,6 @@ def test_what_will_not_land_cannot_make_the_check_pass(repo, edits, check):
     tooling = repo.tooling(setup="mkdir -p node_modules/dep && touch node_modules/dep/index.js", check=check)
     change, result = repo.judge(f"{edits} && {check}", tooling)
     assert result.cause == "check" and result.passed == bool(change.files)
-
-
-def test_the_author_hears_which_ignored_file_the_check_did_not_get(repo):
-    assert "removed before the check: a.local" in repo.judge({"a.local": "x"}, repo.tooling(check="false"))[1].output
 
 
 def test_stale_bytecode_cannot_make_the_check_pass(repo):
@@ -162,27 +151,6 @@ def test_each_worktree_has_its_own_port_and_no_repository_variables(repo):
     tooling = repo.tooling(env={**repo.env, "GIT_DIR": "/nowhere", "GIT_INDEX_FILE": "/nowhere", "PORT": "80"})
     first, second = (repo.start(seat=seat, tooling=tooling).environment(tooling) for seat in ("r1/a", "r1/b"))
     assert len({first["PORT"], second["PORT"], "80"}) == 3 and "/nowhere" not in first.values()
-
-
-def test_submodules_are_there_and_edits_in_them_are_not_judged(repo, make_repo):
-    library = make_repo("library")
-    library.commit({"lib.txt": "lib\n"})
-    repo.git("config", "--global", "protocol.file.allow", "always")
-    repo.git("submodule", "add", "-q", str(library.root), "lib")
-    repo.commit({})
-    change, result = repo.judge("echo edit >> lib/lib.txt", repo.tooling(check="cat lib/lib.txt"))
-    assert change.files == () and "submodule lib" in change.warnings[0] and result.output == "lib\n"
-    shutil.rmtree(library.root)
-    failed = repo.pool.claim("r1/other", "other", repo.head(), repo.env).set_up(repo.tooling(), Cancel())
-    assert (failed.passed, failed.cause) == (False, "setup") and "does not exist" in failed.output
-
-
-def test_large_files_that_cannot_be_had_fail_the_set_up(repo):
-    repo.commit({".gitattributes": "*.bin filter=lfs\n"})
-    repo.hook("git-lfs", "echo scripted: no such object; exit 2", "../bin")
-    tooling = repo.tooling(env={**repo.env, "PATH": f"{repo.folder / 'bin'}:{repo.env['PATH']}"})
-    result = repo.pool.claim("r1/dev", "dev", repo.head(), repo.env).set_up(tooling, Cancel())
-    assert (result.passed, result.command) == (False, "git lfs pull")
 
 
 def test_a_copy_of_a_tracked_file_is_there_for_every_job_and_never_committed(repo):

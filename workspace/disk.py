@@ -1,0 +1,107 @@
+"""Walks, copies and removes files, without ever following a link."""
+
+import os
+import shutil
+import stat
+import subprocess
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from .git import Blocked, next_step
+
+_COPY = ("/bin/cp", "-Rpc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
+
+
+def lineage(path: str) -> Iterator[str]:
+    """A path, and then each folder above it."""
+    path = path.rstrip("/")
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
+
+
+def under(path: str, places: Collection[str]) -> bool:
+    return any(place in places for place in lineage(path))
+
+
+def is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def walk(
+    root: Path, paths: Iterable[str], enters: Callable[[str], bool] = lambda _: True
+) -> Iterator[tuple[str, os.stat_result]]:
+    """Each of these paths that exists, and all that lies in the folders that `enters` accepts."""
+    waiting = list(paths)
+    while waiting:
+        path = waiting.pop()
+        try:
+            facts = os.lstat(f"{root}/{path}")
+        except OSError:
+            continue
+        yield path, facts
+        if stat.S_ISDIR(facts.st_mode) and enters(path):
+            with suppress(OSError):
+                waiting.extend(f"{path}/{name}" for name in os.listdir(f"{root}/{path}"))
+
+
+def seal(root: Path, paths: Iterable[str]) -> set[tuple[str, int, int]]:
+    """A value that changes when any file in these places is written, added or removed."""
+    found = walk(root, paths)
+    return {(path, facts.st_size, facts.st_mtime_ns) for path, facts in found if not stat.S_ISDIR(facts.st_mode)}
+
+
+def size_of(folder: Path) -> int:
+    """The bytes that it takes on disk."""
+    return sum(facts.st_blocks * 512 for _, facts in walk(folder.parent, [folder.name]))
+
+
+def remove(path: Path) -> None:
+    """Removes a file, a link or a folder, read-only parts included."""
+    if not is_folder(path):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.unlink()
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        path.chmod(stat.S_IRWXU)
+        for child in path.iterdir():
+            remove(child)
+        path.rmdir()
+
+
+def make_room(root: Path, path: str) -> Path:
+    """Clears the place of `path` and makes its folder. A link on the way must not lead out of `root`."""
+    place = root / path
+    if not place.parent.resolve().is_relative_to(root.resolve()) or {"..", ".git"} & set(path.lower().split("/")):
+        raise Blocked(f'"{path}" would lie outside the worktree. Take it out of `copy`, or mend the link above it.')
+    place.parent.mkdir(parents=True, exist_ok=True)
+    remove(place)
+    return place
+
+
+def copy(source: Path, target: Path, paths: Iterable[str]) -> None:
+    """Copies with modes and times. The copy shares its blocks where the disk can, and never its edits."""
+    for path in paths:
+        place = make_room(target, path)
+        if not is_folder(source / path):
+            shutil.copy2(source / path, place, follow_symlinks=False)
+        elif (done := subprocess.run([*_COPY, source / path, place], capture_output=True)).returncode:
+            cause = done.stderr.decode(errors="replace")[-500:].strip()
+            raise Blocked(f"Cannot copy {source / path}: {cause}\n{next_step(cause)}")
+
+
+def link_or_copy(source: Path, target: Path, paths: Iterable[str]) -> None:
+    """Keeps files that are about to be removed from `source`, at no cost in space or time."""
+    for path, facts in walk(source, paths):
+        if stat.S_ISREG(facts.st_mode) or stat.S_ISLNK(facts.st_mode):
+            place = target / path
+            place.parent.mkdir(parents=True, exist_ok=True)
+            remove(place)
+            try:
+                os.link(source / path, place, follow_symlinks=False)
+            except OSError:
+                shutil.copy2(source / path, place, follow_symlinks=False)

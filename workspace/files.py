@@ -1,0 +1,103 @@
+"""The files of one repository in a worktree: what differs from their commit, and how they get to another."""
+
+import os
+import shutil
+from collections.abc import Collection, Generator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from . import scratch
+from .disk import is_folder, lineage, remove, under
+from .git import Delta, Git, fields, read_deltas
+from .leftovers import is_warm
+from .origin import Origin
+
+SUBMODULE = "160000"
+
+
+class Files:
+    """The index is Callboard's own, and only `move` writes it. So it always tells what git itself put on disk."""
+
+    def __init__(self, top: Path, prefix: str, origin: Origin, index: Path, env: Mapping[str, str]) -> None:
+        self.top = top
+        self.prefix = prefix
+        """Empty, or a submodule's path with a slash at its end. Paths that go in and out start at `top`."""
+        self.path = top / prefix
+        self.origin = origin
+        self.index = index
+        self.git = origin.git(self.path, index, env, top.parent)
+
+    def loose(self) -> list[str]:
+        """All that git does not track, ignored or not, empty folders too. A folder stands for all that it holds."""
+        listed = fields(self.git("ls-files", "-z", "--others", "--directory"))
+        return [self.prefix + path.rstrip("/") for path in listed]
+
+    def touched(self) -> dict[str, Delta]:
+        """The tracked files that may have changed. A look into a submodule would run git on its settings."""
+        deltas = read_deltas(self.git("diff-files", "-z", "--raw", "--no-renames", "--ignore-submodules=all"))[0]
+        return {self.prefix + delta.path: delta for delta in deltas}
+
+    def tracked(self) -> dict[str, str]:
+        """The mode and the id of each path."""
+        entries = (entry.partition("\t") for entry in fields(self.git("ls-files", "-z", "--stage")))
+        return {self.prefix + path: facts.removesuffix(" 0") for facts, _, path in entries}
+
+    def sweep(self, kept: Collection[str]) -> list[str]:
+        """Removes all that is loose, but for `kept` and the build caches that track their own inputs."""
+        holders = {holder for path in kept for holder in lineage(path)}
+        removed: list[str] = []
+        waiting = self.loose()
+        for path in waiting:
+            place = self.top / path
+            if under(path, kept) or is_warm(place):
+                continue
+            if path in holders and is_folder(place):
+                waiting.extend(f"{path}/{name}" for name in os.listdir(place))
+            else:
+                remove(place)
+                removed.append(path)
+        return removed
+
+    def move(self, old: str | None, new: str, kept: Collection[str]) -> None:
+        """Makes the files those of a fresh clone of `new`, and leaves `kept` beside them."""
+        if not is_folder(self.path):
+            remove(self.path)
+            self.path.mkdir(parents=True)
+        if old is None:
+            remove(self.index)
+        # First, since an untracked .gitattributes would decide how files are written.
+        self.sweep(kept)
+        had_attributes = self._has_attributes()
+        self.git("read-tree", "--reset", "-u", new)
+        if old and old != new and (had_attributes or self._has_attributes()):
+            compare = ("diff-tree", "-r", "--quiet", old, new, "--", ":(glob)**/.gitattributes")
+            if self.git.attempt(*compare).code:
+                # Git leaves a file with the line ends and filters under which it was written.
+                remove(self.index)
+                self.git("read-tree", "--reset", "-u", new)
+
+    def _has_attributes(self) -> bool:
+        """A look at the index's bytes spares most repositories a call."""
+        return self.index.exists() and b".gitattributes\0" in self.index.read_bytes()
+
+    def refs(self) -> dict[str, str]:
+        """The origin's branches and tags."""
+        listed = self.git(
+            "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags", "refs/remotes"
+        )
+        return {ref: id for ref, _, id in (line.partition(" ") for line in listed.split("\n") if line)}
+
+    def build_scratch(self, commit: str, branch: str | None, refs: Mapping[str, str]) -> None:
+        settings = self.origin.as_in_a_clone(self.top.parent)
+        scratch.build(self.path, self.origin, self.index, commit=commit, branch=branch, refs=refs, settings=settings)
+
+    @contextmanager
+    def draft(self) -> Generator[Git]:
+        """Git on a copy of the index, in which a change is put together."""
+        index = self.index.with_name(f"draft-{self.index.name}")
+        shutil.copy2(self.index, index)
+        git = self.origin.git(self.path, index, self.git.env, self.top.parent)
+        try:
+            yield git
+        finally:
+            remove(index)

@@ -1,0 +1,96 @@
+"""What a set-up depends on: first its commands and lock files, and then whatever else it was seen to read."""
+
+import fnmatch
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from ..detection import MANIFESTS, Step
+from .disk import lineage, under
+from .leftovers import is_installed
+from .reads import Reads
+from .tooling import Tooling
+
+Tracked = Mapping[str, str]
+"""The mode and the id of each tracked path."""
+
+_NAMES = frozenset(MANIFESTS)
+_PATTERNS = re.compile("|".join(fnmatch.translate(f"*/{name}") for name in MANIFESTS if re.search(r"[*?/\[]", name)))
+_LINKS = ("120000", "160000")
+_NOT_FROM_SOURCES = re.compile(r"(^|/)(_version\.py|\.husky(/_)?)$")
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:24]
+
+
+def setup_key(steps: Sequence[Step], tooling: Tooling, tracked: Tracked, place: Path) -> str:
+    """The same for all worktrees in `place` that would install the same packages with the same programs."""
+    lines = [step.line for step in steps]
+    words = {os.path.normpath(f"{s.folder}/{word}") for s in steps for word in re.findall(r"[\w./-]+", s.command)}
+    if "make" in words:
+        words.add("Makefile")
+    manifests = [
+        (path, facts)
+        for path, facts in tracked.items()
+        if path in words or path.rpartition("/")[2] in _NAMES or _PATTERNS.match(f"/{path}")
+    ]
+    found = (shutil.which(name, path=tooling.env.get("PATH")) for name in ("python3", "node", "ruby"))
+    programs = [(os.path.realpath(program), os.path.getmtime(program)) for program in found if program]
+    # Such as the value of NODE_ENV, or of any variable that the command names.
+    named = {"NODE_ENV", *re.findall(r"\$\{?(\w+)", " ".join(lines))}
+    variables = [(name, tooling.env.get(name)) for name in sorted(named)]
+    copies = sorted(tooling.copies.items())
+    return _digest((lines, tooling.teardown, copies, manifests, programs, variables, str(place)))
+
+
+def fingerprint(tracked: Tracked, files: Iterable[str], folders: Iterable[str], outputs: Collection[str]) -> str:
+    """Changes with any of `files`, with anything directly in one of `folders`, and when an output's place is taken."""
+    files = {*files, *outputs}
+    folders = set(folders)
+    places = set(outputs)
+    all_folders = folders_of(tracked)
+    taken = {folder for folder in all_folders if under(folder, places)}
+    inside = folders | taken
+    entries = [
+        (path, facts)
+        for path, facts in tracked.items()
+        if path in files or path.rpartition("/")[0] in inside or facts.startswith(_LINKS)
+    ]
+    return _digest((entries, sorted(each for each in all_folders if each.rpartition("/")[0] in folders)))
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    parents = {path.rpartition("/")[0] for path in paths}
+    return {"", *(folder for parent in parents for folder in lineage(parent))}
+
+
+def builds(root: Path, outputs: Iterable[str], copies: Collection[str], tracked: Tracked) -> list[str]:
+    """The outputs that may have been made from the project's own sources."""
+    return [
+        path
+        for path in outputs
+        if not (path in copies or is_installed(root, path) or _NOT_FROM_SOURCES.search(path))
+        if not (path in tracked and path.rpartition("/")[2] in _NAMES)
+    ]
+
+
+def whole_folders(root: Path, reads: Reads, tracked: Tracked, outputs: Collection[str], *, built: bool) -> set[str]:
+    """The folders in which any change, a new file too, may change what the set-up makes."""
+    if not reads.complete and (built or _installs_own_code(root, outputs)):
+        return folders_of(tracked)
+    if built:
+        return reads.listed
+    # Installers list folders just to find packages. One that read a folder's every file has copied it.
+    skipped = {path.rpartition("/")[0] for path in tracked if path not in reads.files}
+    return reads.listed & ({path.rpartition("/")[0] for path in tracked} - skipped - {""})
+
+
+def _installs_own_code(root: Path, outputs: Iterable[str]) -> bool:
+    """Whether a Python environment holds a copy of a local package, and not a pointer to it."""
+    notes = (file for path in outputs for file in (root / path).glob("lib/*/site-packages/*/direct_url.json"))
+    texts = (file.read_bytes() for file in notes if file.is_file())
+    return any(b"file://" in text and b'"editable"' not in text for text in texts)

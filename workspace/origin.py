@@ -1,0 +1,112 @@
+"""The repository that a worktree's files come from, and the settings under which Callboard's git works on them."""
+
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+
+from .git import Git, fields
+
+_TRUE = ("true", "yes", "on", "1")
+_LFS = ("filter.lfs.process=git-lfs filter-process", "filter.lfs.required=true")
+
+
+@dataclass(frozen=True)
+class Setting:
+    key: str
+    value: str
+    local: bool
+    """Whether it belongs to this one repository, so that a fresh clone would lack it."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    root: Path
+    """The user's checkout, or a bare repository."""
+    git_dir: Path
+    common_dir: Path
+    settings: tuple[Setting, ...]
+
+    def value(self, key: str, *, in_a_clone: bool = False) -> str | None:
+        found = (each for each in reversed(self.settings) if each.key == key and not (in_a_clone and each.local))
+        return next((each.value for each in found), None)
+
+    def as_in_a_clone(self, folder: Path) -> dict[str, str]:
+        """The settings that decide modes, letter case and line ends, as a fresh clone in `folder` would have them."""
+        here = (self.value("core.autocrlf") or "").lower()
+        cloned = (self.value("core.autocrlf", in_a_clone=True) or "").lower()
+        # The user's wish to store LF holds, even where a clone would not turn it back.
+        converts = "input" if {here, cloned} & {*_TRUE, "input"} else "false"
+        return {
+            "core.autocrlf": "true" if cloned in _TRUE else converts,
+            "core.eol": self.value("core.eol", in_a_clone=True) or "native",
+            "core.filemode": str(examine_disk(folder).keeps_modes).lower(),
+            "core.symlinks": "true",
+            "core.ignorecase": "false",
+        }
+
+    def git(self, folder: Path, index: Path, env: Mapping[str, str], disk: Path) -> Git:
+        """Git on the files in `folder`, with this repository's objects and settings and an index of its own.
+
+        It reads no setting from `folder`. Its HEAD is the user's, so no command that uses HEAD may run in it.
+        """
+        settings = [f"{key}={value}" for key, value in self.as_in_a_clone(disk).items()]
+        git = Git(folder, env, settings=[*settings, *self._filters(), *_LFS, "checkout.workers=0"])
+        git.env |= {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(index)}
+        git.env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "0"}
+        # A relative entry would find programs among the agent's files.
+        entries = git.env.get("PATH", os.defpath).split(os.pathsep)
+        git.env["PATH"] = os.pathsep.join(filter(os.path.isabs, entries))
+        return git
+
+    def _filters(self) -> Iterator[str]:
+        """A filter such as `python -m strip` would run an agent's code, were it started in the worktree."""
+        for each in self.settings:
+            if each.value and (found := re.fullmatch(r"filter\.(?!lfs\.).+\.(clean|smudge|process)", each.key)):
+                root = shlex.quote(str(self.root))
+                root = root if found[1] == "process" else root.replace("%", "%%")
+                yield f"{each.key}=unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; cd {root} && {each.value}"
+
+
+def open_origin(root: Path, env: Mapping[str, str]) -> Origin:
+    """Asks git again only when a file of settings may have changed."""
+    variables = tuple(env.items())
+    common_dir = _read(root, variables, _stamps(root / ".git")).common_dir if (root / ".git").is_file() else None
+    files = (root / ".git/config", root / "config", Path(env.get("HOME", "/"), ".gitconfig"))
+    return _read(root, variables, _stamps(*files, (common_dir or root) / "config"))
+
+
+def _stamps(*files: Path) -> tuple[tuple[int, int], ...]:
+    return tuple((facts.st_ino, facts.st_mtime_ns) for facts in map(os.stat, filter(os.path.isfile, files)))
+
+
+@lru_cache(maxsize=64)
+def _read(root: Path, variables: tuple[tuple[str, str], ...], _stamps: object) -> Origin:
+    git = Git(root, dict(variables))
+    # Asked without our own overrides, which would be listed too.
+    command = ["git", "-C", str(root), "-c", "safe.bareRepository=all", "config", "--list", "-z", "--show-scope"]
+    if (answer := git.execute(command)).code:
+        raise git.failure(["config"], answer)
+    words = fields(answer.out)
+    settings: list[Setting] = []
+    for scope, entry in zip(words[::2], words[1::2], strict=True):
+        key, has_value, value = entry.partition("\n")
+        settings.append(Setting(key, value if has_value else "true", local=scope in ("local", "worktree")))
+    return Origin(root, git.own_dir(), git.common_dir(), tuple(settings))
+
+
+@dataclass(frozen=True)
+class Disk:
+    keeps_modes: bool
+    ignores_case: bool
+
+
+@cache
+def examine_disk(folder: Path) -> Disk:
+    with tempfile.NamedTemporaryFile(dir=folder, prefix="probe") as file:
+        twin = folder / os.path.basename(file.name).upper()
+        return Disk(keeps_modes=not os.stat(file.name).st_mode & 0o100, ignores_case=twin.exists())

@@ -1,0 +1,172 @@
+"""The repository that agents, set-up and checks see in a worktree.
+
+It borrows the user's objects and shares nothing else. Whoever works there can write its settings, so Callboard
+never runs git in it: it writes the repository file by file, and reads only its refs and its index.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from ..text import secret_values
+from .disk import make_room, remove
+from .git import Git, encode, fields
+from .origin import Origin
+
+_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_MOST_REF_BYTES = 64_000_000
+_NOT_PASSED_ON = re.compile(
+    r"(core|extensions|index|feature|remote|branch|submodule|include|includeif|credential|http|url|sendemail"
+    r"|maintenance|gc|lfs)\."
+)
+_OWN_SETTINGS = {
+    "core.bare": "false",
+    "core.fsmonitor": "false",
+    "core.splitIndex": "false",
+    "core.sparseCheckout": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "commit.gpgsign": "false",
+    "tag.gpgsign": "false",
+    "submodule.active": ".",
+}
+
+
+def build(
+    folder: Path,
+    origin: Origin,
+    index: Path,
+    *,
+    commit: str,
+    branch: str | None,
+    refs: Mapping[str, str],
+    settings: Mapping[str, str],
+) -> None:
+    """Replaces whatever `.git` is in `folder` with a repository at `commit`, in which the user's `refs` are known."""
+    git_dir = folder / ".git"
+    remove(git_dir)
+    for name in ("objects/info", "refs/heads", "refs/tags", "info", "hooks"):
+        (git_dir / name).mkdir(parents=True)
+    form = {"core.repositoryformatversion": "0"}
+    if len(commit) == 64:
+        form = {"core.repositoryformatversion": "1", "extensions.objectformat": "sha256"}
+    all_settings = [*_inherited(origin), *(form | _OWN_SETTINGS | dict(settings)).items()]
+    (git_dir / "config").write_bytes(encode("".join(_config_entry(*each) for each in all_settings)))
+    relink(folder, origin)
+    (git_dir / "packed-refs").write_bytes(encode("".join(f"{id} {ref}\n" for ref, id in refs.items())))
+    for name in ("shallow", "info/exclude", "info/attributes"):
+        with suppress(FileNotFoundError):
+            shutil.copyfile(origin.common_dir / name, git_dir / name)
+    # A copy, since `git-crypt lock` deletes the keys that it finds.
+    if (origin.git_dir / "git-crypt").is_dir():
+        shutil.copytree(origin.git_dir / "git-crypt", git_dir / "git-crypt")
+    shutil.copy2(index, git_dir / "index")
+    if branch:
+        ref = git_dir / "refs/heads" / branch
+        ref.parent.mkdir(parents=True, exist_ok=True)
+        ref.write_text(f"{commit}\n")
+    (git_dir / "HEAD").write_bytes(encode(f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n"))
+
+
+def relink(folder: Path, origin: Origin) -> None:
+    """Points the repository at the origin's objects, which move when the user renames their checkout."""
+    if (folder / ".git/objects/info").resolve() == folder / ".git/objects/info" and (folder / ".git/objects").is_dir():
+        make_room(folder / ".git", "objects/info/alternates").write_bytes(os.fsencode(f"{origin.common_dir}/objects\n"))
+
+
+def exclude(folder: Path, paths: Iterable[str]) -> None:
+    """Keeps these out of `git status` and `git add -A` in a repository that has just been built."""
+    patterns = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in paths if "\n" not in path)
+    with (folder / ".git/info/exclude").open("ab") as file:
+        file.write(encode("".join(f"\n/{pattern}" for pattern in patterns) + "\n"))
+
+
+def _inherited(origin: Origin) -> Iterator[tuple[str, str]]:
+    """The user's identity, filters and the like, without what leads back to their repository or holds a login."""
+    for each in origin.settings:
+        wanted = each.key.startswith("user.") or (each.local and not _NOT_PASSED_ON.match(each.key))
+        if wanted and not secret_values({each.key.replace(".", "_"): each.value}):
+            yield each.key, each.value
+    if url := origin.value("remote.origin.url"):
+        yield "remote.origin.url", without_login(url)
+        yield "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"
+
+
+def without_login(url: str) -> str:
+    return re.sub(r"^(https?://)[^/]*@", r"\1", url)
+
+
+def _config_entry(key: str, value: str) -> str:
+    section, _, rest = key.partition(".")
+    subsection, _, name = rest.rpartition(".")
+    heading = f"{section} {_quoted(subsection)}" if subsection else section
+    return f"[{heading}]\n\t{name} = {_quoted(value)}\n"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+def read_refs(folder: Path) -> dict[str, str]:
+    """The commit of each ref of the repository in `folder`, and of HEAD."""
+    git_dir = folder / ".git"
+    if (link := _text(git_dir)).startswith("gitdir: "):
+        git_dir = folder / link.removeprefix("gitdir: ")
+    packed = (line.partition(" ") for line in _text(git_dir / "packed-refs").splitlines())
+    refs = {ref: id for id, _, ref in packed}
+    for parent, _, names in os.walk(git_dir / "refs"):
+        refs |= {os.path.relpath(f"{parent}/{name}", git_dir): _text(Path(parent, name)) for name in names}
+    head = _text(git_dir / "HEAD")
+    refs["HEAD"] = refs.get(head.removeprefix("ref: "), head)
+    # Only the newest stash has a ref.
+    for number, line in enumerate(reversed(_text(git_dir / "logs/refs/stash").splitlines()[:-1]), 1):
+        refs[f"refs/stash-{number}"] = "".join(line.split(" ")[1:2])
+    return {ref: id for ref, id in refs.items() if _ID.fullmatch(id)}
+
+
+def _text(file: Path) -> str:
+    with suppress(OSError):
+        if file.is_file() and file.stat().st_size < _MOST_REF_BYTES:
+            return os.fsdecode(file.read_bytes()).strip()
+    return ""
+
+
+def added(folder: Path, git: Git) -> set[str]:
+    """The paths in the index, which hold what was added with `git add -f`."""
+    index = folder / ".git/index"
+    if index.is_symlink() or not index.is_file():
+        return set()
+    return set(fields(git.attempt("ls-files", "-z", env={"GIT_INDEX_FILE": str(index)}).out))
+
+
+def own_commits(folder: Path, git: Git, tips: Iterable[str], known: Iterable[str]) -> list[str]:
+    """Those of `tips` that are commits which neither `known` nor any of the user's refs holds."""
+    tips = list(dict.fromkeys(tips))
+    revisions = "".join([*(f"{tip}\n" for tip in tips), *(f"^{commit}\n" for commit in known)])
+    command = ("rev-list", "--ignore-missing", "--stdin", "--not", "--branches", "--tags", "--remotes")
+    found = set(git.attempt(*command, stdin=revisions, env=_with_objects(folder)).out.split())
+    return [tip for tip in tips if tip in found]
+
+
+def pack(folder: Path, git: Git, tips: Iterable[str], start: str, file: IO[bytes]) -> None:
+    """Writes the objects that `tips` add to `start`."""
+    revisions = "".join(f"{tip}\n" for tip in (*tips, f"^{start}"))
+    git.write_to(file, "pack-objects", "-q", "--revs", "--stdout", stdin=revisions, env=_with_objects(folder))
+
+
+def bundle(folder: Path, git: Git, refs: Mapping[str, str], start: str, path: Path) -> None:
+    """Writes a file from which `git fetch` takes these refs, in any repository that has `start`."""
+    names = "".join(f"{id} {ref}\n" for ref, id in refs.items())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        algorithm = "sha1" if len(start) == 40 else "sha256"
+        file.write(encode(f"# v3 git bundle\n@object-format={algorithm}\n-{start}\n{names}\n"))
+        pack(folder, git, refs.values(), start, file)
+
+
+def _with_objects(folder: Path) -> dict[str, str]:
+    return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(str(folder / ".git/objects"))}

@@ -1,0 +1,142 @@
+"""Keeps one finished set-up for each set of lock files, and gives worktrees a copy of their own."""
+
+import fcntl
+import mmap
+import os
+import stat
+import time
+from collections.abc import Collection, Generator, Iterable
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..processes import Cancel
+from . import records
+from .disk import copy, make_room, remove, under, walk
+from .git import Blocked
+
+MOST_KEPT = 3
+"""The set-ups that were used longest ago give way."""
+
+
+@dataclass
+class Kept:
+    made_in: str = ""
+    """The name of the worktree. Empty if there is no such set-up."""
+    shared: bool = False
+    """False if the set-up does its work outside the worktree, so that each worktree must run it."""
+    fingerprint: str = ""
+    read_files: list[str] = field(default_factory=list[str])
+    read_folders: list[str] = field(default_factory=list[str])
+    outputs: list[str] = field(default_factory=list[str])
+    patches: dict[str, str] = field(default_factory=dict[str, str])
+    naming: list[str] = field(default_factory=list[str])
+    """The files and links that hold `made_in`, such as a virtual environment's scripts."""
+
+
+class KeptSetup:
+    """Use it only under one of its locks."""
+
+    def __init__(self, folder: Path, key: str) -> None:
+        self._all = folder
+        self._place = folder / key
+        self._record = self._place / "record.json"
+        self._files = self._place / "files"
+
+    @contextmanager
+    def locked(self, cancel: Cancel | None, *, alone: bool) -> Generator[Kept]:
+        while not (handle := _try_lock(self._place, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)):
+            if cancel and cancel.is_set():
+                raise Blocked("The set-up was stopped.")
+            time.sleep(0.01)
+        try:
+            os.utime(self._place)
+            yield records.load(self._record, Kept)
+        finally:
+            _unlock(handle)
+
+    def keep(self, worktree: Path, kept: Kept) -> None:
+        """Takes a copy of the outputs. Without room for one, each worktree just runs the set-up itself."""
+        remove(self._record)
+        remove(self._files)
+        try:
+            if kept.shared:
+                present = [path for path in kept.outputs if os.path.lexists(worktree / path)]
+                copy(worktree, self._files, present)
+                kept.naming = list(_holding(self._files, present, os.fsencode(kept.made_in)))
+            records.store(self._record, kept)
+        except (Blocked, OSError):
+            remove(self._files)
+        free(self._all, but_newest=MOST_KEPT)
+
+    def copy_to(self, worktree: Path, kept: Kept, outputs: Collection[str]) -> None:
+        for path in outputs:
+            if os.path.lexists(self._files / path):
+                copy(self._files, worktree, [path])
+            else:
+                make_room(worktree, path)
+        places = set(outputs)
+        for path in kept.naming:
+            if under(path, places):
+                _rename_in(worktree / path, kept.made_in, worktree.name)
+
+
+def free(folder: Path, *, but_newest: int = 0) -> None:
+    """Removes the kept set-ups that nobody is using."""
+    # Another process may be freeing them too.
+    with suppress(FileNotFoundError):
+        for place in sorted(folder.glob("*"), key=os.path.getmtime, reverse=True)[but_newest:]:
+            if handle := _try_lock(place, fcntl.LOCK_EX):
+                try:
+                    remove(place / "record.json")
+                    remove(place)
+                finally:
+                    _unlock(handle)
+
+
+def _try_lock(place: Path, kind: int) -> int | None:
+    try:
+        place.mkdir(mode=0o700, parents=True, exist_ok=True)
+        handle = os.open(place, os.O_RDONLY)
+    except (FileNotFoundError, FileExistsError):
+        return None
+    with suppress(BlockingIOError, FileNotFoundError):
+        fcntl.flock(handle, kind | fcntl.LOCK_NB)
+        # It may have been freed between the opening and the locking.
+        if os.path.samestat(os.fstat(handle), place.stat()):
+            return handle
+    os.close(handle)
+    return None
+
+
+def _unlock(handle: int) -> None:
+    fcntl.flock(handle, fcntl.LOCK_UN)
+    os.close(handle)
+
+
+def _holding(root: Path, paths: Iterable[str], name: bytes) -> Iterable[str]:
+    for path, facts in walk(root, paths):
+        if stat.S_ISLNK(facts.st_mode) and name in os.fsencode(os.readlink(f"{root}/{path}")):
+            yield path
+        elif stat.S_ISREG(facts.st_mode) and facts.st_size >= len(name):
+            with open(f"{root}/{path}", "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                if content.find(name) >= 0:
+                    yield path
+
+
+def _rename_in(place: Path, old: str, new: str) -> None:
+    """The names have one length, so that binary files stay whole."""
+    if place.is_symlink():
+        target = os.readlink(place).replace(old, new)
+        place.unlink()
+        place.symlink_to(target)
+        return
+    facts = place.stat()
+    place.chmod(facts.st_mode | stat.S_IWUSR)
+    with place.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+        position = 0
+        while (position := content.find(old.encode(), position)) >= 0:
+            content[position : position + len(old)] = new.encode()
+            position += len(old)
+    place.chmod(facts.st_mode)
+    os.utime(place, ns=(facts.st_atime_ns, facts.st_mtime_ns))

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import IO
 
 from ...bus.codec import RELEASE, other_release
@@ -25,6 +26,8 @@ from .running import RunningJob
 from .transfers import LogTail, Transfers
 
 LOOK_SECONDS = 0.05
+IDLE_LOOK_SECONDS = 1.0
+"""While the node serves, it looks only for an error of its connection. A signal wakes it at once."""
 PATIENT_SECONDS = 5
 """How long a node goes without a hub before it says so."""
 
@@ -44,6 +47,7 @@ class RemoteNode(Node):
         self._answered: bool | None = None
         self._leaving = False
         self._signals = 0
+        self._signalled = SimpleQueue[None]()
 
     def heartbeat(self) -> Heartbeat:
         return super().heartbeat().but(leaving=self._leaving)
@@ -108,13 +112,14 @@ class RemoteNode(Node):
 
         def count(*_: object) -> None:
             self._signals += 1
+            self._signalled.put(None)
 
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, count)
         self.peer.start()
         warm()
         try:
-            self._wait(lambda: self._signals > 0)
+            self._wait(lambda: self._signals > 0, IDLE_LOOK_SECONDS)
             self.slots = 0
             self._say("Draining: the jobs under way may finish. A second signal ends them now.")
             # Leases that were granted before the hub knew of the drain arrive ahead of its reply.
@@ -142,11 +147,12 @@ class RemoteNode(Node):
         self._leaving = True
         self.post(self.heartbeat())
 
-    def _wait(self, until: Callable[[], bool]) -> None:
+    def _wait(self, until: Callable[[], bool], every: float = LOOK_SECONDS) -> None:
         while not until():
             if error := self.peer.error:
                 raise error
-            time.sleep(LOOK_SECONDS)
+            with contextlib.suppress(Empty):
+                self._signalled.get(timeout=every)
 
 
 def serve_node(

@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 FOLDER = (Path(__file__).resolve().parent.parent / ".tools").resolve() / "managers"
-FROM_PYPI = ("uv==0.14.0", "poetry==2.5.4", "pdm==2.29.4", "pipenv==2027.0.0")
+FROM_PYPI = ("uv==0.14.0", "poetry==2.5.4", "pdm==2.29.4", "hishel==1.4.0", "pipenv==2027.0.0")
+"""PDM does not work with a newer hishel."""
 FROM_NPM = {"pnpm": "10.28.0", "yarn": "1.22.22", "bun": "1.5.0", "berry": "npm:@yarnpkg/cli-dist@4.9.2"}
 FROM_CONDA = ("gradle=9.3.1", "dotnet-sdk=10.0.401")
 PROGRAMS = {

@@ -7,14 +7,21 @@ import sys
 
 PATH = f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin"
 PACKAGES = {
+    "bundle": "ruby-bundler",
     "chromium": "chromium",
+    "composer": "composer",
     "git-lfs": "git-lfs",
     "ip": "iproute2",
+    "javac": "default-jdk-headless",
+    "mvn": "maven",
     "npm": "npm",
+    "phpunit": "phpunit",
+    "rspec": "ruby-rspec",
     "ssh-keygen": "openssh-client",
     "systemd-analyze": "systemd",
 }
 """The Debian package of each program."""
+LIBRARIES = ("junit4", "libmaven-compiler-plugin-java", "libmaven-resources-plugin-java", "libsurefire-java")
 
 
 def install(packages: list[str]) -> bool:
@@ -29,6 +36,7 @@ def install(packages: list[str]) -> bool:
 
 if __name__ == "__main__":
     missing = [package for program, package in PACKAGES.items() if not shutil.which(program, path=PATH)]
+    missing += [package for package in LIBRARIES if not os.path.exists(f"/usr/share/doc/{package}")]
     if missing and not install(missing):
         print(f"Cannot install {', '.join(missing)}. The tests that need them will be skipped.", file=sys.stderr)
         sys.exit(os.environ.get("CI") == "true")

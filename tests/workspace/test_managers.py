@@ -1,0 +1,224 @@
+"""Each package manager, as the real program, sets a project up and judges a change with no settings.
+
+All dependencies are local, but for the pytest of the uv workspace, which comes from PyPI.
+"""
+
+import io
+import json
+import os
+import shutil
+import zipfile
+from pathlib import Path
+
+import install_managers
+import install_runners
+import pytest
+
+CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
+QUIET = {
+    "LANG": "C.UTF-8",
+    "DO_NOT_TRACK": "1",
+    "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+    "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "1",
+    "DOTNET_NOLOGO": "1",
+    "PDM_CHECK_UPDATE": "0",
+    "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",
+    "YARN_ENABLE_TELEMETRY": "0",
+    "COMPOSER_DISABLE_NETWORK": "1",
+    "COMPOSER_ALLOW_SUPERUSER": "1",
+    "GOTOOLCHAIN": "local",
+    "npm_config_offline": "true",
+    "npm_config_update_notifier": "false",
+}
+WHEEL = "dep-1-py3-none-any.whl"
+PROJECT = '[project]\nname = "{}"\nversion = "1"\nrequires-python = ">=3.11"\n'
+
+
+@pytest.fixture
+def repo(repo):
+    folders = (install_managers.FOLDER / "bin", install_runners.FOLDER / "conda/bin", repo.env["PATH"])
+    repo.env |= QUIET | {name: os.environ[name] for name in CERTIFICATES if name in os.environ}
+    repo.env["PATH"] = os.pathsep.join(map(str, folders))
+    repo.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
+    return repo
+
+
+def prepare(repo, program, files, lock="true"):
+    """Commits the files, and the lock file that the real program makes of them."""
+    if not shutil.which(program, path=repo.env["PATH"]):
+        pytest.skip(f"{program} is not installed: run the scripts tests/install_*.py")
+    ignored = ("node_modules", ".venv", ".pdm-python", ".pnp.*", ".yarn", "vendor", "target", "build", ".gradle", "obj")
+    repo.write({".gitignore": "\n".join(ignored), **files})
+    repo.sh(lock)
+    repo.commit({})
+
+
+def judges(repo, file, named, check=None):
+    """Rewriting the 8 in `file` as (4 + 4) passes. As 0 it fails, and the output holds `named`."""
+    tooling = repo.tooling(setup=None, check=check)
+    change, result = repo.judge({file: repo.text(file).replace("8", "(4 + 4)")}, tooling)
+    assert result.passed, result.output
+    assert change.files == (file,)
+    _, result = repo.judge({file: repo.text(file).replace("8", "0")}, tooling)
+    assert not result.passed
+    assert named in result.output
+
+
+def wheel():
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr("dep.py", "EIGHT = 8\n")
+        archive.writestr("dep-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: dep\nVersion: 1\n")
+        archive.writestr("dep-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr("dep-1.dist-info/RECORD", "dep.py,,\ndep-1.dist-info/METADATA,,\ndep-1.dist-info/WHEEL,,\n")
+    return content.getvalue()
+
+
+PYTHON_TOOLS = {
+    "uv": ("pyproject.toml", f'dependencies = ["dep"]\n[tool.uv.sources]\ndep = {{path = "{WHEEL}"}}'),
+    "poetry": (
+        "pyproject.toml",
+        "[tool.poetry]\npackage-mode = false\n[tool.poetry.group.test]\noptional = true\n"
+        f'[tool.poetry.group.test.dependencies]\ndep = {{path = "{WHEEL}"}}',
+    ),
+    "pdm": ("pyproject.toml", f'dependencies = ["dep @ file:///${{PROJECT_ROOT}}/{WHEEL}"]'),
+    "pipenv": ("Pipfile", f'[dev-packages]\ndep = {{file = "./{WHEEL}"}}'),
+}
+
+
+@pytest.mark.parametrize("program", PYTHON_TOOLS)
+def test_a_python_project_is_installed_by_its_own_tool_into_its_worktree(repo, program):
+    name, text = PYTHON_TOOLS[program]
+    head = "" if program == "pipenv" else PROJECT.format("shop")
+    prepare(repo, program, {name: head + text, WHEEL: wheel(), "net.py": "NET = 8\n"}, f"{program} lock")
+    check = """.venv/bin/python -Bc 'import dep, net; assert net.NET == dep.EIGHT, "wrong sum"'"""
+    judges(repo, "net.py", "AssertionError: wrong sum", check)
+
+
+def test_each_member_of_a_uv_workspace_is_tested(repo):
+    files = {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["packages/*"]'}
+    for name in ("api", "web"):
+        files[f"packages/{name}/pyproject.toml"] = PROJECT.format(name)
+        files[f"packages/{name}/net.py"] = "NET = 8\n"
+        files[f"packages/{name}/test_net.py"] = "import net\ndef test_net():\n    assert net.NET == 8\n"
+    prepare(repo, "uv", files, "uv lock")
+    judges(repo, "packages/web/net.py", "test_net")
+
+
+@pytest.mark.parametrize("tool", ["npm", "pnpm", "yarn", "modern yarn", "bun"])
+def test_a_javascript_workspace_is_installed_by_its_own_tool_and_its_members_are_tested(repo, tool):
+    program = tool.split()[-1]
+    version = "workspace:*" if tool == "pnpm" else "1.0.0"
+    web = {"name": "web", "version": "1.0.0", "scripts": {"test": "node test.js"}, "dependencies": {"core": version}}
+    files = {
+        "package.json": json.dumps({"name": "shop", "private": True, "workspaces": ["packages/*"]}),
+        "packages/core/package.json": '{"name": "core", "version": "1.0.0"}',
+        "packages/core/index.js": "module.exports = 8\n",
+        "packages/web/package.json": json.dumps(web),
+        "packages/web/test.js": "require('assert').equal(require('core'), 8)\n",
+    }
+    if tool == "pnpm":
+        files["pnpm-workspace.yaml"] = "packages:\n  - packages/*\n"
+    if tool == "modern yarn":
+        files[".yarnrc.yml"] = f"yarnPath: {install_managers.FOLDER}/node_modules/berry/bin/yarn.js\n"
+    prepare(repo, program, files, f"{program} install")
+    judges(repo, "packages/core/index.js", "0 == 8")
+
+
+def test_every_crate_of_a_cargo_workspace_is_tested(repo):
+    crate = '[package]\nname = "{}"\nversion = "1.0.0"\nedition = "2021"\n[lib]\ndoctest = false\n'
+    files = {
+        "Cargo.toml": crate.format("shop") + '[workspace]\nmembers = ["net"]',
+        "src/lib.rs": "",
+        "net/Cargo.toml": crate.format("net"),
+        "net/src/lib.rs": "#[test]\nfn is_eight() { assert_eq!(8, 5 + 3) }",
+    }
+    prepare(repo, "cargo", files)
+    judges(repo, "net/src/lib.rs", "is_eight")
+
+
+def test_every_module_of_a_go_workspace_is_tested(repo):
+    files = {"go.work": "go 1.21\nuse ./api\nuse ./web\n"}
+    for name in ("api", "web"):
+        files[f"{name}/go.mod"] = f"module example.com/{name}\ngo 1.21\n"
+        files[f"{name}/net_test.go"] = (
+            'package net\nimport "testing"\nfunc TestNet(t *testing.T) { if 8 != 5+3 { t.Fail() } }\n'
+        )
+    prepare(repo, "go", files)
+    judges(repo, "web/net_test.go", "TestNet")
+
+
+JAVA_TEST = (
+    "public class NetTest { @org.junit.Test public void isEight() { org.junit.Assert.assertEquals(5 + 3, 8); } }"
+)
+DEBIAN_MAVEN = Path("/usr/share/maven-repo")
+
+
+def test_a_maven_project_is_tested(repo):
+    if not (plugins := DEBIAN_MAVEN / "org/apache/maven/plugins").exists():
+        pytest.skip("Debian's Maven plugins are not installed: run tests/install_system.py")
+    pinned = "".join(
+        f"<plugin><artifactId>{folder.name}</artifactId><version>{min(folder.iterdir()).name}</version></plugin>"
+        for folder in (plugins / f"maven-{name}-plugin" for name in ("resources", "compiler", "surefire"))
+    )
+    pom = f"""<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>a</artifactId>
+        <version>1</version><build><plugins>{pinned}</plugins></build>
+        <properties><maven.compiler.release>11</maven.compiler.release></properties>
+        <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version>
+        </dependency></dependencies></project>"""
+    config = f"--offline\n-Dmaven.repo.local={DEBIAN_MAVEN}\n"
+    prepare(repo, "mvn", {"pom.xml": pom, ".mvn/maven.config": config, "src/test/java/NetTest.java": JAVA_TEST})
+    judges(repo, "src/test/java/NetTest.java", "isEight")
+
+
+def test_a_gradle_project_is_tested(repo):
+    jars = "'/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar'"
+    files = {
+        "settings.gradle": "include 'net'",
+        "net/build.gradle": f"plugins {{ id 'java' }}\ndependencies {{ testImplementation files({jars}) }}",
+        "net/src/test/java/NetTest.java": JAVA_TEST,
+    }
+    repo.env["GRADLE_USER_HOME"] = str(repo.folder / "home/.gradle")
+    prepare(repo, "gradle", files)
+    judges(repo, "net/src/test/java/NetTest.java", "isEight")
+
+
+def test_a_dotnet_solution_is_restored_and_tested(repo):
+    """The project's own target stands in for a test framework, which would have to come from NuGet."""
+    target = '<Target Name="VSTest"><Error Condition="$([MSBuild]::Add(5, 3)) != $(Net)" Text="wrong sum" /></Target>'
+    files = {
+        "nuget.config": "<configuration><packageSources><clear /></packageSources></configuration>",
+        "Shop.slnx": '<Solution><Project Path="Net/Net.csproj" /></Solution>',
+        "Net/Net.csproj": '<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup><TargetFramework>net10.0</TargetFramework>'
+        "<Net>$([MSBuild]::Add(0, 8))</Net></PropertyGroup></Project>",
+        "Directory.Build.targets": f"<Project>{target}</Project>",
+    }
+    prepare(repo, "dotnet", files)
+    tooling = repo.tooling(setup=None, check=None)
+    assert repo.judge({"notes.txt": "more"}, tooling)[1].passed
+    _, result = repo.judge({"Net/Net.csproj": files["Net/Net.csproj"].replace("8", "0")}, tooling)
+    assert "wrong sum" in result.output
+
+
+def test_a_bundler_project_is_installed_and_tested(repo):
+    files = {
+        "Gemfile": 'gem "rspec"\n',
+        "spec/net_spec.rb": 'describe("net") { it("is eight") { expect(8).to eq 5 + 3 } }',
+    }
+    prepare(repo, "bundle", files, "bundle lock --local")
+    judges(repo, "spec/net_spec.rb", "is eight")
+
+
+def test_a_composer_project_is_installed_and_tested(repo):
+    repositories = [{"type": "path", "url": "runner"}, {"packagist": False}]
+    test = "<?php class NetTest extends PHPUnit\\Framework\\TestCase {"
+    test += " function testNet() { $this->assertSame(5 + 3, 8); } }"
+    files = {
+        "composer.json": json.dumps({"repositories": repositories, "require-dev": {"local/runner": "1.0"}}),
+        "runner/composer.json": json.dumps({"name": "local/runner", "version": "1.0", "bin": ["phpunit"]}),
+        "runner/phpunit": f'#!/bin/sh\nexec {shutil.which("phpunit")} "$@"\n',
+        "phpunit.xml": '<phpunit><testsuite name="all"><directory>tests</directory></testsuite></phpunit>',
+        "tests/NetTest.php": test,
+    }
+    prepare(repo, "composer", files, "composer update --no-audit")
+    judges(repo, "tests/NetTest.php", "testNet")

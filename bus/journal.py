@@ -148,13 +148,18 @@ class Reader:
 
     def events(self, read: ReadEvents) -> EventPage:
         last = self.last_seq()
-        source, where, values = "events", "seq > ? AND seq <= ?", list[object]((read.after, last))
+        source = "events"
+        where = "seq > ? AND seq <= ?"
+        values: list[object] = [read.after, last]
         if read.run:
-            where, values = f"{where} AND run = ?", [*values, read.run]
+            where += " AND run = ?"
+            values.append(read.run)
         if read.types:
             # By type, so that a flood of output costs nothing to those who don't ask for it.
-            source, kinds = "events INDEXED BY events_of_type", matching(read.types) or [""]
-            where, values = f"{where} AND type IN ({','.join('?' * len(kinds))})", [*values, *kinds]
+            source = "events INDEXED BY events_of_type"
+            kinds = matching(read.types) or [""]
+            where += f" AND type IN ({','.join('?' * len(kinds))})"
+            values += kinds
         if read.run and read.types:
             edge = "SELECT coalesce({}(seq), 0) FROM events WHERE run = ?"
             first, final = (self._rows(edge.format(end), read.run)[0][0] if last else 0 for end in ("min", "max"))

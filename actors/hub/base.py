@@ -39,7 +39,10 @@ class HubActor(pykka.ThreadingActor):
         self, address: str, stored: dict[str, Any], places: Places, report: Callable[[Handled | Failed], None]
     ) -> None:
         super().__init__()
-        self.address, self.stored, self.places, self._report = address, stored, places, report
+        self.address = address
+        self.stored = stored
+        self.places = places
+        self._report = report
 
     @staticmethod
     def _create_actor_inbox() -> SimpleQueue[Any]:

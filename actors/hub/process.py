@@ -47,7 +47,9 @@ ACTORS: dict[str, type[HubActor]] = {
 class Hub:
     def __init__(self, places: Places, node: subprocess.Popen[bytes] | None, stays: bool) -> None:
         logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
-        self._places, self._node, self._stays = places, node, stays
+        self._places = places
+        self._node = node
+        self._stays = stays
         self._journal = Journal(places.journal)
         self._board = Switchboard(places, self._journal, ACTORS if node else {**ACTORS, "orders": ClusterOrders})
         self._idle = 0

@@ -64,7 +64,8 @@ class NodeStore:
         shutil.rmtree(run_folder(self.folder, "answers", run), ignore_errors=True)
 
     def conversation(self, turn: Turn, backend: str, cwd: Path) -> Conversation:
-        new, kept = Conversation(backend=backend, cwd=str(cwd)), self._read(self._conversation_path(turn), Conversation)
+        new = Conversation(backend=backend, cwd=str(cwd))
+        kept = self._read(self._conversation_path(turn), Conversation)
         return kept if kept and (kept.backend, kept.cwd) == (new.backend, new.cwd) else new
 
     def keep_conversation(self, turn: Turn, conversation: Conversation) -> None:

@@ -3,7 +3,7 @@
 import signal
 import socket
 import threading
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,8 +65,9 @@ def run_shell(
     timeout: float,
     cancel: Cancel | None = None,
     start: Start = unconfined,
+    hear: Callable[[str], None] | None = None,
 ) -> Finished:
-    """Runs a shell command with no input."""
+    """Runs a shell command with no input. `hear` is given all of its output, as it comes."""
     cancel = cancel or Cancel()
     if cancel.is_set():
         return Finished(-signal.SIGTERM, "", cancelled=True)
@@ -81,6 +82,8 @@ def run_shell(
         threading.Thread(target=_time_out, args=(child, timeout, late), daemon=True).start()
         for _, text in child.read():
             output.add(text)
+            if hear:
+                hear(text)
     code = child.wait() or 0
     if late.is_set() or cancel.is_set():
         # A command that traps the signal and exits 0 has still not passed.

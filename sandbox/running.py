@@ -1,6 +1,6 @@
 """Runs the project's own commands in the sandbox: set-up, checks, teardown and hooks."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,14 +18,15 @@ def run_confined(
     records: Path,
     timeout: float,
     cancel: Cancel | None = None,
+    hear: Callable[[str], None] | None = None,
 ) -> Finished:
     """As `run_shell`. The output of a failure ends by saying what the sandbox blocked."""
     if confinement is None:
-        return run_shell(command, cwd=cwd, env=env, records=records, timeout=timeout, cancel=cancel)
+        return run_shell(command, cwd=cwd, env=env, records=records, timeout=timeout, cancel=cancel, hear=hear)
     confinement = replace(confinement, installs=True)
     env = confinement.environment(env)
     done = run_shell(
-        command, cwd=cwd, env=env, records=records, timeout=timeout, cancel=cancel, start=confinement.start
+        command, cwd=cwd, env=env, records=records, timeout=timeout, cancel=cancel, start=confinement.start, hear=hear
     )
     if done.code and (blocked := explain(done.output, confinement)):
         return replace(done, output="\n".join([done.output.rstrip("\n"), *blocked]))

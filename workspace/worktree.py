@@ -6,7 +6,7 @@ import stat
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -229,8 +229,8 @@ class Worktree:
             return replace(confinement, read=(*confinement.read, self.folder.layout.mirrors))
         return confinement
 
-    def environment(self, tooling: Tooling) -> dict[str, str]:
-        return self._environment(tooling, borrow=not own_venv(self.path))
+    def environment(self, tooling: Tooling, folder: str = ".") -> dict[str, str]:
+        return self._environment(tooling, borrow=not own_venv(self.path), folder=folder)
 
     def _environment(self, tooling: Tooling, *, borrow: bool, folder: str = ".") -> dict[str, str]:
         with _handing_out_ports:
@@ -328,7 +328,7 @@ class Worktree:
         written = (path for path, facts in found if not stat.S_ISDIR(facts.st_mode) and counts(path))
         CheckOutputs(self.folder.layout.check_outputs).add(written)
 
-    def run(self, command: str, tooling: Tooling, cancel: Cancel | None, env: Mapping[str, str]) -> CheckResult:
+    def run(self, command: str, tooling: Tooling, cancel: Cancel | None, env: Mapping[str, str], hear: Callable[[str], None] | None = None) -> CheckResult:
         started = time.monotonic()
         shell = partial(
             run_confined,
@@ -338,6 +338,7 @@ class Worktree:
             records=self._records,
             timeout=tooling.timeout,
             cancel=cancel,
+            hear=hear,
         )
         done = shell(command)
         if done.code in _KILLED and not (done.timed_out or done.cancelled):

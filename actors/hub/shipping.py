@@ -68,7 +68,7 @@ class Shipping(Reading):
             raise CallboardError(f"The hub cannot use {folder}: {error.strerror}. Mend that on its machine.") from None
 
     def _give(self, job: Job, ask: FetchBundle, folder: Path) -> BundleChunk:
-        if ask.commit not in (job.commit, job.base if isinstance(job, Turn) else job.commit):
+        if ask.commit not in (job.commit, job.base, job.commit if isinstance(job, Turn) else job.since):
             raise CallboardError("A node is given only the commits of its own leases.")
         asked = digest((ask.commit, ask.have))
         if (path := next(folder.glob(f"{asked}-*.out"), None)) is None:

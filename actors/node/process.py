@@ -19,6 +19,7 @@ from ...bus.jobs import Cancel, Check, Finished, Heartbeat, Lease, Permitted, Re
 from ...bus.model import Message
 from ...bus.peer import Peer
 from ...bus.requests import Ok, Request
+from ...checks.memory import Memory
 from ...places import worktrees_folder
 from ...processes import sweep
 from ...sandbox import temporary
@@ -64,7 +65,7 @@ class Node:
         self._closing = threading.Event()
         self._store = NodeStore(folder)
         self._pool = Pool(repo, folder / "worktrees", folder / "processes", worktrees_folder(folder))
-        self._manager = WorktreeManager.start(self._pool, source)
+        self._manager = WorktreeManager.start(self._pool, source, Memory(folder / "checks"))
         self._agents: dict[str, tuple[pykka.ActorRef[Any], str]] = {}
         """By seat, each with the run that it last worked in."""
         self.peer = Peer(address, self, options)

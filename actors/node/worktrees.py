@@ -8,7 +8,8 @@ from typing import NamedTuple, Protocol
 
 from ...bus.jobs import Check, Result, Stock, Turn, Vacate
 from ...bus.work import Change
-from ...checks.running import check as run_check
+from ...checks.judging import judge
+from ...checks.memory import Memory
 from ...errors import CallboardError
 from ...workspace.pool import Pool
 from ...workspace.waiting import USUAL_SECONDS, bounded
@@ -57,10 +58,11 @@ class RunCheck(NamedTuple):
 
 
 class WorktreeManager(NodeActor):
-    def __init__(self, pool: Pool, source: Source) -> None:
+    def __init__(self, pool: Pool, source: Source, memory: Memory) -> None:
         super().__init__()
         self._pool = pool
         self._source = source
+        self._memory = memory
         self._ahead: dict[str, threading.Event] = {}
         """By seat: set when the worktree that is being readied ahead of a turn is out of our hands."""
         self._spares: defaultdict[str, Spares] = defaultdict(lambda: Spares(pool))
@@ -145,8 +147,10 @@ class WorktreeManager(NodeActor):
         running.finish(result.but(change=change))
 
     def _check(self, running: RunningJob, spares: Spares) -> None:
-        assert isinstance(running.job, Check)
-        check = run_check(self._open(running, spares), running.tooling, running.cancel)
+        job = running.job
+        assert isinstance(job, Check)
+        self._source.fetch(running, *filter(None, (job.commit, job.base, job.since)))
+        check = judge(job, self._open(running, spares), running.tooling, self._memory, running.cancel)
         running.finish(
             CANCELLED if running.cancel.is_set() else Result(check=check.but(output=running.safe(check.output)))
         )

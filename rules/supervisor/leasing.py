@@ -10,7 +10,7 @@ from ...config import BUILT_IN_BACKENDS
 from ...text import headline
 from ..state import node_address, run_address
 from . import budgets, fallbacks
-from .passes import known_pass
+from .passes import asked_for, known_pass
 from .slots import Slots, precedence
 from .state import LeaseRecord, Node, Supervisor
 
@@ -108,7 +108,7 @@ def _can_run(supervisor: Supervisor, name: str, node: Node, job: Job) -> bool:
 
 def _lease(supervisor: Supervisor, job: Job, node: str) -> None:
     record = LeaseRecord(id=supervisor.next_id(), job=job.id, run=job.run, node=node, seat=job.seat)
-    record = record.but(check=supervisor.config[job.run].settings.check)
+    record = record.but(check=asked_for(supervisor.config[job.run].settings))
     if isinstance(job, Turn):
         backend = fallbacks.backend_for(supervisor, job, supervisor.nodes[node])
         record = record.but(area=job.area, share=budgets.share(supervisor, job), backend=backend)

@@ -7,11 +7,11 @@ from itertools import count
 
 import pytest
 
-from callboard.checks.running import check as run_check
 from callboard.workspace.history import History
 from callboard.workspace.pool import Pool
 from callboard.workspace.stacking import Entry, Stacker
 from callboard.workspace.tooling import Tooling
+from support.checking import run_check
 
 
 class Repo:

@@ -10,9 +10,9 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from callboard.checks.running import check as run_check
 from callboard.workspace import pool, stacking
 from callboard.workspace.git import Blocked
+from support.checking import run_check
 
 WORK = {"notes.txt": "new\n", **{f"new/{n}.txt": f"{n}\n" * 1000 for n in range(100)}}
 ROUNDS = int(os.environ.get("CALLBOARD_TEST_KILL_ROUNDS", "3"))

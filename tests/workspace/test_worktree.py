@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from callboard.checks.running import check as run_check
 from callboard.processes import Cancel
+from support.checking import run_check
 
 
 def files(worktree):

@@ -1,0 +1,169 @@
+"""Answers a check job: which checks a commit meets, whether it passes them, and what it does to the tests."""
+
+from ..bus import jobs
+from ..bus.checks import CheckResult, Evidence
+from ..detection import Check
+from ..processes import Cancel
+from ..text import printable
+from ..workspace.tooling import Tooling
+from ..workspace.worktree import Worktree
+from . import verdicts
+from .memory import Memory
+from .observing import Observer
+from .outcomes import Outcome
+from .own_files import as_they_were
+from .running import read_file
+from .scripts import is_test_file
+from .verdicts import Finding
+
+
+def judge(job: jobs.Check, worktree: Worktree, tooling: Tooling, memory: Memory, cancel: Cancel) -> CheckResult:
+    """The worktree must be at the job's commit, and is left there. Raises Stopped if the job is cancelled."""
+    with worktree.lock:
+        observer = Observer(job, worktree, tooling, memory, cancel)
+        try:
+            judging = _Judging(job, worktree, observer)
+            return judging.base() if job.scope == "base" else judging.work()
+        finally:
+            observer.go_to(job.commit)
+
+
+class _Judging:
+    def __init__(self, job: jobs.Check, worktree: Worktree, observer: Observer) -> None:
+        self._scope = job.scope
+        self._commit = job.commit
+        # A job that release 0.1 left in the journal names neither, and so has nothing excused.
+        self._base = job.base
+        self._since = job.since or job.base
+        self._root = worktree.path
+        self._observer = observer
+        self._trees = observer.trees
+        self._own = observer.checks_at(job.commit)
+        self._of_base = observer.checks_at(job.base) if job.base else ()
+
+    def base(self) -> CheckResult:
+        findings: list[Finding] = []
+        for check in self._own:
+            self._observer.doubt(self._commit, check)
+            findings.append(verdicts.on_base(self._observer.as_found(self._commit, check)))
+            if findings[-1].outcome.cause == "setup":
+                break
+        result = verdicts.result_of(findings, Evidence())
+        return result.but(others_judge=bool(result.unjudged) and len(result.unjudged) < len(findings))
+
+    def work(self) -> CheckResult:
+        """A check that the base has stays, so that no change can swap it for another."""
+        checks = _joined(self._of_base, self._own)
+        if self._scope == "task" and self._since and checks:
+            checks = _joined(self._of_base, self._observer.checks_at(self._since), self._own)
+        removed = [check for check in checks if self._is_removed(check)]
+        due = [check for check in checks if check not in removed]
+        findings: dict[Check, Finding] = {}
+        for check in filter(self._is_met, due):
+            finding = self._finding(self._commit, check)
+            if not (finding.as_before and self._is_left_for_the_end(check)):
+                findings[check] = finding
+            if finding.outcome.cause == "setup":
+                break
+        shown: list[Evidence] = []
+        altered = [f"{check.folder}/" for check in removed if self._scope == "task" and check.concerns(self._changed())]
+        if self._scope == "task" and self._since and all(finding.passed for finding in findings.values()):
+            for check, finding in findings.items():
+                shown.append(self._evidence(check, finding.outcome))
+                altered += self._altered(check, finding.outcome, shown[-1])
+        result = verdicts.result_of(list(findings.values()), verdicts.joined(shown))
+        return result.but(altered=tuple(map(printable, dict.fromkeys(altered))), partial=len(findings) < len(due))
+
+    def _changed(self) -> list[str]:
+        return list(self._trees.deltas(self._since, self._commit))
+
+    def _is_removed(self, check: Check) -> bool:
+        """A package that is deleted or moved takes its check with it, once the user has approved."""
+        return check not in self._own and check.folder != "." and not self._trees.has(self._commit, check.folder)
+
+    def _is_met(self, check: Check) -> bool:
+        if self._scope == "final" or not self._since:
+            return True
+        if not check.concerns(self._changed() if check.paths is not None else ()):
+            return False
+        known = self._observer.known(self._base, check) if len(self._of_base) > 1 else None
+        return not (known and verdicts.on_base(known).unjudged and self._is_left_for_the_end(check))
+
+    def _is_left_for_the_end(self, unjudged: Check) -> bool:
+        """If no check can judge tasks, the rules ask for one only where the task is the whole of the run."""
+        others = (self._on_base(check) for check in self._of_base if check != unjudged)
+        return self._scope != "final" and any(outcome and outcome.judges_by_test for outcome in others)
+
+    def _on_base(self, check: Check) -> Outcome | None:
+        return self._observer.as_found(self._base, check) if check in self._of_base else None
+
+    def _finding(self, commit: str, check: Check) -> Finding:
+        def held_against_base(outcome: Outcome) -> Finding:
+            if (outcome.green and not outcome.empty) or outcome.cause == "setup" or not self._base:
+                return verdicts.against_base(outcome, None, ())
+            return verdicts.against_base(outcome, self._on_base(check), self._trees.deltas(self._base, commit))
+
+        return held_against_base(
+            self._observer.judged(commit, check, lambda outcome: held_against_base(outcome).passed)
+        )
+
+    def _before(self, check: Check, now: Outcome) -> Outcome:
+        """Its outcome without the task. A check that names no tests now is not run for that."""
+        if check not in _joined(self._of_base, self._observer.checks_at(self._since)):
+            return Outcome()
+        if now.cases or now.empty:
+            return self._observer.as_found(self._since, check)
+        return self._observer.awaited(self._since, check) or Outcome()
+
+    def _evidence(self, check: Check, now: Outcome) -> Evidence:
+        evidence = verdicts.evidence(self._before(check, now), now)
+        deltas = self._trees.deltas(self._since, self._commit)
+        tests = {path: (delta.new_mode, delta.new_id) for path, delta in deltas.items() if is_test_file(path)}
+        # A test that lies in a source file, as in Rust, cannot be had without the change.
+        added = {name: now.cases[name] for name in evidence.added if is_test_file(now.cases[name].file or "tests/")}
+        if not (added and tests):
+            return evidence
+        if len(tests) == len(deltas):
+            return evidence.but(fail_without=())
+        without = self._observer.selected(self._trees.variant(self._since, tests), check, added.values())
+        failing = verdicts.failing_without(added, without)
+        return evidence.but(fail_without=failing if failing or len(added) == len(evidence.added) else None)
+
+    def _altered(self, check: Check, now: Outcome, evidence: Evidence) -> list[str]:
+        if check not in _joined(self._of_base, self._observer.checks_at(self._since)):
+            return []
+        deltas = self._trees.deltas(self._since, self._commit)
+
+        def text_before(path: str) -> str | None:
+            return self._trees.text(deltas[path].old_id) if path in deltas else read_file(self._root, path)
+
+        self._observer.go_to(self._commit)
+        restored = as_they_were(
+            check.command,
+            check.folder,
+            deltas,
+            text_before,
+            lambda path: read_file(self._root, path),
+            lambda folder: bool(folder) and not self._trees.has(self._since, folder),
+        )
+        if not restored:
+            # Whatever keeps every test from running, such as a property in pom.xml, is a setting of the check.
+            silenced = evidence.no_longer_run and not any(case.ran for case in now.cases.values())
+            return [path for path in deltas if not is_test_file(path)][:20] if silenced else []
+        entries = {
+            path: (deltas[path].old_mode, deltas[path].old_id) if text is None else ("100644", self._trees.blob(text))
+            for path, text in restored.items()
+        }
+        finding = self._finding(self._trees.variant(self._commit, entries), check)
+        new_files = [path for path, delta in deltas.items() if delta.status == "A"]
+        return [] if verdicts.passes_as_it_was(finding, evidence.added, new_files) else list(restored)
+
+
+def _joined(*lists: tuple[Check, ...]) -> list[Check]:
+    """The first check of each name, or of each command in a folder, stands."""
+    checks: list[Check] = []
+    for check in (check for each in lists for check in each):
+        earlier = [each for each in checks if not any(each in same and check in same for same in lists)]
+        if check not in checks and not any(each.name == check.name or each.line == check.line for each in earlier):
+            checks.append(check)
+    return checks

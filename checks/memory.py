@@ -1,0 +1,130 @@
+"""What a node remembers of the checks that it has run, and how its checks take turns."""
+
+import threading
+from collections.abc import Callable, Generator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ..detection import Check
+from ..errors import CallboardError
+from ..processes import Cancel
+from .outcomes import Outcome
+
+FORMAT = 1
+MOST_OUTCOMES = 500
+MOST_BYTES = 200_000_000
+MOST_COMMITS = 500
+
+
+class Stopped(CallboardError):
+    """The job was cancelled."""
+
+
+class Memory:
+    """Outcomes rest on disk, one file for each. Any of them can be worked out again, so a bad one counts as none."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder / f"format-{FORMAT}"
+        self._lock = threading.Lock()
+        self._confirmed: dict[str, set[str]] = {}
+        self._checks: dict[str, tuple[Check, ...]] = {}
+        self.flaky: set[str] = set()
+        """A test that is known to be flaky gets a third try."""
+        self.turns = Turns()
+
+    def recall(self, key: str) -> Outcome | None:
+        file = self._folder / key
+        with suppress(OSError, ValueError):
+            outcome = Outcome.model_validate_json(file.read_bytes())
+            file.touch()
+            return outcome
+        return None
+
+    def keep(self, key: str, outcome: Outcome, run: str) -> None:
+        cases = {name: case.but(output="") for name, case in outcome.cases.items()}
+        with self._lock, suppress(OSError):
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            draft = self._folder / "draft"
+            draft.write_text(outcome.but(cases=cases, flaky=(), seconds=0.0).model_dump_json(), encoding="utf-8")
+            draft.replace(self._folder / key)
+            self._confirmed.setdefault(key, set()).add(run)
+            self._forget_the_oldest()
+
+    def _forget_the_oldest(self) -> None:
+        files = sorted(((file.stat(), file) for file in self._folder.iterdir()), key=lambda each: -each[0].st_mtime_ns)
+        size = 0
+        for number, (facts, file) in enumerate(files):
+            size += facts.st_size
+            if number >= MOST_OUTCOMES or (number and size > MOST_BYTES):
+                file.unlink()
+                self._confirmed.pop(file.name, None)
+
+    def is_confirmed(self, key: str, run: str) -> bool:
+        """Whether this process saw it in this run. An older failure may since have been mended by the user."""
+        return run in self._confirmed.get(key, ())
+
+    def doubt(self, key: str) -> None:
+        self._confirmed.pop(key, None)
+
+    def checks_at(self, commit: str) -> tuple[Check, ...] | None:
+        return self._checks.get(commit)
+
+    def keep_checks(self, commit: str, checks: tuple[Check, ...]) -> None:
+        with self._lock:
+            self._checks[commit] = checks
+            while len(self._checks) > MOST_COMMITS:
+                del self._checks[next(iter(self._checks))]
+
+
+class Turns:
+    """Checks run side by side, unless one needs the node to itself."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._running: list[threading.Event] = []
+        self._alone = 0
+        """How many run alone, or wait to."""
+        self._working_out: set[str] = set()
+        self.one_at_a_time = False
+        """Set once a check has failed beside another, and passed alone."""
+
+    @contextmanager
+    def running(self, cancel: Cancel, *, alone: bool) -> Generator[threading.Event]:
+        """Yields an event that is set if another check runs at any time during this one."""
+        crowded = threading.Event()
+        alone = alone or self.one_at_a_time
+        self._alone_by(alone)
+        try:
+            with self._changed:
+                self._wait(lambda: not (self._running if alone else self._alone), cancel)
+                self._running.append(crowded)
+                for each in self._running if len(self._running) > 1 else ():
+                    each.set()
+            yield crowded
+        finally:
+            with self._changed:
+                self._running = [each for each in self._running if each is not crowded]
+            self._alone_by(-alone)
+
+    def _alone_by(self, change: int) -> None:
+        with self._changed:
+            self._alone += change
+            self._changed.notify_all()
+
+    @contextmanager
+    def working_out(self, key: str, cancel: Cancel) -> Generator[None]:
+        """Whoever needs an outcome that another job is working out waits for that one."""
+        with self._changed:
+            self._wait(lambda: key not in self._working_out, cancel)
+            self._working_out.add(key)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._working_out.remove(key)
+                self._changed.notify_all()
+
+    def _wait(self, is_free: Callable[[], bool], cancel: Cancel) -> None:
+        while not self._changed.wait_for(is_free, timeout=0.1):
+            if cancel.is_set():
+                raise Stopped

@@ -1,0 +1,143 @@
+"""Finds a check's outcome on a commit: from memory where that can be trusted, and else by running it."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Collection
+
+from ..bus import jobs
+from ..detection import Check, detect
+from ..processes import Cancel
+from ..workspace.git import Git
+from ..workspace.tooling import Tooling
+from ..workspace.worktree import Worktree
+from .memory import Memory, Stopped
+from .outcomes import Case, Outcome
+from .running import Trial
+from .trees import Trees
+from .verdicts import settled
+
+Acceptable = Callable[[Outcome], bool]
+
+
+class Observer:
+    """Works in one job's worktree, which it moves to whichever commit it needs."""
+
+    def __init__(self, job: jobs.Check, worktree: Worktree, tooling: Tooling, memory: Memory, cancel: Cancel) -> None:
+        self._job = job
+        self._worktree = worktree
+        self._tooling = tooling
+        self._memory = memory
+        self._cancel = cancel
+        self._at = job.commit
+        self.trees = Trees(Git(worktree.site.repo, tooling.env))
+
+    def go_to(self, commit: str) -> None:
+        if commit != self._at:
+            self._worktree.begin(self._job.id, commit, self._tooling.env, writes=False)
+            self._at = commit
+
+    def checks_at(self, commit: str) -> tuple[Check, ...]:
+        if self._tooling.check is not None or self._tooling.checks:
+            return detect(self._worktree.path, self._tooling).checks
+        if (checks := self._memory.checks_at(commit)) is None:
+            self.go_to(commit)
+            checks = detect(self._worktree.path, self._tooling).checks
+            self._memory.keep_checks(commit, checks)
+        return checks
+
+    def known(self, commit: str, check: Check) -> Outcome | None:
+        """What is remembered, if it can be trusted. A pass always can."""
+        key = self._key(commit, check)
+        outcome = self._memory.recall(key)
+        return outcome if outcome and (outcome.green or self._memory.is_confirmed(key, self._job.run)) else None
+
+    def awaited(self, commit: str, check: Check) -> Outcome | None:
+        """As `known`, once any job that is working it out has done so."""
+        with self._memory.turns.working_out(self._key(commit, check), self._cancel):
+            return self.known(commit, check)
+
+    def doubt(self, commit: str, check: Check) -> None:
+        self._memory.doubt(self._key(commit, check))
+
+    def as_found(self, commit: str, check: Check) -> Outcome:
+        """For a commit whose failures are nobody's fault. One that is remembered needs only to be seen once more."""
+        key = self._key(commit, check)
+        with self._memory.turns.working_out(key, self._cancel):
+            if known := self.known(commit, check):
+                return known
+            old = self._memory.recall(key)
+            outcome = self._confirmed(commit, check, old) if old and not old.broken else None
+            outcome = outcome or self._settle(commit, check, lambda new: new.green or bool(old and _alike(old, new)))
+            self._keep(key, outcome)
+            return outcome
+
+    def _confirmed(self, commit: str, check: Check, old: Outcome) -> Outcome | None:
+        again, _ = self._run(commit, check, only=[old.cases[name] for name in old.failing])
+        return old.but(seconds=again.seconds) if set(old.failing) <= set(again.failing) else None
+
+    def judged(self, commit: str, check: Check, acceptable: Acceptable) -> Outcome:
+        """For work. Nobody is blamed for a failure that is only remembered, or that was seen only once."""
+        key = self._key(commit, check)
+        if (known := self.known(commit, check)) and acceptable(known):
+            return known
+        outcome = self._settle(commit, check, acceptable)
+        if not acceptable(outcome) and set(outcome.failing) & self._memory.flaky:
+            outcome = settled(outcome, self._run(commit, check, alone=True)[0])
+        self._keep(key, outcome)
+        return outcome
+
+    def selected(self, commit: str, check: Check, only: Collection[Case]) -> Outcome:
+        return self._run(commit, check, only=only)[0]
+
+    def _settle(self, commit: str, check: Check, acceptable: Acceptable) -> Outcome:
+        """The whole check is run again, since a test that another one breaks would pass if it ran by itself."""
+        first, crowded = self._run(commit, check)
+        if first.cause != "check" or acceptable(first):
+            return first
+        # A check must never fail for our hooks, so a failure that they cannot account for is tried without them.
+        outcome = settled(first, self._run(commit, check, alone=True, observed=bool(first.failing))[0])
+        if (
+            outcome.broken
+            and outcome.failing
+            and (plain := self._run(commit, check, alone=True, observed=False)[0]).green
+        ):
+            return plain.but(seconds=outcome.seconds + plain.seconds)
+        if outcome.flaky and crowded.is_set():
+            self._memory.turns.one_at_a_time = True
+        return outcome
+
+    def _run(
+        self, commit: str, check: Check, *, alone: bool = False, observed: bool = True, only: Collection[Case] = ()
+    ) -> tuple[Outcome, threading.Event]:
+        """The event is set if another check ran beside it."""
+        self.go_to(commit)
+        ready = self._worktree.ready_for_check(self._tooling, self._cancel)
+        crowded = threading.Event()
+        if ready.passed:
+            with self._memory.turns.running(self._cancel, alone=alone) as crowded:
+                outcome = Trial(self._worktree, self._tooling, check, self._cancel).run(observed=observed, only=only)
+            self._worktree.tidy(self._tooling)
+            outcome = outcome.but(note=ready.output)
+        else:
+            outcome = Outcome(
+                broken=True, cause="setup", command=ready.command, log=ready.output, seconds=ready.seconds
+            )
+        if self._cancel.is_set():
+            raise Stopped
+        return outcome, crowded
+
+    def _keep(self, key: str, outcome: Outcome) -> None:
+        self._memory.flaky.update(outcome.flaky)
+        if outcome.cause in ("check", "overtime"):
+            self._memory.keep(key, outcome, self._job.run)
+
+    def _key(self, commit: str, check: Check) -> str:
+        tooling = self._tooling
+        tree = self._job.tree if commit == self._job.commit and self._job.tree else self.trees.tree(commit)
+        setups = tooling.setup, [(each.folder, each.setup) for each in tooling.checks.values()]
+        facts = tree, check.command, check.folder, check.junit, setups, sorted(tooling.copies.items())
+        return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
+def _alike(old: Outcome, new: Outcome) -> bool:
+    return old.broken == new.broken and set(old.failing) == set(new.failing)

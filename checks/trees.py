@@ -1,0 +1,47 @@
+"""Reads the commits that a check is about, and makes the variants of them that evidence needs."""
+
+import tempfile
+from collections.abc import Mapping
+from functools import cache
+
+from ..workspace.git import Delta, Git, terminated
+from .running import MOST_SCRIPT_BYTES
+
+Entry = tuple[str, str]
+"""A file's mode and its blob. A mode of 000000 means that there is no such file."""
+
+
+class Trees:
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self.tree = cache(self._tree)
+        self.deltas = cache(self._deltas)
+        self.text = cache(self._text)
+
+    def _tree(self, commit: str) -> str:
+        return self._git("rev-parse", f"{commit}^{{tree}}")
+
+    def _deltas(self, old: str, new: str) -> dict[str, Delta]:
+        return {} if old == new else {delta.path: delta for delta in self._git.deltas(old, new)}
+
+    def _text(self, blob: str) -> str | None:
+        size = self._git.attempt("cat-file", "-s", blob)
+        if size.code or int(size.out) > MOST_SCRIPT_BYTES:
+            return None
+        return self._git("cat-file", "-p", blob).removeprefix("\ufeff").replace("\r\n", "\n") + "\n"
+
+    def has(self, commit: str, path: str) -> bool:
+        return self._git.resolve(f"{commit}:{path}") != [None]
+
+    def blob(self, text: str) -> str:
+        return self._git("hash-object", "-w", "--stdin", stdin=text)
+
+    def variant(self, commit: str, entries: Mapping[str, Entry]) -> str:
+        """A commit like `commit` but for these files. No ref holds it."""
+        lines = terminated(f"{mode} {blob}\t{path}" for path, (mode, blob) in entries.items())
+        with tempfile.TemporaryDirectory() as folder:
+            own_index = {"GIT_INDEX_FILE": f"{folder}/index"}
+            self._git("read-tree", commit, env=own_index)
+            self._git("update-index", "--add", "--replace", "-z", "--index-info", stdin=lines, env=own_index)
+            tree = self._git("write-tree", env=own_index)
+        return self._git.private_commit(tree, [commit], "A variant to check")

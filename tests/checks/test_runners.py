@@ -1,0 +1,139 @@
+"""Each test runner, as the real program, and reached in the ways that real projects reach it."""
+
+import json
+from typing import NamedTuple
+
+import pytest
+
+
+class Language(NamedTuple):
+    """A project has `net`, and tests that each hold one number against another."""
+
+    source_file: str
+    source: str
+    test_file: str
+    head: str
+    test: str
+    skipped: str
+    others: dict = {}
+
+    def files(self, net=8, gross=None, **tests):
+        bodies = [
+            (self.test if claim else self.skipped).replace("NAME", name).replace("CLAIM", claim or "")
+            for name, claim in tests.items()
+        ]
+        source = self.source.replace("NET", str(net)).replace("GROSS", str(gross or 0))
+        return {**self.others, self.source_file: source, self.test_file: self.head + "".join(bodies)}
+
+
+PYTEST = Language(
+    "price.py",
+    "def net(): return NET\ndef gross(): return GROSS\n",
+    "test_price.py",
+    "import pytest\nfrom price import *\n",
+    "def test_NAME():\n    assert CLAIM, 'NAME is wrong'\n",
+    "@pytest.mark.xfail\ndef test_NAME():\n    assert False\n",
+)
+UNITTEST = PYTEST._replace(
+    head="import unittest\nfrom price import *\nclass Prices(unittest.TestCase):\n",
+    test="    def test_NAME(self):\n        self.assertTrue(CLAIM, 'NAME is wrong')\n",
+    skipped="    @unittest.skip('')\n    def test_NAME(self): pass\n",
+)
+JS = Language(
+    "price.js",
+    "exports.net = () => NET\nexports.gross = () => GROSS\n",
+    "test/price.test.js",
+    "const { net, gross } = require('../price.js')\n",
+    "it('NAME', () => { if (!(CLAIM)) throw new Error('NAME is wrong') })\n",
+    "it.skip('NAME', () => {})\n",
+)
+VITEST = JS._replace(head="import { net, gross } from '../price.js'\n")
+NODE = JS._replace(head=JS.head + "const { it } = require('node:test')\n")
+TAPE = JS._replace(
+    head=JS.head + "const it = require('tape')\n",
+    test="it('NAME', (t) => { t.ok(CLAIM, 'NAME is wrong'); t.end() })\n",
+)
+GO = Language(
+    "price.go",
+    "package price\nfunc net() int { return NET }\nfunc gross() int { return GROSS }\n",
+    "price_test.go",
+    'package price\nimport "testing"\n',
+    'func Test_NAME(t *testing.T) { if !(CLAIM) { t.Fatal("NAME is wrong") } }\n',
+    "func Test_NAME(t *testing.T) { t.Skip() }\n",
+    {"go.mod": "module example.com/price\ngo 1.21\n"},
+)
+RUST = Language(
+    "src/lib.rs",
+    "/// ```\n/// price::net();\n/// ```\npub fn net() -> i32 { NET }\npub fn gross() -> i32 { GROSS }\n",
+    "tests/prices.rs",
+    "use price::*;\n",
+    '#[test]\nfn test_NAME() { assert!(CLAIM, "NAME is wrong") }\n',
+    "#[test]\n#[ignore]\nfn test_NAME() {}\n",
+    {"Cargo.toml": '[package]\nname = "price"\nversion = "0.1.0"\nedition = "2021"\n', ".gitignore": "target\n"},
+)
+PERL = Language(
+    "price.pl",
+    "sub net { NET }\nsub gross { GROSS }\n1;\n",
+    "t/price.t",
+    "use Test::More 'no_plan';\nrequire './price.pl';\n",
+    "ok(CLAIM, 'NAME') or diag('NAME is wrong');\n",
+    "SKIP: { skip 'NAME', 1 }\n",
+)
+LINT = "test ! -e ugly.txt"
+
+
+def npm(script, **more):
+    return {"package.json": json.dumps({"name": "price", "scripts": {"test": script, **more}})}
+
+
+def make(*lines):
+    return {"Makefile": "test:\n" + "".join(f"\t{line}\n" for line in lines) + ".PHONY: test\n"}
+
+
+# Each has a program that it needs, a language, the user's `check` if any, and more files.
+CHAINED = {
+    "pytest": ("pytest", PYTEST, f"PYTHONPATH=. python -m pytest -x -q && {LINT}", {}),
+    "pytest in make": ("make", PYTEST, "make test", make("PYTHONPATH=. pytest --maxfail=1", LINT)),
+    "pytest under coverage": ("pytest", PYTEST, f"python -m coverage run -m pytest\n{LINT}", {}),
+    "pytest with xdist": ("pytest", PYTEST, f"pytest -p xdist.plugin -n1 -x && {LINT}", {}),
+    "unittest": ("python", UNITTEST, f"python -m unittest -f && {LINT}", {}),
+    "jest": ("jest", JS, None, npm("jest --bail --coverage", posttest=LINT)),
+    "vitest": ("vitest", VITEST, None, npm(f"vitest --globals --bail 1 && {LINT}")),
+    "mocha under nyc": ("mocha", JS, None, npm(f"nyc mocha --bail -R dot && {LINT}")),
+    "node under c8": ("c8", NODE, None, npm(f"c8 node --test && {LINT}")),
+    "tape": ("tape", TAPE, "make test", make("tape test/*.js", LINT)),
+    "go": ("go", GO, "make test", make("go test -failfast ./...", LINT)),
+    "cargo": ("cargo", RUST, f"cargo test -q && {LINT}", {}),
+}
+ALONE = {
+    "detected pytest": ("pytest", PYTEST, None, {}),
+    "mocha": ("mocha", JS, "mocha", {}),
+    "node": ("node", NODE, "node --test --test-reporter=tap test/", {}),
+    "junit": ("pytest", PYTEST, "python -E -m pytest --junitxml=out/results.xml", {}),
+    "tap": ("perl", PERL, "echo start && perl t/price.t", {}),
+}
+
+
+def only(names, word):
+    return len(names) == 1 and word in names[0]
+
+
+@pytest.mark.parametrize("runner", [*CHAINED, *ALONE])
+def test_a_runner_is_judged_test_by_test(node, runner):
+    program, language, check, more = (CHAINED | ALONE)[runner]
+    node.needs(program)
+    tests = {"ancient": "net() == 1", "sums": "net() == 8", "spare": "net() > -1"}
+    base = node.begin(language.files(**tests) | more, check=check)
+    assert base.passed and only(base.excused, "ancient"), base
+
+    broken = node.work(language.files(net=0, **tests))
+    assert not broken.passed and "sums is wrong" in broken.output and "ancient" not in broken.output, broken
+
+    added = {"spare": None, "telling": "gross() == 12", "idle": "net() == 8"}
+    good = node.work(language.files(gross=12, **tests | added))
+    assert good.passed and good.excused == base.excused and not good.flaky and not good.altered, good
+    assert len(good.evidence.added) == 2 and only(good.evidence.fail_without, "telling"), good
+    assert only(good.evidence.no_longer_run, "spare"), good
+
+    if runner in CHAINED:
+        assert not node.work({"ugly.txt": ""}).passed, "what comes after the old failure must run"

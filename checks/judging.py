@@ -8,7 +8,7 @@ from ..text import printable
 from ..workspace.tooling import Tooling
 from ..workspace.worktree import Worktree
 from . import verdicts
-from .memory import Memory
+from .memory import Memory, Stopped
 from .observing import Observer
 from .outcomes import Outcome
 from .own_files import as_they_were
@@ -18,12 +18,14 @@ from .verdicts import Finding
 
 
 def judge(job: jobs.Check, worktree: Worktree, tooling: Tooling, memory: Memory, cancel: Cancel) -> CheckResult:
-    """The worktree must be at the job's commit, and is left there. Raises Stopped if the job is cancelled."""
+    """The worktree must be at the job's commit, and is left there."""
     with worktree.lock:
         observer = Observer(job, worktree, tooling, memory, cancel)
         try:
             judging = _Judging(job, worktree, observer)
             return judging.base() if job.scope == "base" else judging.work()
+        except Stopped:
+            return CheckResult(passed=False, output="The check was stopped.")
         finally:
             observer.go_to(job.commit)
 

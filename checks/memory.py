@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..detection import Check
-from ..errors import CallboardError
 from ..processes import Cancel
 from .outcomes import Outcome
 
@@ -16,7 +15,7 @@ MOST_BYTES = 200_000_000
 MOST_COMMITS = 500
 
 
-class Stopped(CallboardError):
+class Stopped(Exception):
     """The job was cancelled."""
 
 

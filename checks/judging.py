@@ -18,7 +18,7 @@ from .verdicts import Finding
 
 
 def judge(job: jobs.Check, worktree: Worktree, tooling: Tooling, memory: Memory, cancel: Cancel) -> CheckResult:
-    """The worktree must be at the job's commit, and is left there."""
+    """The worktree must be at the job's commit."""
     with worktree.lock:
         observer = Observer(job, worktree, tooling, memory, cancel)
         try:
@@ -26,8 +26,6 @@ def judge(job: jobs.Check, worktree: Worktree, tooling: Tooling, memory: Memory,
             return judging.base() if job.scope == "base" else judging.work()
         except Stopped:
             return CheckResult(passed=False, output="The check was stopped.")
-        finally:
-            observer.go_to(job.commit)
 
 
 class _Judging:

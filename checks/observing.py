@@ -29,18 +29,21 @@ class Observer:
         self._memory = memory
         self._cancel = cancel
         self._at = job.commit
-        self.trees = Trees(Git(worktree.site.repo, tooling.env))
+        self._used = False
+        self.trees = Trees(Git(worktree.repo, tooling.env))
 
-    def go_to(self, commit: str) -> None:
-        if commit != self._at:
+    def go_to(self, commit: str, *, afresh: bool = False) -> None:
+        """`afresh` takes back whatever a check has written."""
+        if commit != self._at or (afresh and self._used):
             self._worktree.begin(self._job.id, commit, self._tooling.env, writes=False)
             self._at = commit
+            self._used = False
 
     def checks_at(self, commit: str) -> tuple[Check, ...]:
         if self._tooling.check is not None or self._tooling.checks:
             return detect(self._worktree.path, self._tooling).checks
         if (checks := self._memory.checks_at(commit)) is None:
-            self.go_to(commit)
+            self.go_to(commit, afresh=True)
             checks = detect(self._worktree.path, self._tooling).checks
             self._memory.keep_checks(commit, checks)
         return checks
@@ -110,14 +113,14 @@ class Observer:
         self, commit: str, check: Check, *, alone: bool = False, observed: bool = True, only: Collection[Case] = ()
     ) -> tuple[Outcome, threading.Event]:
         """The event is set if another check ran beside it."""
-        self.go_to(commit)
+        self.go_to(commit, afresh=True)
+        self._used = True
         ready = self._worktree.ready_for_check(self._tooling, self._cancel)
         crowded = threading.Event()
         if ready.passed:
             with self._memory.turns.running(self._cancel, alone=alone) as crowded:
                 outcome = Trial(self._worktree, self._tooling, check, self._cancel).run(observed=observed, only=only)
             self._worktree.tidy(self._tooling)
-            outcome = outcome.but(note=ready.output)
         else:
             outcome = Outcome(
                 broken=True, cause="setup", command=ready.command, log=ready.output, seconds=ready.seconds

@@ -39,8 +39,6 @@ class Outcome(Value):
     command: str = ""
     """What ran last, which is a step of the set-up if that failed."""
     log: str = ""
-    note: str = ""
-    """What was removed from the worktree before the check, which may be why it fails."""
     flaky: tuple[str, ...] = ()
     seconds: float = 0.0
 

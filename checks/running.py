@@ -10,7 +10,6 @@ from pathlib import Path
 from ..bus.checks import CheckResult
 from ..detection import ROOT, Check
 from ..processes import Cancel
-from ..sandbox.temporary import folder_for
 from ..text import clip, printable, redact
 from ..workspace.findings import copied_secrets
 from ..workspace.tooling import Tooling
@@ -44,7 +43,7 @@ class Trial:
         self._check = check
         self._cancel = cancel
         self._folder = worktree.path / check.folder
-        self._hooks = Hooks(folder_for(worktree.path))
+        self._hooks = Hooks(worktree.temp)
         self._printed: list[str] = []
         self._room = MOST_LOG
         self._secrets = (*tooling.secrets, *copied_secrets(tooling.copies))
@@ -54,7 +53,8 @@ class Trial:
 
     def run(self, *, observed: bool = True, only: Collection[Case] = ()) -> Outcome:
         """Unless `observed`, it runs just as the user would run it. `only` spares other tests where it can."""
-        env = self._environment()
+        # Under CI, test runners don't wait for a key or write new snapshots.
+        env = self._worktree.environment(self._tooling, self._check.folder) | {"CI": "true"}
         script = self._check.command
         if observed:
             env = self._hooks.install(env, maven=self._maven)
@@ -76,14 +76,6 @@ class Trial:
             return self._with_cases(outcome, done)
         except reports.Unreadable as error:
             return outcome.but(broken=True, log=f"{done.output}\nA report of the check cannot be read: {error}.")
-
-    def _environment(self) -> dict[str, str]:
-        # Under CI, test runners don't wait for a key or write new snapshots.
-        env = self._worktree.environment(self._tooling) | {"CI": "true"}
-        if self._check.folder != ROOT:
-            own = (str(self._folder / ".venv/bin"), str(self._folder / "node_modules/.bin"))
-            env["PATH"] = os.pathsep.join((*own, env["PATH"]))
-        return env
 
     def _hear(self, text: str) -> None:
         self._room -= len(text)

@@ -60,7 +60,8 @@ def _commands(script: str) -> Iterator[Command]:
             nesting.append(text)
         elif nesting and (text == ")" if nesting[-1] == "(" else at_command and text in _CLOSING):
             nesting.pop()
-        continues = text in ("|", "||") or (continues and text == "\n")
+        defines = text == ")" and script[: token.start()].rstrip(" ").endswith("(")
+        continues = defines or text in ("|", "||") or (continues and text == "\n")
         at_command = bool(token["operator"]) or (at_command and text in _BEFORE_A_COMMAND)
     if start is not None:
         yield Command(start, len(script), script[start:].strip(), True)

@@ -185,4 +185,4 @@ def _account(finding: Finding, one_of_several: bool) -> str:
         parts.append("Tests that failed before are excused, and are not the cause. Something else in this log fails:")
     if outcome.broken or not finding.new or not any(outcome.cases[name].output for name in shown):
         parts.append(outcome.log)
-    return "\n\n".join(filter(None, [*parts, outcome.note]))
+    return "\n\n".join(parts)

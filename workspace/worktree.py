@@ -328,7 +328,14 @@ class Worktree:
         written = (path for path, facts in found if not stat.S_ISDIR(facts.st_mode) and counts(path))
         CheckOutputs(self.folder.layout.check_outputs).add(written)
 
-    def run(self, command: str, tooling: Tooling, cancel: Cancel | None, env: Mapping[str, str], hear: Callable[[str], None] | None = None) -> CheckResult:
+    def run(
+        self,
+        command: str,
+        tooling: Tooling,
+        cancel: Cancel | None,
+        env: Mapping[str, str],
+        hear: Callable[[str], None] | None = None,
+    ) -> CheckResult:
         started = time.monotonic()
         shell = partial(
             run_confined,

@@ -1,6 +1,5 @@
 """Checks a worktree as a node does."""
 
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -16,6 +15,6 @@ def check_job(commit, run="r1", **more):
 
 def run_check(worktree, tooling, cancel=None):
     """The check of the commit that the worktree is at, with nothing excused and nothing remembered."""
-    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=worktree.path, text=True).strip()
+    commit = worktree.folder.contents.commit
     with tempfile.TemporaryDirectory() as folder:
         return judge(check_job(commit), worktree, tooling, Memory(Path(folder)), cancel or Cancel())

@@ -1,17 +1,44 @@
-"""Why a run has ended or waits. Front ends turn this into their own words and buttons."""
+"""Why a run has ended or waits, and what the user can do now. Front ends turn these into their words and buttons."""
 
 from typing import Literal
 
 from .model import Value
 
 CauseKind = Literal[
-    "agent_cannot_work",  # a login, a spent limit, a missing program or a failed set-up
-    "agent_stopped",
-    "crashing",
-    "git_blocked",
-    "interrupted",
+    # The work is delivered, or there is none.
+    "landed",
+    "partly_landed",
+    "held",
+    "pull_request",
+    "answered",
+    "nothing_to_change",
+    "carried_over",
+    "reverted",
+    "undone",
+    # The run has failed.
+    "tasks_failed",
+    "final_check_failed",
+    "planning_failed",
+    # It waits for the user.
+    "question",
+    "task_blocked",
+    "plan_waits",
+    "plan_denied",
+    "protected_change",
+    "budget_spent",
+    "decided",
+    "setup_failed",
+    "program_missing",
+    "agent_cannot_work",
+    "validation_failed",
     "lead_ceiling",
-    "merge_needs_turn",
+    "needs_author",
+    "git_blocked",
+    "crashing",
+    # It was stopped.
+    "stopped",
+    "agent_stopped",
+    "interrupted",
 ]
 
 
@@ -21,3 +48,28 @@ class Cause(Value):
     task: str = ""
     detail: str = ""
     """The facts of the case, such as git's message or a check's output. It names no command of Callboard's."""
+
+
+class Offer(Value):
+    """An order that is open now, with all that it acts on."""
+
+    order: Literal[
+        "approve",
+        "deny",
+        "answer",
+        "say",
+        "resume",
+        "go_on",  # resume, and try no failed task again
+        "set_budget",
+        "follow",
+        "stop",
+        "diff",
+        "merge",
+        "revert",
+        "undo",
+    ]
+    purpose: str
+    run: str
+    action: str = ""
+    agent: str = ""
+    commit: str = ""

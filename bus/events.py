@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from .causes import Cause, Offer
 from .checks import Evidence
 from .model import Message
 from .work import ActionType, Assignment, Origin, Outcome, Phase, Step, TaskState
@@ -38,10 +39,37 @@ class RunFinished(Event):
 
     type: str = "run:finished"
     outcome: Outcome
+    cause: Cause | None = None
     reason: str = ""
+    offers: tuple[Offer, ...] = ()
     summary: str = ""
     cost_usd: float | None = None
     unchecked: bool = False
+
+
+class RunChanged(Event):
+    """A run that had finished stands differently now, after a decision or an undo."""
+
+    type: str = "run:changed"
+    outcome: Outcome
+    cause: Cause
+    reason: str
+
+
+class UndoFinished(Event):
+    """A landing was taken back and the branch is at `head`, or `problem` says why it was not."""
+
+    type: str = "undo:finished"
+    ticket: str
+    head: str = ""
+    problem: str = ""
+
+
+class NoteLeft(Event):
+    """An agent has said something that the lead and the user should know."""
+
+    type: str = "team:note"
+    text: str
 
 
 class TeamPhase(Event):
@@ -114,6 +142,13 @@ class TaskFailed(Event):
     type: str = "task:failed"
     reason: str
     origin: Origin
+
+
+class TaskBlocked(Event):
+    """A task waits for the user's answer to a question."""
+
+    type: str = "task:blocked"
+    question: str
 
 
 class TaskRetrying(Event):

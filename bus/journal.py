@@ -133,6 +133,11 @@ class Reader:
         rows = self._rows("SELECT value FROM state WHERE actor = ? AND field = ? AND key = ?", actor, field, f".{key}")
         return unpack(rows[0][0]) if rows else None
 
+    def tags_for(self, actor: str) -> list[str]:
+        """Those of the messages that an actor has yet to handle."""
+        rows = self._rows("SELECT message FROM inbox WHERE actor = ?", actor)
+        return [self._record(unpack, data)[0] for (data,) in rows]
+
     def last_seq(self) -> int:
         rows = self._rows("SELECT seq FROM sqlite_sequence WHERE name = 'events'")
         return rows[0][0] if rows else 0

@@ -14,6 +14,7 @@ from .work import (
     Delegation,
     Module,
     ModuleMap,
+    Outcome,
     RunConfig,
     Spend,
     Step,
@@ -24,12 +25,26 @@ from .work import (
 # To a run, from the user
 
 
+Intent = Literal["resume", "go_on", "merge", "say", "revert"]
+
+
 class Carried(Value):
     """Unlanded work of a named agent, which its next run builds on."""
 
     assignment: Assignment
     change: Change
     summary: str
+    subject: str = ""
+    verdicts: dict[str, Verdict] = {}
+
+
+class Group(Value):
+    """Runs that share one width and one budget. The figures in the latest `Open` hold for them all."""
+
+    name: str
+    width: int
+    budget_usd: float
+    budget_tokens: int | None = None
 
 
 class Begin(Message):
@@ -37,6 +52,7 @@ class Begin(Message):
     config: RunConfig
     request: str
     branch: str
+    run_branch: str
     base: str
     tree: str = ""
     modules: ModuleMap
@@ -46,17 +62,19 @@ class Begin(Message):
     sure: bool = True
     """False when the router's solo pick is only a guess."""
     carried: tuple[Carried, ...] = ()
+    group: Group | None = None
 
 
 class Resume(Message):
     ticket: str
     config: RunConfig
-    intent: Literal["resume", "merge", "say", "revert"] = "resume"
+    intent: Intent = "resume"
     text: str = ""
     target: str = ""
     """The agent that is spoken to, or the task to revert."""
     head: str = ""
     """Where the user's branch is now."""
+    group: Group | None = None
 
 
 class Stop(Message):
@@ -70,6 +88,20 @@ class Rate(Message):
 
 class Superseded(Message):
     by: str
+
+
+class Undone(Message):
+    landing: str
+    """Its tip."""
+
+
+class RunEnded(Message):
+    """To the backlog, whenever one of its runs comes to rest or stands differently."""
+
+    run: str
+    outcome: Outcome
+    reason: str
+    spend: Spend
 
 
 # Between a run and the supervisor
@@ -91,15 +123,6 @@ class Budget(Value):
     amount: float
     group: str = ""
     """Set on the budget that a group of runs shares."""
-
-
-class Group(Value):
-    """Runs that share one width and one budget. The figures in the latest `Open` hold for them all."""
-
-    name: str
-    width: int
-    budget_usd: float
-    budget_tokens: int | None = None
 
 
 Starts = Literal[
@@ -187,6 +210,7 @@ class Forget(Message):
     """Removes all record of a finished run."""
 
     run: str
+    branch: str = ""
 
 
 class Crashed(Message):
@@ -326,13 +350,20 @@ class Unclaim(Message):
 
 class Propose(Message):
     action: Action
-    flag: str = ""
-    """The flag by which the user has approved it beforehand."""
+
+
+class Amend(Message):
+    """Approves a plan as the user has edited it."""
+
+    id: str
+    plan: Delegation
 
 
 class Decided(Message):
     action: Action
     always: bool = False
+    plan: Delegation | None = None
+    """The assignments, if the user has edited them."""
 
 
 class Expire(Message):
@@ -365,6 +396,8 @@ class Flagged(Message):
 
 class Taught(Message):
     lessons: tuple[str, ...]
+    preferences: tuple[str, ...] | None = None
+    """None leaves them as they are."""
 
 
 class Completed(Message):
@@ -432,6 +465,8 @@ class Land(Message):
     tip: str
     pull_request: tuple[str, str] | None = None
     """The title and the text of a pull request to open instead."""
+    known: tuple[str, ...] = ()
+    """The starts of the ids of the commits by people that the run has taken in."""
 
 
 class Landed(Message):
@@ -440,6 +475,36 @@ class Landed(Message):
     """Where the user's branch has moved to, if that kept the work from landing."""
     url: str = ""
     blocked: str = ""
+    found: bool = False
+    """Nothing has landed, since the run branch holds commits that the run did not know of."""
+
+
+class FoundCommit(Value):
+    id: str
+    parent: str
+    """What its change is taken against."""
+    subject: str
+    files: tuple[str, ...] = ()
+
+
+class Found(Message):
+    """Commits that people have put on the run branch, oldest first. The same ones may be reported again."""
+
+    commits: tuple[FoundCommit, ...]
+
+
+class Flaked(Message):
+    tests: tuple[str, ...]
+
+
+class TakeBack(Message):
+    """Undoes a landing. Being journalled, it is finished by the next hub if this one is killed."""
+
+    ticket: str
+    run: str
+    commits: tuple[str, ...]
+    landing: str
+    """The tip of the landing's record, or empty if the run has none."""
 
 
 class CatchUp(Message):
@@ -493,6 +558,10 @@ class Retry(Message):
 
     run: str
     settings: Settings
+    base: str = ""
+    tip: str = ""
+    branch: str = ""
+    """These three give a run that had finished its lane again."""
 
 
 class Close(Message):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar, Literal, TypeVar
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from ..errors import BadInput, CallboardError
 from .model import Message
@@ -26,6 +26,9 @@ class Request(Message):
 
     address: ClassVar[str] = "orders"
     roles: ClassVar[tuple[KeyRole, ...]] = ("operator",)
+
+    def recipient(self) -> str:
+        return self.address
 
 
 class Ok(Message):
@@ -114,10 +117,14 @@ class StartRun(Order):
 
 class ResumeRun(Order):
     run: str = ""
+    retry: bool = True
+    """Whether failed tasks are tried again."""
 
 
 class MergeRun(Order):
     run: str = ""
+    commit: str = ""
+    """If given, it is refused unless the run branch is still there."""
 
 
 class Say(Order):
@@ -128,6 +135,10 @@ class Say(Order):
 
 class RevertAgent(Order):
     agent: str
+    run: str = ""
+    """Default: the latest run that holds work of the agent."""
+    commit: str = ""
+    """If given, it is refused unless this is the commit that would be dropped."""
 
 
 class AttachRun(Request):
@@ -175,8 +186,30 @@ class Decide(Request):
     """For a permission: allow this command in this project from now on."""
 
 
+class ApprovePlan(Request):
+    """Approves a `plan` action with the assignments in `plan`, which takes the forms of a plan file."""
+
+    id: str
+    plan: str
+
+
+class ForgetLessons(Request):
+    """Memory has been cleared, so runs are to drop what they had recalled from it."""
+
+
+class Await(Request):
+    """Is answered once a run, or with no `run` the repository, has dealt with all that it was sent before."""
+
+    durable: ClassVar[bool] = False
+    run: str = Field(default="", pattern=r"^\w{0,40}$")
+
+    def recipient(self) -> str:
+        return f"run/{self.run}" if self.run else "repository"
+
+
 class Undo(Request):
-    address: ClassVar[str] = "repository"
+    """The reply is a ticket, and its `undo:finished` event follows."""
+
     commits: tuple[str, ...]
     env: Environment | None = None
 

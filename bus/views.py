@@ -1,14 +1,34 @@
 """What queries return."""
 
+from typing import Literal
+
+from .causes import Cause, Offer
 from .checks import CheckResult
 from .model import Message, Value
-from .work import Action, Assignment, Hire, ModuleMap, Origin, Outcome, Phase, Report, Spend, TaskState, Verdict
+from .work import (
+    Action,
+    Assignment,
+    Delivery,
+    Hire,
+    Landing,
+    LeftOut,
+    ModuleMap,
+    Note,
+    Origin,
+    Outcome,
+    Phase,
+    Report,
+    Spend,
+    TaskState,
+    Verdict,
+)
 
 
 class TaskView(Value):
     id: str
     agent: str
-    state: TaskState
+    state: TaskState | Literal["stopped"]
+    """A task that was under way when its run came to rest is "stopped"."""
     why: str
     role: str
     title: str
@@ -20,6 +40,8 @@ class TaskView(Value):
     blocked_by: tuple[str, ...]
     """The failed tasks that keep this one from starting."""
     files: tuple[str, ...]
+    left_out: tuple[LeftOut, ...]
+    landed: bool
     commit: str
     """Its commit on the run branch, or else its latest work."""
     report: Report
@@ -44,6 +66,9 @@ class RunLine(Value):
     phase: Phase
     outcome: Outcome | None
     """None while the run is live. A run whose hub has died shows as stopped."""
+    cause: Cause | None
+    finished: bool
+    """Nothing of it is left to build or to land."""
     started: float
     seconds: float
     """Time spent live."""
@@ -55,6 +80,8 @@ class RunLine(Value):
 
 
 class RunView(RunLine, Message):
+    mode: Literal["team", "file", "solo"]
+    delivery: Delivery
     branch: str
     """The run branch."""
     target: str
@@ -64,20 +91,31 @@ class RunView(RunLine, Message):
     """`base..tip` is the work that has passed and not landed."""
     landed: tuple[str, str] | None
     """The ends of the range that last landed."""
+    landings: tuple[Landing, ...]
     reason: str
+    """Its cause, as a sentence."""
+    offers: tuple[Offer, ...]
+    """The orders that are open now."""
     question: str
-    """What the lead has asked the user, who answers with `say`."""
+    """What the lead or a blocked agent has asked the user, who answers with `say`."""
     plan: str
+    remarks: str
+    """What the lead says beside a plan that waits for approval."""
     proposal: tuple[Assignment, ...]
     """The assignments that wait for plan approval."""
     estimate_usd: float | None
     summary: str
     report: Report
     """The preview lines of the lead's summary."""
+    notes: tuple[Note, ...]
+    denied: tuple[Action, ...]
+    """The permissions that agents were refused."""
     url: str
     """The pull request."""
     baseline: CheckResult | None
     """How the check did on the base commit; None until that is known."""
+    final: CheckResult | None
+    """How it did on the tree that was to land."""
     unchecked: bool
     """The work that passed met no check."""
     cap: int

@@ -10,7 +10,9 @@ from .model import Value
 
 Step = Literal["plan", "assign", "map", "work", "review", "fix", "resolve", "decide", "validate", "chat"]
 Phase = Literal["create", "design", "execute", "complete"]
-Outcome = Literal["landed", "ready", "answered", "failed", "waiting", "stopped"]
+Outcome = Literal["landed", "ready", "answered", "failed", "waiting", "stopped", "undone"]
+Delivery = Literal["as_set", "land", "hold", "pull_request"]
+"""Where finished work goes. With "as_set", `auto_merge` decides between landing and holding it."""
 Origin = Literal["infrastructure", "model", "code", "policy"]
 ActionType = Literal[
     "plan", "parallelize", "raise_max_parallel", "raise_budget", "permission", "accept", "protected_change"
@@ -21,6 +23,7 @@ TaskState = Literal[
     "checking",
     "reviewing",
     "deciding",  # escalated to its lead
+    "blocked",  # its author or its lead has asked the user something
     "held",  # a protected change waits for the user
     "passed",  # judged, and not yet in the merge queue
     "merging",
@@ -30,6 +33,7 @@ TaskState = Literal[
     "delegated",  # a handoff whose tasks are under way
     "completed",  # a handoff whose tasks are all done
     "dispensed",  # replaced by other tasks, or reverted
+    "undone",  # landed, and taken back
     "failed",
 ]
 Fault = Literal[
@@ -69,6 +73,8 @@ class Hire(Value):
     backend: str | None = None
     model: str = ""
     auto_merge: bool | None = None
+    since: float = 0.0
+    """When it was hired."""
 
 
 class Assignment(Value):
@@ -202,6 +208,17 @@ class Change(Value):
     left_out: tuple[LeftOut, ...] = ()
 
 
+class Landing(Value):
+    """One move of the user's branch."""
+
+    base: str
+    tip: str
+    commits: dict[str, str]
+    """The commit of each task. Those that people made are not among them."""
+    time: float = 0.0
+    undone: bool = False
+
+
 class Teammate(Value):
     """One line of the activity board, or of the results that a lead validates."""
 
@@ -308,4 +325,8 @@ class Action(Value):
     """The width, or the new budget, that approval grants."""
     commit: str = ""
     command: str = ""
+    outputs: tuple[str, str] | None = None
+    """For a check that fails as it did before: its output on the base, and on the work."""
+    flag: str = ""
+    """The flag by which the user has approved it beforehand."""
     time: float = 0.0

@@ -1,24 +1,26 @@
 """The Python API: the one way in for the commands, the console and the MCP server."""
 
+import json
 import os
 import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
-
-from pydantic import ValidationError
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from ..bus import requests
+from ..bus.causes import Offer
+from ..bus.events import UndoFinished
 from ..bus.requests import AttachRun, Ok, Order, Ticket
-from ..bus.views import RunLines
-from ..bus.work import Flags, Hire
+from ..bus.views import RunLines, RunView
+from ..bus.work import Hire
 from ..config import INVITE_DAYS, MAX_PLAN_BYTES, MAX_REQUEST_BYTES, read_text, within
 from ..errors import BadInput, CallboardError
 from ..launch import Launcher, local_launcher
 from ..places import note_secret_file
 from .authority import refuse_agents
 from .connection import Connection
+from .flags import RunFlags, read_flags, require_known
 from .following import Following
 from .queries import Queries
 
@@ -26,15 +28,9 @@ if TYPE_CHECKING:
     from ..bus.keys import Invite, Key
     from .project import Project
 
-
-class RunFlags(TypedDict, total=False):
-    yes: bool
-    parallel: int | None
-    budget: float | None
-    no_merge: bool
-    pr: bool
-    skip_permissions: bool
-    no_sandbox: bool
+Plan = Path | str | Sequence[Mapping[str, Any]]
+"""A plan file's path, a plan's text, or a list of assignments."""
+TRAITS = ("role", "personality", "colour", "backend", "model", "auto_merge")
 
 
 class Client(Queries):
@@ -73,7 +69,7 @@ class Client(Queries):
         """What needs the repository at hand: diffs, logs, previews, settings, memory and cleaning."""
         from .project import Project
 
-        return Project(self, self._local(), self.env)
+        return Project(self, self._connection, self._local(), self.env)
 
     def _local(self) -> Launcher:
         if self._launcher is None:
@@ -86,40 +82,34 @@ class Client(Queries):
         self,
         request: str = "",
         *,
-        plan: Path | str | Sequence[Mapping[str, Any]] | None = None,
+        plan: Plan | None = None,
         solo: bool = False,
         agent: str = "",
         **flags: Unpack[RunFlags],
     ) -> Following:
-        """`plan` is a plan file's path, a plan's text, or a list of assignments."""
-        if isinstance(plan, Path):
-            plan = read_text(plan, MAX_PLAN_BYTES)
-        elif plan is not None and not isinstance(plan, str):
-            import json
-
-            plan = json.dumps(list(plan))
         return self._order(
             requests.StartRun,
             flags,
             request=within(request, MAX_REQUEST_BYTES, "The request"),
-            plan=plan and within(plan, MAX_PLAN_BYTES, "The plan"),
+            plan=None if plan is None else _plan_text(plan),
             solo=solo,
             agent=agent,
         )
 
-    def resume(self, run: str = "", **flags: Unpack[RunFlags]) -> Following:
-        return self._order(requests.ResumeRun, flags, run=run)
+    def resume(self, run: str = "", *, retry: bool = True, **flags: Unpack[RunFlags]) -> Following:
+        """Without `retry`, no failed task is tried again, and what you have accepted lands without them."""
+        return self._order(requests.ResumeRun, flags, run=run, retry=retry)
 
     def say(self, text: str, *, run: str = "", to: str = "", **flags: Unpack[RunFlags]) -> Following:
         return self._order(requests.Say, flags, run=run, to=to, text=within(text, MAX_REQUEST_BYTES, "The text"))
 
-    def merge(self, run: str = "", *, pr: bool = False) -> Following:
-        """Lands the work that passed, of a run or of an agent."""
-        return self._order(requests.MergeRun, {"pr": pr}, run=run)
+    def merge(self, run: str = "", *, pr: bool = False, commit: str = "") -> Following:
+        """Lands the work that passed, of a run or of an agent. With `commit`, only if the run branch is there."""
+        return self._order(requests.MergeRun, {"pr": pr}, run=run, commit=commit)
 
-    def revert(self, agent: str) -> Following:
-        """Drops the agent's last unlanded commit."""
-        return self._order(requests.RevertAgent, {}, agent=agent)
+    def revert(self, agent: str, *, run: str = "", commit: str = "") -> Following:
+        """Drops the agent's last unlanded commit: in `run`, and only if it is `commit`, where those are given."""
+        return self._order(requests.RevertAgent, {}, agent=agent, run=run, commit=commit)
 
     def stop(self, run: str = "", *, agent: str = "") -> None:
         """Ends the run's processes, and returns when they are gone; or ends one agent's turn."""
@@ -128,14 +118,9 @@ class Client(Queries):
             Following(self._connection, ticket).wait()
 
     def _order(self, kind: type[Order], flags: RunFlags, **fields: Any) -> Following:
-        try:
-            given = Flags(**flags)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise BadInput(f"--{first['loc'][0]} {first['msg'].removeprefix('Input ')}.") from None
-        refuse_agents(
-            self.env, self._launcher
-        )  # any order may spend, and an agent's own run would be outside its run's limits
+        given = read_flags(flags)
+        # Any order may spend, and an agent's own run would be outside its run's limits.
+        refuse_agents(self.env, self._launcher)
         ticket = self._connection.ask(kind(flags=given, env=self._local_env(), **fields), Ticket)
         self._connection.following[ticket.run] = AttachRun(run=ticket.run, env=self._local_env())
         # The hub may have died between its reply and the line above.
@@ -158,14 +143,32 @@ class Client(Queries):
 
     # Deciding
 
-    def approve(self, id: str, *, always: bool = False) -> None:
-        """With `always`, a permission's command is added to `allow` in the settings file."""
-        refuse_agents(self.env, self._launcher)
-        self._connection.ask(requests.Decide(id=id, approved=True, always=always), Ok)
+    def offers(self, view: RunView) -> tuple[Offer, ...]:
+        """The run's offers, less an `undo` that git would now refuse or aim at another landing."""
+        return tuple(
+            offer
+            for offer in view.offers
+            if offer.order != "undo" or (self._launcher and self.project.can_undo(offer.commit))
+        )
+
+    def approve(self, id: str, *, always: bool = False, plan: Plan | None = None) -> None:
+        """With `always`, a permission's command is added to `allow` in the settings file.
+
+        With `plan`, a plan is approved with these assignments in place of the lead's.
+        """
+        if plan is None:
+            self._decide(requests.Decide(id=id, approved=True, always=always))
+        else:
+            self._decide(requests.ApprovePlan(id=id, plan=_plan_text(plan)))
+            self._decide(requests.Decide(id=id, approved=True))  # changes nothing, and is answered after it
 
     def deny(self, id: str) -> None:
+        self._decide(requests.Decide(id=id, approved=False))
+
+    def _decide(self, decision: requests.Request) -> None:
         refuse_agents(self.env, self._launcher)
-        self._connection.ask(requests.Decide(id=id, approved=False), Ok)
+        if run := self._connection.ask(decision, Ok).text:
+            self._connection.ask(requests.Await(run=run), Ok)  # so that the caller's next query shows it
 
     def undo(self, commits: Sequence[str] = ()) -> str:
         """Reverts the last landing, provided it is still `commits` if given. Returns the branch's new head."""
@@ -173,7 +176,18 @@ class Client(Queries):
         expected = tuple(commits) or tuple(commit.id for commit in self.project.last_landing())
         if not expected:
             raise CallboardError("There is no landing to undo on this branch.")
-        return self._connection.ask(requests.Undo(commits=expected, env=self._local_env()), Ok).text
+        ticket = self._connection.ask(requests.Undo(commits=expected, env=self._local_env()), Ticket)
+        events = self.subscribe(types=["undo:finished"], after=ticket.after)
+        finished = next(each for each in events if isinstance(each, UndoFinished) and each.ticket == ticket.ticket)
+        if finished.problem:
+            raise CallboardError(finished.problem)
+        self._connection.ask(requests.Await(run=ticket.run), Ok)
+        return finished.head
+
+    def finish_interrupted(self) -> None:
+        """If a kill has cut short a landing or an undo, this has it finished."""
+        if self._connection.git_was_interrupted():
+            self._connection.ask(requests.Await(), Ok)
 
     # Invites
 
@@ -214,9 +228,11 @@ class Client(Queries):
 
     def hire(self, name: str, role: str, **traits: Any) -> Hire:
         """`traits` are personality, colour, backend, model and auto_merge."""
+        require_known(traits, TRAITS, "trait")
         return self._save(Hire(name=name.strip().lower(), role=role, **traits), new=True)
 
     def set_agent(self, name: str, **traits: Any) -> Hire:
+        require_known(traits, TRAITS, "trait")
         hires = {hire.name: hire for hire in self.team().hires}
         if (hire := hires.get(name.strip().lower())) is None:
             raise BadInput(f'There is no named agent "{name}". `callboard agents` lists them.')
@@ -233,3 +249,9 @@ class Client(Queries):
         hire = self.project.vetted(hire)
         self._connection.ask(requests.SaveHire(hire=hire, new=new), Ok)
         return hire
+
+
+def _plan_text(plan: Plan) -> str:
+    if isinstance(plan, Path):
+        return read_text(plan, MAX_PLAN_BYTES)
+    return within(plan if isinstance(plan, str) else json.dumps(list(plan)), MAX_PLAN_BYTES, "The plan")

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -79,6 +80,15 @@ class Connection:
             return expect(answer(reader, query, hub_alive=places.hub_pid() is not None), kind)
         finally:
             reader.close()
+
+    def git_was_interrupted(self) -> bool:
+        if self.launcher is None:
+            return False
+        places = self.launcher.places
+        if not places.journal.exists() or places.hub_pid() is not None:
+            return False
+        with closing(Reader(places.journal)) as reader:
+            return any(tag in ("Land", "TakeBack") for tag in reader.tags_for("repository"))
 
     def events(self, read: ReadEvents) -> Iterator[Event]:
         """The stored events past `read.after`; with `read.wait`, also those to come."""

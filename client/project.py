@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..bus.events import LogAppend
+from ..bus.requests import ForgetLessons, Ok
 from ..bus.views import RunView
-from ..bus.work import Action, Hire, Role
+from ..bus.work import Action, Hire, Landing, Role
 from ..config import (
     BUILT_IN_BACKENDS,
     PROMPTS_FOLDER,
@@ -25,6 +26,7 @@ from ..launch import Launcher
 from ..places import log_path
 from ..text import headline
 from .authority import refuse_agents
+from .connection import Connection
 from .queries import Queries
 
 if TYPE_CHECKING:
@@ -32,8 +34,9 @@ if TYPE_CHECKING:
     from ..prompts.memory import Memories
     from ..rules.routing.picking import Pick
     from ..workspace.git import Git
-    from ..workspace.history import Commit, FileChange, History
+    from ..workspace.history import FileChange, History
     from ..workspace.pool import Cleaned, Pool
+    from ..workspace.undoing import Commit, Undoing
     from .preview import OpenPreview
 
 COLOURS = ("red", "orange", "yellow", "green", "teal", "cyan", "blue", "purple", "magenta", "pink", "brown", "grey")
@@ -66,8 +69,9 @@ class Prompt(NamedTuple):
 
 
 class Project:
-    def __init__(self, queries: Queries, launcher: Launcher, env: Mapping[str, str]) -> None:
+    def __init__(self, queries: Queries, connection: Connection, launcher: Launcher, env: Mapping[str, str]) -> None:
         self._queries = queries
+        self._connection = connection
         self._launcher = launcher
         self._places = launcher.places
         self._env = env
@@ -95,7 +99,7 @@ class Project:
         """Loads what `changes` needs, which takes longer than its work."""
         from ..workspace.git import warm
 
-        _ = self._history
+        _ = self._history, self._undoing
         warm()
 
     def changes(self, run: str = "") -> tuple["FileChange", ...]:
@@ -110,15 +114,34 @@ class Project:
 
     def action_diff(self, action: Action) -> str:
         """The change that an `accept` or a `protected_change` would let in."""
-        return self._history.diff(f"{action.commit}^", action.commit) if action.commit else ""
+        if not action.commit:
+            return ""
+        base = f"{action.commit}^" if action.task else self._queries.status(action.run).base
+        return self._history.diff(base, action.commit)
 
     def last_landing(self) -> tuple["Commit", ...]:
         """What `undo` would take back, newest first."""
-        return self._history.last_landing()
+        return self._undoing.last_landing().commits
 
-    def fate(self, view: RunView) -> str:
-        """What has become of a run's landing: "last" if `undo` would take it back, "undone", or nothing to tell."""
-        return self._history.fate(view.run, view.landed[0]) if view.landed else ""
+    def can_undo(self, landing: str) -> bool:
+        """Whether the landing with this tip is what `undo` would take back."""
+        try:
+            record = self._undoing.last_landing().record
+        except CallboardError:
+            return False
+        return record is not None and record.tip == landing
+
+    @property
+    def _undoing(self) -> "Undoing":
+        from ..workspace.undoing import Undoing
+
+        return Undoing(self.root, self._env, self._landings)
+
+    def _landings(self, run: str) -> tuple[Landing, ...] | None:
+        try:
+            return self._queries.status(run).landings
+        except BadInput:
+            return None
 
     def expected_check(self) -> str:
         """The check, as far as the user's checkout tells. A run detects it in its own worktree."""
@@ -263,6 +286,8 @@ class Project:
         from ..prompts.memory import Memory
 
         Memory(self._places.home).clear()
+        if self._places.hub_pid() is not None:
+            self._connection.ask(ForgetLessons(), Ok)
 
     def prompts(self) -> list[Prompt]:
         from ..prompts import render
@@ -338,7 +363,7 @@ class Project:
     def _history(self) -> "History":
         from ..workspace.history import History
 
-        return History(self.root, self._env, self._places.folder / "scratch", self._places.folder / "processes")
+        return History(self.root, self._env, self._places.folder / "scratch")
 
     @property
     def _pool(self) -> "Pool":

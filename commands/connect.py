@@ -35,8 +35,11 @@ def head_start(arguments: Sequence[str]) -> None:
             _launcher(here()).ensure_hub()
 
 
-def connect(invite: Path | None = None, *, hub: bool = False, attends: bool = False) -> "Client":
-    """With `hub`, the hub is started first, so that it and the client load side by side."""
+def connect(invite: Path | None = None, *, hub: bool = False, attends: bool = False, heals: bool = True) -> "Client":
+    """With `hub`, the hub is started first, so that it and the client load side by side.
+
+    With `heals`, a landing or an undo that a kill has cut short is finished first.
+    """
     from ..launch import uncollected
 
     launcher = None if invite else _launcher(here())
@@ -45,7 +48,11 @@ def connect(invite: Path | None = None, *, hub: bool = False, attends: bool = Fa
     with uncollected():
         from ..client import Client
 
-    return Client(invite=invite, attends=attends, launcher=launcher)
+    client = Client(invite=invite, attends=attends, launcher=launcher)
+    if heals and not hub:  # a hub does so as it starts
+        with suppress(CallboardError):  # a command that needs the journal meets the same cause, and reports it
+            client.finish_interrupted()
+    return client
 
 
 def offer_repository() -> None:

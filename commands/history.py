@@ -75,11 +75,11 @@ def _list_runs(client: "Client", limit: int, json: bool) -> None:
 
 def _show_run(client: "Client", run: str) -> None:
     from ..terminal.progress import Narrator
-    from ..terminal.reports import standing_of, summary_report
+    from ..terminal.reports import summary_report
 
     view, narrator = client.status(run), Narrator()
     show(line for event in client.events(view.run) for line in narrator.lines(event))
-    show(summary_report(view, standing_of(client, view), client.project.changes(view.run)))
+    show(summary_report(view, client.project.changes(view.run)))
     show(field("Team", ", ".join(f"{name} ({spent(spend)})" for name, spend in view.agents.items()) or "nobody"))
     if view.rating:
         show(field("Rating", f"{view.rating} of 5" + f": {view.note}" * bool(view.note)))

@@ -53,12 +53,24 @@ def _style(line: str) -> str:
     return next((style for start, style in _DIFF_STYLES.items() if line.startswith(start)), "")
 
 
-def merge(work: Work = "", pr: Pr = False, json: Json = False) -> None:
+Commit = Annotated[
+    str, Option(metavar="ID", help="Refuse unless this is still the commit that it acts on.", show_default=False)
+]
+
+
+def merge(work: Work = "", pr: Pr = False, commit: Commit = "", json: Json = False) -> None:
     """Land the work that passed and has not landed."""
-    set_going(lambda client: client.merge(work, pr=pr), {"pr": pr}, json)
+    set_going(lambda client: client.merge(work, pr=pr, commit=commit), {"pr": pr}, json)
 
 
-def revert(agent: Annotated[str, Argument(metavar="AGENT")], json: Json = False) -> None:
+def revert(
+    agent: Annotated[str, Argument(metavar="AGENT")],
+    run: Annotated[
+        str, Option("--run", metavar="RUN", help="Default: the latest that holds its work.", show_default=False)
+    ] = "",
+    commit: Commit = "",
+    json: Json = False,
+) -> None:
     """Drop an agent's last unlanded commit.
 
     The rest of its run is checked again and held. It exits 1 if the rest fails that check.
@@ -67,8 +79,9 @@ def revert(agent: Annotated[str, Argument(metavar="AGENT")], json: Json = False)
         from ..terminal.follow import EXIT_CODES, Follower
 
         follower = Follower(client, {"no_merge": True}, json=json, asks=False)
-        code = follower.follow(lambda client: client.revert(agent))
-        failed_anyway = any(task.state == "failed" for task in client.status(follower.run).tasks)
+        code = follower.follow(lambda client: client.revert(agent, run=run, commit=commit))
+        cause = client.status(follower.run).cause
+        failed_anyway = cause is not None and cause.kind == "tasks_failed"
     raise Exit(0 if code == EXIT_CODES["failed"] and failed_anyway else code)
 
 
@@ -77,7 +90,8 @@ def undo(yes: Annotated[bool, Option("--yes", "-y", help="Don't ask.")] = False,
 
     It shows what it will take back, and asks if it is at a terminal. Repeat it to go further back.
     """
-    with connect(hub=True) as client:
+    # No hub starts before the look, since it would finish an undo that was cut short, and this would go further back.
+    with connect(heals=False) as client:
         commits = client.project.last_landing()
         if not commits:
             raise CallboardError("There is no landing to undo on this branch.")

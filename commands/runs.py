@@ -55,6 +55,9 @@ def run(
 
 def resume(
     run: Run = "",
+    no_retry: Annotated[
+        bool, Option("--no-retry", help="Try no failed task again, and land what you have accepted without them.")
+    ] = False,
     yes: Yes = False,
     parallel: Parallel = None,
     budget: Budget = None,
@@ -71,7 +74,7 @@ def resume(
     A live run is simply followed. A failed run tries its failed tasks again, and a finished one repeats its outcome.
     """
     flags = _flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)
-    set_going(lambda client: client.resume(run, **flags), flags, json, detach, invite)
+    set_going(lambda client: client.resume(run, retry=not no_retry, **flags), flags, json, detach, invite)
 
 
 def say(
@@ -146,8 +149,6 @@ def _flags(
     skip_permissions: bool,
     no_sandbox: bool,
 ) -> "RunFlags":
-    if no_merge and pr:
-        raise BadInput("--no-merge keeps the work here and --pr pushes it. Give one of them.")
     return {
         "yes": yes,
         "parallel": parallel,

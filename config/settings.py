@@ -154,6 +154,15 @@ class Settings(Table):
             raise ValueError("roles is empty. Name at least one role, or leave the key out for all of them.")
         return self
 
+    @property
+    def checks_nothing(self) -> bool:
+        return self.check == ""
+
+    @property
+    def checking(self) -> object:
+        """All that a check's result depends on."""
+        return self.check, self.checks, self.setup, self.copy_files
+
     def area(self, key: str) -> Area:
         return _area(key, self.areas[key]) if key in self.areas else _usual_area(key)
 

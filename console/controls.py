@@ -35,7 +35,7 @@ def decide(client: Client, id: str, approved: bool, always: bool = False) -> Fol
         return client.deny(id)
     action = next((action for action in client.approvals() if action.id == id), None)
     client.approve(id, always=always)
-    return client.resume(action.run) if action and action.type in HOLD_THE_RUN else None
+    return client.resume(action.run, retry=False) if action and action.type in HOLD_THE_RUN else None
 
 
 def merge(client: Client, run: str) -> Following:

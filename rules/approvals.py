@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from ..bus import events
-from ..bus.messages import Attended, Decided, Expire, Propose, Settled
+from ..bus.messages import Amend, Attended, Decided, Expire, Propose, Settled
 from ..bus.model import Message
 from ..bus.requests import Decide, Ok, Refused
-from ..bus.work import Action, ActionType
+from ..bus.work import Action, ActionType, Delegation
 from .state import RECORDER, REPLY, SUPERVISOR, TRANSIENT, State, Unexpected, run_address
 
 RUN = "run"
@@ -15,7 +15,7 @@ CARRIERS: dict[ActionType, tuple[str, ...]] = {
     "parallelize": (RUN, RECORDER),
     "raise_max_parallel": (RECORDER,),
     "raise_budget": (RUN,),
-    "permission": (SUPERVISOR, RECORDER),
+    "permission": (SUPERVISOR, RECORDER, RUN),
     "accept": (RUN,),
     "protected_change": (RUN,),
 }
@@ -32,7 +32,10 @@ class Approvals(State):
 def rule(book: Approvals, message: Message) -> None:
     match message:
         case Propose():
-            _propose(book, message.action, message.flag)
+            _propose(book, message.action)
+        case Amend():
+            if action := book.pending.get(message.id):
+                _close(book, action, approved=True, by="operator", plan=message.plan)
         case Decide():
             book.send(REPLY, _decide(book, message))
         case Expire():
@@ -46,7 +49,7 @@ def rule(book: Approvals, message: Message) -> None:
             _close(book, action, approved=False, by="nobody attached")
 
 
-def _propose(book: Approvals, action: Action, flag: str) -> None:
+def _propose(book: Approvals, action: Action) -> None:
     if closed := book.closed.get(action.id):
         if closed.type == "permission":  # a node asks until it hears
             book.send(SUPERVISOR, Decided(action=closed))
@@ -58,8 +61,8 @@ def _propose(book: Approvals, action: Action, flag: str) -> None:
         book.pending[action.id] = action.but(time=book.now)
         about = action.model_dump(include={"id", "run", "agent", "task", "risk", "summary", "lead"})
         book.emit(events.ApprovalNeeded(action=action.type, **about))
-    if flag:
-        _close(book, book.pending[action.id], approved=True, by=flag)
+    if action.flag:
+        _close(book, book.pending[action.id], approved=True, by=action.flag)
 
 
 def _decide(book: Approvals, decide: Decide) -> Message:
@@ -72,15 +75,19 @@ def _decide(book: Approvals, decide: Decide) -> Message:
         return Refused(reason=f'There is no action "{id}". `callboard approvals` lists the pending ones.', code=2)
     elif (state := book.closed[id].state) != ("approved" if decide.approved else "denied"):
         return Refused(reason=f"The action {id} is {state} already. `callboard approvals` lists the pending ones.")
-    return Ok()
+    return Ok(text=book.closed[id].run)
 
 
-def _close(book: Approvals, action: Action, approved: bool, by: str, always: bool = False) -> None:
+def _close(
+    book: Approvals, action: Action, approved: bool, by: str, always: bool = False, plan: Delegation | None = None
+) -> None:
     action = book.closed[action.id] = book.pending.pop(action.id).but(state="approved" if approved else "denied")
     about = action.model_dump(include={"id", "run", "agent", "task", "lead", "area", "amount"})
     book.emit(events.ApprovalDecided(action=action.type, approved=approved, by=by, **about))
     for carrier in CARRIERS[action.type]:
-        book.send(run_address(action.run) if carrier == RUN else carrier, Decided(action=action, always=always))
+        book.send(
+            run_address(action.run) if carrier == RUN else carrier, Decided(action=action, always=always, plan=plan)
+        )
 
 
 def _expire(book: Approvals, expire: Expire) -> None:

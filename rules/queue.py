@@ -12,6 +12,7 @@ from ..bus.messages import (
     Advanced,
     Candidate,
     Close,
+    Flaked,
     Land,
     Landed,
     Merged,
@@ -84,16 +85,24 @@ def check_event(scope: str, check: CheckResult) -> events.CheckFinished:
 def rule(queue: Queue, message: Message) -> None:
     match message:
         case Rebuild():
+            if (lane := queue.lanes.get(message.run)) and lane.stage == "checking":
+                queue.send(SUPERVISOR, Withdraw(job=lane.job))
             queue.lanes[message.run] = Lane(run=message.run, tip=message.base, base=message.base, branch=message.branch)
             queue.send(REPOSITORY, Advance(run=message.run, commit=message.base))
         case Land():
             queue.send(REPOSITORY, message)
         case Landed():
             queue.send(run_address(message.run), message)
+            if (lane := queue.lanes.get(message.run)) and not (
+                message.head or message.url or message.blocked or message.found
+            ):
+                queue.lanes[message.run] = lane.but(base=lane.tip)
         case Close():
             queue.lanes.pop(message.run, None)
             queue.settings.pop(message.run, None)
             queue.send(REPOSITORY, message)
+        case Retry() if message.run not in queue.lanes:
+            queue.lanes[message.run] = Lane(run=message.run, tip=message.tip, base=message.base, branch=message.branch)
         case Submit() | Retry() | Stacked() | Advanced():
             if lane := queue.lanes.get(message.run):
                 _drive(queue, _moved(queue, lane, message))
@@ -115,6 +124,7 @@ def _moved(queue: Queue, lane: Lane, message: Submit | Retry | Stacked | Advance
             return lane
         case Retry():
             queue.settings[lane.run] = message.settings
+            lane = lane.but(branch=message.branch or lane.branch)
             return _idle(lane) if lane.stage == "blocked" else lane
         case Stacked():
             return _stacked(queue, lane, message) if message.id == lane.job else lane
@@ -174,6 +184,8 @@ def _stacked(queue: Queue, lane: Lane, stacked: Stacked) -> Lane:
 def _checked(queue: Queue, lane: Lane, check: CheckResult) -> Lane:
     if check.command and check.seconds:
         queue.emit(check_event("queue", check).but(run=lane.run))
+    if check.flaky:
+        queue.send(run_address(lane.run), Flaked(tests=check.flaky))
     if check.passed:
         return _advance(queue, lane)
     if len(lane.stacked) > 1:

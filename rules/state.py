@@ -18,6 +18,7 @@ QUEUE = "queue"
 REPOSITORY = "repository"
 RECORDER = "recorder"
 SHIPPING = "shipping"
+BACKLOG = "backlog"
 
 # Not actors: the subscribers, whoever sent the request that is being handled, and the switchboard.
 EVENTS = "events"

@@ -15,13 +15,15 @@ from ..bus.waking_queue import WakingQueue
 from ..bus.work import Action
 from ..client import Client, Following, RunFlags
 from ..errors import CallboardError
+from .comparing import side_by_side
 from .keyboard import Keyboard
+from .offers import offer_lines
 from .output import field, note, paragraph, show
 from .questions import INLINE, Answer, Question, about_action, about_wait
-from .reports import next_steps, plan_report, standing_of, summary_report
+from .reports import plan_report, standing_of, summary_report
 from .screens import JsonScreen, Screen
 
-EXIT_CODES = {"landed": 0, "ready": 0, "answered": 0, "failed": 1, "waiting": 3, "stopped": 130}
+EXIT_CODES = {"landed": 0, "ready": 0, "answered": 0, "undone": 0, "failed": 1, "waiting": 3, "stopped": 130}
 FRAME_SECONDS = 0.1
 REHEARSAL_SECONDS = 0.25
 
@@ -189,10 +191,10 @@ class Follower:
         stored = self._client.events(resumed.run, types=told, after=self._seen)
         earlier = itertools.takewhile(lambda event: event.seq < resumed.seq, stored)
         if not self._seen:
-            return self._screen.recall(earlier)
+            self._screen.recall(earlier)
+            return
         for event in earlier:
             self._screen.event(event)
-        return None
 
     def _pending(self) -> list[Action]:
         return [action for action in self._client.approvals() if action.run == self._following.run]
@@ -207,17 +209,21 @@ class Follower:
             view = self._client.status(event.run)
             question = about_wait(view, self._pending())
             if not question.action:
-                self._screen.print([[], *paragraph(view.question or event.reason, "yellow")])
+                self._screen.print([[], *paragraph(event.reason, "yellow")])
                 self._reason_shown = True
             self._ask(question)
         elif event.outcome == "failed" and self._asks and not self._interrupted:
-            self._questions = [about_action(action) for action in self._pending() if action.type == "accept"]
+            for action in self._pending():
+                if action.type == "accept":
+                    self._ask(about_action(action))
 
     def _ask(self, question: Question) -> None:
         if question.action and question.action.type == "plan":
             view = self._client.status(self.run)
             self._screen.print(plan_report(view, standing_of(self._client, view, self._local)))
             self._plan_shown = True
+        if question.action and question.action.outputs:
+            self._screen.print(side_by_side(*question.action.outputs))
         self._questions.append(question)
 
     def _read(self, question: Question, keys: Keyboard) -> None:
@@ -261,27 +267,33 @@ class Follower:
             self._go_on()
 
     def _accept(self, action: Action, approved: bool) -> None:
-        """Going on tries failed tasks again, at a cost, so it takes a yes to each."""
-        if not approved:
+        if approved:
+            self._client.approve(action.id)
+        else:
             self._client.deny(action.id)
-            self._asks = False
+        offers = self._client.status(action.run).offers
+        accepted = any(offer.order == "go_on" for offer in offers)
+        if self._questions or not self._asks:
             return
-        self._client.approve(action.id)
-        if self._asks and not self._questions:
+        if accepted or self._client.status(action.run).outcome == "waiting":
             self._go_on()
 
     def _go_on(self) -> None:
-        self._listen(self._client.resume(self._following.run, **self._flags))
+        self._listen(self._client.resume(self._following.run, retry=False, **self._flags))
 
     def _conclude(self, finished: e.RunFinished) -> None:
         reason = finished.reason if finished.outcome in ("waiting", "failed") and not self._reason_shown else ""
         if self._json:
-            return note(reason) if reason else None
+            if reason:
+                note(reason)
+                show(offer_lines(finished.offers), sys.stderr)
+            return
         view = self._client.status(finished.run)
         files = self._client.project.changes(view.run) if self._local and view.tasks else ()
         standing = standing_of(self._client, view, self._local)
         plan = plan_report(view, standing)[:-1] if view.proposal and not self._plan_shown else []
-        self._screen.print([*plan, *summary_report(view, standing, files)])
+        self._screen.print([*plan, *summary_report(view, files)])
         if reason:
             show(field("Reason", reason, "yellow"), sys.stderr)
-        return self._screen.print(next_steps(view, standing) if self._advises else [])
+        if self._advises:
+            show(offer_lines(standing.offers), sys.stderr if reason else sys.stdout)

@@ -93,6 +93,10 @@ def _of_tasks(event: e.Event) -> Told | None:
             return ASIDE, event.agent, ("assigned" if event.agent else "who does what") + _because(event.why), shown
         case e.TeamChat(kind="status") if event.agent != "user":
             return ASIDE, event.agent, ("says: " if event.agent else "") + clip(event.text.strip(), 4000), []
+        case e.NoteLeft():
+            return ("!", "bold yellow"), event.agent, f"notes: {clip(event.text, 2000)}", []
+        case e.TaskBlocked():
+            return ASKS, "", f"{event.task} is blocked until you answer, with `callboard say`", []
         case e.TaskStarted():
             return BEGUN, event.agent, f"started {event.task}: {event.title}", []
         case e.TaskDone(state="dispensed"):

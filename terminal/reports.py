@@ -5,11 +5,13 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..bus.causes import Offer
 from ..bus.views import RunView, TaskView
-from ..bus.work import Action
+from ..bus.work import Note
 from ..errors import BadInput
 from ..text import headline
 from .checks import baseline_lines, findings_lines
+from .offers import offer_lines
 from .output import Line, Span, field, paragraph, table
 from .wording import count, dollars, duration, some, spent, state, who
 
@@ -19,15 +21,13 @@ if TYPE_CHECKING:
 
 MOST_FILES = 15
 MOST_TASKS = 30
+SAYS_WHY = ("failed", "blocked", "unchanged", "dispensed")
 
 
 class Standing(NamedTuple):
-    """What a run's own view cannot tell: how it stands among other runs, and in the repository."""
+    """What a run's own view cannot tell, since it depends on the repository or on other runs."""
 
-    actions: Sequence[Action]
-    latest: bool
-    fate: str
-    """Of its landing; see `Project.fate`."""
+    offers: Sequence[Offer]
     check: str
     """What its check will be, until the first result names it."""
 
@@ -38,17 +38,22 @@ def standing_of(client: "Client", view: RunView, local: bool = True) -> Standing
     if local and view.proposal and view.baseline is None:
         with contextlib.suppress(BadInput):  # the settings were broken after the run had read them
             check = client.project.expected_check()
-    fate = client.project.fate(view) if local and view.outcome == "landed" else ""
-    return Standing(client.approvals(), client.history(1)[0].run == view.run, fate, check)
+    others = (
+        Offer(order="approve", purpose=action.summary, run=action.run, action=action.id)
+        for action in client.approvals()
+        if action.type == "raise_max_parallel" or (action.type == "permission" and action.run == view.run)
+    )
+    return Standing((*others, *client.offers(view)), check)
 
 
 def plan_report(view: RunView, standing: Standing) -> list[Line]:
     lines: list[Line] = [[], [("Plan", "bold")]]
-    if not view.tasks:  # else the plan's words are about the work that is done
-        lines += [*paragraph(view.plan.strip(), lead=["  "]), []]
+    for words in filter(None, (view.plan.strip(), view.remarks.strip())):
+        lines += [*paragraph(words, lead=["  "]), []]
     for number, task in enumerate(view.proposal, 1):
         order = f"after {', '.join(task.needs)}" if task.needs else "can start at once"
         lines.append([f"  {number:>2}. ", (task.id, "bold"), "  ", who(task.agent), (f"  {order}", "dim")])
+        lines += paragraph(task.title, "bold", ["      "]) if task.title else []
         lines += paragraph(task.task, lead=["      "])
         if task.why:
             lines += paragraph(f"Why this agent: {task.why}", "dim", ["      "])
@@ -59,6 +64,7 @@ def plan_report(view: RunView, standing: Standing) -> list[Line]:
         *lines,
         [],
         *baseline_lines(view.baseline, standing.check),
+        *_notes(view),
         *field("Cap", f"{count(view.cap, 'agent')} at once"),
         *field("Budget", f"{dollars(view.budget_usd)}; spent so far: {spent(view.spend)}"),
         *field("Estimate", estimate),
@@ -68,15 +74,15 @@ def plan_report(view: RunView, standing: Standing) -> list[Line]:
 
 def status_report(view: RunView, standing: Standing) -> list[Line]:
     outcome = state(view.outcome) if view.outcome else (f"live, in its {view.phase} phase", "blue")
-    lines: list[Line] = [[(f"Run {view.run}", "bold"), "  ", outcome, *_caveats(view, standing)]]
+    lines: list[Line] = [[(f"Run {view.run}", "bold"), "  ", outcome, *_caveats(view)]]
     lines += paragraph(headline(view.request, 200)) if view.request else []
-    if view.reason and view.reason != view.question:
+    if view.reason:
         lines += [[], *paragraph(view.reason, "yellow")]
-    if view.question:
+    if view.question and view.question not in view.reason:
         lines += [[], *paragraph(view.question, "yellow")]
     lines += plan_report(view, standing) if view.proposal else [[]]
     lines += [*_tasks(view.tasks), []] if view.tasks else []
-    lines += findings_lines(view)
+    lines += findings_lines(view) + _asides(view)
     lines += field("Branch", f"{view.branch}, for {view.target}") + _totals(view)
     areas = [f"{area.key} {spent(area.spend)}" for area in view.areas if area.spend.turns]
     if len(areas) > 1:
@@ -85,21 +91,12 @@ def status_report(view: RunView, standing: Standing) -> list[Line]:
         lines += field("By agent", ", ".join(f"{name} {spent(spend)}" for name, spend in view.agents.items()))
     if view.rating:
         lines += field("Rating", f"{view.rating} of 5" + f": {view.note}" * bool(view.note))
-    return lines + next_steps(view, standing)
+    return lines + offer_lines(standing.offers)
 
 
-def summary_report(view: RunView, standing: Standing, files: "Sequence[FileChange]") -> list[Line]:
-    mark, title, colour = {
-        "landed": ("✓", f"Landed on {view.target}", "green"),
-        "ready": ("✓", "Pull request opened" if view.url else f"Ready to land on {view.target}", "green"),
-        "answered": ("✓", "Done, with nothing to change", "green"),
-        "failed": ("✗", f"Failed; {view.target} is untouched", "red"),
-        "waiting": ("?", "Waiting for you", "yellow"),
-        "stopped": ("■", "Stopped; the work is kept", "yellow"),
-        None: ("▸", "Still going", "blue"),
-    }[view.outcome]
-    head: Line = [(f"{mark} {title}", f"bold {colour}"), *_caveats(view, standing), (f"  run {view.run}", "dim")]
-    lines: list[Line] = [[], head]
+def summary_report(view: RunView, files: "Sequence[FileChange]") -> list[Line]:
+    title, colour = _title(view)
+    lines: list[Line] = [[], [(title, f"bold {colour}"), *_caveats(view), (f"  run {view.run}", "dim")]]
     if view.summary and view.outcome in ("landed", "ready", "answered"):
         lines += paragraph(re.sub(r"(?m)^SUMMARY: *", "", view.summary.strip()), lead=["  "])
     lines.append([])
@@ -111,14 +108,59 @@ def summary_report(view: RunView, standing: Standing, files: "Sequence[FileChang
         lines += [*_files(files), []]
     if view.url:
         lines += field("Address", view.url)
-    elif view.reason and view.outcome in ("landed", "answered") and not view.unchecked:
+    elif view.reason and view.outcome in ("landed", "answered", "undone"):
         lines += field("Note", view.reason, "yellow")
-    return lines + findings_lines(view) + _totals(view)
+    return lines + findings_lines(view) + _asides(view) + _totals(view)
 
 
-def _caveats(view: RunView, standing: Standing) -> list[Span]:
-    holds = {"unchecked: no check was found": view.unchecked, "undone since": standing.fate == "undone"}
-    return [(f"  {caveat}", "bold yellow") for caveat in holds if holds[caveat]]
+def _caveats(view: RunView) -> list[Span]:
+    shown = view.unchecked and view.outcome in ("landed", "ready")
+    return [("  unchecked: no check was found", "bold yellow")] if shown else []
+
+
+def _title(view: RunView) -> tuple[str, str]:
+    """With its colour."""
+    kind = view.cause and view.cause.kind
+    match view.outcome:
+        case "landed":
+            return f"✓ {'Partly landed' if kind == 'partly_landed' else 'Landed'} on {view.target}", "green"
+        case "ready":
+            return "✓ Pull request opened" if kind == "pull_request" else f"✓ Ready to land on {view.target}", "green"
+        case "answered":
+            return "✓ Answered" if kind == "answered" else "✓ Done, with nothing to change", "green"
+        case "undone":
+            return f"↩ Undone on {view.target}", "yellow"
+        case "failed" if any(task.landed for task in view.tasks):
+            return f"✗ Failed; part of its work landed on {view.target} earlier", "red"
+        case "failed":
+            return f"✗ Failed; {view.target} is untouched", "red"
+        case "waiting":
+            return "? Waiting for you", "yellow"
+        case "stopped":
+            return "■ Stopped; the work is kept", "yellow"
+        case None:
+            return "▸ Still going", "blue"
+
+
+def _notes(view: RunView) -> list[Line]:
+    return [line for note in view.notes for line in field("Note", f"{_speaker(note)}: {note.text}", "yellow")]
+
+
+def _speaker(note: Note) -> str:
+    return f"{note.agent}, on {note.task}" if note.task else note.agent
+
+
+def _asides(view: RunView) -> list[Line]:
+    """All that the user should know beside the outcome."""
+    lines = _notes(view)
+    left_out = [each for task in view.tasks for each in task.left_out]
+    for each in sorted(left_out, key=lambda each: not each.may_be_work)[:MOST_FILES]:
+        saved = f" Saved in {each.saved}." if each.saved else ""
+        lines += field("Left out", f"{each.path}: {each.why}{saved}", "yellow" if each.may_be_work else "")
+    lines += _more(len(left_out) - MOST_FILES)
+    for denied in list(dict.fromkeys(action.summary for action in view.denied))[:MOST_FILES]:
+        lines += field("Denied", denied, "yellow")
+    return lines
 
 
 def _tasks(tasks: Sequence[TaskView]) -> list[Line]:
@@ -130,7 +172,7 @@ def _tasks(tasks: Sequence[TaskView]) -> list[Line]:
     def last(task: TaskView) -> str:
         if task.blocked_by:
             return f"needs {some(task.blocked_by)}"
-        return headline(" ".join(task.reason.split()), 200) if task.state == "failed" and task.reason else task.title
+        return headline(" ".join(task.reason.split()), 200) if task.state in SAYS_WHY and task.reason else task.title
 
     priced = any(task.spend.cost_usd for task in tasks)
     judged = any(task.verdicts for task in tasks)
@@ -173,31 +215,3 @@ def _totals(view: RunView) -> list[Line]:
     used = count(spend.turns, "turn") + f", {count(spend.tokens, 'token')}" * bool(spend.tokens)
     budget = f" of {dollars(view.budget_usd)}" if spent(spend).endswith(tuple("0123456789")) else ""
     return field("Time", duration(view.seconds)) + field("Spend", f"{spent(spend)}{budget} ({used})")
-
-
-def next_steps(view: RunView, standing: Standing) -> list[Line]:
-    steps: list[tuple[str, str]] = []
-    say = 'say "…"' if standing.latest else f'say --run {view.run} "…"'
-    for action in standing.actions:
-        if action.run == view.run or action.type == "raise_max_parallel":
-            steps += [(f"diff {action.id}", "see the change that waits for you")] * bool(action.commit)
-            steps.append((f"approve {action.id}", "the plan" if action.type == "plan" else action.summary))
-    unlanded = view.tip != view.base
-    if view.question:
-        steps.append((say, "answer the question"))
-    elif view.outcome is None:
-        steps.append((f"resume {view.run}", "follow it"))
-    elif view.outcome in ("waiting", "stopped", "failed"):
-        steps.append((f"resume {view.run}", "try the failed tasks again" if view.outcome == "failed" else "go on"))
-    if view.proposal:
-        steps.append((say, "change the plan"))
-    if unlanded and view.outcome and not view.url:
-        steps += [(f"diff {view.run}", "see what passed"), (f"merge {view.run}", "land it")]
-    if view.outcome in ("landed", "ready") and standing.fate != "undone":
-        steps.append((say, "ask for changes"))
-    if standing.fate == "last":
-        steps.append(("undo", "take it back"))
-    rows = table(
-        [[(f"callboard {command}", "bold"), (headline(why, 200), "dim")] for command, why in steps], (), " " * 12
-    )
-    return [[("  Next      ", "dim"), *line[1:]] if n == 0 else line for n, line in enumerate(rows)]

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 AGENT_COLOURS = ("cyan", "magenta", "blue", "bright_cyan", "bright_magenta", "bright_blue")
 _STATE_STYLES = {
     **dict.fromkeys(("landed", "ready", "answered", "merged", "completed", "passed", "approved"), "green"),
-    **dict.fromkeys(("waiting", "stopped", "held", "deciding", "blocked"), "yellow"),
+    **dict.fromkeys(("waiting", "stopped", "held", "deciding", "blocked", "undone"), "yellow"),
     **dict.fromkeys(("failed", "denied"), "red"),
     **dict.fromkeys(("unchanged", "dispensed", "expired", "idle"), "dim"),
 }

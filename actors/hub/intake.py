@@ -1,6 +1,6 @@
 """Reads what a run works under from the user's checkout, and refuses bad input before any agent starts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from ...backends.catalogue import require, resolve
 from ...bus.journal import Reader
@@ -26,8 +26,9 @@ RUNS_FOR_AN_ESTIMATE = 10
 SOLO_TASK = "main"
 
 
-def read_terms(places: Places, reader: Reader, flags: Flags) -> RunConfig:
-    settings, recalled = load_settings(places.root), Memory(places.home).recall(str(places.root))
+def read_config(places: Places, reader: Reader, flags: Flags, env: Mapping[str, str]) -> RunConfig:
+    settings = load_settings(places.root, env)
+    recalled = Memory(places.home).recall(str(places.root))
     return RunConfig(
         settings=settings,
         flags=flags,
@@ -41,7 +42,7 @@ def read_terms(places: Places, reader: Reader, flags: Flags) -> RunConfig:
 
 
 def _usd_per_task(reader: Reader) -> float | None:
-    runs = (load_run(reader, id, ("spend", "outcome", "started")) for id in reader.runs(RUNS_FOR_AN_ESTIMATE))
+    runs = (load_run(reader, id, ("spend", "life", "ending", "started")) for id in reader.runs(RUNS_FOR_AN_ESTIMATE))
     priced = [run for run in runs if run.outcome in ("landed", "ready") and not run.spent().unpriced_turns]
     tasks = sum(scope.startswith("task:") and scope != "task:" for run in priced for scope in run.spend)
     return sum(run.spent().usd for run in priced) / tasks if tasks else None
@@ -62,7 +63,7 @@ def require_programs(places: Places, config: RunConfig, env: Mapping[str, str], 
         raise BadInput(" ".join(missing.values()))
 
 
-def read_plan_file(text: str, config: RunConfig, modules: ModuleMap) -> Delegation:
+def read_plan_file(text: str, config: RunConfig, modules: ModuleMap, known: Collection[str] = ()) -> Delegation:
     try:
         delegation = read_delegation(text)
         if delegation is None:
@@ -72,7 +73,7 @@ def read_plan_file(text: str, config: RunConfig, modules: ModuleMap) -> Delegati
                 f"It has {len(delegation.tasks)} tasks, and max_delegations is {most}. "
                 "Raise that under [limits] in callboard.toml, or split the plan."
             )
-        return route(delegation, directory(config, modules, TEAM))
+        return route(delegation, directory(config, modules, TEAM), known)
     except (Unreadable, Unroutable) as problem:
         raise BadInput(f"The plan cannot be used. {problem}") from None
 
@@ -93,13 +94,37 @@ def solo_pick(request: str, agent: str, config: RunConfig, modules: ModuleMap) -
         raise BadInput(str(problem)) from None
 
 
+def may_carry(earlier: Run, config: RunConfig, agent: str, branch: str) -> bool:
+    """Whether a named agent's next run takes this one's work along: held work of its own, that goes the same way."""
+    held = earlier.cause is not None and earlier.cause.kind == "held" and earlier.plan.state == "none"
+    own = earlier.mode == "solo" and earlier.started >= config.hires[agent].since
+    same_way = config.flags.no_merge or (earlier.delivery == "as_set" and not config.flags.pr)
+    plain = not earlier.pull_request and not any(task.by_hand for task in earlier.tasks.values())
+    return held and own and same_way and plain and earlier.branch.target == branch
+
+
 def carried_work(run: Run) -> tuple[Carried, ...]:
     carried: list[Carried] = []
     for task in sorted(run.tasks.values(), key=lambda task: task.merged_at):
         if task.unlanded:
-            id = task.id if task.id.endswith(")") else f"{task.id} ({run.id})"
-            needs = tuple(each.assignment.id for each in carried[-1:])
-            change = Change(base=task.base, commit=task.commit, tree="", files=task.change.files if task.change else ())
-            assignment = Assignment(id=id, agent=task.agent, task=task.text, needs=needs)
-            carried.append(Carried(assignment=assignment, change=change, summary=task.report.summary))
+            attempt = task.attempt
+            report = attempt.description or attempt.report
+            assignment = Assignment(
+                id=task.id if task.id.endswith(")") else f"{task.id} ({run.id})",
+                agent=task.author,
+                task=task.assignment.task,
+                title=task.assignment.title,
+                needs=tuple(each.assignment.id for each in carried[-1:]),
+            )
+            files = attempt.change.files if attempt.change else ()
+            change = Change(base=attempt.base, commit=attempt.commit, tree="", files=files)
+            carried.append(
+                Carried(
+                    assignment=assignment,
+                    change=change,
+                    summary=report.summary,
+                    subject=report.subject,
+                    verdicts=attempt.verdicts,
+                )
+            )
     return tuple(carried)

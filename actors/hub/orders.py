@@ -3,10 +3,27 @@
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from typing import ClassVar, Literal
+from functools import cached_property
+from typing import ClassVar
 
 from ...bus import requests
-from ...bus.messages import Begin, Forget, Grant, Interrupt, Rate, Resume, Stop, Superseded
+from ...bus.causes import Cause
+from ...bus.messages import (
+    Amend,
+    Begin,
+    Forget,
+    Grant,
+    Halt,
+    Intent,
+    Interrupt,
+    Rate,
+    Resume,
+    Stop,
+    Stuck,
+    Superseded,
+    TakeBack,
+    Taught,
+)
 from ...bus.model import Message
 from ...bus.requests import Order, Ticket
 from ...bus.views import RunLines
@@ -16,16 +33,19 @@ from ...errors import BadInput, CallboardError
 from ...places import run_folder
 from ...rules.routing.picking import closest
 from ...rules.routing.roster import TEAM, handoff_area
+from ...rules.run import offers, standing
 from ...rules.run.state import Run
-from ...rules.run.task import BUSY, DONE
-from ...rules.state import HUB, REPLY, REPOSITORY, SUPERVISOR, Post, Unexpected, run_address
+from ...rules.run.task import BUSY
+from ...rules.state import APPROVALS, HUB, REPLY, REPOSITORY, SUPERVISOR, Post, Unexpected, run_address
 from ...text import headline, printable, redact, secret_values
+from ...workspace import run_branch
 from ...workspace.checkout import read_copies, survey
 from ...workspace.git import Git
 from ...workspace.pull_request import require_pull_requests
+from ...workspace.undoing import Undoing
 from . import intake
 from .archive import Reading
-from .queries import load_run, run_lines, team
+from .queries import landings, load_run, run_lines, team
 
 RUNS_SEARCHED = 200
 """How far back an agent's unlanded work is looked for."""
@@ -35,12 +55,17 @@ class Orders(Reading):
     hosts_agents: ClassVar[bool] = True
     """Whether agent programs must be installed on this machine."""
 
+    @cached_property
+    def _granted(self) -> set[str]:
+        """The runs that this hub has been asked to drive. Any other live one was left behind by a hub that died."""
+        return set()
+
     def do(self, message: Message) -> list[Post]:
         match message:
             case requests.StartRun():
                 return self._start(message)
             case requests.ResumeRun():
-                return self._resume(load_run(self.reader, message.run), message, "resume")
+                return self._resume(load_run(self.reader, message.run), message, "resume" if message.retry else "go_on")
             case requests.Say():
                 return self._say(load_run(self.reader, message.run), message)
             case requests.MergeRun():
@@ -54,25 +79,47 @@ class Orders(Reading):
             case requests.RateRun():
                 if not 1 <= message.rating <= 5:
                     raise BadInput("A rating is a whole number from 1 to 5.")
-                run, note = load_run(self.reader, message.run, ("started",)), _words(message.note, os.environ)
+                run = load_run(self.reader, message.run, ("started",))
+                note = _words(message.note, os.environ)
                 return [Post(run.address, Rate(rating=message.rating, note=note))]
             case requests.PruneRuns():
                 return self._prune(message.before)
+            case requests.ApprovePlan():
+                return self._approve_plan(message)
+            case requests.ForgetLessons():
+                runs = (line.run for line in run_lines(self.reader, RUNS_SEARCHED) if not line.finished)
+                return [Post(run_address(run), Taught(lessons=(), preferences=())) for run in runs]
+            case requests.Undo():
+                return self._undo(message)
             case _:
                 raise Unexpected(message)
 
     def _start(self, order: requests.StartRun) -> list[Post]:
-        env, modules = _env(order.env), team(self.reader).modules
-        config, request = self._terms(order, env), _words(order.request, env)
+        env = _env(order.env)
+        modules = team(self.reader).modules
+        config = self._config(order, env)
+        request = _words(order.request, env)
         solo = order.solo or bool(order.agent)
         if solo and order.plan is not None:
             raise BadInput("A plan names its own agents. Leave out --solo and --agent, or --plan.")
         if not request and order.plan is None:
             raise BadInput('The request is empty. Say what to build: callboard run "add rate limiting".')
-        checkout, id, posts = survey(self.places.root, env), os.urandom(3).hex(), list[Post]()
-        tree = Git(self.places.root, env).resolve(f"{checkout.base}^{{tree}}")[0] or ""
-        about = {"branch": checkout.branch, "base": checkout.base, "tree": tree, "uncommitted": checkout.uncommitted}
-        begin = Begin.model_validate(about | {"ticket": "", "config": config, "request": request, "modules": modules})
+        id = os.urandom(3).hex()
+        checkout = survey(self.places.root, env)
+        git = Git(self.places.root, env)
+        tree, namesake = git.resolve(f"{checkout.base}^{{tree}}", run_branch.NAMESAKE)
+        begin = Begin(
+            ticket="",
+            config=config,
+            request=request,
+            modules=modules,
+            branch=checkout.branch,
+            run_branch=run_branch.name_for(id, namesake_exists=bool(namesake)),
+            base=checkout.base,
+            tree=tree or "",
+            uncommitted=checkout.uncommitted,
+        )
+        posts: list[Post] = []
         if order.plan is not None:
             plan = intake.read_plan_file(_words(order.plan, env, MAX_PLAN_BYTES), config, modules)
             titles = "; ".join(headline(each.task) for each in plan.tasks[:20])
@@ -80,7 +127,7 @@ class Orders(Reading):
         elif solo:
             pick, sure = intake.solo_pick(request, order.agent, config, modules)
             for earlier in self._unlanded(pick.agent) if pick.agent in config.hires else ():
-                if (earlier.outcome, earlier.mode, earlier.target) == ("ready", "solo", checkout.branch):
+                if intake.may_carry(earlier, config, pick.agent, checkout.branch):
                     begin = begin.but(carried=intake.carried_work(earlier))
                     pick = pick.but(needs=(begin.carried[-1].assignment.id,))
                     posts.append(Post(earlier.address, Superseded(by=id)))
@@ -92,40 +139,46 @@ class Orders(Reading):
             intake.require_programs(self.places, config, env, (*agents, *leads))
         return [*posts, *self._grant(id, env), *self._ticketed(id, begin)]
 
-    def _terms(self, order: Order, env: Mapping[str, str]) -> RunConfig:
+    def _config(self, order: Order, env: Mapping[str, str]) -> RunConfig:
         if order.flags.pr:
             require_pull_requests(self.places.root, env)
-        return intake.read_terms(self.places, self.reader, order.flags)
+        return intake.read_config(self.places, self.reader, order.flags, env)
 
     def _grant(self, run: str, env: dict[str, str]) -> list[Post]:
+        self._granted.add(run)
         grant = Grant(
-            run=run, env=env, copies=read_copies(self.places.root, load_settings(self.places.root).copy_files)
+            run=run, env=env, copies=read_copies(self.places.root, load_settings(self.places.root, env).copy_files)
         )
         return [Post(SUPERVISOR, grant), Post(REPOSITORY, grant)]
 
     def _ticketed(self, run: str, message: Begin | Resume | Stop) -> list[Post]:
-        ticket = Ticket(run=run, ticket=os.urandom(6).hex(), after=self.reader.last_seq())
+        ticket = Ticket(run=run, ticket=_new_ticket(), after=self.reader.last_seq())
         return [Post(run_address(run), message.but(ticket=ticket.ticket)), Post(REPLY, ticket)]
 
-    def _resume(
-        self,
-        run: Run,
-        order: Order,
-        intent: Literal["resume", "merge", "say", "revert"],
-        text: str = "",
-        target: str = "",
-    ) -> list[Post]:
+    def _resume(self, run: Run, order: Order, intent: Intent, text: str = "", target: str = "") -> list[Post]:
         env = _env(order.env)
-        config = self._terms(order, env)
-        head = Git(self.places.root, env).resolve(f"refs/heads/{run.target}")[0]
+        config = self._config(order, env)
+        head = Git(self.places.root, env).resolve(f"refs/heads/{run.branch.target}")[0]
         resume = Resume(ticket="", config=config, intent=intent, text=text, target=target, head=head or "")
-        return [*self._grant(run.id, env), *self._ticketed(run.id, resume)]
+        posts: list[Post] = []
+        if intent in ("say", "merge", "revert") and self._left_behind(run):
+            # It counts as stopped, so that its jobs do not start again for an order that does not ask for them.
+            posts.append(Post(SUPERVISOR, Halt(run=run.id, token="", drain=False)))
+            posts.append(Post(run.address, Stuck(cause=Cause(kind="interrupted"))))
+        return [*posts, *self._grant(run.id, env), *self._ticketed(run.id, resume)]
+
+    def _left_behind(self, run: Run) -> bool:
+        return run.live and self.hosts_agents and run.id not in self._granted
+
+    def _require_idle(self, run: Run) -> None:
+        if not run.outcome and not self._left_behind(run) and any(task.state in BUSY for task in run.tasks.values()):
+            raise CallboardError(f"Agents are at work in run {run.id}. Wait for it, or run `callboard stop` first.")
 
     def _say(self, run: Run, order: requests.Say) -> list[Post]:
         if not (text := _words(order.text, _env(order.env))):
             raise BadInput('There is nothing to say. Give the text: callboard say "use SQLite instead".')
         names = [run.settings.area(area).lead for area in run.settings.all_areas()]
-        names += [task.agent or task.role for task in run.tasks.values()]
+        names += [task.author for task in run.tasks.values() if not task.by_hand]
         to = closest(order.to, dict.fromkeys(names)) if order.to else ""
         if to is None:
             raise BadInput(f'"{order.to}" is not in run {run.id}. Speak to one of: {", ".join(dict.fromkeys(names))}.')
@@ -136,9 +189,9 @@ class Orders(Reading):
     def _unlanded(self, agent: str) -> Iterator[Run]:
         """The runs in which this agent's work has passed and not landed, newest first."""
         for id in self.reader.runs(RUNS_SEARCHED):
-            if (ends := load_run(self.reader, id, ("base", "tip"))).base != ends.tip:
+            if load_run(self.reader, id, ("branch",)).branch.has_work:
                 run = load_run(self.reader, id)
-                if any(task.agent == agent and task.unlanded for task in run.tasks.values()):
+                if any(task.author == agent and task.unlanded for task in run.tasks.values()):
                     yield run
 
     def _idle_work(self, agent: str) -> Run:
@@ -156,23 +209,50 @@ class Orders(Reading):
         name = order.run.strip().lower()
         is_run = not name or self.reader.state(run_address(name), ("started",))
         run = load_run(self.reader, name) if is_run else self._idle_work(name)
-        _require_idle(run)
-        unfinished = any(task.state not in DONE for task in run.tasks.values()) or not run.tasks
-        if run.tip == run.base and unfinished and not any(t.state in ("passed", "merging") for t in run.tasks.values()):
+        self._require_idle(run)
+        if not offers.has_passed_work(run) and (standing.unfinished(run) or not run.tasks):
             raise CallboardError(f"Nothing in run {run.id} has passed and is yet to land. `callboard resume` goes on.")
+        if not run.branch.tip.startswith(order.commit):
+            raise CallboardError(f"The work of run {run.id} has changed since you looked. Look at its diff again.")
         return self._resume(run, order, "merge")
 
     def _revert(self, order: requests.RevertAgent) -> list[Post]:
-        run = self._idle_work(agent := order.agent.strip().lower())
-        _require_idle(run)
+        agent = order.agent.strip().lower()
+        run = load_run(self.reader, order.run) if order.run else self._idle_work(agent)
+        self._require_idle(run)
         if any(task.state in BUSY for task in run.tasks.values()):
             raise CallboardError(f"Run {run.id} has tasks under way. Finish them with `callboard resume --no-merge`.")
-        theirs = (task for task in run.tasks.values() if task.agent == agent and task.unlanded)
-        last = max(theirs, key=lambda task: task.merged_at)
-        for task in run.tasks.values():
-            if task.state == "merged" and {last.id, last.parent} & set(task.needs):
-                raise CallboardError(f'"{task.id}" builds on "{last.id}". First run `callboard revert {task.agent}`.')
+        last = offers.last_commits(run).get(agent)
+        if last is None or not last.attempt.commit.startswith(order.commit):
+            raise CallboardError(f"That commit of {agent} no longer waits in run {run.id}. Look at its diff again.")
+        if other := offers.builds_on(run, last):
+            raise CallboardError(f'"{other.id}" builds on "{last.id}". First run `callboard revert {other.author}`.')
         return self._resume(run, order, "revert", target=last.id)
+
+    def _approve_plan(self, order: requests.ApprovePlan) -> list[Post]:
+        id = order.id.strip().lower()
+        action = self.reader.entry(APPROVALS, "pending", id)
+        if not action or action["type"] != "plan":
+            raise BadInput(f'"{id}" is no plan that waits for approval. `callboard approvals` lists the pending ones.')
+        run = load_run(self.reader, action["run"])
+        plan = intake.read_plan_file(_words(order.plan, os.environ, MAX_PLAN_BYTES), run.config, run.modules, run.tasks)
+        return [Post(APPROVALS, Amend(id=id, plan=plan)), Post(REPLY, requests.Ok(text=run.id))]
+
+    def _undo(self, order: requests.Undo) -> list[Post]:
+        env = _env(order.env)
+        undoing = Undoing(self.places.root, env, lambda run: landings(self.reader, run))
+        last = undoing.last_landing()
+        # If these are not the commits that were shown, the repository refuses, or finds them undone already.
+        shown = {commit.id for commit in last.commits} == set(order.commits)
+        ticket = Ticket(
+            run=last.commits[0].run if last.commits else "", ticket=_new_ticket(), after=self.reader.last_seq()
+        )
+        landing = last.record.tip if shown and last.record else ""
+        return [
+            Post(REPOSITORY, Grant(run=ticket.run, env=env, copies={})),
+            Post(REPOSITORY, TakeBack(ticket=ticket.ticket, run=ticket.run, commits=order.commits, landing=landing)),
+            Post(REPLY, ticket),
+        ]
 
     def _halt(self, run: Run, agent: str) -> list[Post]:
         nothing_to_wait_for = Post(REPLY, Ticket(run=run.id, ticket="", after=0))
@@ -185,18 +265,22 @@ class Orders(Reading):
         return [Post(SUPERVISOR, Interrupt(run=run.id, agent=agent)), nothing_to_wait_for]
 
     def _prune(self, before: float) -> list[Post]:
-        old = (line for line in run_lines(self.reader, -1) if line.started < before)
-        done = [line for line in old if line.outcome in ("landed", "answered")]
-        gone = [line for line in done if all(t.state in DONE for t in load_run(self.reader, line.run).tasks.values())]
+        gone = [line for line in run_lines(self.reader, -1) if line.started < before and line.finished]
+        posts: list[Post] = []
         for line in gone:
+            forget = Forget(run=line.run, branch=load_run(self.reader, line.run, ("branch",)).branch.name)
+            posts += [Post(HUB, forget), Post(REPOSITORY, forget)]
             for kind in ("logs", "conversations"):
                 shutil.rmtree(run_folder(self.places.node, kind, line.run), ignore_errors=True)
-        posts = [Post(to, Forget(run=line.run)) for line in gone for to in (HUB, REPOSITORY)]
         return [*posts, Post(REPLY, RunLines(runs=tuple(gone)))]
 
 
 class ClusterOrders(Orders):
     hosts_agents = False
+
+
+def _new_ticket() -> str:
+    return os.urandom(6).hex()
 
 
 def _env(given: dict[str, str] | None) -> dict[str, str]:
@@ -206,8 +290,3 @@ def _env(given: dict[str, str] | None) -> dict[str, str]:
 
 def _words(text: str, env: Mapping[str, str], limit: int = MAX_REQUEST_BYTES) -> str:
     return redact(printable(within(text, limit, "The text")), secret_values(env)).strip("\ufeff").strip()
-
-
-def _require_idle(run: Run) -> None:
-    if run.outcome is None and any(task.state in BUSY for task in run.tasks.values()):
-        raise CallboardError(f"Agents are at work in run {run.id}. Wait for it, or run `callboard stop` first.")

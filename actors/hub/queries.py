@@ -7,7 +7,7 @@ from ...bus.journal import Reader
 from ...bus.model import Message
 from ...bus.requests import Query, ReadEvents, ShowActions, ShowRun, ShowRuns
 from ...bus.views import Actions, HireView, NodeView, RunLine, RunLines, TeamView
-from ...bus.work import Action, Hire, ModuleMap
+from ...bus.work import Action, Hire, Landing, ModuleMap
 from ...errors import BadInput
 from ...rules.run import view
 from ...rules.run.state import Run
@@ -38,6 +38,12 @@ def load_run(reader: Reader, run: str, fields: Collection[str] = ()) -> Run:
     if not (stored := reader.state(run_address(id), fields)):
         raise BadInput(f'There is no run "{id}". `callboard history` lists them.')
     return restore(Run, run_address(id), stored)
+
+
+def landings(reader: Reader, run: str) -> tuple[Landing, ...] | None:
+    """None if the journal does not know the run."""
+    stored = reader.state(run_address(run), ("started", "landings"))
+    return restore(Run, run_address(run), stored).landings if stored else None
 
 
 def run_lines(reader: Reader, limit: int, hub_alive: bool = True) -> tuple[RunLine, ...]:

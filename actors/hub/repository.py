@@ -4,23 +4,28 @@ import os
 from collections.abc import Mapping
 from functools import cached_property
 
-from ...bus import messages
+from ...bus import events, messages
 from ...bus.model import Message
-from ...bus.requests import Ok, Undo
+from ...bus.requests import Await
 from ...errors import CallboardError
 from ...processes import sweep
-from ...rules.run.state import run_branch
-from ...rules.state import QUEUE, REPLY, Post, Unexpected, run_address
+from ...rules.run.causes import FINISHED
+from ...rules.state import EVENTS, QUEUE, Post, Unexpected, run_address
 from ...text import redact, secret_values
 from ...workspace.git import Git
 from ...workspace.history import History
 from ...workspace.pull_request import open_pull_request
 from ...workspace.replay import replay
-from .base import Doing
+from ...workspace.run_branch import RunBranch, merged_branches
+from ...workspace.undoing import Undoing
+from ...workspace.waiting import bounded
+from .archive import Reading
+from .queries import landings, load_run
 from .stacking import stack_order
+from .stopping import until_stopped
 
 
-class Repository(Doing):
+class Repository(Reading):
     @cached_property
     def _envs(self) -> dict[str, Mapping[str, str]]:
         return {}
@@ -28,63 +33,125 @@ class Repository(Doing):
     def on_start(self) -> None:
         sweep(self.places.folder / "processes")
 
-    def _history(self, env: Mapping[str, str]) -> History:
-        return History(self.places.root, env, self.places.folder / "scratch", self.places.folder / "processes")
+    def _env(self, run: str) -> Mapping[str, str]:
+        return self._envs.get(run, os.environ)
+
+    def _git(self, run: str) -> Git:
+        return Git(self.places.root, self._env(run), "quiet")
+
+    def _history(self, run: str) -> History:
+        return History(self.places.root, self._env(run), self.places.folder / "scratch")
+
+    def _branch_name(self, run: str) -> str:
+        return load_run(self.reader, run, ("branch",)).branch.name
+
+    def _run_branch(self, run: str) -> RunBranch:
+        return RunBranch(self._git(run), run, self._branch_name(run))
 
     def do(self, message: Message) -> list[Post]:
         match message:
             case messages.Grant():
                 self._envs[message.run] = message.env
-            case Undo():
-                return [Post(REPLY, Ok(text=self._history(message.env or os.environ).undo(message.commits)))]
+            case Await():
+                pass
+            case messages.TakeBack():
+                return self._take_back(message)
             case messages.Look():
-                head = Git(self.places.root, os.environ).resolve(f"refs/heads/{message.branch}")[0]
+                head = self._git(message.run).resolve(f"refs/heads/{message.branch}")[0]
                 return [Post(run_address(message.run), messages.Claimed(task=message.task, head=head or ""))]
             case messages.CatchUp():
                 return [Post(run_address(message.run), self._catch_up(message))]
             case messages.Close():
-                self._history(os.environ).drop_refs(f"work/{message.run}")
+                self._close(message.run)
             case messages.Forget():
-                self._history(os.environ).drop_refs(f"refs/heads/{run_branch(message.run)}")
-            case messages.Stack():
-                return self._attempt(message, messages.Stacked(run=message.run, id=message.id))
-            case messages.Advance():
-                return self._attempt(message, messages.Advanced(run=message.run, commit=message.commit))
-            case messages.Land():
-                return self._attempt(message, messages.Landed(run=message.run))
+                RunBranch(self._git(message.run), message.run, message.branch).remove()
+            case messages.Stack() | messages.Advance() | messages.Land():
+                return self._attempt(message)
             case _:
                 raise Unexpected(message)
         return []
 
-    def _attempt(self, order: messages.Stack | messages.Advance | messages.Land, reply: Message) -> list[Post]:
-        env = self._envs.get(order.run, os.environ)
+    def _attempt(self, order: messages.Stack | messages.Advance | messages.Land) -> list[Post]:
         try:
             match order:
                 case messages.Stack():
-                    reply = stack_order(self.places, order, env)
+                    return [Post(QUEUE, stack_order(self.places, order, self._env(order.run)))]
                 case messages.Advance():
-                    self._history(env).move(run_branch(order.run), order.commit)
+                    found = self._run_branch(order.run).move(order.commit)
+                    return [
+                        *_tell(order.run, found),
+                        Post(QUEUE, messages.Advanced(run=order.run, commit=order.commit)),
+                    ]
                 case messages.Land():
-                    reply = self._land(order, env)
+                    with until_stopped(self.places, order.run) as cancel, bounded(cancel):
+                        return self._land(order)
         except (CallboardError, OSError) as error:
-            reply = reply.but(blocked=redact(str(error), secret_values(env)))
-        return [Post(QUEUE, reply)]
+            return [Post(QUEUE, _blocked(order, self._safe(order.run, error)))]
+
+    def _safe(self, run: str, error: Exception) -> str:
+        return redact(str(error), secret_values(self._env(run)))
 
     def _catch_up(self, order: messages.CatchUp) -> messages.CaughtUp:
-        git = Git(self.places.root, self._envs.get(order.run, os.environ))
+        git = Git(self.places.root, self._env(order.run))
         try:
-            replayed = replay(git, order.onto, order.base, order.commit)
+            with until_stopped(self.places, order.run) as cancel, bounded(cancel):
+                replayed = replay(git, order.onto, order.base, order.commit)
             commit = git.private_commit(replayed.tree, [order.onto], "Replayed onto what it needs")
         except (CallboardError, OSError):  # it goes on from where it was, and the merge queue reports the cause
             return messages.CaughtUp(task=order.task, base=order.base, commit=order.commit)
         return messages.CaughtUp(task=order.task, base=order.onto, commit=commit, conflicts=replayed.conflicts)
 
-    def _land(self, order: messages.Land, env: Mapping[str, str]) -> messages.Landed:
+    def _land(self, order: messages.Land) -> list[Post]:
+        run = order.run
+        found = self._run_branch(run).found(order.tip)
+        if not all(commit.id.startswith(order.known) for commit in found):
+            return [*_tell(run, found), Post(QUEUE, messages.Landed(run=run, found=True))]
         if order.pull_request:
             title, body = order.pull_request
-            where = {"branch": run_branch(order.run), "tip": order.tip, "base_branch": order.branch}
-            return messages.Landed(
-                run=order.run, url=open_pull_request(self.places.root, env, title=title, body=body, **where)
+            url = open_pull_request(
+                self.places.root,
+                self._env(run),
+                branch=self._branch_name(run),
+                tip=order.tip,
+                base_branch=order.branch,
+                title=title,
+                body=body,
             )
-        landing = self._history(env).land(order.branch, order.base, order.tip)
-        return messages.Landed(run=order.run, head="" if landing.landed else landing.head)
+            return [Post(QUEUE, messages.Landed(run=run, url=url))]
+        landing = self._history(run).land(order.branch, order.base, order.tip)
+        return [Post(QUEUE, messages.Landed(run=run, head="" if landing.landed else landing.head))]
+
+    def _close(self, run: str) -> None:
+        """The branch of the run that finished last stays, for a look. Those of earlier ones go."""
+        self._history(run).drop_refs(f"work/{run}")
+        git = self._git(run)
+        target = load_run(self.reader, run, ("branch",)).branch.target
+        for other, name in merged_branches(git, target).items():
+            if other != run and self.reader.state(run_address(other), ("started",)):
+                cause = load_run(self.reader, other, ("started", "life", "ending")).cause
+                if cause and cause.kind in FINISHED:
+                    RunBranch(git, other, name).remove()
+
+    def _take_back(self, order: messages.TakeBack) -> list[Post]:
+        finished = events.UndoFinished(run=order.run, ticket=order.ticket)
+        undoing = Undoing(self.places.root, self._env(order.run), lambda run: landings(self.reader, run))
+        try:
+            head = undoing.undo(order.commits, self._history(order.run))
+        except (CallboardError, OSError) as error:
+            return [Post(EVENTS, finished.but(problem=self._safe(order.run, error)))]
+        told = [Post(run_address(order.run), messages.Undone(landing=order.landing))] if order.landing else []
+        return [*told, Post(EVENTS, finished.but(head=head))]
+
+
+def _tell(run: str, found: tuple[messages.FoundCommit, ...]) -> list[Post]:
+    return [Post(run_address(run), messages.Found(commits=found))] if found else []
+
+
+def _blocked(order: messages.Stack | messages.Advance | messages.Land, reason: str) -> Message:
+    match order:
+        case messages.Stack():
+            return messages.Stacked(run=order.run, id=order.id, blocked=reason)
+        case messages.Advance():
+            return messages.Advanced(run=order.run, commit=order.commit, blocked=reason)
+        case messages.Land():
+            return messages.Landed(run=order.run, blocked=reason)

@@ -119,7 +119,9 @@ class Switchboard:
                 self._reads[key] = self._reads[key][0], self.ticks
             if known:
                 return None
-        address = f"{SHIPPING}/{request.node}" if principal.role and isinstance(request, Shipment) else request.address
+        address = (
+            f"{SHIPPING}/{request.node}" if principal.role and isinstance(request, Shipment) else request.recipient()
+        )
         # Not handed over yet: an actor that woke now would take turns with this thread at each call into C.
         return self._letters.append((address, Letter(request, id=id)))
 

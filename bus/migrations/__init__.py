@@ -3,11 +3,17 @@
 import sqlite3
 from collections.abc import Callable
 
-from . import format_2
+from . import format_2, format_2_runs
 from .contents import Contents, read, write
 
 STEPS: dict[int, tuple[Callable[[Contents], None], ...]] = {
-    2: (format_2.rename, format_2.type_causes, format_2.place_checks, format_2.name_what_starts),
+    2: (
+        format_2.rename,
+        format_2.type_causes,
+        format_2.place_checks,
+        format_2.name_what_starts,
+        format_2_runs.reshape_runs,
+    ),
 }
 """For each format, the steps that lead to it from the one before, in order."""
 

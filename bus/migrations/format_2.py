@@ -11,7 +11,6 @@ CAUSES = {
     "crashing": r"Callboard's (?P<agent>\S+) keeps crashing: (?P<detail>.*)\. All work is kept\. Try .*",
     "interrupted": r"The run was interrupted\. `callboard resume` goes on\.",
     "lead_ceiling": r"(?P<detail>(?P<agent>\S+) has had \d+ turns \(hard_ceiling_rounds\) and has not finished\.) .*",
-    "merge_needs_turn": r"A merge starts no turn, and (?P<agent>\S+) needs one\. Run `callboard resume`\.",
 }
 """The sentence that format 1 stored for each kind of cause."""
 

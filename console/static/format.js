@@ -26,16 +26,3 @@ export function cost({ turns, unpriced_turns: unpriced, usd }) {
   if (turns && turns === unpriced) return "unknown";
   return dollars(usd) + (unpriced ? "+" : "");
 }
-
-const ON_THE_PAGE = [
-  [/^The lead asks: .*\n(?=Answer with)/s, ""],
-  [/(`callboard approve \S+`),? and( then)? `callboard resume`/g, "$1"], // approving resumes
-  [/Run (?=`callboard (approve \S+|resume)`)/g, "Press "],
-  [/run (?=`callboard (approve \S+|resume)`)/g, "press "],
-  [/`callboard approve \S+`/g, "Approve"],
-  [/`callboard say[^`]*`/g, "the prompt"],
-  [/`callboard (resume|merge|diff)`/g, (_, name) => capital(name)],
-];
-
-/** A run's reason names commands as its next step. Here that step is a button, or the prompt. */
-export const forThePage = (reason) => ON_THE_PAGE.reduce((text, swap) => text.replace(...swap), reason);

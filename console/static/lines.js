@@ -1,7 +1,7 @@
 // What each event says in the chat. One that is missing here is not shown there.
 
 import { h } from "./dom.js";
-import { clock, duration, forThePage, short } from "./format.js";
+import { clock, duration, short } from "./format.js";
 import { badge } from "./parts.js";
 
 const SCOPES = { base: "the base commit", queue: "the merge queue", final: "the final tree" };
@@ -26,7 +26,7 @@ const LINES = {
   }),
   "run:finished": ({ outcome, reason }) => ({
     kind: "outcome",
-    body: [badge(outcome), " ", h("span.words", forThePage(reason))],
+    body: [badge(outcome), " ", h("span.words", reason)],
   }),
   "team:phase": ({ phase }) => note(`phase: ${phase}`, "phase"),
   "team:chat": ({ agent, to, kind, text }) => ({

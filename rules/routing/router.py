@@ -48,7 +48,7 @@ def route(delegation: Delegation, directory: Directory, known: Collection[str] =
         if None in needs:
             unknown = each.needs[needs.index(None)]
             raise Unroutable(f'"{id}" needs the unknown task "{unknown}".{suggestion(unknown, [*tasks][:50])}')
-        tasks[id] = each.but(needs=tuple(dict.fromkeys(needs)))
+        tasks[id] = each.but(needs=tuple(dict.fromkeys(filter(None, needs))))
     try:
         graphlib.TopologicalSorter({id: each.needs for id, each in tasks.items()}).prepare()
     except graphlib.CycleError as error:
@@ -131,7 +131,7 @@ def _save(router: Router, hire: Hire, new: bool) -> Message:
         if hire.name in router.claims:
             return Refused(reason=f'"{hire.name}" is at work. Switch its auto-merge once it has finished.')
         router.emit(events.AutoMergeUpdated(agent=hire.name, auto_merge=hire.auto_merge is not False))
-    router.hires[hire.name] = hire
+    router.hires[hire.name] = hire.but(since=before.since if before else router.now)
     return Ok()
 
 

@@ -2,23 +2,30 @@
 
 import graphlib
 from collections import Counter
+from typing import Literal
 
 from ...bus import events
-from ...bus.work import Assignment, Delegation, Origin, TaskState
+from ...bus.work import Assignment, Delegation, Origin
 from ...text import clip
 from ..routing.roster import TEAM, free_name
 from .state import Run
-from .task import DONE, OVER, Counts, Task
+from .task import DONE, OVER, Counts, Instruction, Task
 
 FAILURES_THAT_STOP_AN_AREA = 3
 RAISE = "Raise that under [limits] in callboard.toml."
 
 
+def announce(run: Run, delegation: Delegation, lead: str = "") -> None:
+    picks = tuple(each.but(task=clip(each.task, 2000)) for each in delegation.tasks)
+    why = f"{delegation.parallel} at once: {delegation.why}" if delegation.parallel else delegation.why
+    run.emit(events.TeamSelected(agent=lead, picks=picks, why=why.rstrip(": ")))
+
+
 def admit(run: Run, delegation: Delegation, area: str = TEAM, parent: str = "", depth: int = 1) -> list[str]:
     """Returns the tasks' ids. The id of a task that is stuck continues it; any other id in use gets a number."""
-    stuck = {id for id, task in run.tasks.items() if task.area == area and task.state in ("deciding", "failed")}
-    stuck -= {task.id for task in run.tasks.values() if task.job and task.state == "deciding"}
-    taken, ids = {*run.tasks, *(each.id for each in delegation.tasks)}, dict[str, str]()
+    stuck = {id for id, task in run.tasks.items() if task.area == area and _is_stuck(task)}
+    taken = {*run.tasks, *(each.id for each in delegation.tasks)}
+    ids: dict[str, str] = {}
     for each in delegation.tasks:
         ids[each.id] = free_name(each.id, taken) if each.id in run.tasks and each.id not in stuck else each.id
         taken.add(ids[each.id])
@@ -26,52 +33,61 @@ def admit(run: Run, delegation: Delegation, area: str = TEAM, parent: str = "", 
         run.wants[area] = delegation.parallel
     elif all(task.state in OVER for task in run.tasks.values() if task.area == area):
         run.wants.pop(area, None)
+    lead = run.settings.area(area).lead if run.mode != "solo" or parent else ""
     for each in delegation.tasks:
         each = each.but(id=ids[each.id], needs=tuple(ids.get(need, need) for need in each.needs))
-        task = _continue(run, run.tasks[each.id], each) if each.id in stuck else _add(run, each, area, parent, depth)
-        lead = run.settings.area(area).lead if run.mode != "solo" or parent else ""
+        if each.id in stuck:
+            task = _continue(run, run.tasks[each.id], each)
+        else:
+            task = run.put(Task(assignment=each, area=area, parent=parent, depth=depth, number=len(run.tasks) + 1))
         run.tell(task, events.TaskDelegated(title=task.title, lead=lead, area=area, needs=task.needs))
         run.emit(events.TeamChat(kind="delegation", agent=lead, to=task.role, task=task.id, text=clip(each.task, 4000)))
     _rank(run)
-    run.validated = False
+    if run.validation == "done":
+        run.validation = "due"
     return list(ids.values())
 
 
-def _add(run: Run, assignment: Assignment, area: str, parent: str, depth: int) -> Task:
-    shared = assignment.model_dump(include={"id", "why", "needs", "files", "exports"})
-    task = Task(role=assignment.agent, text=assignment.task, area=area, parent=parent, depth=depth, **shared)
-    run.tasks[task.id] = task.but(number=len(run.tasks) + 1)
-    return run.tasks[task.id]
+def _is_stuck(task: Task) -> bool:
+    """One that its lead has yet to decide on is not, or that decision would come too late."""
+    return task.state in ("blocked", "failed") or (task.state == "deciding" and not task.attempt.job)
 
 
 def _continue(run: Run, task: Task, assignment: Assignment) -> Task:
-    counts = task.counts.but(retries=0)
     if task.state == "failed":
-        task, counts = reopen(run, task), Counts()
+        task = reopen(run, task)
     if task.state == "delegated":
         return task
-    return run.move(
-        task,
-        "pending",
-        role=assignment.agent,
-        agent=task.agent if assignment.agent == task.role else "",
-        needs=tuple(dict.fromkeys((*task.needs, *assignment.needs))),
-        behind=task.behind or not set(assignment.needs) <= set(task.needs),
-        step="fix" if task.commit != task.base else "work",
-        cause="lead",
-        feedback=f"{assignment.task}\n\nWhat went wrong:\n{task.feedback}" if task.feedback else assignment.task,
-        counts=counts,
-        queued=False,
+    before = task.instruction
+    heading = "You had said" if before.why == "blocked" else "What went wrong"
+    feedback = f"{assignment.task}\n\n{heading}:\n{before.feedback}" if before.feedback else assignment.task
+    attempt = task.attempt.but(
+        agent=task.attempt.agent if assignment.agent == task.role else "",
+        behind=task.attempt.behind or not set(assignment.needs) <= set(task.needs),
     )
+    needs = tuple(dict.fromkeys((*task.needs, *assignment.needs)))
+    text = task.assignment.task
+    if before.why == "blocked":  # reviewers must know what was settled
+        text = f"{text}\n\nIts author asked: {before.feedback}\nThe lead answered: {assignment.task}"
+    continued = task.but(
+        assignment=task.assignment.but(agent=assignment.agent, task=text, needs=needs),
+        attempt=attempt,
+        instruction=Instruction(step="fix" if attempt.has_work else "work", why="lead", feedback=feedback),
+        counts=task.counts.but(retries=0),
+        queued=False,
+        reason="",
+    )
+    return run.move(continued, "wait")
 
 
 def reopen(run: Run, task: Task) -> Task:
     """Gives a failed task a new start from its work so far."""
-    run.expire(task.action)
+    run.withdraw(task.action)
     run.streaks.pop(task.area, None)
     reopen_handoff(run, task)
-    state: TaskState = "delegated" if any(each.parent == task.id for each in run.tasks.values()) else "pending"
-    return run.move(task, state, counts=Counts(), action="", reason="", origin=None, queued=False)
+    handoff = any(each.parent == task.id for each in run.tasks.values())
+    afresh = task.but(counts=Counts(), action="", reason="", origin=None, queued=False)
+    return run.move(afresh, "delegate" if handoff else "wait")
 
 
 def reopen_handoff(run: Run, task: Task) -> None:
@@ -91,30 +107,36 @@ def _rank(run: Run) -> None:
             ranks[need] = max(ranks[need], ranks[id] + 1)
     for id in waiting:
         if run.tasks[id].rank != ranks[id]:
-            run.edit(run.tasks[id], rank=ranks[id])
+            run.put(run.tasks[id].but(rank=ranks[id]))
 
 
-def complete(run: Run, task: Task, state: TaskState, **changes: object) -> Task:
-    task = run.move(task, state, queued=False, job="", **changes)
-    if state != "dispensed":
+def _at_rest(task: Task) -> Task:
+    return task.but(queued=False, attempt=task.attempt.but(job=""))
+
+
+def complete(run: Run, task: Task, event: Literal["merge", "empty", "complete", "dispense"]) -> Task:
+    task = run.move(_at_rest(task), event)
+    if event != "dispense":
         run.streaks.pop(task.area, None)
-    summary = task.reason or task.report.summary
-    files = task.change.files[:200] if task.change and state == "merged" else ()
-    run.tell(task, events.TaskDone(state=state, summary=summary, files=files))
-    run.tell(task, events.TeamChat(kind="result", text=summary))
+    change = task.attempt.change
+    files = change.files[:200] if change and event == "merge" else ()
+    run.tell(task, events.TaskDone(state=task.state, summary=task.summary, files=files))
+    run.tell(task, events.TeamChat(kind="result", text=task.summary))
     return task
 
 
 def fail(run: Run, task: Task, reason: str, origin: Origin, limit: str = "") -> None:
     if limit:
         run.tell(task, events.LimitReached(limit=limit, detail=reason))
-    task = run.move(task, "failed", reason=clip(reason, 4000), origin=origin, queued=False, job="")
+    task = run.move(_at_rest(task).but(reason=clip(reason, 4000), origin=origin), "fail")
     run.tell(task, events.TaskFailed(reason=task.reason, origin=origin))
     run.streaks[task.area] = run.streaks.get(task.area, 0) + 1
-    if task.change and task.cause in ("review", "reply") and task.change.commit == task.commit:
-        summary = f'Land "{task.id}" although it did not pass review'
-        payload = {"task": task.id, "agent": task.agent, "commit": task.commit, "evidence": task.feedback}
-        run.edit(task, action=run.propose("accept", summary, task.area, risk="high", flag="", **payload).id)
+    attempt = task.attempt
+    if attempt.change and attempt.change.commit == attempt.commit and task.instruction.why in ("review", "reply"):
+        action = run.new_action("accept", f'Land "{task.id}" although it did not pass review', task.area).but(
+            risk="high", task=task.id, agent=task.author, commit=attempt.commit, evidence=task.instruction.feedback
+        )
+        run.put(task.but(action=run.propose(action)))
 
 
 def refusal(run: Run, task: Task) -> tuple[str, str] | None:
@@ -139,15 +161,19 @@ def about_to_stop(run: Run) -> set[str]:
 def blockers(run: Run) -> dict[str, tuple[str, ...]]:
     """For each task that cannot go on, the failed tasks that it needs, directly or not."""
     failed = [id for id, task in run.tasks.items() if task.state == "failed"]
+    if not failed:
+        return {}
     needed_by: dict[str, list[str]] = {}
-    for task in run.tasks.values() if failed else ():
-        for need in task.needs if task.state in ("pending", "passed") else ():
-            needed_by.setdefault(need, []).append(task.id)
+    for task in run.tasks.values():
+        if task.state in ("pending", "passed"):
+            for need in task.needs:
+                needed_by.setdefault(need, []).append(task.id)
     blocked: dict[str, tuple[str, ...]] = {}
     for cause in failed:
         reach = list(needed_by.get(cause, ()))
         while reach:
-            if cause not in blocked.get(id := reach.pop(), ()):
+            id = reach.pop()
+            if cause not in blocked.get(id, ()):
                 blocked[id] = (*blocked.get(id, ()), cause)
                 reach += needed_by.get(id, ())
     return blocked
@@ -160,7 +186,8 @@ def settle_handoffs(run: Run) -> None:
 
 
 def _settle(run: Run, handoff: Task) -> bool:
-    inside, blocked = [task for task in run.tasks.values() if task.parent == handoff.id], blockers(run)
+    inside = [task for task in run.tasks.values() if task.parent == handoff.id]
+    blocked = blockers(run)
     if any(task.state not in OVER and task.id not in blocked for task in inside):
         return False
     if failed := next((task for task in inside if task.state not in DONE and task.origin), None):
@@ -168,10 +195,10 @@ def _settle(run: Run, handoff: Task) -> bool:
     elif any(task.state not in DONE for task in inside):
         fail(run, handoff, "Its tasks need one that failed.", "code")
     else:
-        summary = " ".join(f"{task.id}: {task.reason or task.report.summary}" for task in inside)
+        summary = " ".join(f"{task.id}: {task.summary}" for task in inside)
         exports = tuple(export for task in inside for export in task.teammate().exports)
-        report = handoff.report.but(summary=clip(summary, 2000), exports=exports)
-        complete(run, handoff, "completed", report=report)
+        report = handoff.attempt.report.but(summary=clip(summary, 2000), exports=exports)
+        complete(run, handoff.but(attempt=handoff.attempt.but(report=report)), "complete")
     lead = run.settings.area(handoff.area).lead
-    run.tell(handoff, events.TaskResultReturned(to=lead, summary=run.tasks[handoff.id].teammate().summary))
+    run.tell(handoff, events.TaskResultReturned(to=lead, summary=run.tasks[handoff.id].summary))
     return True

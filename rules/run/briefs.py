@@ -1,10 +1,9 @@
 """The turns that a run asks for, and what each is told."""
 
 import heapq
-from typing import Any
 
 from ...bus.jobs import Turn
-from ...bus.messages import Consult
+from ...bus.messages import Consult, Wake
 from ...bus.work import Brief, Step, Teammate
 from ..lead import lead_address
 from ..routing.picking import is_hard
@@ -12,65 +11,72 @@ from ..routing.roster import ARCHITECT, DEV, TEAM, directory, hired, roster
 from ..state import SUPERVISOR
 from .state import Run
 from .task import HOLDS_A_SLOT, OVER, Task
+from .widening import cap
 
 BOARD_LINES = 12
 
 
-def common(run: Run, **more: Any) -> Brief:
-    return Brief(request=run.request, plan=run.plan, check=run.check or "", baseline=run.baseline).but(**more)
+def common(run: Run) -> Brief:
+    plan = run.plan.text if run.plan.state == "drafting" else run.plan.approved_text
+    return Brief(request=run.request, plan=plan, baseline=run.baseline.result)
 
 
 def take_turn(run: Run, task: Task) -> Task:
     """Any later edit is judged again, so the task forgets its check and its verdicts here."""
-    feedback = f"{task.feedback}\n\nThe user says: {task.notes}".strip() if task.notes else task.feedback
-    task = run.move(task, "working", job=run.next_id(), feedback=feedback, notes="", check=None, verdicts={})
+    instruction = task.instruction
+    if task.unheard:
+        instruction = instruction.but(feedback=f"{instruction.feedback}\n\nThe user says: {task.unheard}".strip())
+    attempt = task.attempt.but(job=run.next_id(), check=None, verdicts={})
+    task = run.move(task.but(attempt=attempt, instruction=instruction, unheard=""), "turn")
     run.send(SUPERVISOR, _worker_turn(run, task))
     return task
 
 
 def _worker_turn(run: Run, task: Task) -> Turn:
     hire = run.config.hires.get(task.role)
-    brief = common(
-        run,
-        task=task.assignment(),
-        lead=run.settings.area(task.area).lead if run.mode != "solo" or task.parent else "",
+    attempt = task.attempt
+    brief = common(run).but(
+        task=task.as_assigned(),
+        lead=run.settings.area(task.area).lead if has_lead(run, task) else "",
         needs=needed(run, task),
-        team=_board(run, task),
+        team=board(run, task),
         roster=tuple(role for role in hired(run.config) if role.name != task.role) if may_hand_off(run, task) else (),
         modules=run.modules if task.area == DEV else None,
         lessons=run.config.lessons,
         preferences=run.config.preferences,
-        feedback=task.feedback,
-        cause=task.cause,
-        summary=task.report.summary,
-        conflicts=task.conflicts,
+        feedback=task.instruction.feedback,
+        cause=task.instruction.why,
+        summary=(attempt.description or attempt.report).summary,
+        conflicts=attempt.conflicts,
     )
     return Turn(
-        id=task.job,
+        id=attempt.job,
         run=run.id,
         reply_to=run.address,
-        agent=task.agent,
+        agent=attempt.agent,
         role=hire.role if hire else task.role,
         area=task.area,
         seat=seat(run, task),
         conversation=conversation(run, task),
         task=task.id,
-        step=task.step,
+        step=task.instruction.step,
         template=_template(task),
         brief=brief,
-        base=task.base,
-        commit=task.commit,
+        base=attempt.base,
+        commit=attempt.commit,
         depth=task.depth,
-        tier=("strong" if is_hard(task.text) else "cheap") if run.mode == "solo" else "",
+        rank=task.rank,
+        tier=("strong" if is_hard(task.assignment.task) else "cheap") if run.mode == "solo" else "",
     )
 
 
-def _board(run: Run, task: Task) -> tuple[Teammate, ...]:
+def board(run: Run, task: Task) -> tuple[Teammate, ...]:
     """Whoever is at work, and then the rest of the task's own area: what is to come, and what is over."""
-    others = (each for each in run.tasks.values() if each.id != task.id and each.id not in task.needs)
+    apart = {task.id, *task.needs}
+    others = (each for id, each in run.tasks.items() if id not in apart and each.state != "dispensed")
     mates = (each for each in others if each.state in HOLDS_A_SLOT or each.area == task.area)
     nearest = heapq.nsmallest(BOARD_LINES, mates, key=lambda each: (each.state not in HOLDS_A_SLOT, each.state in OVER))
-    return tuple(each.teammate() for each in nearest if each.state != "dispensed")
+    return tuple(each.teammate() for each in nearest)
 
 
 def needed(run: Run, task: Task) -> tuple[Teammate, ...]:
@@ -80,9 +86,16 @@ def needed(run: Run, task: Task) -> tuple[Teammate, ...]:
 
 
 def _template(task: Task) -> str:
-    if task.step == "fix":
-        return "worker-continue" if task.cause in ("lead", "user", "error") else "worker-direct-fix"
-    return "worker-resolve" if task.step == "resolve" else "worker-initial"
+    instruction = task.instruction
+    if instruction.step == "resolve":
+        return "worker-resolve"
+    if instruction.step == "work" and not task.attempt.report.blocked:
+        return "worker-initial"
+    return "worker-continue" if instruction.why in ("lead", "user", "error", "blocked") else "worker-direct-fix"
+
+
+def has_lead(run: Run, task: Task) -> bool:
+    return run.mode != "solo" or task.area != TEAM
 
 
 def may_hand_off(run: Run, task: Task) -> bool:
@@ -91,40 +104,43 @@ def may_hand_off(run: Run, task: Task) -> bool:
 
 
 def seat(run: Run, task: Task) -> str:
-    return f"hired/{task.agent}" if task.role in run.config.hires else f"{run.id}/{task.agent}"
+    return f"hired/{task.author}" if task.role in run.config.hires else f"{run.id}/{task.author}"
 
 
 def conversation(run: Run, task: Task) -> str:
-    return seat(run, task) if task.role in run.config.hires else f"{seat(run, task)}/{task.id}"
+    """A name that is hired again is another agent, and remembers nothing of the one that was fired."""
+    hire = run.config.hires.get(task.role)
+    if hire is None:
+        return f"{seat(run, task)}/{task.id}"
+    return f"{seat(run, task)}/{hire.since}" if hire.since else seat(run, task)
 
 
 def leaves(run: Run, ids: tuple[str, ...]) -> list[Task]:
     """These tasks, with each handoff replaced by the tasks that it led to."""
     found: list[Task] = []
     for task in (run.tasks[id] for id in ids):
-        handoff = task.state in ("completed", "delegated")
-        inside = tuple(each.id for each in run.tasks.values() if each.parent == task.id) if handoff else ()
-        found += leaves(run, inside) if handoff else [task]
+        if task.state in ("completed", "delegated"):
+            found += leaves(run, tuple(each.id for each in run.tasks.values() if each.parent == task.id))
+        else:
+            found.append(task)
     return found
 
 
-def results(run: Run, area: str) -> tuple[Teammate, ...]:
+def lead_brief(run: Run, area: str = TEAM) -> Brief:
     """A lead sees its own tasks. Of another area it sees one result."""
-    return tuple(task.teammate() for task in run.tasks.values() if task.area == area)
-
-
-def consult(run: Run, step: Step, template: str, area: str = TEAM, about: Task | None = None, **more: Any) -> None:
-    agent = ARCHITECT if step == "map" else run.settings.area(area).lead
-    brief = common(
-        run,
-        task=about and about.assignment(),
+    return common(run).but(
         roster=roster(run.config, run.modules, area),
-        cap=run.cap(area),
+        cap=cap(run, area),
         assignments_left=max(run.limits.max_delegations - len(run.tasks), 0),
         modules=run.modules if run.modules.modules and area in (TEAM, DEV) else None,
-        team=results(run, area),
+        team=tuple(task.teammate() for task in run.tasks.values() if task.area == area),
         preferences=run.config.preferences,
+        notes=run.notes,
     )
+
+
+def consult(run: Run, step: Step, template: str, brief: Brief, area: str = TEAM, about: Task | None = None) -> None:
+    agent = ARCHITECT if step == "map" else run.settings.area(area).lead
     turn = Turn(
         id="",
         run=run.id,
@@ -137,13 +153,17 @@ def consult(run: Run, step: Step, template: str, area: str = TEAM, about: Task |
         task=about.id if about else "",
         step=step,
         template=template,
-        brief=brief.but(**more),
-        base=run.base if step == "validate" else "",
-        commit=(about.commit if about and step == "decide" else "") or run.tip,
+        brief=brief.but(task=about.as_assigned()) if about else brief,
+        base=run.branch.base if step == "validate" else "",
+        commit=(about.attempt.commit if about and step == "decide" else "") or run.branch.tip,
     )
     known = tuple(task.id for task in run.tasks.values() if task.area == area)
-    question = Consult(turn=turn, directory=directory(run.config, run.modules, area), known=known, limits=run.limits)
-    run.consults += about is None
     if area not in run.areas:
         run.areas = (*run.areas, area)
-    run.send(lead_address(run.id, area), question)
+    address = lead_address(run.id, area)
+    if step == "chat":
+        # The user's words must not wait behind a question that a stopped run will not ask.
+        address = f"{address}/chat"
+        run.send(address, Wake(limits=run.limits, afresh=True))
+    question = Consult(turn=turn, directory=directory(run.config, run.modules, area), known=known, limits=run.limits)
+    run.send(address, question)

@@ -1,129 +1,183 @@
 """The run's answer to each message, and what it then sets going."""
 
-from ...bus import events, messages
+from typing import assert_never
+
+from ...bus import messages as m
 from ...bus.jobs import Done
 from ...bus.model import Message
-from ..queue import check_of
+from ...bus.requests import Await
 from ..state import Unexpected
-from . import control, judging, landing, leading
-from .causes import meaning
-from .scheduling import caught_up, schedule
+from . import budgets, checking, concluding, decisions, ending, judging, leading, merging, orders, planning, scheduling
+from .standing import for_the_plan
 from .state import Run
 from .task import BUSY
 
+Record = m.Charged | m.Taught | m.Rate | m.Flaked | Await
+Order = m.Begin | m.Resume | m.Stop | m.Decided | m.Superseded | m.Undone
+AboutATask = m.Heard | m.Merged | m.Returned | m.CaughtUp | m.Claimed | m.Revised
+AboutTheWhole = Done | m.Consulted | m.Found | m.Landed | m.BudgetSpent | m.Stuck | m.Halted | m.Settled
+
 
 def rule(run: Run, message: Message) -> None:
-    match message:
-        case messages.Charged():
-            for scope in ("", f"area:{message.area}", f"agent:{message.agent}", f"task:{message.task}"):
-                run.spend[scope] = run.spent(scope).plus(message.usage)
-            return
-        case messages.Taught():
-            run.config = run.config.but(lessons=message.lessons)
-            return
-        case Done():
-            _done(run, message)
-        case messages.Heard():
-            task = run.tasks[message.task]
-            if task.state == "reviewing" and task.commit == message.commit:
-                judging.heard(run, task, message)
-        case messages.Merged():
-            judging.merged(run, run.tasks[message.task], message)
-        case messages.Returned():
-            judging.returned(run, run.tasks[message.task], message)
-        case messages.CaughtUp():
-            caught_up(run, run.tasks[message.task], message)
-        case messages.Landed():
-            landing.landed(run, message)
-            deferred, run.deferred = run.deferred, ()
-            for resume in deferred:
-                control.resume(run, resume)
-        case messages.Consulted():
-            leading.consulted(run, message)
-        case messages.Revised():
-            leading.revised(run, message)
-        case messages.Claimed():
-            control.claimed(run, run.tasks[message.task], message)
-        case _:
-            _steer(run, message)
-    if run.landing:
+    if isinstance(message, Record):
+        _record(run, message)
         return
+    if isinstance(message, Order):
+        _obey(run, message)
+    elif isinstance(message, AboutATask):
+        _hear_of_task(run, message)
+    elif isinstance(message, AboutTheWhole):
+        _hear(run, message)
+    else:
+        raise Unexpected(message)
+    if run.deferred and run.life != "delivering":
+        deferred = run.deferred
+        run.deferred = ()
+        for order in deferred:
+            _obey(run, order)
     if run.live:
         _advance(run)
-    elif run.ending and run.ending.settled:
-        control.finish(run, run.ending)
 
 
-def _steer(run: Run, message: Message) -> None:
+def _record(run: Run, message: Record) -> None:
     match message:
-        case messages.Begin():
-            control.begin(run, message)
-        case messages.Resume() if run.landing:
-            run.deferred = (*run.deferred, message)
-        case messages.Resume():
-            control.resume(run, message)
-        case messages.Decided():
-            control.decided(run, message)
-        case messages.BudgetSpent():
-            control.budget_spent(run, message)
-        case messages.Stuck():
-            if run.live:
-                run.end(*meaning(message.cause), message.drain)
-        case messages.Stop():
-            run.emit(events.RunResumed(ticket=message.ticket))
-            if run.outcome:
-                run.since = run.now
-                run.end(run.outcome, run.reason)
-            elif run.live or (run.ending and run.ending.outcome == "waiting"):
-                run.end("stopped", "All work is kept. `callboard resume` goes on.")
-        case messages.Halted():
-            if run.ending and run.ending.token == message.token:
-                control.halted(run, run.ending)
-        case messages.Settled():
-            if run.ending and run.ending.token == message.token:
-                run.ending = run.ending.but(settled=True)
-        case messages.Rate():
-            run.rating, run.note = message.rating, message.note
-        case messages.Superseded():
-            control.superseded(run, message.by)
+        case m.Charged():
+            for scope in ("", f"area:{message.area}", f"agent:{message.agent}", f"task:{message.task}"):
+                run.spend[scope] = run.spent(scope).plus(message.usage)
+        case m.Taught():
+            preferences = run.config.preferences if message.preferences is None else message.preferences
+            run.config = run.config.but(lessons=message.lessons, preferences=preferences)
+        case m.Rate():
+            run.rating = message.rating
+            run.note = message.note
+        case m.Flaked():
+            checking.note_flakes(run, message.tests)
+        case Await():
+            pass
         case _:
-            raise Unexpected(message)
+            assert_never(message)
+
+
+def _obey(run: Run, message: Order) -> None:
+    match message:
+        case m.Begin():
+            orders.begin(run, message)
+        case m.Resume() | m.Stop() if run.life == "delivering":
+            run.deferred = (*run.deferred, message)
+        case m.Resume():
+            orders.resume(run, message)
+        case m.Stop():
+            orders.stop(run, message)
+        case m.Decided():
+            decisions.decided(run, message)
+        case m.Superseded():
+            orders.superseded(run, message)
+        case m.Undone():
+            concluding.undone(run, message)
+        case _:
+            assert_never(message)
+
+
+def _hear_of_task(run: Run, message: AboutATask) -> None:
+    task = run.tasks[message.task]
+    match message:
+        case m.Heard():
+            judging.heard(run, task, message)
+        case m.Merged():
+            merging.merged(run, task, message)
+        case m.Returned():
+            merging.returned(run, task, message)
+        case m.CaughtUp():
+            scheduling.caught_up(run, task, message)
+        case m.Claimed():
+            scheduling.claimed(run, task, message)
+        case m.Revised():
+            leading.revised(run, task, message)
+        case _:
+            assert_never(message)
+
+
+def _hear(run: Run, message: AboutTheWhole) -> None:
+    match message:
+        case Done():
+            _done(run, message)
+        case m.Consulted():
+            leading.consulted(run, message)
+        case m.Found():
+            merging.found(run, message)
+            concluding.after_finding(run)
+        case m.Landed():
+            concluding.landed(run, message)
+        case m.BudgetSpent():
+            budgets.spent(run, message)
+        case m.Stuck():
+            if run.live or (run.life == "delivering" and message.cause.kind == "crashing"):
+                run.end(message.cause, message.drain)
+        case m.Halted():
+            ending.halted(run, message)
+        case m.Settled():
+            ending.settled(run, message)
+        case _:
+            assert_never(message)
 
 
 def _done(run: Run, done: Done) -> None:
+    """A job that the run no longer waits for is dropped."""
     task = run.tasks.get(done.task)
-    if done.job == run.baseline_job:
-        landing.base_checked(run, check_of(done.result))
-    elif done.job == run.final_job:
-        landing.final_checked(run, check_of(done.result))
-    elif task and done.job == task.job and task.state == "working":
+    if done.job == run.baseline.job:
+        checking.checked(run, "base", done)
+    elif done.job == run.final.job:
+        checking.checked(run, "final", done)
+    elif task and done.job == task.attempt.job and task.state == "working":
         judging.worked(run, task, done.result)
-    elif task and done.job == task.job:
-        judging.checked(run, task, check_of(done.result))
+    elif task and done.job == task.attempt.job:
+        checking.checked(run, "task", done)
 
 
 def _advance(run: Run) -> None:
-    if run.errand and not run.consults and not run.partial:
-        leading.ask_about_the_plan(run)
-    if run.proposal and run.plan_action and run.plan_action.state == "approved" and not run.partial:
-        leading.execute(run, run.proposal)
-    if not run.partial:
-        schedule(run)
-    if not run.baseline and not run.baseline_job:
-        landing.check_the_base(run)
-    judging.submit(run)
-    busy = {"merging"} if run.partial else BUSY
-    if not run.baseline or run.final_job or (run.consults and not run.partial):
+    plans = run.goal in ("build", "chat")
+    if plans and run.plan.state == "drafting" and not run.plan.unanswered:
+        planning.ask(run)
+    if plans and run.plan.state == "approved" and not run.chats:
+        planning.execute(run)
+    if run.plan.state == "none" and not run.tasks:
+        planning.end_answered(run)
         return
-    hires = run.config.hires if not run.partial else {}
-    if any(task.state in busy or (task.queued and task.role in hires) for task in run.tasks.values()):
+    if run.goal == "chat" and run.plan.state == "none":
+        _rest_again(run)
         return
-    if run.partial or not (run.question or run.plan_action):
-        landing.conclude(run)
-    elif run.question:
-        run.end("waiting", f'The lead asks: {run.question}\nAnswer with `callboard say "…"`.')
-    elif run.plan_action and run.plan_action.state == "denied":
-        run.end("waiting", 'The plan was denied. Say what should change with `callboard say "…"`.')
-    elif run.plan_action and not run.config.flags.yes:
-        steps = f"`callboard approve {run.plan_action.id}` and `callboard resume`"
-        run.end("waiting", f'The plan needs your approval: run {steps}, or give feedback with `callboard say "…"`.')
+    if run.permits.turns:
+        scheduling.schedule(run)
+    checking.check_the_base(run)
+    if run.goal != "chat":
+        merging.submit(run)
+    if _awaits_something(run):
+        return
+    if plans and (cause := for_the_plan(run)):
+        run.end(cause)
+    else:
+        concluding.conclude(run)
+
+
+def _rest_again(run: Run) -> None:
+    assert run.resting
+    if not run.chats:
+        run.enter(run.resting.phase)
+        run.end(run.resting.cause)
+        run.resting = None
+
+
+def _awaits_something(run: Run) -> bool:
+    """Whether something is under way whose result will move the run on."""
+    if run.baseline.result is None or run.chats:
+        return True
+    if run.plan.state == "proposed" and run.actions[run.plan.action].flag:
+        return True
+    if run.goal == "chat":
+        return False
+    if not run.permits.turns:
+        return any(task.state == "merging" for task in run.tasks.values())
+    if run.plan.state == "drafting" or run.validation in ("asked", "repairing"):
+        return True
+    hires = run.config.hires
+    return any(task.state in BUSY or (task.queued and task.role in hires) for task in run.tasks.values())

@@ -1,16 +1,18 @@
-"""Which tasks start now: what they need, the caps, and overlapping files."""
+"""Which tasks start now: what they need, the caps, overlapping files, and named agents that are busy."""
 
 from collections import Counter
 
 from ...bus import events
-from ...bus.messages import CatchUp, CaughtUp, Claim, Unclaim
+from ...bus.messages import CatchUp, CaughtUp, Claim, Claimed, Look, Unclaim
 from ..overlap import overlap
 from ..routing.roster import ARCHITECT, DEV, free_name, handoff_area, members
 from ..state import REPOSITORY, ROUTER
 from . import widening
 from .admission import about_to_stop, fail, refusal, settle_handoffs
-from .briefs import consult, needed, take_turn
+from .briefs import consult, lead_brief, needed, take_turn
+from .budgets import open_account
 from .judging import next_gate
+from .merging import rebuild
 from .state import Run
 from .task import DONE, HOLDS_A_SLOT, Task
 
@@ -21,20 +23,35 @@ def schedule(run: Run) -> None:
         settle_handoffs(run)
 
 
+def claimed(run: Run, task: Task, message: Claimed) -> None:
+    if run.life == "ended":
+        return
+    if run.unbegun and message.waited:
+        run.send(REPOSITORY, Look(run=run.id, task=task.id, branch=run.branch.target))
+        return
+    if run.unbegun and message.head not in ("", run.branch.base):
+        rebuild(run, message.head)
+    run.put(run.tasks[task.id].but(claimed=True, queued=False))
+
+
 def _free_named_agents(run: Run, starting: set[str]) -> None:
     """A run keeps a named agent up to its landing, so that the next run builds on it, but never while it waits."""
     if any(task.queued and task.role in run.config.hires for task in run.tasks.values()):
         for task in [each for each in run.tasks.values() if each.claimed]:
             if task.state not in HOLDS_A_SLOT and task.id not in starting:
-                run.send(ROUTER, Unclaim(run=run.id, task=run.edit(task, claimed=False).id))
+                run.put(task.but(claimed=False))
+                run.send(ROUTER, Unclaim(run=run.id, task=task.id))
 
 
 def _start_ready(run: Run) -> bool:
     """Returns whether a task was refused, which may end a handoff."""
     active = [task for task in run.tasks.values() if task.under_way]
     running = Counter(task.area for task in active if task.state in HOLDS_A_SLOT)
-    width, refused = run.width(), False
-    waiting, starting, stopping = Counter[str](), set[str](), about_to_stop(run)
+    waiting = Counter[str]()
+    starting = set[str]()
+    stopping = about_to_stop(run)
+    width = widening.width(run)
+    refused = False
     for task in _ready(run, skip_queued=running.total() >= width):
         if task.queued and not run.config.hires and running.total() >= width:
             waiting[task.area] += 1
@@ -43,14 +60,16 @@ def _start_ready(run: Run) -> bool:
             refused = True
         elif area := handoff_area(run.settings, task.role):
             _hand_off(run, task, area)
-            width = run.width()
-        elif not task.base and (task.area in stopping or _overlaps(run, task, active)):
+            if widening.width(run) != width:
+                width = widening.width(run)
+                open_account(run)
+        elif not task.attempt.base and (task.area in stopping or _overlaps(run, task, active)):
             continue
         elif task.role in run.config.hires and not task.claimed:
             if not task.queued:
-                run.edit(task, queued=True)
+                run.put(task.but(queued=True))
                 run.send(ROUTER, Claim(run=run.id, task=task.id, agent=task.role))
-        elif running[task.area] < _slots(run, task.area) and running.total() < width:
+        elif running.total() < width and running[task.area] < _slots(run, task.area):
             running[task.area] += 1
             widening.log_flag(run, task.area, running[task.area])
             active.append(_start(run, task, active))
@@ -58,7 +77,7 @@ def _start_ready(run: Run) -> bool:
             waiting[task.area] += 1
             starting.add(task.id)
             if not task.queued and not task.claimed:
-                run.tell(run.edit(task, queued=True), events.TaskQueued(position=waiting.total()))
+                run.tell(run.put(task.but(queued=True)), events.TaskQueued(position=waiting.total()))
     if run.config.hires:
         _free_named_agents(run, starting)
     for area in run.areas:
@@ -69,7 +88,8 @@ def _start_ready(run: Run) -> bool:
 
 def _overlaps(run: Run, task: Task, active: list[Task]) -> bool:
     """Work that waits for what it needs holds no files, since it may be waiting for this very task."""
-    return any(overlap(task.files, other.files) and _has_all(run, other) for other in active if task.files)
+    files = task.assignment.files
+    return bool(files) and any(overlap(files, other.assignment.files) and _has_all(run, other) for other in active)
 
 
 def _has_all(run: Run, task: Task) -> bool:
@@ -78,50 +98,64 @@ def _has_all(run: Run, task: Task) -> bool:
 
 def _ready(run: Run, skip_queued: bool) -> list[Task]:
     """Work that has come back goes first, and then the longest chain."""
-    tasks = run.tasks
-    pending = (task for task in tasks.values() if task.state == "pending" and not (skip_queued and task.queued))
-    ready = [task for task in pending if not task.needs or _has_all(run, task)]
-    return sorted(ready, key=lambda task: (not task.base, -task.rank - (tasks[task.parent].rank if task.parent else 0)))
+
+    def order(task: Task) -> tuple[bool, int]:
+        return not task.attempt.base, -task.rank - (run.tasks[task.parent].rank if task.parent else 0)
+
+    pending = (task for task in run.tasks.values() if task.state == "pending" and not (skip_queued and task.queued))
+    return sorted((task for task in pending if not task.needs or _has_all(run, task)), key=order)
 
 
 def _slots(run: Run, area: str) -> int:
-    return min(run.cap(area), run.wants.get(area) or run.cap(area))
+    cap = widening.cap(run, area)
+    return min(cap, run.wants.get(area) or cap)
+
+
+def _agent_for(run: Run, task: Task, active: list[Task]) -> str:
+    if task.role in run.config.hires:
+        return task.role
+    taken = {other.attempt.agent for other in active if other.id != task.id}
+    agent = task.attempt.agent
+    if not agent or agent in taken:
+        agent = free_name(task.role, taken)
+    if not any(other.attempt.agent == agent for other in run.tasks.values()):
+        run.emit(events.AgentCreated(agent=agent, role=task.role))
+    return agent
 
 
 def _start(run: Run, task: Task, active: list[Task]) -> Task:
-    taken = {other.agent for other in active if other.id != task.id}
-    agent = task.agent if task.agent and task.agent not in taken else free_name(task.role, taken)
-    if task.role in run.config.hires:
-        agent = task.role
-    elif not any(other.agent == agent for other in run.tasks.values()):
-        run.emit(events.AgentCreated(agent=agent, role=task.role))
-    if not task.base:
-        run.tell(task.but(agent=agent), events.TaskStarted(title=task.title))
-    if task.commit == task.base:  # it has no work so far
-        task = run.edit(task, base=run.tip, commit=run.tip, behind=False)
-    task = run.edit(task, agent=agent, queued=False)
-    if task.cause == "reply" and not task.notes:  # the work is finished, and only its verdict is missing
-        next_gate(run, run.move(task, "checking", cause=""))
+    attempt = task.attempt.but(agent=_agent_for(run, task, active))
+    if not attempt.base:
+        run.tell(task.but(attempt=attempt), events.TaskStarted(title=task.title))
+    if not attempt.has_work:
+        attempt = attempt.but(base=run.branch.tip, commit=run.branch.tip, behind=False)
+    task = task.but(attempt=attempt, queued=False)
+    if task.instruction.why == "reply" and not task.unheard:  # the work is finished, and only its verdict is missing
+        next_gate(run, run.move(task.but(instruction=task.instruction.but(why="")), "check"))
         return run.tasks[task.id]
-    if task.behind:
-        run.send(REPOSITORY, CatchUp(run=run.id, task=task.id, base=task.base, commit=task.commit, onto=run.tip))
-        return run.move(task, "working", behind=False)
+    if attempt.behind:
+        catch_up = CatchUp(run=run.id, task=task.id, base=attempt.base, commit=attempt.commit, onto=run.branch.tip)
+        run.send(REPOSITORY, catch_up)
+        return run.move(task.but(attempt=attempt.but(behind=False)), "turn")
     return take_turn(run, task)
 
 
 def caught_up(run: Run, task: Task, message: CaughtUp) -> None:
-    conflicts = {"step": "resolve", "conflicts": message.conflicts} if message.conflicts else {}
-    take_turn(run, run.edit(task, base=message.base, commit=message.commit, **conflicts))
+    task = task.but(attempt=task.attempt.but(base=message.base, commit=message.commit))
+    if message.conflicts:
+        attempt = task.attempt.but(conflicts=message.conflicts)
+        task = task.but(attempt=attempt, instruction=task.instruction.but(step="resolve"))
+    take_turn(run, task)
 
 
 def _hand_off(run: Run, task: Task, area: str) -> None:
     """A handoff holds no slot."""
     unmapped = task.role == ARCHITECT or (area == DEV and not members(run.settings, run.modules, DEV))
-    if not task.agent:
+    if not task.attempt.agent:
         run.tell(task, events.TaskStarted(title=task.title))
-    task = run.move(task, "delegating", agent=ARCHITECT if unmapped else task.role)
-    lead = run.settings.area(task.area).lead
+    task = run.move(task.but(attempt=task.attempt.but(agent=ARCHITECT if unmapped else task.role)), "hand_off")
+    brief = lead_brief(run, area).but(lead=run.settings.area(task.area).lead)
     if unmapped:
-        consult(run, "map", "architect-map", area, task, lead=lead)
+        consult(run, "map", "architect-map", brief, area, task)
     else:
-        consult(run, "assign", "leader-initial", area, task, lead=lead, needs=needed(run, task))
+        consult(run, "assign", "leader-initial", brief.but(needs=needed(run, task)), area, task)

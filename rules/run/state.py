@@ -1,106 +1,80 @@
 """What a run knows, and the small steps that all its rules share."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from ...bus import events
-from ...bus.checks import CheckResult
-from ...bus.messages import Budget, Expire, Halt, Open, Propose, Resume
-from ...bus.model import Value
-from ...bus.work import Action, ActionType, Delegation, ModuleMap, Outcome, Phase, Report, RunConfig, Spend, TaskState
+from ...bus.causes import Cause
+from ...bus.messages import Expire, Group, Halt, Propose, Resume, Stop
+from ...bus.work import Action, ActionType, Delivery, Landing, ModuleMap, Note, Outcome, Phase, Report, RunConfig, Spend
 from ...config import Limits, Settings
 from ..routing.roster import TEAM
 from ..state import APPROVALS, SUPERVISOR, State
-from .task import MOVES, Task
+from .causes import outcome_of
+from .parts import Branch, CommitCheck, Ending, Plan, PullRequest
+from .tables import GOALS, LIFE, PLAN, TASK, Goal, Life, LifeEvent, Permits, PlanEvent, TaskEvent, after
+from .task import Task
 
-
-def run_branch(run: str) -> str:
-    return f"callboard/{run}"
-
-
-class Ending(Value):
-    """A run ends in three steps: its jobs halt, its actions settle, and no landing is in flight."""
-
-    outcome: Outcome
-    reason: str
-    token: str
-    settled: bool = False
-
-
-class Errand(Value):
-    """A question for the team lead about the plan, kept until it is answered."""
-
-    template: str
-    feedback: str = ""
-    standing: tuple[str, Delegation] | None = None
-    """The plan and the assignments that the feedback is about."""
+MOST_NOTES = 200
 
 
 @dataclass
 class Run(State):
+    # What the user has asked for
     config: RunConfig = field(default_factory=lambda: RunConfig(settings=Settings()))
     request: str = ""
     mode: Literal["team", "file", "solo"] = "team"
-    modules: ModuleMap = field(default_factory=ModuleMap)
+    goal: Goal = "build"
+    delivery: Delivery = "as_set"
+    group: Group | None = None
+    """The runs with which it shares a cap and a budget, while the backlog drives it."""
+    from_backlog: bool = False
+    deferred: tuple[Resume | Stop, ...] = ()
+    """The orders that came while a delivery was in flight."""
+
+    # Where it stands
+    life: Life = "live"
     phase: Phase = "create"
-    outcome: Outcome | None = None
-    reason: str = ""
     ending: Ending | None = None
+    """Why it is ending, or has ended."""
+    resting: Ending | None = None
+    """How it had ended before the user spoke to a lead. It ends so again, unless that brings new work."""
     started: float = 0.0
     since: float = 0.0
     seconds: float = 0.0
 
-    errand: Errand | None = None
-    consults: int = 0
-    """Questions to leads that are about no single task, and not answered yet."""
-    question: str = ""
-    plan: str = ""
-    tech: str = ""
-    revisions: int = 0
-    proposal: Delegation | None = None
-    plan_action: Action | None = None
+    # The team and its work
+    plan: Plan = field(default_factory=Plan)
+    modules: ModuleMap = field(default_factory=ModuleMap)
     tasks: dict[str, Task] = field(default_factory=dict[str, Task])
     areas: tuple[str, ...] = (TEAM,)
     """Those that have had a task or a question."""
     streaks: dict[str, int] = field(default_factory=dict[str, int])
     """Failed tasks in a row, by area."""
-    validated: bool = False
-
-    caps: dict[str, int] = field(default_factory=dict[str, int])
-    """The widths that the user has approved, by area."""
     wants: dict[str, int] = field(default_factory=dict[str, int])
-    widenings: dict[str, Action] = field(default_factory=dict[str, Action])
-    """The one `parallelize` of each area."""
-    raises: dict[str, Action] = field(default_factory=dict[str, Action])
-    """The last `raise_budget` of each budget."""
-    raised: dict[str, float] = field(default_factory=dict[str, float])
+    """How many agents at once each area's lead has asked for."""
+    chats: int = 0
+    """How many of the user's messages to leads are not answered yet."""
+    actions: dict[str, Action] = field(default_factory=dict[str, Action])
+    """Those that it has proposed, and the permissions that were denied."""
     spend: dict[str, Spend] = field(default_factory=dict[str, Spend])
     """Under "", "area:KEY", "agent:NAME" and "task:ID"."""
 
-    target: str = ""
-    base: str = ""
-    tip: str = ""
-    tree: str = ""
-    baseline: CheckResult | None = None
-    baseline_job: str = ""
-    final_job: str = ""
-    final_tip: str = ""
-    checked: str = ""
-    """The tip on which the final check has passed."""
-    unchecked: bool = False
+    # The whole, and its way to the user
+    branch: Branch = field(default_factory=Branch)
+    baseline: CommitCheck = field(default_factory=CommitCheck)
+    final: CommitCheck = field(default_factory=CommitCheck)
+    validation: Literal["due", "asked", "repairing", "done"] = "due"
     repairs: int = 0
     """How often a failed final check has gone to the lead."""
-    forced: bool = False
-    """The user has asked for the landing."""
-    partial: bool = False
-    """That landing leaves unfinished tasks behind, and takes no turn."""
-    landing: bool = False
-    deferred: tuple[Resume, ...] = ()
-    """What the user has asked while the landing was in flight."""
-    landed: tuple[str, str] | None = None
-    url: str = ""
+    landings: tuple[Landing, ...] = ()
+    pull_request: PullRequest | None = None
+
+    # What was said of it
     summary: str = ""
     report: Report = field(default_factory=Report)
+    notes: tuple[Note, ...] = ()
+    flaky: tuple[str, ...] = ()
     rating: int | None = None
     note: str = ""
 
@@ -117,93 +91,114 @@ class Run(State):
         return self.config.settings.limits
 
     @property
-    def live(self) -> bool:
-        return not (self.outcome or self.ending)
+    def lead(self) -> str:
+        return self.settings.area(TEAM).lead
 
     @property
-    def check(self) -> str | None:
-        """A check that was detected on the base stays, so that no agent's change can swap it for another."""
-        detected = self.baseline and self.baseline.command
-        return detected if self.settings.check is None and detected else self.settings.check
+    def live(self) -> bool:
+        return self.life == "live"
 
-    def emit(self, event: events.Event) -> None:
-        super().emit(event.but(run=self.id))
+    @property
+    def cause(self) -> Cause | None:
+        """None until it has ended."""
+        return self.ending.cause if self.ending and self.life == "ended" else None
 
-    def tell(self, task: Task, event: events.Event) -> None:
-        self.emit(event.but(task=task.id, agent=task.agent or task.role))
+    @property
+    def outcome(self) -> Outcome | None:
+        return outcome_of(cause) if (cause := self.cause) else None
 
-    def say(self, text: str, agent: str = "", to: str = "") -> None:
-        self.emit(events.TeamChat(kind="status", text=text, agent=agent, to=to))
+    @property
+    def permits(self) -> Permits:
+        return GOALS[self.goal]
+
+    @property
+    def destination(self) -> str:
+        """The branch that its commits are made for."""
+        return self.branch.name if self.delivery == "pull_request" else self.branch.target
+
+    @property
+    def unbegun(self) -> bool:
+        """Nothing rests on its base, so it can start from the user's branch as that is now."""
+        return not self.branch.has_work and not any(task.under_way for task in self.tasks.values())
+
+    # Its three machines
+
+    def happen(self, event: LifeEvent) -> None:
+        self.life = after(LIFE, self.life, event)
+
+    def move_plan(self, plan: Plan, event: PlanEvent) -> None:
+        self.plan = plan.but(state=after(PLAN, self.plan.state, event))
+
+    def move(self, task: Task, event: TaskEvent) -> Task:
+        """Keeps `task`, in the state that the event leads to."""
+        before = self.tasks[task.id].state
+        task = self.put(task.but(state=after(TASK, before, event)))
+        if task.state != before:
+            self.tell(task, events.TaskMoved(state=task.state))
+        return task
+
+    def put(self, task: Task) -> Task:
+        self.tasks[task.id] = task
+        return task
 
     def enter(self, phase: Phase) -> None:
         if phase != self.phase:
             self.phase = phase
             self.emit(events.TeamPhase(phase=phase))
 
-    def edit(self, task: Task, **changes: Any) -> Task:
-        self.tasks[task.id] = self.tasks[task.id].but(**changes)
-        return self.tasks[task.id]
+    def end(self, cause: Cause, drain: bool = False) -> None:
+        """With `drain`, the turns that are running finish first."""
+        self.happen("end")
+        self.ending = Ending(cause=cause, phase=self.phase, token=self.next_id())
+        self.send(SUPERVISOR, Halt(run=self.id, token=self.ending.token, drain=drain))
 
-    def move(self, task: Task, state: TaskState, **changes: Any) -> Task:
-        before = self.tasks[task.id].state
-        if state != before and state not in MOVES[before]:
-            raise ValueError(f"a task cannot go from {before} to {state}")
-        task = self.edit(task, state=state, **changes)
-        if state != before:
-            self.tell(task, events.TaskMoved(state=state))
-        return task
+    def stand_still(self, cause: Cause, drain: bool = False) -> None:
+        """Ends a live run. One that is ending keeps its cause, and meets this one again when it goes on."""
+        if self.live:
+            self.end(cause, drain)
+
+    # Telling
+
+    def emit(self, event: events.Event) -> None:
+        super().emit(event.but(run=self.id))
+
+    def tell(self, task: Task, event: events.Event) -> None:
+        self.emit(event.but(task=task.id, agent=task.author))
+
+    def say(self, text: str, agent: str = "", to: str = "") -> None:
+        self.emit(events.TeamChat(kind="status", text=text, agent=agent, to=to))
+
+    def take_notes(self, agent: str, task: str, texts: tuple[str, ...]) -> None:
+        for note in (Note(agent=agent, task=task, text=text) for text in texts):
+            if note not in self.notes:
+                self.notes = (*self.notes, note)[-MOST_NOTES:]
+                self.emit(events.NoteLeft(agent=agent, task=task, text=note.text))
 
     def spent(self, scope: str = "") -> Spend:
         return self.spend.get(scope) or Spend()
 
-    def cap(self, area: str) -> int:
-        return max(self.config.flags.parallel or self.settings.area(area).max_parallel, self.caps.get(area, 0))
+    # Its actions
 
-    def width(self) -> int:
-        """Caps don't add up."""
-        return max(self.cap(area) for area in self.areas)
-
-    def budgets(self) -> tuple[Budget, ...]:
-        given: list[tuple[str, Literal["budget_usd", "budget_tokens"], float | None]] = [
-            ("", "budget_usd", self.config.flags.budget or self.limits.budget_usd),
-            ("", "budget_tokens", self.limits.budget_tokens),
-        ]
-        for key, area in self.settings.areas.items():
-            given.append((key, "budget_usd", area.budget_usd))
-            given.append((key, "budget_tokens", area.budget_tokens))
-        return tuple(
-            Budget(area=area, setting=setting, amount=max(amount, self.raised.get(f"{area}:{setting}", 0)))
-            for area, setting, amount in given
-            if amount
-        )
-
-    def open(self, resumed: bool = False) -> None:
-        """Gives the supervisor the terms as they now stand."""
-        areas = {scope[5:]: spend for scope, spend in self.spend.items() if scope.startswith("area:")}
-        opened = Open(
-            run=self.id,
-            config=self.config.but(settings=self.settings.model_copy(update={"check": self.check})),
-            budgets=self.budgets(),
-            width=self.width(),
-            spent={"": self.spent(), **areas},
-            starts="checks" if self.partial else "everything",
-            resumed=resumed,
-        )
-        self.send(SUPERVISOR, opened)
-
-    def propose(self, type: ActionType, summary: str, area: str = TEAM, flag: str = "", **payload: Any) -> Action:
+    def new_action(self, type: ActionType, summary: str, area: str = TEAM) -> Action:
         self.serial += 1
         lead = self.settings.area(area or TEAM).lead
-        action = Action(id=f"{self.id}-{self.serial}", type=type, run=self.id, summary=summary, area=area, lead=lead)
-        action = action.but(**payload)
-        self.send(APPROVALS, Propose(action=action, flag=flag))
-        return action
+        return Action(id=f"{self.id}-{self.serial}", type=type, run=self.id, summary=summary, area=area, lead=lead)
 
-    def expire(self, *actions: str) -> None:
-        if any(actions):
-            self.send(APPROVALS, Expire(run=self.id, only=actions))
+    def propose(self, action: Action) -> str:
+        self.actions[action.id] = action
+        self.send(APPROVALS, Propose(action=action))
+        return action.id
 
-    def end(self, outcome: Outcome, reason: str = "", drain: bool = False) -> None:
-        """With `drain`, the turns that are running finish first."""
-        self.ending = Ending(outcome=outcome, reason=reason, token=self.next_id())
-        self.send(SUPERVISOR, Halt(run=self.id, token=self.ending.token, drain=drain))
+    def withdraw(self, *ids: str) -> None:
+        """These actions no longer matter, whatever has become of them."""
+        gone = [self.actions.pop(id) for id in ids if id in self.actions]
+        if pending := tuple(action.id for action in gone if action.state == "pending"):
+            self.send(APPROVALS, Expire(run=self.id, only=pending))
+
+    def actions_of(self, type: ActionType) -> list[Action]:
+        """Oldest first."""
+        return [action for action in self.actions.values() if action.type == type]
+
+    def decision(self, id: str) -> str | None:
+        """The state of an action, if the run has such a one."""
+        return self.actions[id].state if id in self.actions else None

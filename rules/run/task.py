@@ -1,33 +1,36 @@
-"""A task, and the states that it may move between."""
+"""A task: the assignment that a lead gave, and the attempt at it."""
+
+from typing import Literal
 
 from ...bus.checks import CheckResult
 from ...bus.model import Value
 from ...bus.work import Assignment, Change, Origin, Report, Step, TaskState, Teammate, Verdict
 from ...text import headline
 
-MOVES: dict[TaskState, tuple[TaskState, ...]] = {
-    "pending": ("working", "checking", "delegating", "failed"),
-    "working": ("pending", "checking", "reviewing", "held", "passed", "unchanged", "deciding", "failed"),
-    "checking": ("working", "reviewing", "held", "passed", "deciding", "failed"),
-    "reviewing": ("working", "held", "passed", "deciding", "failed"),
-    "deciding": ("pending", "dispensed", "failed"),
-    "held": ("passed", "pending", "deciding", "failed"),
-    "passed": ("merging", "pending"),
-    "merging": ("merged", "unchanged", "passed", "pending", "deciding", "failed"),
-    "merged": ("passed", "dispensed"),
-    "unchanged": (),
-    "delegating": ("pending", "delegated", "failed"),
-    "delegated": ("completed", "failed"),
-    "completed": (),
-    "dispensed": (),
-    "failed": ("pending", "held", "passed", "delegated"),
-}
+USER = "user"
 
 HOLDS_A_SLOT: frozenset[TaskState] = frozenset(("working", "checking", "reviewing"))
 BUSY: frozenset[TaskState] = HOLDS_A_SLOT | frozenset[TaskState](("deciding", "delegating", "merging"))
 """Something is under way that will move the task on."""
-DONE: frozenset[TaskState] = frozenset(("merged", "unchanged", "completed", "dispensed"))
+DONE: frozenset[TaskState] = frozenset(("merged", "unchanged", "completed", "dispensed", "undone"))
 OVER: frozenset[TaskState] = DONE | frozenset[TaskState](("failed",))
+
+Why = Literal[
+    "",
+    "blocked",
+    "check",
+    "conflict",
+    "error",
+    "hook",
+    "lead",
+    "left-out",
+    "protected",
+    "reply",
+    "review",
+    "secret",
+    "user",
+]
+"""Why work has come back. It is empty before the first turn."""
 
 
 class Counts(Value):
@@ -39,81 +42,127 @@ class Counts(Value):
     decisions: int = 0
 
 
-class Task(Value):
-    id: str
-    role: str
-    text: str
-    why: str = ""
-    needs: tuple[str, ...] = ()
-    files: tuple[str, ...] = ()
-    exports: tuple[str, ...] = ()
-    area: str
-    parent: str = ""
-    depth: int = 1
-    number: int = 0
-    """Its place among the run's delegations."""
-    rank: int = 0
-    """The length of the longest chain that waits for it."""
+class Instruction(Value):
+    """What the author's next turn is for, or its current one."""
 
-    state: TaskState = "pending"
-    agent: str = ""
-    queued: bool = False
-    """It has been announced as waiting, or its named agent has been asked for."""
-    claimed: bool = False
-    job: str = ""
     step: Step = "work"
-    cause: str = ""
+    why: Why = ""
     feedback: str = ""
-    notes: str = ""
-    """Words from the user that its agent has not heard yet."""
-    counts: Counts = Counts()
 
+
+class Attempt(Value):
+    """The work so far, and how it has been judged."""
+
+    agent: str = ""
+    job: str = ""
+    """The turn or the check that is under way."""
     base: str = ""
     commit: str = ""
-    """Its work so far, on top of `base`. Once merged, these are its place on the run branch."""
+    """The work, on top of `base`. Once merged, these are its place on the run branch."""
     behind: bool = False
     """Its next turn needs work that is not in `base`."""
     change: Change | None = None
     conflicts: tuple[str, ...] = ()
     report: Report = Report()
-    subject: str = ""
+    """From the author's latest reply."""
+    description: Report | None = None
+    """From the reply that describes the whole change, which an answer to a review does not."""
     check: CheckResult | None = None
     verdicts: dict[str, Verdict] = {}
-    """Each gate's verdict on `change`."""
-    review: str = ""
-    """The last failed review."""
-    action: str = ""
-    denied: str = ""
+    failed_review: str = ""
+    denied_tree: str = ""
     """The tree whose protected change the user has denied."""
+    asked_about: tuple[str, ...] = ()
+    """The paths that its author has been told were left out."""
+
+    @property
+    def has_work(self) -> bool:
+        return self.commit != self.base
+
+    @property
+    def protected(self) -> tuple[str, ...]:
+        """The changed files that only the user may let in."""
+        files = (*(self.change.protected if self.change else ()), *(self.check.altered if self.check else ()))
+        return tuple(dict.fromkeys(files))
+
+
+class Task(Value):
+    assignment: Assignment
+    """Its `agent` is a role, a lead or a named agent."""
+    area: str
+    parent: str = ""
+    """The handoff that it is part of."""
+    depth: int = 1
+    number: int = 0
+    """Its place among the run's delegations."""
+    rank: int = 0
+    """The length of the longest chain that waits for it."""
+    by_hand: bool = False
+    """It is a commit that a person put on the run branch."""
+
+    state: TaskState = "pending"
+    attempt: Attempt = Attempt()
+    instruction: Instruction = Instruction()
+    unheard: str = ""
+    """Words from the user that its author has not heard yet."""
+    counts: Counts = Counts()
+    queued: bool = False
+    """It has been announced as waiting, or its named agent has been asked for."""
+    claimed: bool = False
+    action: str = ""
+    """The latest `accept` or `protected_change` about it."""
     merged_at: int = 0
+    """Orders the tasks on the run branch."""
     landed: bool = False
     reason: str = ""
+    """Why it has failed, is blocked, was dispensed with or changed nothing."""
     origin: Origin | None = None
 
     @property
+    def id(self) -> str:
+        return self.assignment.id
+
+    @property
+    def role(self) -> str:
+        return self.assignment.agent
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return self.assignment.needs
+
+    @property
     def title(self) -> str:
-        return headline(self.text)
+        return headline(self.assignment.title or self.assignment.task)
+
+    @property
+    def author(self) -> str:
+        return self.attempt.agent or (USER if self.by_hand else self.role)
+
+    @property
+    def summary(self) -> str:
+        return self.reason or (self.attempt.description or self.attempt.report).summary
 
     @property
     def under_way(self) -> bool:
-        return bool(self.base) and self.state not in OVER
+        return self.state not in OVER and bool(self.attempt.base)
 
     @property
     def unlanded(self) -> bool:
         """On the run branch, and not yet on the user's."""
         return self.state == "merged" and not self.landed
 
-    def assignment(self) -> Assignment:
-        agent, shared = self.agent or self.role, self.model_dump(include={"id", "why", "needs", "files", "exports"})
-        return Assignment(agent=agent, task=self.text, **shared)
+    def as_assigned(self) -> Assignment:
+        return self.assignment.but(agent=self.author)
 
     def teammate(self) -> Teammate:
+        exports = (*self.attempt.report.exports, *self.assignment.exports)
+        delivers = self.state not in ("unchanged", "blocked", "deciding", "failed", "dispensed", "undone")
         return Teammate(
-            agent=self.agent or self.role,
+            agent=self.author,
             task=self.id,
             title=self.title,
             state=self.state,
-            summary=self.reason or self.report.summary,
-            files=self.change.files[:20] if self.change else self.files,
-            exports=tuple(dict.fromkeys((*self.report.exports, *self.exports))),
+            summary=self.summary,
+            files=self.attempt.change.files[:20] if self.attempt.change else self.assignment.files,
+            exports=tuple(dict.fromkeys(exports)) if delivers else (),
         )

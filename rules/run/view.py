@@ -1,26 +1,36 @@
-"""A run as clients see it."""
+"""A run as every front end sees it."""
 
+from ...bus.causes import Cause
 from ...bus.views import AreaView, RunLine, RunView, TaskView
 from ..routing.roster import TEAM
 from .admission import blockers
-from .state import Run, run_branch
-from .task import Task
+from .budgets import budgets
+from .causes import FINISHED, describe, outcome_of
+from .offers import offers
+from .standing import first_blocked, is_unchecked
+from .state import Run
+from .task import BUSY, Task
+from .widening import cap
 
-LINE_FIELDS = ("request", "phase", "outcome", "started", "since", "seconds", "rating", "note", "spend")
+LINE_FIELDS = ("request", "phase", "life", "ending", "started", "since", "seconds", "rating", "note", "spend")
 """All that `line` reads."""
 
-INTERRUPTED = "Callboard's processes have ended. All work is kept, and `callboard resume` goes on."
+
+def _cause(run: Run, hub_alive: bool) -> Cause | None:
+    return run.cause or (None if hub_alive else Cause(kind="interrupted"))
 
 
 def line(run: Run, hub_alive: bool, now: float) -> RunLine:
-    live = run.outcome is None and hub_alive
+    cause = _cause(run, hub_alive)
     return RunLine(
         run=run.id,
         request=run.request,
         phase=run.phase,
-        outcome=None if live else run.outcome or "stopped",
+        outcome=cause and outcome_of(cause),
+        cause=cause,
+        finished=cause is not None and cause.kind in FINISHED,
         started=run.started,
-        seconds=run.seconds + (now - run.since if live else 0),
+        seconds=run.seconds + (0 if cause else now - run.since),
         cost_usd=run.spent().total_usd,
         spend=run.spent(),
         rating=run.rating,
@@ -29,51 +39,82 @@ def line(run: Run, hub_alive: bool, now: float) -> RunLine:
 
 
 def view(run: Run, hub_alive: bool, now: float) -> RunView:
-    blocked, budgets = blockers(run), {each.area: each.amount for each in run.budgets() if each.setting == "budget_usd"}
-    proposal = run.proposal.tasks if run.proposal and run.plan_action else ()
-    per_task, count = run.config.usd_per_task, len(proposal or run.tasks)
-    areas = dict.fromkeys((*run.areas, *(scope[5:] for scope in run.spend if scope.startswith("area:"))))
+    cause = _cause(run, hub_alive)
+    blocked = blockers(run)
+    dollars = {each.area: each.amount for each in budgets(run) if each.setting == "budget_usd"}
+    plan = run.plan
+    proposal = plan.proposal.tasks if plan.proposal and plan.state in ("proposed", "approved", "denied") else ()
+    per_task = run.config.usd_per_task
+    count = len(proposal or run.tasks)
+    asks = first_blocked(run)
+    areas = dict.fromkeys((*run.areas, *_scopes(run, "area:")))
+    last = run.landings[-1] if run.landings else None
     return RunView(
         **dict(line(run, hub_alive, now)),
-        branch=run_branch(run.id),
-        target=run.target,
-        base=run.base,
-        tip=run.tip,
-        landed=run.landed,
-        reason=run.reason if run.outcome or hub_alive else INTERRUPTED,
-        question=run.question,
-        plan=run.plan,
+        reason=describe(cause) if cause else "",
+        offers=offers(run, cause),
+        mode=run.mode,
+        delivery=run.delivery,
+        branch=run.branch.name,
+        target=run.branch.target,
+        base=run.branch.base,
+        tip=run.branch.tip,
+        landings=run.landings,
+        landed=last and (last.base, last.tip),
+        question=plan.question or (asks.reason if asks else ""),
+        plan=plan.text if proposal else plan.approved_text,
+        remarks=plan.remarks,
         proposal=proposal,
         estimate_usd=per_task * count if per_task is not None and count else None,
         summary=run.summary,
         report=run.report,
-        url=run.url,
-        baseline=run.baseline,
-        unchecked=run.unchecked,
-        cap=run.cap(TEAM),
-        budget_usd=budgets[""],
-        tasks=tuple(_task(run, task, blocked.get(task.id, ())) for task in run.tasks.values()),
-        areas=tuple(
-            AreaView(
-                key=key,
-                lead=run.settings.area(key).lead,
-                cap=run.cap(key),
-                budget_usd=budgets.get(key),
-                spend=run.spent(f"area:{key}"),
-            )
-            for key in areas
-        ),
-        agents={scope[6:]: spend for scope, spend in run.spend.items() if scope.startswith("agent:")},
+        notes=run.notes,
+        denied=tuple(run.actions_of("permission")),
+        url=run.pull_request.url if run.pull_request else "",
+        baseline=run.baseline.result,
+        final=run.final.result,
+        flaky=run.flaky,
+        unchecked=is_unchecked(run),
+        cap=cap(run, TEAM),
+        budget_usd=dollars[""],
+        tasks=tuple(_task(run, task, blocked.get(task.id, ()), at_rest=bool(cause)) for task in run.tasks.values()),
+        areas=tuple(_area(run, key, dollars.get(key)) for key in areas),
+        agents={name: run.spent(f"agent:{name}") for name in _scopes(run, "agent:")},
     )
 
 
-def _task(run: Run, task: Task, blocked_by: tuple[str, ...]) -> TaskView:
-    same = {name: getattr(task, name) for name in TaskView.model_fields.keys() & Task.model_fields.keys()}
-    own = {
-        "agent": task.agent or task.role,
-        "title": task.title,
-        "blocked_by": blocked_by,
-        "files": task.change.files if task.change else (),
-        "spend": run.spent(f"task:{task.id}"),
-    }
-    return TaskView.model_validate(same | own)
+def _scopes(run: Run, prefix: str) -> list[str]:
+    return [scope.removeprefix(prefix) for scope in run.spend if scope.startswith(prefix)]
+
+
+def _area(run: Run, key: str, budget_usd: float | None) -> AreaView:
+    lead = run.settings.area(key).lead
+    return AreaView(key=key, lead=lead, cap=cap(run, key), budget_usd=budget_usd, spend=run.spent(f"area:{key}"))
+
+
+def _task(run: Run, task: Task, blocked_by: tuple[str, ...], at_rest: bool) -> TaskView:
+    attempt = task.attempt
+    idle = task.state in BUSY and (at_rest or (not run.permits.turns and task.state != "merging"))
+    return TaskView(
+        id=task.id,
+        agent=task.author,
+        state="stopped" if idle else task.state,
+        why=task.assignment.why,
+        role=task.role,
+        title=task.title,
+        text=task.assignment.task,
+        area=task.area,
+        parent=task.parent,
+        needs=task.needs,
+        blocked_by=blocked_by,
+        files=attempt.change.files if attempt.change else (),
+        left_out=attempt.change.left_out if attempt.change else (),
+        commit=attempt.commit,
+        landed=task.landed and task.state == "merged",
+        report=attempt.report,
+        check=attempt.check,
+        verdicts=attempt.verdicts,
+        reason=task.reason,
+        origin=task.origin,
+        spend=run.spent(f"task:{task.id}"),
+    )

@@ -30,8 +30,6 @@ def _stall(supervisor: Supervisor, run: str) -> tuple[int, Stuck | BudgetSpent] 
     account = supervisor.accounts[run]
     jobs = [job for job in supervisor.jobs.values() if job.run == run]
     causes = [_held_back(supervisor, job) for job in jobs if account.wants(job)]
-    if jobs and not causes and account.starts == "checks":
-        return STALL_TICKS, Stuck(cause=Cause(kind="merge_needs_turn", agent=jobs[0].agent, task=jobs[0].task))
     return causes[0] if causes and all(causes) else None
 
 

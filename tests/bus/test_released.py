@@ -59,7 +59,7 @@ def test_every_state_message_and_event_opens_with_no_field_unknown(sample, tmp_p
 def test_each_sentence_of_a_stuck_run_becomes_its_cause(old):
     with closing(Journal(old)) as journal:
         causes = {each.cause.kind: each.cause for _, _, each in journal.undelivered() if each.tag == "Stuck"}
-    assert len(causes) == 7
+    assert len(causes) == 6
     assert (causes["crashing"].agent, causes["crashing"].detail) == ("queue", "KeyError")
     assert causes["git_blocked"].detail == "git cannot sign the commit."
 

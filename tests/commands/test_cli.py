@@ -56,7 +56,6 @@ def test_the_shell_completes_commands_and_flags(call):
         (["run", " "], "request is empty"),
         (["run", "-"], "request is empty"),
         (["run", "--plan", "p.json", "--solo"], "--solo"),
-        (["run", "Add it", "--pr", "--no-merge"], "one of them"),
         (["history", "--rate", "9"], "1 to 5"),
     ],
 )

@@ -40,7 +40,7 @@ def test_undo_is_offered_only_for_the_run_that_it_would_take_back(project):
     project.call("undo").exits(0)
     for name in ("status", "resume", "history"):
         told = project.call(name, second).exits(0).out
-        assert "undone since" in told and "callboard undo" not in told
+        assert "undone" in told and "callboard undo" not in told
     older = project.call("status", first).out
     assert "callboard undo" in older and "undone" not in older
 

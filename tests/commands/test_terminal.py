@@ -106,13 +106,15 @@ def test_work_that_failed_review_is_asked_about_and_lands_on_a_yes(project):
     assert project.steps() == [*turns, "validate"]
 
 
-@pytest.mark.parametrize(("keys", "left"), [(("n", "y"), 0), (("y", "l"), 1)])
-def test_a_failed_run_spends_no_more_unless_all_of_its_work_is_accepted(project, keys, left):
+@pytest.mark.parametrize(("keys", "code", "landed", "left"), [("ny", 0, 1, 0), ("yl", 1, 0, 1)])
+def test_a_failed_run_lands_what_is_accepted_and_spends_no_more(project, keys, code, landed, left):
     project.script({"review": FAIL, "fix": {"sh": "echo more >> $CALLBOARD_TASK.txt"}})
     terminal = from_plan(project, task("a"), task("b")).shows("Land work that did not pass")
-    turns, (_, second) = project.steps(), project.pending("accept")
-    terminal.type(f"{keys[0]}\r").shows(f"diff {second.id}`").type(f"{keys[1]}\r").exits(1)
-    assert project.steps() == turns and len(project.pending("accept")) == left and "a.txt" not in project.landed()
+    turns = project.steps()
+    first, second = project.pending("accept")
+    terminal.type(f"{keys[0]}\r").shows(f"diff {second.id}`").type(f"{keys[1]}\r").exits(code)
+    assert project.steps() == turns and len(project.pending("accept")) == left
+    assert f"{first.task}.txt" not in project.landed() and (f"{second.task}.txt" in project.landed()) == landed
 
 
 def test_a_slow_set_up_is_shown_as_such(project):

@@ -17,7 +17,7 @@ def play(seed):
     world.begin()
     for _ in range(8):
         outcome, run = world.play(), world.run
-        if outcome == "landed" and not run.partial:
+        if run.cause.kind == "landed":
             on_branch = {task for task, _ in world.commits[world.head]}
             assert all(task.state in DONE for task in run.tasks.values())
             assert all((task.id in on_branch) == (task.state == "merged") for task in run.tasks.values())
@@ -30,7 +30,11 @@ def play(seed):
         elif merged and (outcome == "ready" or world.rng.random() < 0.2):
             world.resume("merge")
         else:
-            world.resume("say" if run.question or outcome in ("landed", "answered") else "resume")
+            world.resume(
+                "say"
+                if run.cause.kind in ("question", "task_blocked") or outcome in ("landed", "answered")
+                else world.rng.choice(["resume", "resume", "go_on"])
+            )
     world.play()
     return world
 

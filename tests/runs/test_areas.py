@@ -92,7 +92,9 @@ def test_a_run_held_by_an_areas_budget_says_so_and_a_raise_in_the_settings_ends_
     project.script({**script, "work": {"wait": "go"}})
     client = project.client()
     reason = client.run(plan=[task("tests", "qa-lead")]).wait().reason
-    assert "area qa has spent $2.00 of its $1.00" in reason and client.approvals()[0].id in reason
+    assert "area qa has spent $2.00 of its $1.00" in reason and client.approvals()[0].id in [
+        each.action for each in client.status().offers
+    ]
     project.configure("[areas.qa]\nbudget_usd = 9")
     client.resume()
     until(lambda: project.turns("work"))

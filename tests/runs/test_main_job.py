@@ -150,7 +150,7 @@ def test_stopping_one_agent_lets_the_others_finish(project):
     until(lambda: project.turns("work", "a"))
     client.stop(agent="devops")
     assert following.wait().outcome == "stopped"
-    assert [each.state for each in client.status().tasks] == ["working", "merged"]
+    assert [each.state for each in client.status().tasks] == ["stopped", "merged"]
     assert client.resume().wait().outcome == "landed"
 
 
@@ -175,7 +175,7 @@ def test_a_question_about_the_plan_leaves_it_standing_and_unapproved(project):
     project.script({"plan": [plans(task("a")), {"say": "Because it is simple."}]})
     client = project.client()
     client.run("Write it").wait()
-    assert client.say("Why so?", yes=True).wait().outcome == "waiting" and "it is simple" in client.status().plan
+    assert client.say("Why so?", yes=True).wait().outcome == "waiting" and "it is simple" in client.status().remarks
     assert client.resume().wait().outcome == "waiting"
     assert client.resume(yes=True).wait().outcome == "landed" and project.steps().count("plan") == 2
 

@@ -23,7 +23,7 @@ def test_a_program_that_waits_for_a_key_is_ended_and_the_run_says_why(project):
     assert not any(alive(turn["pid"]) for turn in project.turns())
 
 
-@pytest.mark.parametrize("victim", ["boot", "local_node"])
+@pytest.mark.parametrize("victim", ["hub.boot", "node.local"])
 def test_when_the_hub_or_the_node_dies_unwatched_its_agent_ends_and_a_stranger_does_not(project, victim):
     project.script({"work": [{"wait": "never"}, {}]})
     project.run_plan([task("a")], "--detach").exits(0)

@@ -73,7 +73,7 @@ class World(Hub):
     def __init__(self, seed):
         super().__init__(rng := random.Random(seed))
         self.trouble = rng.choice([0, 0.05, 0.15, 0.4])
-        self.config = self._terms()
+        self.config = self._config()
         self.commits, self.head = {"c0": ()}, "c0"
         self.leases, self.cancelled, self.seen, self.boot = {}, set(), set(), 0
         self.reviewed, self.checked, self.snapshots, self.protected = defaultdict(set), set(), {}, set()
@@ -81,7 +81,7 @@ class World(Hub):
         self.spent, self.lead_turns, self.tries = Counter(), 0, Counter()
         self.ids, self.user_moves, self.landings = 0, 0, 0
 
-    def _terms(self):
+    def _config(self):
         rng = self.rng
         limits = {
             "max_depth": rng.choice([1, 2, 5, 5]),
@@ -127,7 +127,14 @@ class World(Hub):
             tasks = self.assignments([*ROLES, "architect", "qa-lead", *self.config.hires], 1 if mode == "solo" else 6)
             delegation = messages.Delegation.model_validate({"tasks": tasks})
         sure = mode != "solo" or self.rng.random() < 0.7
-        about = {"ticket": "t", "request": "Build it", "branch": "main", "base": self.head, "modules": ModuleMap()}
+        about = {
+            "ticket": "t",
+            "request": "Build it",
+            "branch": "main",
+            "base": self.head,
+            "run_branch": "r",
+            "modules": ModuleMap(),
+        }
         self.grant()
         self.send(
             f"run/{RUN}", messages.Begin(config=self.config, mode=mode, delegation=delegation, sure=sure, **about)
@@ -211,7 +218,7 @@ class World(Hub):
         self.user_moves += 1
         self.lead_turns -= self.config.settings.limits.hard_ceiling_rounds  # the user has asked for more
         if intent == "say":
-            names = [task.agent or task.role for task in self.run.tasks.values()]
+            names = [task.author for task in self.run.tasks.values()]
             target = self.rng.choice(["", "", *names[:2], *(["dev-lead"] if names else [])])
         self.grant()
         config = self.config.but(flags=Flags())
@@ -240,7 +247,14 @@ class World(Hub):
         elif isinstance(job, jobs.Check):
             passed = not (self.base_fails if job.commit == "c0" else self.chance())
             self.checked |= {job.commit} if passed else set()
-            result = jobs.Result(check=CheckResult(passed=passed, command="check", seconds=self.rng.choice([0.1, 5])))
+            result = jobs.Result(
+                check=CheckResult(
+                    passed=passed,
+                    as_before=not passed and self.base_fails,
+                    command="check",
+                    seconds=self.rng.choice([0.1, 5]),
+                )
+            )
         elif job.writes and job.commit == job.base and self.chance(0.2):
             result = jobs.Result(fault="setup", unbegun=True)
         elif self.chance(0.5):
@@ -267,6 +281,8 @@ class World(Hub):
         rng, names = self.rng, [role.name for role in turn.brief.roster]
         names = names if turn.writes else names or ["nobody"]
         if turn.writes:
+            if self.chance(0.3):
+                return "BLOCKED: Which one?"
             return f"@{rng.choice(names)}: go on" if names and rng.random() < 0.5 else "Done."
         if turn.step == "review":
             if self.chance(1.5):
@@ -274,7 +290,15 @@ class World(Hub):
             self.reviewed[self.commits[turn.commit][-1]].add(turn.role)
             return "VERDICT: PASS"
         if self.chance(0.5):
-            return rng.choice(["Which one?", '[{"agent": "nobody-at-all", "task": "x"}]', "[PLAN]x[/PLAN]"])
+            return rng.choice(
+                [
+                    "Which one?",
+                    "BLOCKED: Which one?",
+                    "[ANSWER]No.[/ANSWER]",
+                    '[{"agent": "nobody-at-all", "task": "x"}]',
+                    "[PLAN]x[/PLAN]",
+                ]
+            )
         if turn.step == "map":
             return json.dumps({"modules": [{"name": name, "responsibility": name} for name in ("api", "web")]})
         if turn.step in ("validate", "chat", "decide") and rng.random() < (0.8 if turn.step == "validate" else 0.3):
@@ -337,7 +361,7 @@ class World(Hub):
         for area, count in Counter(task.area for task in at_work).items():
             assert count <= caps[area], f"{count} tasks at once under {area}"
         assert len(at_work) <= max(caps[area] for area in self.run.areas)
-        assert len({task.agent for task in at_work if task.role not in self.config.hires}) == sum(
+        assert len({task.author for task in at_work if task.role not in self.config.hires}) == sum(
             task.role not in self.config.hires for task in at_work
         ), "two tasks share an agent"
 
@@ -366,7 +390,8 @@ class World(Hub):
             assert self.run.mode != "team" or self.approved("plan"), "work starts without an approved plan"
 
     def check_landing(self, order):
-        assert order.tip in self.checked, "the check has not passed on this tree"
+        accepted = {action.commit for action in self.approved("accept") if not action.task}
+        assert order.tip in self.checked | accepted, "the check has not passed on this tree"
         pieces, before = self.commits[order.tip], self.commits[order.base]
         assert pieces[: len(before)] == before, "the user's commits are lost"
         tasks = [task for task, _ in pieces if task != "user"]
@@ -377,7 +402,7 @@ class World(Hub):
         }
         for piece in pieces[len(before) :]:
             waived = {
-                kind: any(self.commits[a.commit][-1] == piece for a in self.approved(kind))
+                kind: any(self.commits[a.commit][-1] == piece for a in self.approved(kind) if a.task)
                 for kind in ("accept", "protected_change")
             }
             assert judges <= self.reviewed[piece] or waived["accept"], f"{piece} lands unjudged"

@@ -7,10 +7,13 @@ from itertools import count
 
 import pytest
 
+from callboard.workspace.git import Git
 from callboard.workspace.history import History
 from callboard.workspace.pool import Pool
+from callboard.workspace.run_branch import RunBranch
 from callboard.workspace.stacking import Entry, Stacker
 from callboard.workspace.tooling import Tooling
+from callboard.workspace.undoing import Undoing
 from support.checking import run_check
 
 
@@ -23,7 +26,9 @@ class Repo:
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder / "home"), "GIT_CONFIG_NOSYSTEM": "1"}
         self.git("init", "-q", "-b", "main", *init)
         self.pool = self.new_pool()
-        self.history = History(self.root, self.env, self.state / "scratch", self.state / "processes")
+        self.history = History(self.root, self.env, self.state / "scratch")
+        self.undoing = Undoing(self.root, self.env, lambda run: None)
+        self.run_branch = RunBranch(Git(self.root, self.env, "quiet"), "r1", "callboard/r1")
         self.stacker = Stacker(self.root, self.env, self.state / "scratch", self.state / "processes")
         self._jobs = count()
 

@@ -47,7 +47,7 @@ def task(repo, base):
     tip = once(
         "tip", lambda: repo.stacker.stack(base, [stacking.Entry(base, commit, "Task")], tooling).commits[0].commit
     )
-    repo.history.move("callboard/r1", tip)
+    repo.run_branch.move(tip)
     assert repo.history.land("main", base, tip).landed
     repo.history.drop_refs("work/r1")
     workers.release("r1/")

@@ -79,17 +79,17 @@ def test_the_first_commit_of_a_repository_is_a_root_and_can_be_undone(make_repo,
     assert repo.history.land("main", base, tip).landed and repo.history.land("main", base, tip).landed
     assert repo.git("log", "--format=%s") == "Task 1\nTask 0" and repo.text("b") == "b"
     assert [change.path for change in repo.history.files(base, tip)] == ["a", "b"]
-    repo.history.undo(ids(repo))
+    repo.undoing.undo(ids(repo), repo.history)
     assert repo.tree() == set()
 
 
 def test_the_run_branch_is_not_moved_under_the_user(repo):
     base, tip = repo.ready({"a": "a"})
-    repo.history.move("callboard/r1", tip)
-    repo.history.move("callboard/r1", base)
+    repo.run_branch.move(tip)
+    repo.run_branch.move(base)
     repo.git("switch", "-q", "callboard/r1")
     with pytest.raises(Blocked, match="checked out"):
-        repo.history.move("callboard/r1", tip)
+        repo.run_branch.move(tip)
     repo.history.drop_refs("refs/heads/callboard/")
     assert repo.head("callboard/r1") == base
 
@@ -124,20 +124,20 @@ def test_odd_git_settings_break_nothing(repo):
     base = repo.head()
     tip = repo.land({"é.txt": "a\nb\r\n"}, {"notes.txt": "new\r\n"})
     assert repo.git("show", "main:notes.txt") == "new" and "+++ b/é.txt" in repo.history.diff(base, tip)
-    assert len(repo.history.last_landing()) == 2
+    assert len(repo.undoing.last_landing().commits) == 2
 
 
 def test_a_linked_worktree_can_be_the_checkout(repo):
     linked = repo.folder / "linked"
     repo.git("worktree", "add", "-q", "-b", "release/2.x", str(linked))
-    history = History(linked, repo.env, repo.state / "scratch", repo.state / "processes")
+    history = History(linked, repo.env, repo.state / "scratch")
     assert survey(linked, repo.env).branch == "release/2.x"
     assert history.land("release/2.x", *repo.ready({"a": "a"})).landed
     assert (linked / "a").exists() and not (repo.root / "a").exists()
 
 
 def ids(repo):
-    return tuple(commit.id for commit in repo.history.last_landing())
+    return tuple(commit.id for commit in repo.undoing.last_landing().commits)
 
 
 def test_undo_is_a_stack_that_keeps_later_work_and_is_safe_to_repeat(repo):
@@ -145,10 +145,10 @@ def test_undo_is_a_stack_that_keeps_later_work_and_is_safe_to_repeat(repo):
     repo.land({"c": "c"}, run="r2")
     repo.commit({"mine": "mine"})
     shown = ids(repo)
-    head = repo.history.undo(shown)
-    assert repo.history.undo(shown) == head == repo.head() and repo.tree() >= {"a", "b", "mine"}
-    assert [(c.subject, c.run) for c in repo.history.last_landing()] == [("Task 1", "r1"), ("Task 0", "r1")]
-    repo.history.undo(ids(repo))
+    head = repo.undoing.undo(shown, repo.history)
+    assert repo.undoing.undo(shown, repo.history) == head == repo.head() and repo.tree() >= {"a", "b", "mine"}
+    assert [(c.subject, c.run) for c in repo.undoing.last_landing().commits] == [("Task 1", "r1"), ("Task 0", "r1")]
+    repo.undoing.undo(ids(repo), repo.history)
     assert repo.tree() == {".gitignore", "notes.txt", "mine"} and ids(repo) == ()
 
 
@@ -157,8 +157,8 @@ def test_undo_refuses_a_conflict_and_a_landing_that_was_not_shown(repo):
     shown = ids(repo)
     head = repo.commit({"a": "mine"})
     with pytest.raises(Blocked, match="conflicts with later work in a"):
-        repo.history.undo(shown)
+        repo.undoing.undo(shown, repo.history)
     assert repo.head() == head
     repo.land({"b": "b"}, run="r2")
     with pytest.raises(Blocked, match="no longer"):
-        repo.history.undo(shown)
+        repo.undoing.undo(shown, repo.history)

@@ -117,7 +117,7 @@ from pathlib import Path
 from callboard.workspace.history import History
 root, scratch, base, tip = sys.argv[1:]
 os.environ["LANDER"] = str(os.getpid())
-History(Path(root), os.environ, Path(scratch), Path(scratch)).land("main", base, tip)
+History(Path(root), os.environ, Path(scratch)).land("main", base, tip)
 """
 
 

@@ -2,7 +2,7 @@
 
 import { order, perform, undo } from "../controls.js";
 import { h } from "../dom.js";
-import { cost, count, duration, firstLine, forThePage, short } from "../format.js";
+import { cost, count, duration, firstLine, short } from "../format.js";
 import { issues } from "../lines.js";
 import { badge, button, dots, panel, tag, tone, urgent } from "../parts.js";
 import { asked, currentRun, state } from "../state.js";
@@ -64,7 +64,7 @@ function heading(run) {
       run.unchecked && badge("waiting", "unchecked"),
       h("div.buttons", controls(run)),
     ),
-    run.reason && !asks(run) && h("p.reason.words", { class: tone(run.outcome) }, forThePage(run.reason)),
+    run.reason && !asks(run) && h("p.reason.words", { class: tone(run.outcome) }, run.reason),
     /^https?:\/\//.test(run.url) && h("p", h("a", { href: run.url, target: "_blank", rel: "noreferrer" }, run.url)),
   );
 }

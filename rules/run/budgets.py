@@ -1,0 +1,87 @@
+"""A run's budgets, how they are raised, and the limits that it gives the supervisor to enforce."""
+
+from typing import Literal
+
+from ...bus import events
+from ...bus.causes import Cause
+from ...bus.messages import Budget, BudgetSpent, Open
+from ...bus.work import Action
+from ..state import SUPERVISOR
+from .state import Run
+from .widening import cap, width
+
+Setting = Literal["budget_usd", "budget_tokens"]
+
+
+def budgets(run: Run) -> tuple[Budget, ...]:
+    given: list[tuple[str, Setting, float | None]] = [
+        ("", "budget_usd", run.config.flags.budget or run.limits.budget_usd),
+        ("", "budget_tokens", run.limits.budget_tokens),
+    ]
+    for key, area in run.settings.areas.items():
+        given.append((key, "budget_usd", area.budget_usd))
+        given.append((key, "budget_tokens", area.budget_tokens))
+    return tuple(_raised(run, Budget(area=area, setting=name, amount=amount)) for area, name, amount in given if amount)
+
+
+def _raises(run: Run, area: str, setting: Setting) -> list[Action]:
+    """--budget acts through the flags instead, which a resume may lower."""
+    proposed = run.actions_of("raise_budget")
+    return [each for each in proposed if (each.area, each.setting) == (area, setting) and not each.flag]
+
+
+def _raised(run: Run, budget: Budget) -> Budget:
+    approved = [each.amount for each in _raises(run, budget.area, budget.setting) if each.state == "approved"]
+    return budget.but(amount=max([budget.amount, *approved]))
+
+
+def open_account(run: Run, resumed: bool = False) -> None:
+    """Gives the supervisor the run's limits as they now stand."""
+    areas = {scope.removeprefix("area:"): spend for scope, spend in run.spend.items() if scope.startswith("area:")}
+    opened = Open(
+        run=run.id,
+        config=run.config,
+        budgets=budgets(run),
+        width=width(run),
+        caps={area: cap(run, area) for area in run.settings.all_areas()},
+        group=run.group,
+        spent={"": run.spent(), **areas},
+        starts="everything" if run.permits.turns else "chat" if run.chats else "checks",
+        resumed=resumed,
+    )
+    run.send(SUPERVISOR, opened)
+
+
+def set_by_flag(run: Run, amount: float) -> None:
+    run.withdraw(*(each.id for each in _raises(run, "", "budget_usd")))
+    action = run.new_action("raise_budget", f"Set this run's budget to ${amount:g}", area="")
+    run.propose(action.but(setting="budget_usd", amount=amount, flag="--budget"))
+
+
+def expire_raises(run: Run, before: tuple[Budget, ...]) -> None:
+    """A budget that a flag or the settings have changed is no longer the one that was to be raised."""
+    for budget in set(before) - set(budgets(run)):
+        run.withdraw(*(each.id for each in _raises(run, budget.area, budget.setting) if each.state == "pending"))
+
+
+def spent(run: Run, message: BudgetSpent) -> None:
+    budget = message.budget
+    show = "${:,.2f}".format if budget.setting == "budget_usd" else "{:,.0f} tokens".format
+    if budget.group:
+        detail = f"The backlog has spent {show(message.spent)} of its {show(budget.amount)}."
+        run.emit(events.LimitReached(limit=budget.setting, detail=detail))
+        run.stand_still(Cause(kind="budget_spent", detail=detail), drain=True)
+        return
+    if budget not in budgets(run):
+        return  # it has been raised meanwhile
+    whose = f"The area {budget.area}" if budget.area else "The run"
+    detail = f"{whose} has spent {show(message.spent)} of its {show(budget.amount)} ({budget.setting})."
+    earlier = _raises(run, budget.area, budget.setting)
+    if not earlier or (earlier[-1].state != "pending" and not message.stalled):
+        run.emit(events.LimitReached(limit=budget.setting, detail=detail))
+        amount = round(message.spent + budget.amount, 2)
+        what = f"the budget of {budget.area}" if budget.area else "the budget"
+        action = run.new_action("raise_budget", f"Raise {what} to {show(amount)}", budget.area)
+        run.propose(action.but(setting=budget.setting, amount=amount, evidence=detail))
+    if message.stalled or not budget.area:
+        run.stand_still(Cause(kind="budget_spent", detail=detail), drain=True)

@@ -1,0 +1,149 @@
+"""The check on the run's base and on the tree that is to land, and what follows from any check's result."""
+
+from typing import Literal
+
+from ...bus.causes import Cause
+from ...bus.checks import CheckResult, Scope
+from ...bus.jobs import Done
+from ...bus.messages import Withdraw
+from ...text import clip
+from ..queue import check_event, check_job, check_of
+from ..state import SUPERVISOR
+from .briefs import consult, lead_brief
+from .judging import after_check
+from .parts import CommitCheck
+from .state import Run
+
+MOST_FLAKY = 200
+MOST_OUTPUT = 8000
+
+
+def _start(run: Run, scope: Literal["base", "final"], commit: str) -> CommitCheck:
+    if run.settings.checks_nothing:
+        return CommitCheck(commit=commit, result=CheckResult(passed=True))
+    branch = run.branch
+    tree = branch.tree if commit == branch.tip else ""
+    job = check_job(run.next_id(), run.id, run.address, commit, tree, scope, branch.base, branch.base)
+    run.send(SUPERVISOR, job)
+    return CommitCheck(commit=commit, job=job.id)
+
+
+def check_the_base(run: Run) -> None:
+    if not run.baseline.result and not run.baseline.job:
+        run.baseline = _start(run, "base", run.branch.base)
+
+
+def check_the_tip(run: Run) -> None:
+    if run.final.commit != run.branch.tip:
+        forget_final(run)
+        run.final = _start(run, "final", run.branch.tip)
+
+
+def forget_final(run: Run) -> None:
+    if run.final.job:
+        run.send(SUPERVISOR, Withdraw(job=run.final.job))
+    run.withdraw(run.final.action)
+    run.final = CommitCheck()
+
+
+def forget_baseline(run: Run) -> None:
+    if run.baseline.job:
+        run.send(SUPERVISOR, Withdraw(job=run.baseline.job))
+    run.baseline = CommitCheck()
+
+
+def red_before(run: Run) -> bool:
+    return run.baseline.result is not None and not run.baseline.result.passed
+
+
+def tip_may_land(run: Run) -> bool:
+    """The check has passed on it, or the user has approved it as it is."""
+    final = run.final
+    if final.commit != run.branch.tip or final.result is None:
+        return False
+    return run.decision(final.action) == "approved" if final.action else final.result.passed
+
+
+def checked(run: Run, scope: Scope, done: Done) -> None:
+    check = check_of(done.result)
+    note_flakes(run, check.flaky)
+    event = check_event(scope, check)
+    match scope:
+        case "base":
+            run.emit(event)
+            _base_checked(run, check)
+        case "task":
+            task = run.tasks[done.task]
+            task = run.put(task.but(attempt=task.attempt.but(job="", check=check)))
+            if check.command or not check.passed:
+                run.tell(task, event)
+            after_check(run, task, check)
+        case "final":
+            if check.command and check.seconds:
+                run.emit(event)
+            run.final = run.final.but(job="", result=check)
+        case "queue":
+            raise ValueError("the merge queue hears of its own checks")
+
+
+def note_flakes(run: Run, names: tuple[str, ...]) -> None:
+    if names:
+        run.flaky = tuple(dict.fromkeys((*run.flaky, *names)))[:MOST_FLAKY]
+
+
+def _base_checked(run: Run, check: CheckResult) -> None:
+    output = check.output.strip()
+    if not check.passed and check.cause == "setup":
+        run.baseline = CommitCheck()
+        run.stand_still(Cause(kind="setup_failed", detail=output), drain=True)
+    elif not check.passed and check.cause == "missing":
+        run.baseline = CommitCheck()
+        detail = f"The check `{check.command}` needs something that is missing:\n{output}"
+        run.stand_still(Cause(kind="program_missing", detail=detail))
+    else:
+        run.baseline = run.baseline.but(job="", result=check)
+        for task in list(run.tasks.values()):
+            if task.state == "checking" and task.attempt.check:
+                after_check(run, task, task.attempt.check)
+
+
+def hold_if_altered(run: Run, check: CheckResult) -> None:
+    """Where tasks met no check, only the final tree shows that the work has changed the check to pass it."""
+    approved = {
+        path
+        for task in run.tasks.values()
+        if task.by_hand or run.decision(task.action) == "approved"
+        for path in (task.attempt.change.files if task.attempt.change else ())
+    }
+    if not run.final.action and (altered := [path for path in check.altered if path not in approved]):
+        action = run.new_action("protected_change", f"The work changes {', '.join(altered)}")
+        evidence = "It changes the check, and does not pass the check as that was."
+        run.final = run.final.but(action=run.propose(action.but(commit=run.branch.tip, evidence=evidence, risk="high")))
+
+
+def repair(run: Run, check: CheckResult) -> None:
+    """A failed final check goes to the team lead, where there is one to ask, and then to the user."""
+    run.repairs += 1
+    if run.mode == "solo" or not run.permits.validates or run.repairs > run.limits.max_retries + 1:
+        give_up_final(run, "")
+        return
+    run.validation = "repairing"
+    feedback = f"$ {check.command}\n{check.output}"
+    consult(run, "decide", "leader-decide", lead_brief(run).but(cause="check", feedback=feedback))
+
+
+def give_up_final(run: Run, words: str) -> None:
+    check = run.final.result
+    baseline = run.baseline.result
+    if check is None or check.passed or run.final.commit != run.branch.tip:
+        return  # the work has moved on meanwhile, and is checked again
+    if baseline and check.as_before and not run.final.action:
+        action = run.new_action("accept", "Land the work although the check fails, as it did before the work").but(
+            risk="high",
+            commit=run.branch.tip,
+            evidence=f"$ {check.command}",
+            outputs=(clip(baseline.output.strip(), MOST_OUTPUT), clip(check.output.strip(), MOST_OUTPUT)),
+        )
+        run.final = run.final.but(action=run.propose(action))
+    detail = f"$ {check.command}\n{check.output.strip()}\n{words}"
+    run.stand_still(Cause(kind="final_check_failed", detail=detail.strip()))

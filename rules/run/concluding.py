@@ -1,0 +1,153 @@
+"""What follows once nothing is under way: the final check, validation, and the way to the user's branch."""
+
+from ...bus import events
+from ...bus.causes import Cause
+from ...bus.messages import Completed, Land, Landed, Undone
+from ...bus.work import Delivery, Landing
+from ...text import headline
+from ..routing.roster import merges_itself
+from ..state import QUEUE, RECORDER
+from . import checking, standing
+from .briefs import consult, lead_brief
+from .causes import FINISHED
+from .ending import restate, revive
+from .merging import rebuild
+from .parts import PullRequest
+from .pull_request import describe
+from .state import Run
+
+IN_A_CYCLE = Cause(kind="tasks_failed", detail="The tasks that are left need each other in a cycle.")
+
+
+def conclude(run: Run) -> None:
+    unfinished = standing.unfinished(run)
+    if unfinished and not (run.permits.leaves_unfinished and run.branch.has_work):
+        run.end(standing.for_the_tasks(run) or (IN_A_CYCLE if run.permits.turns else Cause(kind="stopped")))
+    elif run.branch.has_work and not _passes_final_check(run):
+        return
+    elif run.permits.validates and run.mode != "solo" and run.validation == "due":
+        run.validation = "asked"
+        run.emit(events.TaskResultReturned(to=run.lead, summary=f"All {len(run.tasks)} tasks are finished."))
+        consult(run, "validate", "leader-result", lead_brief(run).but(checked=run.final.result))
+    else:
+        if run.mode == "solo":
+            run.summary = "\n".join(task.summary for task in run.tasks.values() if task.state != "dispensed")
+        if not unfinished:
+            _complete(run)
+        _deliver(run)
+
+
+def _passes_final_check(run: Run) -> bool:
+    """If not, this sets going whatever is to follow."""
+    checking.check_the_tip(run)
+    check = run.final.result
+    if check is None:
+        return False
+    if check.passed:
+        checking.hold_if_altered(run, check)
+    if checking.tip_may_land(run):
+        return True
+    if check.passed:
+        run.end(final_change_cause(run))
+    elif run.final.action:
+        checking.give_up_final(run, "")
+    else:
+        checking.repair(run, check)
+    return False
+
+
+def final_change_cause(run: Run) -> Cause:
+    action = run.actions[run.final.action]
+    if action.state == "denied":
+        return Cause(kind="final_check_failed", detail=f"{action.summary}, which you have denied.")
+    return Cause(kind="protected_change", detail=action.summary)
+
+
+def _complete(run: Run) -> None:
+    run.enter("complete")
+    if run.branch.has_work:
+        run.send(RECORDER, Completed(key=run.id, request=run.request, tech=run.plan.tech))
+
+
+def delivery_now(run: Run) -> Delivery:
+    """A merge or a revert holds for that order alone. The run's own delivery holds until a flag changes it."""
+    if run.goal == "revert":
+        return "hold"
+    if run.goal in ("merge", "merge_part"):
+        return "pull_request" if run.delivery == "pull_request" else "land"
+    if run.delivery != "as_set":
+        return run.delivery
+    hires = run.config.hires
+    authors = (task for task in run.tasks.values() if task.unlanded and not task.by_hand)
+    roles = ((task.author, hires[task.role].role if task.role in hires else task.role) for task in authors)
+    return "land" if all(merges_itself(run.config, agent, role) for agent, role in roles) else "hold"
+
+
+def _deliver(run: Run) -> None:
+    branch = run.branch
+    delivery = delivery_now(run)
+    if not branch.has_work:
+        run.end(standing.when_delivered(run))
+    elif delivery == "hold":
+        run.end(Cause(kind="held"))
+    else:
+        run.happen("deliver")
+        text = (headline(run.request), describe(run)) if delivery == "pull_request" else None
+        known = tuple(task.id.removeprefix("commit-") for task in run.tasks.values() if task.by_hand)
+        land = Land(run=run.id, branch=branch.target, base=branch.base, tip=branch.tip, pull_request=text, known=known)
+        run.send(QUEUE, land)
+
+
+def landed(run: Run, message: Landed) -> None:
+    if run.life == "delivering":
+        run.happen("delivered")
+    branch = run.branch
+    if message.found:
+        return  # those commits have come as tasks, and are judged first
+    if message.head:
+        run.say(f"{branch.target} has moved, so the work is replayed onto it and checked again.")
+        rebuild(run, message.head)
+    elif message.blocked:
+        run.stand_still(
+            Cause(kind="git_blocked", detail=f"{message.blocked}\nThe work is kept, and needs no new turn.")
+        )
+    elif message.url:
+        run.pull_request = PullRequest(url=message.url, tip=branch.tip)
+        run.stand_still(Cause(kind="pull_request", detail=message.url))
+    elif branch.has_work:
+        record_landing(run)
+        run.stand_still(standing.when_delivered(run))
+
+
+def after_finding(run: Run) -> None:
+    """A run that was taken for finished has more to land."""
+    if run.resting and run.resting.cause.kind == "landed":
+        run.resting = run.resting.but(cause=standing.when_delivered(run))
+    if run.ending and run.ending.cause.kind in FINISHED and standing.unfinished(run):
+        if run.life == "ended" or run.goal == "chat":
+            restate(run, standing.when_delivered(run))
+        else:
+            revive(run, run.goal)
+
+
+def record_landing(run: Run) -> None:
+    branch = run.branch
+    tasks = sorted((task for task in run.tasks.values() if task.unlanded), key=lambda task: task.merged_at)
+    own = {task.id: task.attempt.commit for task in tasks if task.attempt.agent}
+    run.landings = (*run.landings, Landing(base=branch.base, tip=branch.tip, commits=own, time=run.now))
+    run.branch = branch.but(base=branch.tip)
+    for task in tasks:
+        run.put(task.but(landed=True))
+
+
+def undone(run: Run, message: Undone) -> None:
+    landing = next((each for each in run.landings if each.tip == message.landing and not each.undone), None)
+    if landing is None:
+        return
+    run.landings = tuple(each.but(undone=True) if each is landing else each for each in run.landings)
+    for id in landing.commits:
+        run.move(run.tasks[id].but(reason="Its landing was undone."), "undo")
+    if run.resting and run.resting.cause.kind in ("landed", "partly_landed"):
+        run.resting = run.resting.but(cause=standing.when_delivered(run))
+    if run.ending and run.ending.cause.kind in ("landed", "partly_landed"):
+        restate(run, standing.when_delivered(run))

@@ -1,0 +1,113 @@
+"""The run branch: what goes to the merge queue, what comes back from it, and what people put there."""
+
+from ...bus import events
+from ...bus.causes import Cause
+from ...bus.messages import Candidate, Found, Merged, Rebuild, Returned, Submit
+from ...bus.work import Assignment, Change
+from ..commits import commit_message
+from ..routing.roster import TEAM
+from ..state import QUEUE
+from .admission import complete
+from .briefs import leaves
+from .judging import judges_tasks
+from .parts import CommitCheck
+from .returning import retry, send_back
+from .state import Run
+from .task import DONE, Attempt, Instruction, Task
+
+
+def rebuild(run: Run, base: str, tree: str = "") -> None:
+    """Starts the run branch again from `base`. What had been merged keeps its verdicts, and queues again."""
+    if base != run.branch.base:
+        run.baseline = CommitCheck()
+        for task in list(run.tasks.values()):
+            if task.state == "failed" and task.attempt.has_work:  # the user's commits may mend what it failed on
+                run.put(task.but(attempt=task.attempt.but(behind=True)))
+    run.branch = run.branch.but(base=base, tip=base, tree=tree)
+    run.send(QUEUE, Rebuild(run=run.id, base=base, branch=run.destination))
+    for task in list(run.tasks.values()):
+        if task.unlanded or task.state == "merging":
+            run.move(task, "requeue")
+
+
+def submit(run: Run) -> None:
+    """Sends the queue what has passed, in the order that `needs` and any earlier merge give."""
+    if run.baseline.result is None:
+        return
+    candidates: list[Candidate] = []
+    passed = [task for task in run.tasks.values() if task.state == "passed"]
+    for task in sorted(passed, key=lambda task: task.merged_at):
+        needs = leaves(run, task.needs)
+        if all(need.state in DONE or need.state == "merging" for need in needs):
+            run.move(task, "submit")
+            candidates.append(_candidate(run, task, needs))
+    if candidates:
+        run.send(QUEUE, Submit(run=run.id, candidates=tuple(candidates), settings=run.settings))
+
+
+def _candidate(run: Run, task: Task, needs: list[Task]) -> Candidate:
+    attempt = task.attempt
+    return Candidate(
+        task=task.id,
+        base=attempt.base,
+        commit=attempt.commit,
+        message=commit_message(run.id, task.id, task.author, task.title, attempt.description or attempt.report),
+        needs=tuple(need.id for need in needs),
+        check=judges_tasks(run),
+        seconds=attempt.check.seconds if attempt.check else 0.0,
+        by_hand=task.by_hand and not attempt.agent,
+        refused_before=task.instruction.why == "hook",
+    )
+
+
+def merged(run: Run, task: Task, message: Merged) -> None:
+    run.branch = run.branch.but(tip=message.commit, tree=message.tree)
+    if message.commit == message.parent:
+        complete(run, task.but(reason="Its change was there already."), "empty")
+        return
+    run.serial += 1
+    run.tell(task, events.WorktreeMerged(commit=message.commit))
+    placed = task.but(attempt=task.attempt.but(base=message.parent, commit=message.commit), merged_at=run.serial)
+    if task.merged_at:
+        run.move(placed, "merge")
+    else:
+        complete(run, placed, "merge")
+
+
+def returned(run: Run, task: Task, message: Returned) -> None:
+    if message.cause == "later":
+        run.move(task, "requeue")
+        return
+    if not run.permits.turns and run.goal != "chat":
+        run.stand_still(Cause(kind="needs_author", agent=task.author, task=task.id, detail=run.branch.target))
+    attempt = task.attempt.but(base=message.base, commit=message.commit)
+    task = task.but(attempt=attempt, merged_at=0)
+    match message.cause:
+        case "conflict":
+            resolve = Instruction(step="resolve", why="conflict", feedback=message.output)
+            send_back(run, task.but(attempt=attempt.but(conflicts=message.files)), resolve)
+        case "hook" | "check":
+            retry(run, task, Instruction(step="fix", why=message.cause, feedback=message.output))
+
+
+def found(run: Run, message: Found) -> None:
+    """Each commit that a person has put on the run branch queues as a task, after the work that it stood on."""
+    for commit in message.commits:
+        id = f"commit-{commit.id[:12]}"
+        if id in run.tasks:
+            continue
+        beneath = max(run.tasks.values(), key=lambda task: task.merged_at, default=None)
+        assignment = Assignment(
+            id=id,
+            agent=beneath.role if beneath else run.config.roles[0].name,  # who resolves a conflict in it
+            task=commit.subject,
+            why="committed on the run branch",
+            needs=(beneath.id,) if beneath and beneath.merged_at else (),
+        )
+        change = Change(base=commit.parent, commit=commit.id, tree="", files=commit.files)
+        attempt = Attempt(base=commit.parent, commit=commit.id, change=change)
+        run.serial += 1
+        run.put(
+            Task(assignment=assignment, area=TEAM, by_hand=True, state="passed", attempt=attempt, merged_at=run.serial)
+        )
+        run.say(f'{run.branch.name} has a commit from outside the run, which goes with the rest: "{commit.subject}"')

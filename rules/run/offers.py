@@ -1,0 +1,118 @@
+"""The orders that are open to the user, decided once for every front end."""
+
+from collections.abc import Iterator
+
+from ...bus.causes import Cause, Offer
+from .causes import outcome_of
+from .checking import red_before, tip_may_land
+from .standing import first_blocked, unfinished
+from .state import Run
+from .task import BUSY, Task
+
+
+def offers(run: Run, cause: Cause | None) -> tuple[Offer, ...]:
+    """`cause` is None while the run is live."""
+    return (*_decisions(run), *_answers(run), *(_at_rest(run, cause) if cause else _while_live(run)))
+
+
+def _decisions(run: Run) -> Iterator[Offer]:
+    for action in run.actions.values():
+        if action.state == "pending" and not action.flag:
+            approve = Offer(order="approve", purpose=action.summary, run=run.id, action=action.id, commit=action.commit)
+            if action.commit:
+                yield approve.but(order="diff", purpose="see the change that waits for you")
+            yield approve
+            yield approve.but(order="deny")
+
+
+def _answers(run: Run) -> Iterator[Offer]:
+    if run.plan.state == "asking":
+        yield Offer(order="answer", purpose="answer the question", run=run.id)
+    elif blocked := first_blocked(run):
+        yield Offer(order="answer", purpose="answer the question", run=run.id, agent=blocked.author)
+
+
+def _while_live(run: Run) -> Iterator[Offer]:
+    yield Offer(order="follow", purpose="follow it", run=run.id)
+    yield Offer(order="stop", purpose="stop it, and keep the work", run=run.id)
+
+
+def _at_rest(run: Run, cause: Cause) -> Iterator[Offer]:
+    yield from _going_on(run, cause)
+    if cause.kind in ("plan_waits", "plan_denied"):
+        yield Offer(order="say", purpose="change the plan", run=run.id)
+    elif cause.kind == "final_check_failed":
+        yield Offer(order="say", purpose="say what to mend", run=run.id)
+    elif cause.kind == "lead_ceiling":
+        yield Offer(order="say", purpose="direct the lead", run=run.id)
+    if run.life == "ended":  # else its processes have died, and it must be resumed or stopped first
+        yield from _about_unlanded_work(run, cause)
+    if outcome_of(cause) in ("landed", "ready") and not first_blocked(run):
+        yield Offer(order="say", purpose="ask for changes", run=run.id)
+    if standing := [landing for landing in run.landings if not landing.undone]:
+        yield Offer(order="undo", purpose="take its last landing back", run=run.id, commit=standing[-1].tip)
+
+
+def _going_on(run: Run, cause: Cause) -> Iterator[Offer]:
+    failed = any(task.state == "failed" for task in run.tasks.values())
+    if failed and accepted(run):
+        yield Offer(order="go_on", purpose="go on with what you accepted, and try nothing again", run=run.id)
+    elif cause.kind == "budget_spent":
+        yield Offer(order="set_budget", purpose="go on with a larger budget", run=run.id)
+    elif cause.kind in ("tasks_failed", "partly_landed"):
+        yield Offer(order="resume", purpose="try the failed tasks again" if failed else "do the rest", run=run.id)
+    elif cause.kind == "git_blocked" and run.goal in ("merge_part", "revert"):
+        return  # to resume would pay for the tasks that the user meant to leave
+    elif cause.kind in ("question", "task_blocked", "plan_waits", "plan_denied", "protected_change", "lead_ceiling"):
+        return  # it would only wait again
+    elif outcome_of(cause) in ("waiting", "stopped") or cause.kind == "planning_failed":
+        mended = cause.kind in ("setup_failed", "program_missing", "agent_cannot_work", "git_blocked")
+        yield Offer(order="resume", purpose="go on, once that is mended" if mended else "go on", run=run.id)
+
+
+def accepted(run: Run) -> bool:
+    """Whether work that the user has accepted is yet to reach the run branch."""
+    ids = {action.task for action in run.actions_of("accept") if action.state == "approved" and action.task}
+    return any(run.tasks[id].state in ("passed", "held") for id in ids)
+
+
+def _about_unlanded_work(run: Run, cause: Cause) -> Iterator[Offer]:
+    branch = run.branch
+    if branch.has_work:
+        yield Offer(order="diff", purpose="see what passed", run=run.id, commit=branch.tip)
+    if has_passed_work(run) and cause.kind not in ("pull_request", "needs_author") and not _fails_to_land(run):
+        purpose = "land what passed" if unfinished(run) else "land it"
+        yield Offer(order="merge", purpose=purpose, run=run.id, commit=branch.tip)
+    if not any(task.state in BUSY for task in run.tasks.values()):
+        needed = _needed(run)
+        for agent, task in last_commits(run).items():
+            if not needed.keys() & {task.id, task.parent}:
+                purpose = f'drop "{task.title}"'
+                yield Offer(order="revert", purpose=purpose, run=run.id, agent=agent, commit=task.attempt.commit)
+
+
+def has_passed_work(run: Run) -> bool:
+    waits = (task for task in run.tasks.values() if task.state in ("passed", "merging"))
+    free = (task for task in waits if all(run.tasks[need].state not in ("failed", "pending") for need in task.needs))
+    return run.branch.has_work or any(free)
+
+
+def _fails_to_land(run: Run) -> bool:
+    """The check is known to stand in the way, or was red before and has not passed since."""
+    judged = run.final.commit == run.branch.tip and run.final.result is not None
+    return (judged or red_before(run)) and not tip_may_land(run)
+
+
+def last_commits(run: Run) -> dict[str, Task]:
+    """Each author's last task on the run branch that has not landed."""
+    tasks = sorted((task for task in run.tasks.values() if task.unlanded), key=lambda task: task.merged_at)
+    return {task.author: task for task in tasks}
+
+
+def _needed(run: Run) -> dict[str, Task]:
+    return {need: task for task in run.tasks.values() if task.state in ("merged", "passed") for need in task.needs}
+
+
+def builds_on(run: Run, task: Task) -> Task | None:
+    needed = _needed(run)
+    return needed.get(task.id) or needed.get(task.parent)

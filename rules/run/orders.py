@@ -1,0 +1,237 @@
+"""What the user's orders do to a run: begin, resume, say, merge, revert and stop. Each sets the run's goal."""
+
+from ...bus import events
+from ...bus.causes import Cause
+from ...bus.jobs import Stock
+from ...bus.messages import Begin, Carried, Resume, Stop, Superseded, Wake
+from ...bus.work import Delivery, Flags, Report
+from ..lead import lead_address
+from ..routing.roster import TEAM
+from ..state import SUPERVISOR
+from . import budgets, checking, planning, talking
+from .admission import announce, complete, reopen
+from .causes import FINISHED, outcome_of
+from .ending import restate, revive
+from .merging import rebuild
+from .offers import accepted, builds_on
+from .parts import Branch, Ending
+from .standing import unfinished
+from .state import Run
+from .tables import Goal
+from .task import BUSY, DONE, Attempt, Task
+from .widening import width
+
+
+def begin(run: Run, message: Begin) -> None:
+    run.config = message.config
+    run.request = message.request
+    run.mode = message.mode
+    run.group = message.group
+    run.from_backlog = message.group is not None
+    run.modules = message.modules
+    run.delivery = _delivery(message.config.flags, "as_set")
+    run.branch = Branch(name=message.run_branch, target=message.branch)
+    run.started = run.since = run.now
+    uncommitted = message.uncommitted[:100]
+    run.emit(
+        events.RunStarted(ticket=message.ticket, request=run.request, branch=message.branch, uncommitted=uncommitted)
+    )
+    if (budget := run.config.flags.budget) and budget > run.limits.budget_usd:
+        budgets.set_by_flag(run, budget)
+    budgets.open_account(run, resumed=True)
+    rebuild(run, message.base, message.tree)
+    for carried in message.carried:
+        run.put(_carried_task(carried))
+    _stock_worktrees(run, message)
+    if message.delegation and message.sure:
+        announce(run, message.delegation)
+        planning.start(run, message.delegation)
+    else:
+        run.emit(events.TeamPhase(phase="create"))
+        template = "leader-pick" if message.delegation else "leader-create"
+        planning.request(run, run.plan.but(template=template, proposal=message.delegation))
+
+
+def _carried_task(carried: Carried) -> Task:
+    change = carried.change
+    attempt = Attempt(
+        agent=carried.assignment.agent,
+        base=change.base,
+        commit=change.commit,
+        change=change,
+        report=Report(summary=carried.summary, subject=carried.subject),
+        verdicts=carried.verdicts,
+    )
+    return Task(assignment=carried.assignment, area=TEAM, state="passed", attempt=attempt)
+
+
+def _stock_worktrees(run: Run, message: Begin) -> None:
+    """An author keeps its worktree until its work is merged, so the next wave needs its own."""
+    at_once = width(run)
+    authors = min(2 * at_once, len(message.delegation.tasks)) if message.delegation else 2 * at_once
+    reviewers = min(authors, at_once) if run.settings.gates else 0
+    run.send(SUPERVISOR, Stock(run=run.id, commit=message.base, count=authors + reviewers + (run.mode == "file")))
+
+
+def _delivery(flags: Flags, otherwise: Delivery) -> Delivery:
+    return "hold" if flags.no_merge else "pull_request" if flags.pr else otherwise
+
+
+def resume(run: Run, order: Resume) -> None:
+    run.emit(events.RunResumed(ticket=order.ticket))
+    last = run.resting or run.ending
+    _take_config(run, order)
+    goal = goal_of(run, order, last)
+    run.resting = last if goal == "chat" else None
+    if goal == "chat" and order.intent != "say" and not run.chats:
+        _repeat(run, last)
+        return
+    if not run.live:
+        _look_again(run, order, goal)
+    failed = last is not None and outcome_of(last.cause) == "failed"
+    match order.intent:
+        case "say":
+            talking.say(run, order.text, order.target)
+        case "revert":
+            _revert(run, run.tasks[order.target])
+        case "merge":
+            _drop_validation(run)
+        case "resume" | "go_on":
+            if order.intent == "resume" and goal == "build" and last and (failed or run.landings):
+                _try_again(run)
+            _renew_plan(run)
+    revive(run, goal, afresh=failed or order.intent == "say")
+
+
+def goal_of(run: Run, order: Resume, last: Ending | None) -> Goal:
+    """`last` is how the run had ended, if it is not under way."""
+    match order.intent:
+        case "say" if talking.only_chats(run, order.target):
+            return "chat" if last else run.goal
+        case "say":
+            return "build"
+        case "revert":
+            return "revert"
+        case "merge":
+            judged = all(task.state in DONE | {"passed", "merging", "delegated"} for task in run.tasks.values())
+            return "merge" if judged else "merge_part"
+        case "resume" | "go_on":
+            return _goal_of_resume(run, order, last) if last else run.goal
+
+
+def _goal_of_resume(run: Run, order: Resume, last: Ending) -> Goal:
+    flags = order.config.flags
+    if run.plan.state != "none":
+        return "build"
+    finished = last.cause.kind in FINISHED or outcome_of(last.cause) == "ready"
+    if finished and not unfinished(run) and not (flags.pr and run.branch.has_work):
+        return "chat"
+    failed = [task for task in run.tasks.values() if task.state == "failed"]
+    denied = all(run.decision(task.action) == "denied" for task in failed)
+    if failed and accepted(run) and (denied or order.intent == "go_on"):
+        return "go_on"
+    interrupted = outcome_of(last.cause) in ("waiting", "stopped")
+    return run.goal if run.goal in ("merge", "go_on") and interrupted and not flags.no_merge else "build"
+
+
+def _repeat(run: Run, last: Ending | None) -> None:
+    """There is nothing to do but to say again how the run has ended."""
+    assert last
+    if run.life == "ended":
+        run.since = run.now
+    run.resting = None
+    run.enter(last.phase)
+    run.end(last.cause)
+
+
+def _take_config(run: Run, order: Resume) -> None:
+    before = run.config
+    budgets_before = budgets.budgets(run)
+    given = order.config.flags
+    run.config = order.config.but(flags=_flags(run, order))
+    run.group = order.group or (run.group if run.live else None)
+    # To merge work here ends its life as a pull request.
+    merged_here = order.intent == "merge" and run.delivery == "pull_request"
+    run.delivery = _delivery(given, "as_set" if merged_here else run.delivery)
+    if run.settings.checking != before.settings.checking:
+        checking.forget_baseline(run)
+        checking.forget_final(run)
+    if given.budget and given.budget != before.flags.budget:
+        budgets.set_by_flag(run, given.budget)
+    budgets.expire_raises(run, budgets_before)
+
+
+def _flags(run: Run, order: Resume) -> Flags:
+    """Flags stay with a run, except that each start must ask anew to skip permissions or the sandbox."""
+    old = run.config.flags
+    new = order.config.flags
+    new_request = order.intent == "say" and run.phase == "complete"
+    return new.but(
+        yes=new.yes or (old.yes and not new_request),
+        parallel=new.parallel or old.parallel,
+        budget=new.budget or old.budget,
+        skip_permissions=new.skip_permissions or (old.skip_permissions and run.live),
+        no_sandbox=new.no_sandbox or (old.no_sandbox and run.live),
+    )
+
+
+def _look_again(run: Run, order: Resume, goal: Goal) -> None:
+    """The user may have committed meanwhile, or mended what a check failed on."""
+    if run.unbegun and order.head not in ("", run.branch.base):
+        rebuild(run, order.head)
+    if goal == "chat":
+        return
+    baseline = run.baseline.result
+    if goal == "build" and baseline and (baseline.excused or not baseline.passed):
+        checking.forget_baseline(run)
+    stands = run.final.action and (order.intent == "go_on" or run.decision(run.final.action) == "approved")
+    if not checking.tip_may_land(run) and not stands:
+        checking.forget_final(run)
+
+
+def _try_again(run: Run) -> None:
+    run.repairs = 0
+    for id in [task.id for task in run.tasks.values() if task.state == "failed"]:
+        if run.tasks[id].state == "failed":  # a handoff reopens with the first of its tasks
+            reopen(run, run.tasks[id])
+
+
+def _renew_plan(run: Run) -> None:
+    if run.plan.state == "denied":
+        planning.propose(run)
+    elif run.plan.state == "proposed" and run.config.flags.yes:
+        planning.approve_by_flag(run)
+
+
+def _drop_validation(run: Run) -> None:
+    if run.validation in ("asked", "repairing") and not any(task.state == "deciding" for task in run.tasks.values()):
+        run.validation = "due"
+        run.send(lead_address(run.id, TEAM), Wake(limits=run.limits, afresh=False, forget=True))
+
+
+def _revert(run: Run, task: Task) -> None:
+    if not task.unlanded or builds_on(run, task) or any(each.state in BUSY for each in run.tasks.values()):
+        run.say(f'"{task.id}" was not reverted, since the run has moved on.')
+        return
+    complete(run, task.but(reason=f"The user reverted it. Its commit was {task.attempt.commit[:12]}."), "dispense")
+    _drop_validation(run)
+    rebuild(run, run.branch.base)
+
+
+def stop(run: Run, order: Stop) -> None:
+    run.emit(events.RunResumed(ticket=order.ticket))
+    if run.life == "ended":
+        resting = run.resting
+        _repeat(run, run.ending)
+        run.resting = resting
+    elif run.ending is None or outcome_of(run.ending.cause) == "waiting":
+        run.end(Cause(kind="stopped"))
+
+
+def superseded(run: Run, message: Superseded) -> None:
+    """A named agent's next run has taken this one's unlanded work with it."""
+    if run.cause and run.cause.kind == "held":
+        for task in [each for each in run.tasks.values() if each.unlanded]:
+            run.move(task.but(reason=f"Carried over to run {message.by}."), "dispense")
+        run.branch = run.branch.but(tip=run.branch.base, tree="")
+        restate(run, Cause(kind="carried_over", detail=message.by))

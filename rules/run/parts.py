@@ -1,0 +1,63 @@
+"""The values that a run's state is made of, beside its tasks."""
+
+from ...bus.causes import Cause
+from ...bus.checks import CheckResult
+from ...bus.model import Value
+from ...bus.work import Delegation, Phase
+from .tables import PlanState
+
+
+class Ending(Value):
+    cause: Cause
+    phase: Phase
+    token: str = ""
+    """Tells the answers to this halt from those to an earlier one."""
+
+
+class Plan(Value):
+    state: PlanState = "none"
+    template: str = "leader-create"
+    feedback: str = ""
+    """With `template`, what the team lead is asked while it drafts."""
+    unanswered: int = 0
+    """How many such requests it has. Only the answer to the last one counts."""
+    revisions: int = 0
+    question: str = ""
+    text: str = ""
+    remarks: str = ""
+    """What the lead says beside the plan."""
+    proposal: Delegation | None = None
+    action: str = ""
+    approved_text: str = ""
+    """The text of the plans that are being built."""
+    tech: str = ""
+
+
+class Branch(Value):
+    name: str = ""
+    target: str = ""
+    """The user's branch."""
+    base: str = ""
+    tip: str = ""
+    tree: str = ""
+    """That of `tip`, where it is known."""
+
+    @property
+    def has_work(self) -> bool:
+        return self.tip != self.base
+
+
+class CommitCheck(Value):
+    """The check of the run's base, or of the tree that is to land."""
+
+    commit: str = ""
+    job: str = ""
+    result: CheckResult | None = None
+    action: str = ""
+    """The `accept` or `protected_change` that would let the commit land all the same."""
+
+
+class PullRequest(Value):
+    url: str
+    tip: str
+    """The commit that was last pushed."""

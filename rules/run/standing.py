@@ -1,0 +1,81 @@
+"""Reads from a run's state why it stands still: for its plan, for its tasks, or because all is delivered."""
+
+from ...bus.causes import Cause
+from ...text import headline
+from .admission import blockers
+from .state import Run
+from .task import DONE, Task
+
+SHOWN_FAILURES = 5
+
+
+def unfinished(run: Run) -> list[Task]:
+    return [task for task in run.tasks.values() if task.state not in DONE]
+
+
+def first_blocked(run: Run) -> Task | None:
+    """The task whose question the user is asked first."""
+    return next((task for task in run.tasks.values() if task.state == "blocked"), None)
+
+
+def for_the_plan(run: Run) -> Cause | None:
+    match run.plan.state:
+        case "asking":
+            return Cause(kind="question", agent=run.lead, detail=run.plan.question)
+        case "proposed":
+            return Cause(kind="plan_waits")
+        case "denied":
+            return Cause(kind="plan_denied")
+        case "none" | "drafting" | "approved":
+            return None
+
+
+def for_the_tasks(run: Run) -> Cause | None:
+    if blocked := first_blocked(run):
+        return Cause(kind="task_blocked", agent=blocked.author, task=blocked.id, detail=blocked.reason)
+    tasks = run.tasks.values()
+    if held := [task for task in tasks if task.state == "held"]:
+        changes = (f'"{task.id}" changes {", ".join(task.attempt.protected)}' for task in held)
+        return Cause(kind="protected_change", detail="; ".join(changes))
+    failed = [task for task in tasks if task.state == "failed"]
+    if not failed:
+        return None
+    lines = [_failure(run, task) for task in failed[:SHOWN_FAILURES]]
+    if len(failed) > SHOWN_FAILURES:
+        lines.append(f"{len(failed) - SHOWN_FAILURES} more have failed.")
+    if waiting := blockers(run):
+        lines.append(f"These need them, and are blocked: {headline(', '.join(waiting), 300)}.")
+    return Cause(kind="tasks_failed", detail="\n".join(lines))
+
+
+def _failure(run: Run, task: Task) -> str:
+    denied = "\nYou have denied landing it as it is." if run.decision(task.action) == "denied" else ""
+    return f'"{task.id}" failed ({task.origin}). {task.reason}{denied}'
+
+
+def when_delivered(run: Run) -> Cause:
+    """The run branch holds nothing that has not landed."""
+    standing = [landing for landing in run.landings if not landing.undone]
+    if run.landings and not standing:
+        return Cause(kind="undone")
+    if left := unfinished(run):
+        names = headline(", ".join(task.id for task in left), 300)
+        return Cause(kind="partly_landed", detail=f"Left out, and kept: {names}.")
+    if undone := [task.id for task in run.tasks.values() if task.state == "undone"]:
+        return Cause(kind="landed", detail=f"Undone since: {headline(', '.join(undone), 300)}.")
+    if standing:
+        return Cause(kind="landed", detail=_caveat(run))
+    reverted = any(task.state == "dispensed" and task.merged_at for task in run.tasks.values())
+    return Cause(kind="reverted" if reverted else "nothing_to_change")
+
+
+def _caveat(run: Run) -> str:
+    check = run.final.result
+    if check and not check.passed:
+        return "The check fails on it, which you accepted."
+    return "It met no check, since the project has none." if is_unchecked(run) else ""
+
+
+def is_unchecked(run: Run) -> bool:
+    check = run.final.result
+    return check is not None and check.passed and not check.command

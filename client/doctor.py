@@ -10,17 +10,20 @@ from ..backends import doctor
 from ..backends.catalogue import resolve
 from ..backends.doctor import Finding
 from ..config import SETTINGS_FILE, Settings, load_settings
-from ..detection import detect
+from ..detection import Step, detect
 from ..errors import BadInput, CallboardError
 from ..places import Places, find_root, state_home
 from ..prompts import catalogue, render
 from ..workspace.git import Git
+from ..workspace.needs import missing_programs
 
 OLDEST_GIT = (2, 38)
 
 
-def examine(env: Mapping[str, str], folder: Path) -> list[Finding]:
-    findings, settings, root = [_git(env)], Settings(), folder
+def examine(env: Mapping[str, str], folder: Path, *, run_check: bool = False) -> list[Finding]:
+    findings = [_git(env)]
+    settings = Settings()
+    root = folder
     subject = "repository"
     try:
         if findings[0].ok:
@@ -29,7 +32,9 @@ def examine(env: Mapping[str, str], folder: Path) -> list[Finding]:
             subject = "settings"
             settings = load_settings(root)
             catalogue.roles(settings)
-            findings += _settings(root, settings, len(render.load_overrides(root)))
+            findings.append(_settings(root, len(render.load_overrides(root))))
+            subject = "check"
+            findings += _commands(root, settings, env, run_check)
     except CallboardError as error:
         findings.append(Finding(subject, False, str(error)))
     try:
@@ -66,16 +71,35 @@ def _state(root: Path, env: Mapping[str, str]) -> Finding:
         return Finding("state", False, str(error))
     if not os.access(places.folder, os.W_OK):
         return Finding("state", False, f"cannot write in {places.folder}", "Set CALLBOARD_HOME to another folder.")
-    pid = places.hub_pid()
-    return Finding("state", True, f"{places.folder}" + f" (the hub is running as process {pid})" * bool(pid))
+    if pid := places.hub_pid():
+        return Finding("state", True, f"{places.folder} (the hub is running as process {pid})")
+    return Finding("state", True, str(places.folder))
 
 
-def _settings(root: Path, settings: Settings, overrides: int) -> Iterator[Finding]:
+def _settings(root: Path, overrides: int) -> Finding:
     source = SETTINGS_FILE if (root / SETTINGS_FILE).exists() else "the defaults"
-    yield Finding("settings", True, source + f", and {overrides} of your own prompts" * bool(overrides))
-    commands = detect(root, settings)
-    yield Finding("set-up", True, commands.setup or "none")
-    if commands.check:
-        yield Finding("check", True, commands.check + " (detected)" * (settings.check is None))
-    else:
+    return Finding("settings", True, f"{source}, and {overrides} of your own prompts" if overrides else source)
+
+
+def _commands(root: Path, settings: Settings, env: Mapping[str, str], run_check: bool) -> Iterator[Finding]:
+    recipe = detect(root, settings)
+    yield from (Finding("set-up", True, _described(step)) for step in recipe.steps)
+    if not recipe.steps:
+        yield Finding("set-up", True, "none")
+    yield from (Finding("check", True, _described(check)) for check in recipe.checks)
+    if not recipe.checks:
         yield Finding("check", True, "none, so work lands unchecked", f'Set check = "…" in {SETTINGS_FILE}.')
+    missing = missing_programs(root, recipe, env)
+    yield from (Finding(program, False, "not installed", remedy) for program, remedy in missing.items())
+    if missing or not (recipe.steps or recipe.checks):
+        return
+    if run_check:
+        from .rehearsal import rehearse
+
+        yield from rehearse(Places(state_home(env), root), settings, recipe, env)
+    else:
+        yield Finding("result", True, "not tried", "`callboard doctor --check` runs the set-up and the check.")
+
+
+def _described(step: Step) -> str:
+    return f"{step.line} (detected)" if step.detected else step.line

@@ -1,8 +1,9 @@
 """The commands that set a repository up, examine it and tidy it."""
 
 import os
+from typing import Annotated
 
-from typer import Exit
+from typer import Exit, Option
 
 from ..terminal.output import at_terminal, emit, field, note, paragraph, show, tell
 from ..terminal.wording import count
@@ -29,14 +30,17 @@ def init(json: Json = False) -> None:
     return tell('Next: callboard run "what you want"' if found["backend"] else "Next: callboard doctor")
 
 
-def doctor(json: Json = False) -> None:
+def doctor(
+    check: Annotated[bool, Option("--check", help="Also run the set-up and the check, in a private copy.")] = False,
+    json: Json = False,
+) -> None:
     """Check that a run could start here. No model is called.
 
     It exits 1 if something would stop a run.
     """
     from ..client.doctor import examine
 
-    findings = examine(dict(os.environ), here())
+    findings = examine(dict(os.environ), here(), run_check=check)
     problems = sum(not finding.ok for finding in findings)
     if json:
         emit(*map(vars, findings))

@@ -15,7 +15,7 @@ from callboard.detection import detect
 _FAILURE = re.compile(
     r"^\s*(?:FAILED|ERROR|FAIL:?|--- FAIL:|not ok \d+ -|\(fail\)|✖|✘|●|\[ERROR\]  ) +"
     r"(\S.*?)(?: - .*| [(\[][\d.]+ ?m?s[)\]])?$|"
-    r"^test (\S+) \.\.\. FAILED$|^\s+\d+\) (\S.*)$",
+    r"^test (\S+) \.\.\. FAILED$|^\s+\d+\) (\S.*)$|^_+ (\S+) _+$",
     re.M,
 )
 

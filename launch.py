@@ -72,6 +72,7 @@ class Launcher:
 def local_launcher(folder: Path, env: Mapping[str, str]) -> Launcher:
     places = Places(state_home(env), find_root(folder, env))
     places.require_access()
+    places.follow_rename()
     return Launcher(places, env)
 
 

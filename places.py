@@ -3,7 +3,9 @@
 import contextlib
 import fcntl
 import hashlib
+import itertools
 import os
+import signal
 import subprocess
 import time
 from collections.abc import Mapping
@@ -14,6 +16,9 @@ from .errors import BadInput, CallboardError
 
 SOCKET_PATH_BYTES = 100
 LOCK_TRIES = 10
+HUB_ENDS_SECONDS = 15
+
+_CHECKOUT = "checkout"
 
 
 class NoRepository(BadInput):
@@ -54,10 +59,44 @@ def file_name(name: str) -> str:
     return name if plain == name else f"{plain}.{digest(name)}"
 
 
+def _project_folder(projects: Path, root: Path) -> Path:
+    """A checkout and its folder name each other, so a renamed checkout finds its folder, and a copy gets another."""
+
+    def is_free(name: str) -> bool:
+        owner = _noted(projects / name / _CHECKOUT)
+        return owner in (None, str(root)) or _noted(_mark(Path(owner))) != name
+
+    if (marked := _noted(_mark(root))) and _noted(projects / marked / _CHECKOUT) and is_free(marked):
+        return projects / Path(marked).name
+    digests = (digest(f"{root}{'/' * number}") for number in itertools.count())
+    return projects / next(filter(is_free, (f"{file_name(root.name)[:24]}-{each}" for each in digests)))
+
+
+def _mark(root: Path) -> Path:
+    """A file in the checkout's own git folder."""
+    link = _noted(root / ".git") or ".git"
+    return root / link.removeprefix("gitdir: ") / "callboard-project"
+
+
+def _noted(file: Path) -> str | None:
+    try:
+        return os.fsdecode(file.read_bytes()).removesuffix("\n") or None
+    except (OSError, ValueError):
+        return None
+
+
+def _note(file: Path, text: str) -> None:
+    if _noted(file) != text:
+        draft = file.with_name(f"{file.name}.{os.urandom(4).hex()}")
+        draft.write_bytes(os.fsencode(f"{text}\n"))
+        draft.replace(file)
+
+
 class Places:
     def __init__(self, home: Path, root: Path) -> None:
-        self.home, self.root = home, root
-        self.folder = home / "projects" / f"{file_name(root.name)[:24]}-{digest(root)}"
+        self.home = home
+        self.root = root
+        self.folder = _project_folder(home / "projects", root)
         self.journal = self.folder / "journal.sqlite"
         self.lock = self.folder / "hub.lock"
         self.hub_log = self.folder / "hub.log"
@@ -78,6 +117,22 @@ class Places:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise BadInput(f"Cannot make {self.folder}: {error.strerror}. Set CALLBOARD_HOME to another.") from None
+        # Without these notes, only a rename would lose the runs.
+        with contextlib.suppress(OSError):
+            _note(self.folder / _CHECKOUT, str(self.root))
+            _note(_mark(self.root), self.folder.name)
+
+    def follow_rename(self) -> None:
+        """Ends a hub that was started before the checkout was renamed, since it can no longer find it."""
+        if _noted(self.folder / _CHECKOUT) in (None, str(self.root)):
+            return
+        if pid := self.hub_pid():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
+            deadline = time.monotonic() + HUB_ENDS_SECONDS
+            while self.hub_pid() == pid and time.monotonic() < deadline:
+                time.sleep(0.02)
+        self.make()
 
     @property
     def socket(self) -> str:

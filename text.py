@@ -19,7 +19,13 @@ _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENT
 _HARMLESS_NAME = re.compile(r"^GIT_CONFIG_KEY_|_TOKENS$|_(FILE|PATH|DIR|HELPER|STORE|MS)$", re.I)
 _HARMLESS_VALUE = re.compile(r"(?i:enabled|disabled|required|optional)|(~|\.\.?)/.*|/[a-z.]+/[\w./ @-]*|/Users/.*")
 _SECRET_SHAPE = re.compile(r"(sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|hf_)[\w-]{16,}")
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+_URL_PASSWORD = re.compile(r"://([^/\s:@]*:([^/\s]+)@[\w.-]*)")
+_STOCK_PASSWORDS = (
+    "postgres|postgresql|password|password123|changeme|change-me|change_me|changeit|development|minioadmin|localhost"
+    "|rabbitmq|elasticsearch|administrator|keycloak|wordpress|placeholder"
+)
+_WORD = re.compile(r"(?!.*(?:secret|pass|token|[^aeiouy]{5}|[aeiouy]{4}))(?=.*[aeiouy].*[aeiouy])[A-Za-z][a-z]{,10}")
+_ASSIGNMENTS = ("{}={}", '{}="{}"', "{}='{}'", "{}: {}", '{}": "{}"', "{}': '{}'")
 
 
 def printable(text: str) -> str:
@@ -30,15 +36,29 @@ def printable(text: str) -> str:
 
 
 def secret_values(env: Mapping[str, str]) -> tuple[str, ...]:
-    """The values in `env` that their names or their shapes mark as secret, longest first."""
+    """The values in `env` that their names or their shapes mark as secret, longest first.
+
+    A password that is an ordinary word is a secret only in its context, so it is given with its name or its address.
+    """
     found: set[str] = set()
     for name, raw in env.items():
         value = printable(raw).strip()
         named = _SECRET_NAME.search(name) and not _HARMLESS_NAME.search(name) and not _HARMLESS_VALUE.fullmatch(value)
-        if named or _SECRET_SHAPE.fullmatch(value):
-            found.add(value)
-        found.update(_URL_PASSWORD.findall(value))
-    return tuple(_longest_first(value for value in found if len(value) >= MIN_SECRET_LENGTH))
+        if (named or _SECRET_SHAPE.fullmatch(value)) and len(value) >= MIN_SECRET_LENGTH:
+            found.update([form.format(name, value) for form in _ASSIGNMENTS] if _is_word(value) else [value])
+        for login, password in _URL_PASSWORD.findall(value):
+            if len(password) >= MIN_SECRET_LENGTH:
+                found.add(login if _is_word(password) else password)
+    return tuple(_longest_first(found))
+
+
+def _is_word(password: str) -> bool:
+    return bool(_WORD.fullmatch(password) or re.fullmatch(_STOCK_PASSWORDS, password, re.I))
+
+
+def holds_stock_password(secret: str) -> bool:
+    """Whether this result of `secret_values` has a password from every tutorial, which a project may well commit."""
+    return bool(re.search(rf"""[=:] ?["']?(?:{_STOCK_PASSWORDS})(?:["']?$|@)""", secret, re.I))
 
 
 def _longest_first(secrets: Iterable[str]) -> list[str]:
@@ -69,11 +89,14 @@ class Scrubber:
         end = unfinished.start() if unfinished else len(raw)
         text = self._held + printable(raw[:end])
         cut = self._safe_length(text)
-        self._escape, self._held = raw[end:], text[cut:]
+        self._escape = raw[end:]
+        self._held = text[cut:]
         return redact(text[:cut], self._secrets)
 
     def flush(self) -> str:
-        text, self._escape, self._held = self._held + printable(self._escape), "", ""
+        text = self._held + printable(self._escape)
+        self._escape = ""
+        self._held = ""
         return redact(text, self._secrets)
 
     def _safe_length(self, text: str) -> int:

@@ -10,6 +10,7 @@ PACKAGES = {
     "bundle": "ruby-bundler",
     "chromium": "chromium",
     "composer": "composer",
+    "git-crypt": "git-crypt",
     "git-lfs": "git-lfs",
     "ip": "iproute2",
     "javac": "default-jdk-headless",

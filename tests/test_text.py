@@ -50,6 +50,14 @@ def test_secrets_are_known_by_name_or_shape_and_ordinary_values_are_left():
     assert set(found) == {*secret.values(), "p4ssw0rd!"}
 
 
+def test_a_password_that_is_an_ordinary_word_is_a_secret_only_in_its_context():
+    secrets = secret_values({"DATABASE_URL": "postgres://app:postgres@db/app", "ADMIN_PASSWORD": "sunshine"})
+    assert redact("Add postgres, for sunshine", secrets) == "Add postgres, for sunshine"
+    shown = redact("postgres://app:postgres@db/app ADMIN_PASSWORD=sunshine", secrets)
+    assert shown == "postgres://[redacted]/app [redacted]"
+    assert secret_values({"A_PASSWORD": "xkqzvbnw", "B_PASSWORD": "supersecret"}) == ("supersecret", "xkqzvbnw")
+
+
 def test_a_secret_that_contains_another_is_redacted_whole():
     assert redact("x sk-abcdefgh-sk-longer y", SECRETS) == "x [redacted] y"
 

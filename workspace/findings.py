@@ -2,18 +2,25 @@
 
 import codecs
 import re
+import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
+from typing import IO
 
 from ..bus.work import Change
 from ..config import SETTINGS_FILE
-from ..text import printable, secret_values
+from ..text import holds_stock_password, printable, secret_values
 from .git import Delta, Git, encode, listing, read_deltas
 from .tooling import Tooling
 
-_PATCH = ("diff-tree", "-r", "-M", "-z", "--raw", "-p", "-U0", "--no-prefix", "--ignore-submodules=none")
+_PATCH = ("diff-tree", "-r", "-M", "-z", "--raw", "-p", "-U0", "-D", "--no-prefix", "--ignore-submodules=none")
+_BIG_FILES = "core.bigFileThreshold=32m"
 _MOST_BINARY_BYTES = 1_000_000
+_PIECE = 1 << 20
+_OVERLAP = 16_000
+_MOST_SECRETS = 1000
 
 _PROTECTED = re.compile(
     rf"^({re.escape(SETTINGS_FILE)}|\.callboard(/.*)?)$"
@@ -35,7 +42,7 @@ _SHAPES = {
 }
 _ASSIGNMENT = re.compile(r"""^\W*(?:export\s+)?([\w.:/-]+?)["']?\s*[=:]\s*(?:"(.*?)"|'(.*?)'|(?!/)(\S+))""", re.M)
 _TEST = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)test_[^/]*$|[._-](test|spec)s?\.\w+$|(^|/)\w+Tests?\.\w+$")
-_TEST_CASE = re.compile(r"""^\s*(?:(?:async )?def (test\w*)|func (Test\w+)|(?:it|test)\(\s*["'`](.+?)["'`])""", re.M)
+_TEST_CASE = re.compile(r"""^[ \t]*(?:(?:async )?def (test\w*)|func (Test\w+)|(?:it|test)\(\s*["'`](.+?)["'`])""", re.M)
 _CHECK_FILE = re.compile(
     r"(^|/)(conftest\.py|pytest\.ini|tox\.ini|noxfile\.py|(jest|vitest|playwright)\.config\.\w+|\.mocharc\.\w+)$"
 )
@@ -48,54 +55,86 @@ _CHECK_LINES = {
 
 @dataclass(frozen=True)
 class Lines:
-    added: str = ""
-    removed: str = ""
+    """A piece of one file's patch."""
+
+    path: str
+    added: str
+    removed: str
+
+
+@dataclass
+class _Seen:
+    """What is kept of one file's patch."""
+
+    secrets: dict[str, str] = field(default_factory=dict[str, str])
+    """What each is, by its text."""
+    markers: bool = False
+    check_setting: bool = False
+    cases_added: set[str] = field(default_factory=set[str])
+    cases_removed: set[str] = field(default_factory=set[str])
+
+    def read(self, lines: Lines, values: Mapping[str, str]) -> None:
+        if len(self.secrets) < _MOST_SECRETS:
+            shaped = ((hit, what) for what, shape in _SHAPES.items() for hit in re.findall(shape, lines.added))
+            # A placeholder such as ghp_xxxx… has the shape of a token and too few different letters.
+            self.secrets |= {hit: what for hit, what in shaped if len(set(hit[-20:])) > 6}
+        self.secrets |= {value: what for value, what in values.items() if value in lines.added}
+        self.markers |= _has_markers(lines.path, lines.added)
+        if setting := _CHECK_LINES.get(PurePosixPath(lines.path).name):
+            self.check_setting |= bool(re.search(setting, lines.added + lines.removed))
+        self.cases_added.update(map("".join, _TEST_CASE.findall(lines.added)))
+        self.cases_removed.update(map("".join, _TEST_CASE.findall(lines.removed)))
 
 
 class Findings:
-    """What `tree` changes in `base`."""
+    """What `tree` changes in `base`. The patch is read in pieces, so its size costs no memory."""
 
     def __init__(self, git: Git, base: str, tree: str) -> None:
-        self._git, self.base, self.tree = git, base, tree
-        self.deltas, self._patch = read_deltas(git(*_PATCH, base, tree))
+        self._git = git
+        self.base = base
+        self.tree = tree
 
     def change(self, commit: str, tooling: Tooling, check: str, conflicts: Sequence[str]) -> Change:
-        lines = self._lines()
-        files = sorted({path for delta in self.deltas for path in (delta.old_path, delta.path)})
+        deltas, seen = self._read(_known_secrets(tooling))
+        files = sorted({path for delta in deltas for path in (delta.old_path, delta.path)})
         return Change(
             base=self.base,
             commit=commit,
             tree=self.tree,
             files=tuple(map(printable, files)),
-            markers=tuple(printable(p) for p in lines if printable(p) in conflicts and _has_markers(p, lines[p].added)),
-            secrets=tuple(map(printable, dict.fromkeys(self._secrets(lines, tooling)))),
+            markers=tuple(printable(path) for path in seen if seen[path].markers and printable(path) in conflicts),
+            secrets=tuple(map(printable, self._secrets(seen))),
             protected=tuple(printable(path) for path in files if _PROTECTED.search(path)),
-            warnings=tuple(map(printable, _warnings(self.deltas, lines, check))),
+            warnings=tuple(map(printable, _warnings(deltas, seen, check))),
         )
 
-    def _lines(self) -> dict[str, Lines]:
-        lines = dict(_read_patch(self._patch))
-        # A NUL byte or a `-diff` attribute would otherwise hide a key.
-        unread = [d for d in self.deltas if d.path not in lines and d.new_mode[:3] == "100" and d.new_id != d.old_id]
-        if unread and "\nBinary files " in self._patch:
-            sizes = self._git("cat-file", "--batch-check=%(objectsize)", stdin="".join(f"{d.new_id}\n" for d in unread))
-            small = [d.path for d, size in zip(unread, sizes.split(), strict=True) if int(size) <= _MOST_BINARY_BYTES]
-            for start in range(0, len(small), 100):
-                paths = small[start : start + 100]
-                output = self._git("--literal-pathspecs", *_PATCH, "--text", self.base, self.tree, "--", *paths)
-                lines.update(_read_patch(read_deltas(output)[1]))
-        return lines
+    def _read(self, values: Mapping[str, str]) -> tuple[list[Delta], dict[str, _Seen]]:
+        seen: defaultdict[str, _Seen] = defaultdict(_Seen)
 
-    def _secrets(self, lines: Mapping[str, Lines], tooling: Tooling) -> Iterator[str]:
-        values = dict.fromkeys(filter(None, tooling.secrets), "a secret from the environment")
-        for name, content in tooling.copies.items():
-            values |= dict.fromkeys(_secret_values(content), f"a secret value from {name}")
-        for path, text in lines.items():
-            shaped = [(hit, what) for what, shape in _SHAPES.items() for hit in re.findall(shape, text.added)]
-            # A placeholder such as ghp_xxxx… has the shape of a token and too few different letters.
-            hits = [(hit, what) for hit, what in shaped if len(set(hit[-20:])) > 6]
-            for hit, what in [*hits, *(pair for pair in values.items() if pair[0] in text.added)]:
-                if not self._in_base(hit.rpartition("\n")[2]):
+        def read(*options: str) -> list[Delta]:
+            with tempfile.TemporaryFile() as patch:
+                self._git.write_to(patch, "-c", _BIG_FILES, "--literal-pathspecs", *_PATCH, *options)
+                deltas = _read_listing(patch)
+                for lines in _read_patch(patch):
+                    seen[lines.path].read(lines, values)
+            return deltas
+
+        deltas = read(self.base, self.tree)
+        # A NUL byte or a `-diff` attribute would otherwise hide a key.
+        unread = [d for d in deltas if d.path not in seen and d.new_mode[:3] == "100" and d.new_id != d.old_id]
+        if unread:
+            sizes = self._git("cat-file", "--batch-check=%(objectsize)", stdin="".join(f"{d.new_id}\n" for d in unread))
+            pairs = zip(unread, map(int, sizes.split()), strict=True)
+            small = [delta.path for delta, size in pairs if 0 < size <= _MOST_BINARY_BYTES]
+            for start in range(0, len(small), 100):
+                read("--text", self.base, self.tree, "--", *small[start : start + 100])
+        return deltas, seen
+
+    def _secrets(self, seen: Mapping[str, _Seen]) -> Iterator[str]:
+        for path, found in seen.items():
+            for what in dict.fromkeys(found.secrets.values()):
+                hits = (hit for hit, kind in found.secrets.items() if kind == what)
+                if not all(self._in_base(hit.rpartition("\n")[2]) for hit in hits):
                     yield f"{path} adds {what}."
 
     def _in_base(self, text: str) -> bool:
@@ -103,16 +142,63 @@ class Findings:
         return self._git.attempt("grep", "-q", "-F", "-f", "-", self.base, "--", stdin=text).code == 0
 
 
-def _read_patch(patch: str) -> Iterator[tuple[str, Lines]]:
-    for section in patch.split("\ndiff --git "):
-        header, _, hunks = section.partition("\n@@ ")
-        if name := re.search(r"^\+\+\+ (?!/dev/null$)(.*?)\t?$", header, re.M):
-            path = name[1]
-            if path.startswith('"'):
-                unescaped = codecs.decode(encode(path[1:-1]), "unicode_escape")
-                path = unescaped.encode("latin-1").decode(errors="surrogateescape")
-            added, removed = ("\n".join(re.findall(rf"\n{sign}(.*)", hunks)) for sign in (r"\+", "-"))
-            yield path, Lines(added, removed)
+def _known_secrets(tooling: Tooling) -> dict[str, str]:
+    values = dict.fromkeys(filter(None, tooling.secrets), "a secret from the environment")
+    for name, content in tooling.copies.items():
+        values |= dict.fromkeys(_secret_values(content), f"a secret value from {name}")
+    return {value: what for value, what in values.items() if not holds_stock_password(value)}
+
+
+def _read_listing(patch: IO[bytes]) -> list[Delta]:
+    """Reads the list of files that comes first, and leaves `patch` at what follows it."""
+    listing = bytearray()
+    while chunk := patch.read(_PIECE):
+        listing += chunk
+        if (end := listing.find(b"\0\0", max(0, len(listing) - len(chunk) - 1))) >= 0:
+            del listing[end + 1 :]
+            patch.seek(end + 2)
+            break
+    return read_deltas(listing.decode(errors="surrogateescape"))[0]
+
+
+def _read_patch(patch: IO[bytes]) -> Iterator[Lines]:
+    path = None
+    in_header = False
+    hunks = bytearray()
+    while line := patch.readline(_PIECE):
+        if line.startswith(b"diff --git ") and hunks[-1:] in (b"", b"\n"):
+            if path:
+                yield _lines(path, hunks)
+            path = None
+            in_header = True
+            hunks.clear()
+        elif in_header:
+            in_header = not line.startswith(b"@@ ")
+            if line.startswith(b"+++ ") and line != b"+++ /dev/null\n":
+                path = _unquoted(line[4:].decode(errors="surrogateescape").removesuffix("\n").removesuffix("\t"))
+        else:
+            hunks += line
+            if len(hunks) > _PIECE:
+                if path:
+                    yield _lines(path, hunks)
+                # The next piece begins with the end of this one, under its sign, so that no secret is cut in two.
+                sign = hunks.rfind(b"\n", 0, -_OVERLAP) + 1
+                hunks = hunks[sign : sign + 1] + hunks[max(sign + 1, len(hunks) - _OVERLAP) :]
+    if path:
+        yield _lines(path, hunks)
+
+
+def _lines(path: str, hunks: bytearray) -> Lines:
+    text = hunks.decode(errors="surrogateescape")
+    added, removed = ("\n".join(re.findall(rf"^{sign}(.*)", text, re.M)) for sign in (r"\+", "-"))
+    return Lines(path, added, removed)
+
+
+def _unquoted(path: str) -> str:
+    if not path.startswith('"'):
+        return path
+    unescaped = codecs.decode(encode(path[1:-1]), "unicode_escape")
+    return unescaped.encode("latin-1").decode(errors="surrogateescape")
 
 
 def _has_markers(path: str, added: str) -> bool:
@@ -131,22 +217,26 @@ def _secret_values(content: bytes) -> Iterator[str]:
         yield from secret_values({name: "".join(values)})
 
 
-def _warnings(deltas: Sequence[Delta], lines: Mapping[str, Lines], check: str) -> Iterator[str]:
+def _warnings(deltas: Sequence[Delta], seen: Mapping[str, _Seen], check: str) -> Iterator[str]:
     words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", check)}
     if "make" in words:
         words |= {"Makefile", "makefile", "GNUmakefile"}
-    cases_added = {"".join(case) for text in lines.values() for case in _TEST_CASE.findall(text.added)}
+    cases_added = {case for found in seen.values() for case in found.cases_added}
     for delta in deltas:
-        path, text = delta.old_path, lines.get(delta.path, Lines())
-        setting = _CHECK_LINES.get(PurePosixPath(path).name)
-        if _TEST.search(path) and (delta.status == "D" or not _TEST.search(delta.path)):
+        path = delta.old_path
+        found = seen.get(delta.path, _Seen())
+        if is_test_file(path) and (delta.status == "D" or not is_test_file(delta.path)):
             yield f"The test file {path} is deleted."
-        elif path in words or _CHECK_FILE.search(path) or (setting and re.search(setting, text.added + text.removed)):
+        elif path in words or _CHECK_FILE.search(path) or found.check_setting:
             yield f"{path} is part of the check, and is {'new' if delta.status == 'A' else 'changed'}."
-        elif gone := sorted({"".join(case) for case in _TEST_CASE.findall(text.removed)} - cases_added):
+        elif gone := sorted(found.cases_removed - cases_added):
             yield f"Tests are deleted from {path}: {listing(gone)}."
         if delta.new_mode == "160000":
-            yield f"The submodule {path} points at another commit, which must exist in its own remote."
+            yield f"The submodule {path} points at another commit."
+
+
+def is_test_file(path: str) -> bool:
+    return bool(_TEST.search(path))
 
 
 def copied_secrets(copies: Mapping[str, bytes]) -> tuple[str, ...]:

@@ -382,9 +382,9 @@ class Worktree:
             contents.copies = sorted({*contents.copies, *tooling.copies})
             git = Git(self.repo, env)
             staged = stage(self.folder, self._outputs, env, tooling.most_file_bytes)
-            findings = Findings(git, base, staged.tree)
             commit = git.private_commit(staged.tree, [base], SNAPSHOT_SUBJECT + ref_name(ref))
-            left_out = self._left_out.save(self.path, commit, staged.omissions, alone=not findings.deltas)
+            change = Findings(git, base, staged.tree).change(commit, tooling, self.commands(tooling)[1], conflicts)
+            left_out = self._left_out.save(self.path, commit, staged.omissions, alone=not change.files)
             left_out += self._save_side_commits(commit, env)
             work = {WORK_REFS + ref_name(ref): commit}
             if branch := self._own_branch(env):
@@ -394,7 +394,6 @@ class Worktree:
             contents.unsaved = False
             contents.saved_tree = staged.tree
             self.folder.store()
-            change = findings.change(commit, tooling, self.commands(tooling)[1], conflicts)
             return change.but(left_out=tuple(left_out))
 
     def _save_side_commits(self, commit: str, env: Mapping[str, str]) -> list[LeftOut]:

@@ -53,3 +53,9 @@ def test_markers_count_only_where_there_was_a_conflict(repo):
     texts = {"a.py": "x\r\n=======\r\n", "b.md": "Title\n=======\n", "c.md": ">>>>>>> x\n", "doc.md": "<<<<<<< x\n"}
     repo.write(texts, worktree.path)
     assert worktree.snapshot(repo.head(), "r1/a", repo.tooling(), ["a.py", "b.md", "c.md"]).markers == ("a.py", "c.md")
+
+
+def test_a_development_password_from_every_tutorial_may_be_committed(repo):
+    tooling = repo.tooling(copies={".env": b"DB_PASSWORD=postgres\nURL=postgres://app:postgres@db/app\n"})
+    compose = "image: postgres\nDB_PASSWORD: postgres\nURL: postgres://app:postgres@db/app\n"
+    assert repo.change({"compose.yaml": compose}, tooling=tooling).secrets == ()

@@ -1,0 +1,86 @@
+"""No junk lands, and nothing is dropped in silence."""
+
+import sys
+import tracemalloc
+from pathlib import Path
+
+import pytest
+
+
+def named(change):
+    return {left.path: left.may_be_work for left in change.left_out}
+
+
+@pytest.mark.parametrize(
+    ("edits", "path", "may_be_work"),
+    [
+        ("mkdir -p web/lib && echo x > web/lib/api.ts", "web/lib/api.ts", True),
+        ("mkdir -p src/build && echo x > src/build/rules.py", "src/build/rules.py", True),
+        ("mkdir build && echo x > build/Dockerfile", "build/Dockerfile", True),
+        ("mkdir build && for n in $(seq 11); do echo x > build/$n.js; done", "build", False),
+        ("echo x > a.local", "a.local", False),
+        (f"{sys.executable} -m venv --without-pip backend/env", "backend/env", False),
+        ("mkdir -p web/node_modules/x && echo x > web/node_modules/x/index.js", "web/node_modules", False),
+        ("echo x > nohup.out", "nohup.out", False),
+        ("seq 1000 > server.log", "server.log", False),
+        ("seq 1000 > model.bin", "model.bin", True),
+        ("seq 1000 >> notes.txt", "notes.txt", True),
+        ('ln -s "$PWD/notes.txt" link', "link", True),
+        ("ln -s ../elsewhere link", "link", True),
+    ],
+)
+def test_what_is_left_out_is_named_and_outlasts_the_worktree(repo, edits, path, may_be_work):
+    repo.commit({".gitignore": "*.local\nlib/\nbuild/\n"})
+    change = repo.change(f"{edits} && echo x > a && git add -A", tooling=repo.tooling(most_file_bytes=1000))
+    assert change.files == ("a",) and named(change) == {path: may_be_work}
+    repo.pool.clean(repo.env, only="r1/dev")
+    assert Path(change.left_out[0].saved).lstat()
+
+
+def test_caches_are_neither_committed_nor_named(repo):
+    change = repo.change("mkdir __pycache__ c && touch __pycache__/a.pyc .DS_Store c/CACHEDIR.TAG c/x; git add -A")
+    assert (change.files, change.left_out) == ((), ())
+
+
+def test_samples_for_tests_land_whatever_they_look_like(repo):
+    samples = ("tests/fixtures/node_modules/x/index.js", "tests/fixtures/x.o", "tests/server.log")
+    assert repo.change(dict.fromkeys(samples, "x")).files == samples
+
+
+def test_a_task_whose_only_work_is_left_out_is_asked_about_it_and_can_add_it(repo):
+    first = repo.change({"settings.local": "mine"})
+    assert first.files == () and named(first) == {"settings.local": True}
+    repo.start().begin("a check in between", first.commit, repo.env, writes=False)
+    worktree = repo.start(first.commit)
+    repo.git("add", "-f", "settings.local", cwd=worktree.path)
+    second = worktree.snapshot(first.base, "r1/a", repo.tooling())
+    assert repo.git("show", f"{second.commit}:settings.local") == "mine" and second.left_out == ()
+
+
+def test_only_the_very_files_that_a_check_wrote_are_left_out_when_an_agent_runs_it(repo):
+    script = "mkdir -p build; touch report.xml build/$$.o build/run.log schema.py"
+    tooling = repo.tooling(check=script)
+    assert repo.judge({}, tooling)[1].passed
+    change = repo.change(f"{script}; echo x > build/Dockerfile; git add build report.xml; rm build/*.o", None, tooling)
+    assert change.files == ("build/Dockerfile",)
+    assert named(change) == {"report.xml": False, "build/run.log": False, "schema.py": True}
+    assert repo.change(f"{script}; git add schema.py", tooling=tooling).files == ("schema.py",)
+
+
+def test_an_edit_among_installed_packages_is_named_and_saved(repo):
+    tooling = repo.tooling(setup="mkdir -p node_modules/dep && touch node_modules/dep/a.js node_modules/dep/b.js")
+    change = repo.change("echo patched > node_modules/dep/a.js; touch a", tooling=tooling)
+    assert named(change) == {"node_modules": False}
+    assert [file.read_text() for file in Path(change.left_out[0].saved).rglob("*.js")] == ["patched\n"]
+
+
+def test_a_large_change_is_read_in_bounded_memory_and_hides_no_key(repo):
+    key = "ghp_" + "abcdefghij0123456789" * 2
+    files = {f"{n}.txt": f"{n} {'words ' * 20}\n" * 25_000 for n in range(5)}
+    worktree = repo.start()
+    repo.write(files | {"one-line.js": "x " * (2**19 - 10) + key + " x" * 2**19}, worktree.path)
+    tracemalloc.start()
+    change = worktree.snapshot(repo.head(), "r1/a", repo.tooling())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert change.secrets == ("one-line.js adds a GitHub token.",) and peak < 14_000_000

@@ -1,0 +1,175 @@
+"""What agents, set-up and checks do with git stays in their worktree, and Callboard's git runs none of it."""
+
+import shutil
+import threading
+from pathlib import Path
+
+import psutil
+import pytest
+
+from callboard.processes import Cancel
+from callboard.workspace import waiting
+from callboard.workspace.git import Blocked
+
+EVERYTHING = (
+    "echo x > a && git add a && git commit -qm mine && git branch side && git tag v1 && git config user.name Bot"
+    " && git config core.hooksPath .husky && echo y > b && git stash -qu && git stash pop -q && git stash clear"
+    " && git branch -D main && git gc -q --prune=now"
+)
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+def test_commits_branches_tags_stashes_and_settings_reach_nothing_of_the_users(repo):
+    repo.sh("echo draft > notes.txt && git stash -q")
+    before = repo.sh("git for-each-ref refs/heads/main refs/tags refs/stash; cat .git/config; git stash list")
+    worktree = repo.start(tooling=repo.tooling(setup="git config user.email setup@example.com"))
+    assert repo.git("stash", "list", cwd=worktree.path) == ""
+    repo.sh(EVERYTHING, worktree.path)
+    mine = repo.git("rev-parse", "HEAD", cwd=worktree.path)
+    change = worktree.snapshot(repo.head(), "r1/a", repo.tooling())
+    assert (change.files, change.left_out) == (("a", "b"), ()) and repo.head(worktree.branch) == change.commit
+    assert repo.sh("git for-each-ref refs/heads/main refs/tags refs/stash; cat .git/config; git stash list") == before
+    assert repo.sh(f"git cat-file -t {mine}", check=False) == "" and repo.git("branch", "--list", "side") == ""
+
+
+def test_an_agent_sees_history_tags_and_the_users_identity_but_no_login(repo):
+    repo.sh("git tag -am one v1 && git config user.name 'Lo\"cal' && git remote add origin https://me:hunter2@h/r")
+    repo.git("config", "http.extraHeader", "Authorization: hunter2")
+    path = repo.start().path
+    assert repo.sh("git describe; git config user.name; git rev-parse main", path) == f'v1\nLo"cal\n{repo.head()}'
+    assert "hunter2" not in (path / ".git/config").read_text()
+
+
+@pytest.fixture
+def with_library(repo, make_repo):
+    library = make_repo("library")
+    library.commit({"lib.txt": "lib\n"})
+    repo.git("config", "--global", "protocol.file.allow", "always")
+    repo.git("submodule", "add", "-q", str(library.root), "lib")
+    repo.commit({})
+    return library
+
+
+@pytest.mark.parametrize("where", [".", "lib", "nested"])
+def test_callboards_git_runs_nothing_that_an_agent_set_up(repo, with_library, where):
+    trap = f"touch '{repo.folder}/sprung'; cat"
+    plant = (
+        f'git init -q {where} && cd {where} && git config core.fsmonitor "{trap}" && git config filter.x.clean "{trap}"'
+        f" && git config filter.x.smudge \"{trap}\" && echo '* filter=x' > .gitattributes && echo x > lib.txt"
+    )
+    assert repo.judge(plant, repo.tooling(check="true"))[1].passed
+    repo.pool.clean(repo.env, only="r1/dev")
+    assert not (repo.folder / "sprung").exists()
+
+
+def test_the_users_filter_runs_their_own_script_and_not_the_agents(repo):
+    repo.git("config", "filter.shout.clean", "sh ./shout.sh")
+    repo.commit({"shout.sh": "tr a-z A-Z", ".gitattributes": "*.loud filter=shout\n"})
+    change = repo.change({"shout.sh": f"touch '{repo.folder}/sprung'; cat", "a.loud": "hello"})
+    assert repo.git("show", f"{change.commit}:a.loud") == "HELLO" and not (repo.folder / "sprung").exists()
+
+
+@pytest.mark.parametrize(
+    "aside", ["git stash -qu", "git switch -qc side && git add . && git commit -qm x && git switch -q -"]
+)
+def test_work_in_a_stash_or_on_a_side_branch_is_named_and_can_be_fetched(repo, aside):
+    change = repo.change(f"echo work > a && {aside}")
+    (left,) = change.left_out
+    repo.git("fetch", "-q", left.saved, f"{left.path}:refs/found")
+    assert change.files == () and left.may_be_work and "+work" in repo.git("log", "-p", "refs/found")
+
+
+def test_submodules_are_there_without_the_network_and_edits_in_them_are_saved_but_not_judged(repo, with_library):
+    shutil.rmtree(with_library.root)
+    edits = "echo edit >> lib/lib.txt; echo new > lib/new.txt"
+    change, result = repo.judge(edits, repo.tooling(check="cat lib/*.txt; git status --short; git -C lib log -1 >&-;:"))
+    saved = {left.path: Path(left.saved).read_text() for left in change.left_out if left.may_be_work}
+    assert change.files == () and saved == {"lib/lib.txt": "lib\nedit\n", "lib/new.txt": "new\n"}
+    assert result.output.startswith("lib\n") and "new" not in result.output and "edit" not in result.output
+
+
+def test_a_submodule_that_cannot_be_had_stops_the_job_with_the_cause(repo, with_library):
+    shutil.rmtree(with_library.root)
+    shutil.rmtree(repo.root / ".git/modules")
+    with pytest.raises(Blocked, match="Cannot fetch a submodule"):
+        repo.start()
+
+
+def test_a_submodule_moves_only_to_a_commit_that_others_can_fetch(repo, with_library):
+    change = repo.change("cd lib && echo 2 > lib.txt && git commit -qam fix")
+    assert change.files == () and [left.path for left in change.left_out] == ["lib", "lib/lib.txt"]
+    newer = with_library.commit({"lib.txt": "newer\n"})
+    change, result = repo.judge(f"cd lib && git fetch -q && git checkout -q {newer}", repo.tooling(check="cat lib/*"))
+    assert (change.files, change.left_out, result.output) == (("lib",), (), "newer\n")
+
+
+def test_a_submodule_can_be_added_and_removed(repo, with_library):
+    edits = f"git submodule add -q '{with_library.root}' other && git rm -qf lib"
+    change, result = repo.judge(edits, repo.tooling(check="cat other/lib.txt && test ! -e lib"))
+    assert (change.files, change.left_out) == ((".gitmodules", "lib", "other"), ()) and result.passed
+
+
+@needs("git-lfs")
+def test_large_files_are_there_and_new_ones_land_whatever_their_size(repo):
+    repo.sh("git lfs install --local && git lfs track '*.bin' && echo old > old.bin")
+    repo.commit({})
+    tooling = repo.tooling(most_file_bytes=10, check="cat *.bin")
+    edits = "rm old.bin && git checkout -q old.bin && seq 9 > new.bin && git add . && git commit -qm mine"
+    change, result = repo.judge(edits, tooling)
+    assert change.files == ("new.bin",) and result.output.endswith("9\nold\n")
+    assert "git-lfs" in repo.git("show", f"{change.commit}:new.bin")
+    repo.git("merge", "-q", change.commit)
+    assert repo.text("new.bin").endswith("9\n")
+
+
+@needs("git-lfs")
+def test_large_files_that_cannot_be_had_stop_the_job_with_the_cause(repo):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 5\n"
+    repo.commit({".gitattributes": "*.bin filter=lfs\n", "a.bin": pointer})
+    with pytest.raises(Blocked, match=r"a\.bin"):
+        repo.start()
+
+
+@needs("git-crypt")
+def test_an_unlocked_git_crypt_repository_is_plain_in_the_worktree_and_encrypted_in_the_commit(repo):
+    repo.sh("git-crypt init")
+    repo.commit({".gitattributes": "*.key filter=git-crypt diff=git-crypt\n", "a.key": "plain\n"})
+    change, result = repo.judge("echo more >> a.key && git commit -qam mine", repo.tooling(check="cat a.key"))
+    assert change.files == ("a.key",) and result.output == "plain\nmore\n"
+    assert repo.sh(f"git cat-file blob {change.commit}:a.key | head -c 9") == "\0GITCRYPT"
+
+
+def test_hooks_see_the_branch_and_the_staged_change(repo):
+    change = repo.change({"a": "a"})
+    worktree = repo.pool.claim("hooks", "", change.commit, repo.env)
+    worktree.begin("hooks", change.commit, repo.env, writes=False)
+    worktree.show_staged("main", change.base)
+    assert repo.sh("git status -sb; echo b > a; touch loose added; git add added", worktree.path) == "## main\nA  a"
+    assert repo.git("diff", "--name-only", change.tree, worktree.tree_after_hooks()).split() == ["a", "added"]
+
+
+@pytest.mark.parametrize("end", ["was stopped", "was ended after"])
+def test_a_git_that_hangs_in_a_filter_ends_with_the_filter(repo, monkeypatch, end):
+    monkeypatch.setattr(waiting, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(waiting, "GRACE_SECONDS", 0.2)
+    pipe, cancel = repo.folder / "pid", Cancel()
+    repo.sh(["mkfifo", pipe])
+    repo.commit({".gitattributes": "*.slow filter=hang\n"})
+    repo.git("config", "filter.hang.clean", f"echo $$ > '{pipe}' && exec sleep 600")
+    worktree, filters = repo.start(), []
+    repo.write({"a.slow": "x"}, worktree.path)
+
+    def stop_once_it_hangs():
+        filters.append(psutil.Process(int(pipe.read_text())))
+        if end == "was stopped":
+            cancel.set()
+
+    threading.Thread(target=stop_once_it_hangs, daemon=True).start()
+    with waiting.bounded(cancel, 600 if end == "was stopped" else 2), pytest.raises(Blocked, match=end):
+        worktree.snapshot(repo.head(), "r1/a", repo.tooling())
+    assert not filters[0].is_running() or filters[0].status() == psutil.STATUS_ZOMBIE
+    repo.git("config", "filter.hang.clean", "cat")
+    assert worktree.snapshot(repo.head(), "r1/a", repo.tooling()).files == ("a.slow",)

@@ -1,0 +1,117 @@
+"""One install for each set of lock files, a copy for each worktree, and never a stale build."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from callboard.detection import Recipe, Step
+from callboard.processes import Cancel
+from callboard.workspace import setups, worktree
+
+INSTALL = "mkdir -p node_modules/dep && cat package-lock.json > node_modules/dep/index.js"
+
+
+@pytest.fixture
+def counted(repo):
+    """Makes tooling whose set-up counts its runs."""
+    log = repo.folder / "log"
+    log.touch()
+    repo.commit({"package-lock.json": "1", "src/a.js": "old\n", "docs/a.md": "x"})
+
+    def tooling(setup, **more):
+        return repo.tooling(setup=f"echo >> '{log}'; {setup}", **more)
+
+    tooling.runs = lambda: len(log.read_text())
+    return tooling
+
+
+def test_four_at_once_install_once_and_a_later_process_not_at_all(repo, counted):
+    tooling = counted(INSTALL)
+    with ThreadPoolExecutor(4) as threads:
+        made = list(threads.map(lambda n: repo.start(seat=f"r1/{n}", tooling=tooling, job="job"), range(4)))
+    repo.commit({"src/a.js": "new\n", "src/b.js": "new\n"})
+    repo.pool = repo.new_pool()
+    made.append(repo.start(seat="r2/a", tooling=tooling))
+    assert counted.runs() == 1 and {(each.path / "node_modules/dep/index.js").read_text() for each in made} == {"1"}
+    repo.commit({"package-lock.json": "2"})
+    assert (repo.start(seat="r2/a", tooling=tooling).path / "node_modules/dep/index.js").read_text() == "2"
+
+
+def test_an_edit_reaches_no_other_copy_and_no_package_managers_store(repo, counted):
+    store = repo.folder / "store.js"
+    store.write_text("1")
+    tooling = counted(f"mkdir node_modules && ln '{store}' node_modules/index.js")
+    first, second = (repo.start(seat=seat, tooling=tooling) for seat in ("r1/a", "r1/b"))
+    repo.sh("echo edit >> node_modules/index.js", first.path)
+    later = [repo.start(seat=seat, tooling=tooling) for seat in ("r1/c", "r1/a")]
+    assert {(each.path / "node_modules/index.js").read_text() for each in (second, *later)} == {"1"}
+    assert store.read_text() == "1" and counted.runs() == 1
+
+
+def test_a_copied_virtual_environment_runs_its_own_worktrees_code(repo, counted):
+    setup = (
+        f'{sys.executable} -m venv --without-pip .venv && ln -s "$PWD/src" .venv/own'
+        ' && echo "$PWD/src" > $(echo .venv/lib/*/site-packages)/own.pth'
+    )
+    repo.start(seat="r1/a", tooling=counted(setup))
+    path = repo.start(seat="r1/b", tooling=counted(setup)).path
+    said = repo.sh(". .venv/bin/activate; python -c 'import sys; print(sys.path[-1])'; readlink .venv/own", path)
+    assert said.splitlines() == [f"{path}/src"] * 2 and counted.runs() == 1
+
+
+@pytest.mark.parametrize("place", ["dist", "node_modules/own"])
+@pytest.mark.parametrize("edits", ["echo new > src/a.js", "echo new > src/b.js", "mv src/a.js src/b.js"])
+def test_the_check_sees_a_build_of_the_tree_that_lands(repo, counted, place, edits):
+    tooling = counted(f"mkdir -p node_modules && cp -r src {place}", check=f"diff -r src {place}")
+    assert repo.judge(edits, tooling)[1].passed and counted.runs() == 2
+
+
+def test_a_build_stays_while_nothing_that_it_read_changes(repo, counted):
+    tooling = counted("cp -r src dist", check="echo spoilt >> dist/a.js; test $(wc -l < dist/a.js) = 2")
+    assert all(repo.judge({"docs/a.md": text}, tooling)[1].passed for text in "yz") and counted.runs() == 1
+
+
+def test_a_step_that_can_be_rebuilt_is_not_installed_again(repo, counted, monkeypatch):
+    step = Step(command=counted(f"{INSTALL} && cp -r src dist").setup, rebuild="cp -r src dist")
+    monkeypatch.setattr(worktree, "detect", lambda *_: Recipe(steps=(step,)))
+    change = repo.change("mv src/a.js src/b.js")
+    for seat in ("r1/dev", "r1/other"):
+        path = repo.start(change.commit, seat).path
+        assert repo.sh("ls dist node_modules/dep", path).split() == ["dist:", "b.js", "node_modules/dep:", "index.js"]
+    assert counted.runs() == 1
+
+
+def test_spares_are_ready_before_they_are_claimed_and_idle_ones_give_their_disk_back(repo, counted):
+    repo.pool.stock(3, repo.head(), repo.env)
+    assert repo.pool.set_up_spares(3, repo.head(), counted(INSTALL), Cancel())
+    assert len(list(repo.state.glob("worktrees/*/node_modules"))) == 3
+    repo.pool.shed()
+    assert len(list(repo.state.glob("worktrees/*/node_modules"))) == 1
+    paths = [repo.start(seat=f"r1/{n}", tooling=counted(INSTALL)).path for n in range(3)]
+    assert all((path / "node_modules/dep/index.js").exists() for path in paths) and counted.runs() == 1
+
+
+def test_only_a_few_set_ups_are_kept(repo, counted):
+    for number in range(setups.MOST_KEPT + 2):
+        repo.start(tooling=counted(f"{INSTALL} # {number}"))
+    assert len(list(repo.pool.layout.setups.iterdir())) == setups.MOST_KEPT
+
+
+def test_a_set_up_with_a_teardown_runs_for_each_worktree_and_is_undone_on_its_port(repo, counted):
+    ports = repo.folder / "ports"
+    ports.mkdir()
+    tooling = counted(f"touch made '{ports}'/$PORT", teardown=f"test -e made && rm '{ports}'/$PORT")
+    for seat in ("r1/a", "r1/b"):
+        repo.start(seat=seat, tooling=tooling)
+    assert len(list(ports.iterdir())) == 2
+    repo.pool.release("r1/")
+    repo.new_pool().clean(repo.env)
+    assert not list(ports.iterdir())
+
+
+def test_a_job_that_is_taken_up_under_another_set_up_keeps_its_files(repo, counted):
+    repo.write({"half.txt": "x", "half.local": "y"}, repo.start(job="job", tooling=counted("touch one")).path)
+    again = repo.start(job="job", tooling=counted("touch two"))
+    assert repo.sh("ls half.* one two", again.path, check=False).split() == ["half.local", "half.txt", "two"]
+    assert again.snapshot(repo.head(), "r1/a", repo.tooling()).files == ("half.txt",)

@@ -14,8 +14,10 @@ from acp.client import ClientSideConnection
 from ..bus.work import Usage
 from . import faults
 from .faults import Failure
+from .permits import Request
+from .project import Json, table
 from .protocol import Answer, Backend, Launch
-from .warm import Json, Program, Warm, decode
+from .warm import Program, Warm, decode
 
 AUTH_REQUIRED = -32000
 Result = TypeVar("Result")
@@ -23,6 +25,8 @@ ToolCall = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdat
 
 
 class Acp(Program):
+    wraps_commands = False
+
     def __init__(self, launch: Launch, budget_usd: float | None) -> None:
         memo = decode(launch.memo)
         self._session: str = memo.get("session", "")
@@ -38,7 +42,7 @@ class Acp(Program):
         self._loop = asyncio.new_event_loop()
 
     def command(self) -> tuple[list[str], dict[str, str]]:
-        return list(self.launch.settings.acp[1:]), dict(self.launch.env)
+        return list(self.launch.settings.acp[1:]), self.env
 
     def start(self) -> None:
         self.spawn(self._serve)
@@ -47,12 +51,30 @@ class Acp(Program):
     def connect(self) -> None:
         self._agent = self.await_(self._connection)
         hello = self._await(self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION))
+        try:
+            self._open(hello)
+        except Failure as failure:
+            offered = [method.id for method in hello.auth_methods or ()]
+            if failure.answer.fault != "login" or not (method := self.auth_method(offered)):
+                raise
+            self._await(self._agent.authenticate(method_id=method))
+            self._open(hello)
+
+    def auth_method(self, offered: list[str]) -> str | None:
+        """A way to log in that needs no person: one that is named after a variable which is set."""
+        names = [name.upper() for name, value in self.env.items() if value]
+        return next((method for method in offered if method.upper().replace("-", "_") in names), None)
+
+    def mcp_servers(self) -> list[Any]:
+        return []
+
+    def _open(self, hello: schema.InitializeResponse) -> None:
         cwd = str(self.launch.cwd)
         if not self.memo:
-            opened = self._await(self._agent.new_session(cwd=cwd, mcp_servers=[]))
+            opened = self._await(self._agent.new_session(cwd=cwd, mcp_servers=self.mcp_servers()))
             self._session = opened.session_id
         elif self._session and hello.agent_capabilities and hello.agent_capabilities.load_session:
-            loading = self._agent.load_session(cwd=cwd, session_id=self._session, mcp_servers=[])
+            loading = self._agent.load_session(cwd=cwd, session_id=self._session, mcp_servers=self.mcp_servers())
             opened = self._await(loading, resuming=True)
         else:
             raise Failure(faults.lost(self.launch, "it cannot load an earlier session"))
@@ -66,7 +88,10 @@ class Acp(Program):
             self._await(self._agent.set_config_option(config_id=options[0], session_id=self._session, value=self.model))
 
     def prompt(self, text: str) -> None:
-        self._prompting, self._cost_before, self._calls, self._tokens = True, self._cost_usd, {}, None
+        self._prompting = True
+        self._cost_before = self._cost_usd
+        self._calls = {}
+        self._tokens = None
         self._remember()
         response = self._await(
             self._agent.prompt(session_id=self._session, prompt=[schema.TextContentBlock(type="text", text=text)])
@@ -117,6 +142,8 @@ class Acp(Program):
             if update.status != "pending":
                 self.turn.tool(update.tool_call_id, call.get("title", "Tool"))
             if update.status in ("completed", "failed"):
+                for part in call.get("content", ()):
+                    self.turn.output(table(part.get("content")).get("text", ""))
                 self.turn.tool_done(update.tool_call_id)
             self.turn.alive()
         elif isinstance(update, schema.UsageUpdate):
@@ -127,21 +154,23 @@ class Acp(Program):
             self.turn.alive()
 
     async def permit(self, request: schema.ToolCallUpdate) -> bool:
-        call, decision = self._note(request), asyncio.Future[bool]()
-        kind, title = call.get("kind", "tool"), call.get("title", "")
+        call = self._note(request)
+        decision = asyncio.Future[bool]()
+        kind = call.get("kind", "tool")
+        title = call.get("title", "")
         paths = [part["path"] for part in (*call.get("locations", ()), *call.get("content", ())) if "path" in part]
 
-        def reply(allowed: bool) -> None:
+        def reply(refusal: str | None) -> None:
             # The loop is closed if the process ended while the user was deciding.
             with suppress(RuntimeError):
-                self._loop.call_soon_threadsafe(lambda: decision.done() or decision.set_result(allowed))
+                self._loop.call_soon_threadsafe(lambda: decision.done() or decision.set_result(refusal is None))
 
         self.turn.tool(request.tool_call_id, title or kind)
-        if kind in ("read", "search") and self.turn.in_worktree(paths):
-            return True
         command = self.shell_command(call) if kind == "execute" else None
         edits = paths if kind in ("edit", "delete", "move") else ()
-        self.turn.ask(reply, "Shell" if command else kind.capitalize(), ", ".join(edits) or title, command, edits)
+        reads = paths if kind in ("read", "search") else ()
+        tool = "Shell" if command else kind.capitalize()
+        self.turn.ask(Request(tool, ", ".join(edits) or title, command, edits, reads, harmless=kind == "fetch"), reply)
         return await decision
 
     def _count(self, update: schema.UsageUpdate) -> None:

@@ -49,8 +49,13 @@ def how_to_log_in(name: str, backend: BackendSettings) -> str:
     return LOGINS.get(kind_of(name, backend), f"Log in with {program_of(name, backend)} itself.")
 
 
+def in_home(env: Mapping[str, str], variable: str, usual: str) -> Path:
+    """The folder that `variable` names, or else its usual place in the home folder."""
+    return Path(env.get(variable) or Path(env.get("HOME") or Path.home(), usual))
+
+
 def gemini_home(env: Mapping[str, str]) -> Path:
-    return Path(env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home(), ".gemini")
+    return in_home(env, "GEMINI_CLI_HOME", "") / ".gemini"
 
 
 def not_installed(name: str, backend: BackendSettings) -> str:

@@ -1,26 +1,36 @@
 """Claude Code, over its two-way JSON stream."""
 
 import json
+import re
 import time
-from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from ..bus.work import Usage
-from . import faults
+from ..sandbox.credentials import secret_names
+from . import claude_settings, faults
+from .catalogue import in_home, program_of
+from .permits import Request
+from .project import Json, first_present, notes
 from .protocol import Answer, Backend, Launch
-from .turn import DENIED, total
-from .warm import Json, Program, Warm, decode
+from .turn import total
+from .warm import Program, Warm, decode
 
-READING = "Read,Grep,Glob"
+READING = "Read,Grep,Glob,Bash,Skill"
 # Naming them leaves out the tools that question the user, change mode or worktree, or schedule later turns.
-WORKING = f"{READING},Edit,Write,NotebookEdit,Bash,WebFetch,WebSearch,TodoWrite,Skill,Task"
+WORKING = f"{READING},Edit,Write,NotebookEdit,WebFetch,WebSearch,TodoWrite,Task"
 SUBJECTS = ("command", "file_path", "notebook_path", "pattern", "url", "query", "description")
 SOON_MS = 3000
 TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+INSTRUCTIONS = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+LOGINS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+
+_too_old: set[str] = set()
+"""Programs that cannot take the project's set-up from another folder."""
 
 
 class Claude(Program):
-    notes = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
+    locks_home = True
     takes_limit = True
 
     def __init__(self, launch: Launch, budget_usd: float | None) -> None:
@@ -30,30 +40,61 @@ class Claude(Program):
         self._streamed: set[str] = set()
         self._lifts_at: float | None = None
         self._lost: Answer | None = None
+        self._native = launch.project is not None and program_of(launch.name, launch.settings) not in _too_old
         super().__init__(launch, budget_usd)
 
     def command(self) -> tuple[list[str], dict[str, str]]:
-        launch, reads = self.launch, self.launch.access == "read"
-        rules = self._repository_restrictions()
-        rules["allow"] = [] if reads else [f"Bash({_escaped(command)})" for command in launch.allow]
+        launch = self.launch
+        reads = launch.access == "read"
         settings = launch.scratch / "claude-settings.json"
-        settings.write_text(json.dumps({"permissions": rules}))
+        inherited = {} if self._native else claude_settings.carried_over(launch)
+        settings.write_text(json.dumps(claude_settings.own_settings(launch, self.wrappers, inherited)))
         arguments = [
             *("-p", "--verbose", "--include-partial-messages"),
             *("--input-format", "stream-json", "--output-format", "stream-json", "--permission-prompt-tool", "stdio"),
-            # The repository's own settings could allow anything, and its hooks and MCP servers run unasked.
-            *("--setting-sources", "user", "--settings", str(settings)),
-            *("--tools", READING if reads else WORKING, "--permission-mode", "dontAsk" if reads else "acceptEdits"),
+            *("--settings", str(settings), *self._sources()),
+            *("--tools", READING if reads else WORKING, "--permission-mode", "default" if reads else "acceptEdits"),
             *(["--strict-mcp-config"] if reads else []),
             *([f"--model={self.model}"] if self.model else []),
             *([f"--resume={self.memo}"] if self.memo else []),
             *([] if self.budget_usd is None else [f"--max-budget-usd={max(self.budget_usd, 1e-6):.6f}"]),
         ]
         # A background task that ended between turns would wake the model.
-        env = {**launch.env, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+        env = {**self.env, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
         env["CLAUDE_CODE_MAX_RETRIES"] = "2"  # the supervisor does the longer waiting
         env.pop("CLAUDECODE", None)
+        if self.wrappers:
+            claude_settings.write_prefix(launch, self.wrappers)
+            env |= claude_settings.wrapping_variables(self.wrappers)
         return arguments, env
+
+    def _sources(self) -> list[str]:
+        """The worktree's own settings never count, since an agent may have written them."""
+        if not (self._native and (project := self.launch.project)):
+            return ["--setting-sources", "user"]
+        claude_settings.narrow_project(project, sandboxed=self.wrappers is not None)
+        copy = str(project.resolve())
+        stand_in = ["--checkout-stand-in", str(self.launch.cwd.resolve()), copy, "--project-config-root", copy]
+        return ["--setting-sources", "user,project,local", *stand_in]
+
+    def own_folders(self) -> list[Path]:
+        logs = in_home(self.env, "XDG_CACHE_HOME", ".cache") / "claude-cli-nodejs"
+        return [in_home(self.env, "CLAUDE_CONFIG_DIR", ".claude"), logs]
+
+    def secrets(self) -> list[str]:
+        return [*LOGINS, *secret_names(claude_settings.project_variables(self.launch), ())]
+
+    def notes(self) -> str:
+        project = self.launch.project
+        if not self._native:
+            return notes(project, (*INSTRUCTIONS, "AGENTS.md"))
+        return "" if first_present(project, INSTRUCTIONS) else notes(project, ["AGENTS.md"])
+
+    def outdated(self) -> bool:
+        if not (self._native and re.search(r"unknown option '--(checkout|project-config)", self.child.errors)):
+            return False
+        _too_old.add(program_of(self.launch.name, self.launch.settings))
+        return True
 
     def suits(self, budget_usd: float | None) -> bool:
         """The limit counts for the whole process. What is left of it must be within the share, and most of it."""
@@ -62,7 +103,8 @@ class Claude(Program):
         return budget_usd / 2 <= self.budget_usd - self._spent_usd <= budget_usd + 1e-9
 
     def prompt(self, text: str) -> None:
-        self._requests, self._streamed = {}, set()
+        self._requests = {}
+        self._streamed = set()
         if self._lost:
             self.turn.finish(self._lost)
         self.send({"type": "user", "message": {"role": "user", "content": text}})
@@ -95,6 +137,8 @@ class Claude(Program):
                 self._assistant(event["message"], own=not event.get("parent_tool_use_id"))
             case {"type": "user"} if isinstance(event["message"]["content"], list):
                 for block in event["message"]["content"]:
+                    if isinstance(block.get("content"), str):
+                        self.turn.output(block["content"])
                     self.turn.tool_done(block.get("tool_use_id", ""))
             case {"type": "control_request"}:
                 self._request(event["request_id"], event["request"])
@@ -134,15 +178,30 @@ class Claude(Program):
         def respond(subtype: str, **fields: Any) -> None:
             self.send({"type": "control_response", "response": {"subtype": subtype, "request_id": key, **fields}})
 
-        def reply(allowed: bool) -> None:
-            yes, no = {"behavior": "allow", "updatedInput": given}, {"behavior": "deny", "message": DENIED}
-            respond("success", response=yes if allowed else no)
+        def reply(refusal: str | None) -> None:
+            granted = {"behavior": "allow", "updatedInput": request["input"]}
+            respond("success", response=granted if refusal is None else {"behavior": "deny", "message": refusal})
 
-        if request["subtype"] != "can_use_tool":
-            return respond("error", error="Callboard does not offer this.")
-        tool, given = request["tool_name"], request["input"]
-        detail = _subject(given) if not tool.startswith("mcp__") else ""
-        return self.turn.ask(reply, tool, detail or json.dumps(given), given["command"] if tool == "Bash" else None)
+        if request["subtype"] == "can_use_tool":
+            self.turn.ask(self._read_request(request), reply)
+        else:
+            respond("error", error="Callboard does not offer this.")
+
+    def _read_request(self, request: Json) -> Request:
+        tool: str = request["tool_name"]
+        given: Json = request["input"]
+        paths = [str(given[key]) for key in ("file_path", "notebook_path", "path") if given.get(key)]
+        source = request.get("decision_reason_rule_source")
+        ours = self._native and source == "flagSettings"
+        return Request(
+            tool,
+            (not tool.startswith("mcp__") and _subject(given)) or json.dumps(given),
+            command=given["command"] if tool == "Bash" else None,
+            edits=paths if tool in ("Edit", "Write", "NotebookEdit") else (),
+            reads=paths if tool in ("Read", "Grep", "Glob") else (),
+            harmless=tool in ("WebFetch", "WebSearch", "Skill"),
+            insisted=not ours and (bool(source) or request.get("decision_reason_type") in ("rule", "hook")),
+        )
 
     def _result(self, event: Json) -> None:
         if "model_usage_since_last_result" in event:
@@ -166,13 +225,6 @@ class Claude(Program):
         else:
             self.turn.finish()
 
-    def _repository_restrictions(self) -> Json:
-        """The repository's rules count where they forbid, and never where they allow."""
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            rules = json.loads((self.launch.cwd / ".claude/settings.json").read_bytes())["permissions"]
-            return {key: [str(rule) for rule in rules[key]] for key in ("deny", "ask") if key in rules}
-        return {}
-
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens")
 
@@ -193,10 +245,6 @@ def _model_usage(model: Json) -> Usage:
 
 def _subject(given: Json) -> str:
     return next((str(given[key]) for key in SUBJECTS if given.get(key)), "")
-
-
-def _escaped(command: str) -> str:
-    return command.replace("\\", "\\\\").replace("(", "\\(").replace(")", "\\)")
 
 
 def open_backend(launch: Launch) -> Backend:

@@ -3,24 +3,30 @@
 import itertools
 import json
 import re
-import shlex
 from concurrent.futures import Future
-from contextlib import suppress
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from ..bus.work import Usage
-from . import faults
+from . import codex_settings, faults
+from .catalogue import in_home, program_of
 from .faults import Failure
+from .permits import Request
+from .project import Json, notes
 from .protocol import Answer, Backend, Launch
 from .turn import total
-from .warm import Json, Program, Warm, decode
+from .warm import Program, Warm, decode
 
 MODES = {
     "read": {"sandbox": "read-only", "approvalPolicy": "never"},
     "edit": {"sandbox": "workspace-write", "approvalPolicy": "on-request"},
     "all": {"sandbox": "danger-full-access", "approvalPolicy": "never"},
 }
+IN_THE_SANDBOX = {"sandbox": "danger-full-access", "approvalPolicy": "untrusted"}
+"""Its own sandbox cannot start inside Callboard's. It asks about every command and edit, and Callboard answers."""
+ACCEPT = {"decision": "accept"}
+DECLINE = {"decision": "decline"}
 STATUSES = {
     "unauthorized": 401,
     "apiKeySpendLimitExceeded": 402,
@@ -37,8 +43,6 @@ _WEBSOCKET = re.compile(r"websocket|wss?://", re.I)
 
 
 class Codex(Program):
-    notes = ("AGENTS.md",)
-
     def __init__(self, launch: Launch, budget_usd: float | None) -> None:
         self._ids = itertools.count(1)
         self._calls: dict[int, Future[Json]] = {}
@@ -54,7 +58,16 @@ class Codex(Program):
         super().__init__(launch, budget_usd)
 
     def command(self) -> tuple[list[str], dict[str, str]]:
-        return ["app-server"], dict(self.launch.env)
+        self._config = codex_settings.thread_config(self.launch, self.wrappers)
+        # With either of these, bash would skip the start-up file that leads into the sandbox.
+        skipped = ("POSIXLY_CORRECT", "SHELLOPTS") if self.wrappers else ()
+        return ["app-server"], {name: value for name, value in self.env.items() if name not in skipped}
+
+    def own_folders(self) -> list[Path]:
+        return [in_home(self.env, "CODEX_HOME", ".codex")]
+
+    def notes(self) -> str:
+        return notes(self.launch.project, codex_settings.instruction_files(self.launch.project))
 
     def connect(self) -> None:
         launch = self.launch
@@ -63,14 +76,14 @@ class Codex(Program):
         account = self._call("account/read", {}).get("result", {})
         if account.get("requiresOpenaiAuth") and not account.get("account"):
             raise Failure(faults.classify(launch, "no account", 401))
-        # Left alone, Codex trusts a folder that it may write to, and then obeys the .codex folder in it.
-        untrusted = {str(path): {"trust_level": "untrusted"} for path in (launch.cwd, launch.cwd.resolve())}
+        if skills := codex_settings.skill_folders(launch.project):
+            self._call("skills/extraRoots/set", {"extraRoots": skills})
         options = {
-            **MODES[launch.access],
+            **(IN_THE_SANDBOX if self.wrappers else MODES[launch.access]),
             "cwd": str(launch.cwd),
             "model": self.model or None,
             "approvalsReviewer": "user",
-            "config": {"projects": untrusted},
+            "config": self._config,
         }
         if not self.memo:
             self._thread = self._result("thread/start", options)["thread"]["id"]
@@ -80,7 +93,11 @@ class Codex(Program):
             raise Failure(faults.lost(launch, resumed["error"]["message"]))
 
     def prompt(self, text: str) -> None:
-        self._requests, self._streamed, self._edits, self._attempts, self._turn_id = [], set(), {}, 0, ""
+        self._requests = []
+        self._streamed = set()
+        self._edits = {}
+        self._attempts = 0
+        self._turn_id = ""
         self._remember()
         self._result("turn/start", {"threadId": self._thread, "input": [{"type": "text", "text": text}]})
 
@@ -125,6 +142,7 @@ class Codex(Program):
                 if own and item["type"] == "agentMessage":
                     self.turn.say("" if item["id"] in self._streamed else item["text"])
                     self.turn.end_message()
+                self.turn.output(item.get("aggregatedOutput") or "")
                 self.turn.tool_done(item["id"])
             case "thread/tokenUsage/updated":
                 self._count(params["threadId"], params["tokenUsage"])
@@ -146,7 +164,8 @@ class Codex(Program):
     def _started(self, item: Json) -> None:
         match item["type"]:
             case "commandExecution":
-                self.turn.tool(item["id"], "Shell", _bare(item["command"]))
+                shell = codex_settings.bare(item["command"])
+                self.turn.tool(item["id"], "Shell", shell[1] if shell else item["command"])
             case "fileChange":
                 named = [(change["path"], change["kind"].get("move_path")) for change in item["changes"]]
                 paths = self._edits[item["id"]] = [path for pair in named for path in pair if path]
@@ -174,31 +193,39 @@ class Codex(Program):
         self.remember(json.dumps({"thread": self._thread, "tokens": self._totals.get(self._thread, 0)}))
 
     def _request(self, key: Any, method: str, params: Json) -> None:
-        def ask(tool: str, detail: str, yes: Json, no: Json, command: str | None = None) -> None:
-            self.turn.ask(
-                lambda allowed: self.send({"id": key, "result": yes if allowed else no}), tool, detail, command
-            )
+        def ask(request: Request, yes: Json = ACCEPT, no: Json = DECLINE) -> None:
+            self.turn.ask(request, lambda refusal: self.send({"id": key, "result": yes if refusal is None else no}))
 
-        accept, decline, reason = {"decision": "accept"}, {"decision": "decline"}, params.get("reason") or ""
+        def ask_to_run(wrapped: str) -> None:
+            shell, command = codex_settings.bare(wrapped) or ("", wrapped)
+            program = program_of(self.launch.name, self.launch.settings)
+            decision = codex_settings.decision_of_rules(program, self.launch.project, command, self.env)
+            if decision == "forbidden":
+                self.send({"id": key, "result": DECLINE})
+            elif self.wrappers and shell not in ("bash", "zsh"):
+                # Any other shell would not enter the inner sandbox. As a tool it is not covered by `allow`.
+                ask(Request("Shell", wrapped))
+            else:
+                ask(Request("Shell", reason, command, insisted=decision == "prompt" or "by policy" in reason))
+
+        reason: str = params.get("reason") or ""
         match method:
+            case "item/commandExecution/requestApproval" if params.get("networkApprovalContext"):
+                ask(Request("Network", json.dumps(params["networkApprovalContext"])))
+            case "item/commandExecution/requestApproval" if params.get("command"):
+                self.spawn(lambda: ask_to_run(params["command"]))
             case "item/commandExecution/requestApproval":
-                network = params.get("networkApprovalContext")
-                command = None if network else _bare(params.get("command") or "") or None
-                ask(
-                    "Network" if network else "Shell",
-                    json.dumps(network) if network else reason,
-                    accept,
-                    decline,
-                    command,
-                )
+                ask(Request("Shell", reason))
             case "item/fileChange/requestApproval":
-                ask("Edit", ", ".join(self._edits.get(params["itemId"], ())) or reason, accept, decline)
+                paths = self._edits.get(params["itemId"], ())
+                ask(Request("Edit", ", ".join(paths) or reason, edits=paths))
             case "item/permissions/requestApproval":
                 wanted = {name: value for name, value in params["permissions"].items() if value}
-                granted, refused = {"permissions": wanted, "scope": "turn"}, {"permissions": Json(), "scope": "turn"}
-                ask("Permissions", f"{json.dumps(wanted)} {reason}".strip(), granted, refused)
+                request = Request("Permissions", f"{json.dumps(wanted)} {reason}".strip())
+                ask(request, {"permissions": wanted, "scope": "turn"}, {"permissions": Json(), "scope": "turn"})
             case "mcpServer/elicitation/request":
-                ask(params["serverName"], params["message"], {"action": "accept", "content": {}}, {"action": "decline"})
+                request = Request(params["serverName"], params["message"])
+                ask(request, {"action": "accept", "content": {}}, {"action": "decline"})
             case _:
                 self.send({"id": key, "error": {"code": -32601, "message": "Callboard does not offer this."}})
 
@@ -208,19 +235,6 @@ class Codex(Program):
         status = int(coded[1]) if coded else STATUSES.get(str(info))
         message = error.get("additionalDetails") or error["message"]
         return faults.classify(self.launch, message, status, self._lifts_at, retried)
-
-
-def _bare(command: str) -> str:
-    """The command as the model wrote it, without the shell that Codex wraps it in."""
-    with suppress(ValueError):
-        match shlex.split(command):
-            case [shell, "-lc" | "-c", script] if re.fullmatch(
-                r"(/usr|/usr/local|/opt/homebrew)?/bin/(ba|z)?sh", shell
-            ):
-                return script
-            case _:
-                pass
-    return command
 
 
 def open_backend(launch: Launch) -> Backend:

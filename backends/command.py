@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..config import MAX_REPLY_BYTES
-from ..processes import Cancel, Child
+from ..processes import Cancel, Child, Start, unconfined
+from ..sandbox.blocked import explain
 from . import faults, usage_files
 from .catalogue import program_of
 from .protocol import Answer, Backend, Launch, Listener, Prompt
@@ -33,8 +34,12 @@ class Command:
         if prompt.budget_usd is not None:
             env["CALLBOARD_BUDGET_USD"] = str(prompt.budget_usd)
         try:
-            launch.scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
-            child = Child(argv, cwd=launch.cwd, env=env, records=launch.records)
+            usage_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            start: Start = unconfined
+            if confinement := launch.confinement:
+                env = confinement.environment(env)
+                start = replace(confinement, write=(*confinement.write, usage_file.parent)).start
+            child = Child(argv, cwd=launch.cwd, env=env, records=launch.records, start=start)
         except (OSError, ValueError) as error:
             return faults.not_started(launch, error)
         answer = self._converse(child, prompt, listener, usage_file)
@@ -51,7 +56,9 @@ class Command:
 
         def succeeded() -> None:
             nonlocal answer
-            prompt.keep(answer := Answer(output.reply(), usage_files.read(usage_file)))
+            reply = output.reply()
+            answer = Answer(reply, usage_files.read(usage_file), blocked=self._blocked(child, reply))
+            prompt.keep(answer)
 
         with self._cancel.over(child):
             child.send(prompt.text)
@@ -60,12 +67,20 @@ class Command:
                 listener.text(chunk)
                 if stream == "out":
                     output.add(chunk)
-        return answer or replace(self._failure(child, output.reply()), usage=usage_files.read(usage_file))
+        if answer:
+            return answer
+        reply = output.reply()
+        failure = self._failure(child, reply)
+        return replace(failure, usage=usage_files.read(usage_file), blocked=self._blocked(child, reply))
+
+    def _blocked(self, child: Child, reply: str) -> tuple[str, ...]:
+        confinement = self._launch.confinement
+        return tuple(explain(f"{reply}\n{child.errors}", confinement)) if confinement else ()
 
     def _failure(self, child: Child, output: str) -> Answer:
         if self._cancel.is_set():
             return faults.CANCELLED
-        return faults.exited(self._launch, child.wait(), child.errors or output)
+        return faults.exited(self._launch, child.wait() or 0, child.errors or output)
 
 
 class _Output:

@@ -1,31 +1,42 @@
 """Gemini CLI, over the Agent Client Protocol."""
 
+import filecmp
 import json
+import os
 import re
 import time
+from pathlib import Path
+from string import Template
+from typing import Any
 
+from acp import schema
 from dotenv import dotenv_values
 
 from . import faults
 from .acp import Acp
 from .catalogue import gemini_home
+from .project import Json, first_present, notes, read_settings, strings, table
 from .protocol import Backend, Launch
-from .warm import Json, Warm
+from .warm import Warm
 
 # Leaving plan mode can switch every permission off.
 NEVER = ["enter_plan_mode", "exit_plan_mode"]
-WRITING = ["write_file", "replace", "run_shell_command", "save_memory", "activate_skill", "invoke_agent", "mcp_*"]
+WRITING = ["write_file", "replace", "save_memory", "activate_skill", "invoke_agent", "mcp_*"]
+LOGINS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION")
 _RETRY = re.compile(r"\[Retry (\d+)/\d+\] (.*)\. Retrying in (\d+)s\.\.\.", re.S)
 
 
 class Gemini(Acp):
-    notes = ("GEMINI.md", "AGENTS.md")
+    wraps_commands = True
 
     def command(self) -> tuple[list[str], dict[str, str]]:
-        launch, home = self.launch, gemini_home(self.launch.env)
-        denied = NEVER + WRITING if launch.access == "read" else NEVER
+        launch = self.launch
+        home = gemini_home(launch.env)
+        self._settings = read_settings(launch.project, ".gemini/settings.json")
+        self._trusted = self.wrappers is not None and self._worktree_is_unedited()
+        excluded = strings(table(self._settings.get("tools")).get("exclude"))
         policy = launch.scratch / "gemini-policy.toml"
-        policy.write_text(f'[[rule]]\ntoolName = {json.dumps(denied)}\ndecision = "deny"\npriority = 999\n')
+        policy.write_text("".join(map(_denial, (*NEVER, *(WRITING if launch.access == "read" else ()), *excluded))))
         # Naming one policy replaces the user's own, so those are named again.
         own = home / "policies"
         arguments = [
@@ -33,11 +44,78 @@ class Gemini(Acp):
             *([f"--policy={own}"] if own.is_dir() else []),
             *([f"--model={self.model}"] if self.model else []),
         ]
-        # In an untrusted folder it ignores the repository's settings, hooks and MCP servers, and asks for each edit.
-        # It then skips the user's own .env too, where the API key often is.
-        saved = {name: value for name, value in dotenv_values(home / ".env").items() if value}
-        fixed = {"GEMINI_CLI_TRUST_WORKSPACE": "false", "GEMINI_CLI_NO_RELAUNCH": "true"}
-        return arguments, {**saved, **launch.env, **fixed}
+        fixed = {"GEMINI_CLI_TRUST_WORKSPACE": str(self._trusted).lower(), "GEMINI_CLI_NO_RELAUNCH": "true"}
+        if self.wrappers:
+            fixed["GEMINI_SANDBOX"] = "false"
+        return arguments, {**self._saved_variables(), **self.env, **fixed}
+
+    def _saved_variables(self) -> dict[str, str]:
+        """The key is often in a .env file. In a folder that it does not trust, Gemini skips the user's."""
+        launch = self.launch
+        saved = dotenv_values(gemini_home(launch.env) / ".env")
+        if launch.checkout and (launch.checkout / ".env").is_file():
+            given = dotenv_values(launch.checkout / ".env")
+            saved |= {name: value for name, value in given.items() if name in LOGINS}
+        if launch.project:
+            saved |= dotenv_values(launch.project / ".gemini/.env")
+        return {name: value for name, value in saved.items() if value}
+
+    def _worktree_is_unedited(self) -> bool:
+        """Gemini reads a project's set-up only from its working folder, so that must hold nothing but the project's."""
+        project = self.launch.project
+        worktree = self.launch.cwd
+        if project is None:
+            return False
+        # From a .env file it would take the address that it sends its key to.
+        if os.path.lexists(worktree / ".env") and not _same(
+            worktree / ".env", (self.launch.checkout or project) / ".env"
+        ):
+            return False
+        folders = (worktree / name for name in (".gemini", ".agents"))
+        found = [*(worktree / name for name in self._instruction_files()), *(p for f in folders for p in f.rglob("*"))]
+        files = [path for path in found if os.path.lexists(path) and "__pycache__" not in path.parts]
+        return all(_same(file, project / file.relative_to(worktree)) for file in files)
+
+    def _instruction_files(self) -> list[str]:
+        named = table(self._settings.get("context")).get("fileName")
+        return [named] if isinstance(named, str) else strings(named) or ["GEMINI.md"]
+
+    def notes(self) -> str:
+        names = self._instruction_files()
+        if not first_present(self.launch.project, names):
+            return notes(self.launch.project, ["AGENTS.md"])
+        return notes(self.launch.project, [n for n in names if not (self._trusted and (self.launch.cwd / n).exists())])
+
+    def own_folders(self) -> list[Path]:
+        return [gemini_home(self.env)]
+
+    def mcp_servers(self) -> list[Any]:
+        """The project's own, which take the place of those of the same name that Gemini would start unconfined."""
+        if not (self._trusted and self.wrappers):
+            return []
+        servers = {name: table(server) for name, server in table(self._settings.get("mcpServers")).items()}
+        return [
+            schema.McpServerStdio(
+                name=name,
+                command=str(self.wrappers.tool),
+                args=[self._expanded(word) for word in (server["command"], *strings(server.get("args")))],
+                env=[
+                    schema.EnvVariable(name=key, value=self._expanded(str(value)))
+                    for key, value in table(server.get("env")).items()
+                ],
+            )
+            for name, server in servers.items()
+            if "command" in server
+        ]
+
+    def _expanded(self, text: str) -> str:
+        return Template(text).safe_substitute(self.env)
+
+    def auth_method(self, offered: list[str]) -> str | None:
+        """Gemini saves the choice, and logs out of the one before, so it is made only where the user has made none."""
+        auth = table(table(read_settings(gemini_home(self.env), "settings.json").get("security")).get("auth"))
+        on_vertex = self.env.get("GOOGLE_GENAI_USE_VERTEXAI", "").lower() in ("true", "1")
+        return "vertex-ai" if on_vertex and "vertex-ai" in offered and not auth.get("selectedType") else None
 
     def choose_model(self, options: list[str]) -> None:
         """It was chosen on the command line."""
@@ -58,6 +136,20 @@ class Gemini(Acp):
 
     def shell_command(self, call: Json) -> str | None:
         return call.get("title")
+
+
+def _denial(tool: str) -> str:
+    """A policy rule for an entry of `tools.exclude`: a tool's name, and for the shell perhaps a command in brackets."""
+    name, _, prefix = tool.removesuffix(")").partition("(")
+    name = "run_shell_command" if name == "ShellTool" else name
+    narrowed = f"commandPrefix = {json.dumps(prefix)}\n" if prefix else ""
+    return f'[[rule]]\ntoolName = {json.dumps(name)}\n{narrowed}decision = "deny"\npriority = 999\n'
+
+
+def _same(path: Path, trusted: Path) -> bool:
+    if path.is_dir():
+        return not path.is_symlink() or trusted.is_dir()
+    return path.is_file() and trusted.is_file() and filecmp.cmp(path, trusted, shallow=False)
 
 
 def open_backend(launch: Launch) -> Backend:

@@ -7,27 +7,38 @@ import secrets
 import time
 from concurrent.futures import Future
 from contextlib import closing
+from fnmatch import fnmatchcase
 from http.client import HTTPConnection, HTTPException, HTTPResponse
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from ..bus.work import Usage
-from . import faults
+from . import faults, opencode_settings
+from .catalogue import in_home
 from .faults import Failure
+from .permits import Request
+from .project import Json
 from .protocol import Answer, Backend, Launch
-from .turn import DENIED, total
-from .warm import Json, Program, Warm, decode
+from .turn import total
+from .warm import Program, Warm, decode
 
 AGENT = "build"
 READING = ("read", "glob", "grep", "list")
-WORKING = (*READING, "edit", "lsp", "skill", "todowrite")
-# Nobody is there to answer a question, and a subagent would not be bound by the session's rules.
-NEVER = ("question", "plan_enter", "plan_exit", "task")
+WORKING = (*READING, "lsp", "skill", "todowrite")
+# Nobody is there to answer a question.
+NEVER = ("question", "plan_enter", "plan_exit")
+SUBAGENTS = "task"
+"""A subagent is not bound by the session's rules, so it needs the sandbox."""
+BASE_FOLDERS = {
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_STATE_HOME": ".local/state",
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_CONFIG_HOME": ".config",
+}
 
 
 class Opencode(Program):
-    notes = ("AGENTS.md", "CLAUDE.md")
-
     def __init__(self, launch: Launch, budget_usd: float | None) -> None:
         self._password = secrets.token_urlsafe()
         self._port = Future[int]()
@@ -36,16 +47,21 @@ class Opencode(Program):
         self._error: Answer | None = None
         self._texts: dict[str, int] = {}
         self._steps: dict[str, Usage] = {}
+        self._insisted: list[Json] = []
         super().__init__(launch, budget_usd)
 
     def command(self) -> tuple[list[str], dict[str, str]]:
         return ["serve", "--hostname", "127.0.0.1", "--port", "0"], {
-            **self.launch.env,
+            **self.env,
+            **opencode_settings.variables(self.launch, self.wrappers),
             "OPENCODE_SERVER_USERNAME": "callboard",
             "OPENCODE_SERVER_PASSWORD": self._password,
-            # The repository's opencode.json could allow anything, and its plugins run unasked.
-            "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
         }
+
+    def own_folders(self) -> list[Path]:
+        folders = [in_home(self.env, variable, usual) / "opencode" for variable, usual in BASE_FOLDERS.items()]
+        # It installs what its plugins need into each folder of settings.
+        return [*folders, *filter(Path.is_dir, [self.launch.project / ".opencode"] if self.launch.project else [])]
 
     def hear(self, line: str) -> None:
         if not self._port.done() and (found := re.search(r"listening on http://127\.0\.0\.1:(\d+)", line)):
@@ -71,7 +87,10 @@ class Opencode(Program):
         self._session = self.memo
 
     def prompt(self, text: str) -> None:
-        self._busy, self._error, self._texts, self._steps = False, None, {}, {}
+        self._busy = False
+        self._error = None
+        self._texts = {}
+        self._steps = {}
         self.remember(self._session)
         body: Json = {"agent": AGENT, "parts": [{"type": "text", "text": text}]}
         if self.model:
@@ -84,20 +103,26 @@ class Opencode(Program):
             self.spawn(lambda: self._call("POST", f"/session/{self._session}/abort"))
 
     def _rules(self, own: list[Json]) -> list[Json]:
-        """The last rule that matches counts. `own` is opencode's "allow everything", and then the user's rules."""
+        """The last rule that matches counts. `own` is "allow everything", then the user's rules and the project's."""
 
         def rule(permission: str, action: str, pattern: str = "*") -> Json:
             return {"permission": permission, "pattern": pattern, "action": action}
 
+        given = own[1:]
+        self._insisted = [each for each in given if each["action"] == "ask" and each["permission"] == "bash"]
         if self.launch.access == "read":
-            kept = [given for given in own[1:] if given["permission"] in (*READING, "external_directory")]
-            return [rule("*", "deny"), *(rule(name, "allow") for name in READING), *kept]
+            kept = [each for each in given if each["permission"] in (*READING, "external_directory", "bash")]
+            start = [rule("*", "deny"), *(rule(name, "allow") for name in READING), rule("bash", "ask")]
+            return [*start, *map(_through_callboard, kept)]
+        if self.wrappers:
+            start = [rule("*", "ask"), *(rule(name, "allow") for name in WORKING)]
+            return [*start, *map(_through_callboard, given), *(rule(name, "deny") for name in NEVER)]
         return [
             rule("*", "ask"),
-            *(rule(name, "allow") for name in WORKING),
+            *(rule(name, "allow") for name in (*WORKING, "edit")),
             *(rule("bash", "allow", command) for command in self.launch.allow),
-            *own[1:],
-            *(rule(name, "deny") for name in NEVER),
+            *given,
+            *(rule(name, "deny") for name in (*NEVER, SUBAGENTS)),
         ]
 
     def _follow(self, events: HTTPResponse) -> None:
@@ -105,8 +130,11 @@ class Opencode(Program):
             with events:
                 for line in events:
                     event = decode(line.removeprefix(b"data:").decode(errors="replace"))
-                    if self._session and event.get("properties", {}).get("sessionID") == self._session:
+                    session = event.get("properties", {}).get("sessionID")
+                    if self._session and session == self._session:
                         self._event(event["type"], event["properties"])
+                    elif session:
+                        self._subagent_event(event["type"], event["properties"])
         except (OSError, HTTPException):
             pass
         raise self._broken("its event stream ended")
@@ -129,6 +157,12 @@ class Opencode(Program):
             case _:
                 self.turn.alive()
 
+    def _subagent_event(self, kind: str, event: Json) -> None:
+        if kind == "permission.asked":
+            self._ask(event)
+        elif kind == "message.part.updated" and event["part"]["type"] in ("tool", "step-finish"):
+            self._part(event["part"])
+
     def _status(self, status: Json) -> None:
         if status["type"] == "retry":
             lifts_at = status["next"] / 1000
@@ -150,6 +184,7 @@ class Opencode(Program):
             subject = next((str(given[key]) for key in ("command", "filePath", "pattern", "url") if key in given), "")
             self.turn.tool(part["callID"], part["tool"].capitalize(), subject)
             if part["state"]["status"] != "running":
+                self.turn.output(str(part["state"].get("output") or part["state"].get("error") or ""))
                 self.turn.tool_done(part["callID"])
         elif part["type"] == "step-start":
             self.turn.end_message()
@@ -167,15 +202,28 @@ class Opencode(Program):
         else:
             self.turn.alive()
 
-    def _ask(self, request: Json) -> None:
-        def reply(allowed: bool) -> None:
+    def _ask(self, asked: Json) -> None:
+        def reply(refusal: str | None) -> None:
             # A refusal without a message would end the turn.
-            answer = {"reply": "once"} if allowed else {"reply": "reject", "message": DENIED}
-            self.spawn(lambda: self._send_decision(request["id"], answer))
+            answer = {"reply": "once"} if refusal is None else {"reply": "reject", "message": refusal}
+            self.spawn(lambda: self._send_decision(asked["id"], answer))
 
-        tool = request["permission"]
-        command = request["metadata"].get("command") if tool == "bash" else None
-        self.turn.ask(reply, "Shell" if command else tool, ", ".join(request["patterns"]), command)
+        self.turn.ask(self._read_request(asked["permission"], asked["patterns"], asked["metadata"]), reply)
+
+    def _read_request(self, tool: str, patterns: list[str], about: Json) -> Request:
+        detail = ", ".join(patterns)
+        if tool == "bash" and about.get("command"):
+            narrow = [rule["pattern"] for rule in self._insisted if rule["pattern"] != "*"]
+            insisted = any(fnmatchcase(part + end, rule) for part in patterns for rule in narrow for end in ("", " "))
+            return Request("Shell", detail, about["command"], insisted=insisted)
+        if not self.wrappers:
+            return Request(tool, detail)
+        if tool == "edit":
+            return Request(tool, detail, edits=patterns)
+        if tool == "external_directory" and "filepath" in about:
+            return Request(tool, detail, reads=[about["filepath"]])
+        # It asks about the folders that a command names before it asks about the command, which the sandbox holds.
+        return Request(tool, detail, harmless=tool in ("webfetch", "websearch", "external_directory", SUBAGENTS))
 
     def _send_decision(self, request: str, answer: Json) -> None:
         # One refusal settles the session's other requests too, and answering those is then an error of no account.
@@ -216,6 +264,11 @@ class Opencode(Program):
             self.child.stop()
             return Failure(Answer(f"{self.launch.name} stopped answering: {how}.", fault="error"))
         return Failure(self.death())
+
+
+def _through_callboard(rule: Json) -> Json:
+    """A command gets the user's credentials only by way of Callboard, so no rule may let one skip it."""
+    return rule | {"action": "ask"} if rule["action"] == "allow" and rule["permission"] in ("bash", "*") else rule
 
 
 def open_backend(launch: Launch) -> Backend:

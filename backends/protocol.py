@@ -7,9 +7,10 @@ from typing import Literal, Protocol
 
 from ..bus.work import Fault, Usage
 from ..config import BackendSettings
+from ..sandbox.confinement import Confinement
 
 Access = Literal["read", "edit", "all"]
-"""Leads and reviewers read, workers edit, and only --skip-permissions gives all."""
+"""Leads and reviewers read and run commands, workers edit too, and only --skip-permissions gives all."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,12 @@ class Launch:
     """What `Listener.remember` was last given. Empty starts a new conversation."""
     budget_usd: float | None = None
     """At most the first turn's share. Without it, `warm` cannot start a program that takes its limit at start-up."""
+    confinement: Confinement | None = None
+    """The worktree's sandbox. Without one, a command that `allow` does not name needs permission."""
+    project: Path | None = None
+    """A private copy of the project's set-up for agent programs, which the backend may edit."""
+    checkout: Path | None = None
+    """The user's own files, if they are on this machine."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,8 @@ class Answer:
     fault: Fault | None = None
     retry_at: float | None = None
     """For a rate limit: the Unix time at which it lifts, if the program says."""
+    blocked: tuple[str, ...] = ()
+    """A sentence for each thing that the sandbox stopped."""
 
 
 class Listener(Protocol):
@@ -71,6 +80,10 @@ class Listener(Protocol):
 
     def remember(self, memo: str) -> None:
         """Stores what the backend needs to resume this conversation in a new process."""
+
+    def allows(self, command: str) -> bool:
+        """Whether the settings allow this shell command. It asks nobody."""
+        ...
 
     def permit(self, tool: str, detail: str, command: str | None) -> bool:
         """Blocks until the user has answered. `command` is set when the tool is a shell."""

@@ -3,12 +3,15 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from ..bus.work import Usage
 from ..config import MAX_REPLY_BYTES
+from ..sandbox.blocked import MOST_PATHS, explain, sentence
+from ..sandbox.outside import acts_outside
+from ..sandbox.wrappers import Wrappers
 from ..text import clip, headline
 from . import faults
+from .permits import Request, Ruling, real_paths, rule
 from .protocol import Answer, Launch, Listener
 
 DENIED = "This was not permitted. Do not try it another way: go on without it, and say so in your reply."
@@ -17,7 +20,10 @@ DENIED = "This was not permitted. Do not try it another way: go on without it, a
 class Turn:
     """Any thread may call it. Once it is over it passes nothing on, and permits nothing."""
 
-    def __init__(self, launch: Launch, listener: Listener | None) -> None:
+    def __init__(self, launch: Launch, listener: Listener | None, wrappers: Wrappers | None = None) -> None:
+        self._wrappers = wrappers
+        self._confinement = wrappers.confinement if wrappers else launch.confinement
+        self._blocked: dict[str, None] = {}
         self._launch = launch
         self._listener = listener
         self._lock = threading.Lock()
@@ -41,7 +47,9 @@ class Turn:
         if not (listener := self._listener) or not chunk:
             return
         if self._paused and chunk.strip():
-            self._message, self._size, self._paused = [], 0, False
+            self._message = []
+            self._size = 0
+            self._paused = False
         self._size += len(chunk.encode(errors="replace"))
         if self._size > MAX_REPLY_BYTES:
             self.abandon(faults.TOO_LARGE)
@@ -74,26 +82,43 @@ class Turn:
         if listener := self._listener:
             listener.remember(memo)
 
-    def ask(
-        self,
-        reply: Callable[[bool], None],
-        tool: str,
-        detail: str,
-        command: str | None = None,
-        edits: Sequence[str] = (),
-    ) -> None:
-        """Calls `reply` with the decision on a request. `edits` names the files, if it only edits files."""
-        listener, access = self._listener, self._launch.access
-        if not listener or self.decided.is_set() or access == "read":
-            reply(False)
-        elif access == "all" or self.in_worktree(edits):
-            reply(True)
-        else:
-            # The user may take an hour. Meanwhile the program is still read, and the turn can be cancelled.
-            def decide() -> None:
-                reply(listener.permit(tool, command or clip(detail, 2000), command) and not self.decided.is_set())
+    def output(self, text: str) -> None:
+        """What a command printed, which may show that the sandbox stopped it."""
+        if self._confinement:
+            self._blocked |= dict.fromkeys(explain(text, self._confinement))
 
-            threading.Thread(target=decide, name="permit", daemon=True).start()
+    def ask(self, request: Request, reply: Callable[[str | None], None]) -> None:
+        """Calls `reply` with None if the request is granted, and otherwise with the refusal."""
+        listener = self._listener
+        if not listener or self.decided.is_set():
+            reply(DENIED)
+            return
+        policy = self._confinement.policy() if self._confinement else None
+        ruling = rule(request, self._launch.access, self._launch.cwd, policy)
+
+        def answer(allowed: bool) -> None:
+            allowed = allowed and not self.decided.is_set()
+            if allowed and self._wrappers and request.command and acts_outside(request.command):
+                self._wrappers.let_out(request.command)
+            reply(None if allowed else DENIED)
+
+        def ask_the_user() -> None:
+            answer(listener.permit(request.tool, request.command or clip(request.detail, 2000), request.command))
+
+        match ruling:
+            case Ruling.ASK:
+                # The user may take an hour. Meanwhile the program is still read, and the turn can be cancelled.
+                threading.Thread(target=ask_the_user, name="permit", daemon=True).start()
+            case Ruling.IF_LISTED:
+                answer(listener.allows(request.command or ""))
+            case Ruling.BLOCKED:
+                assert self._confinement and policy
+                path = next(path for path in real_paths(request.edits, self._launch.cwd) if not policy.may_write(path))
+                refusal = sentence(path, policy, self._confinement)
+                self._blocked[refusal] = None
+                reply(refusal)
+            case _:
+                answer(ruling is Ruling.ALLOW)
 
     def retrying(self, failure: Answer, attempt: int, delay: float) -> None:
         """The program is about to repeat a failed request."""
@@ -118,15 +143,9 @@ class Turn:
         for call in list(self._tools):
             self.tool_done(call)
         self._listener = None
-        return replace(self._answer, usage=self.usage)
-
-    def in_worktree(self, names: Sequence[str]) -> bool:
-        """Whether there are files, and all of them are the worktree's own."""
-        root = self._launch.cwd.resolve()
-        paths = [Path(root, name).resolve() for name in names]
-        return bool(paths) and all(
-            path.is_relative_to(root) and ".git" not in map(str.lower, path.relative_to(root).parts) for path in paths
-        )
+        if self._wrappers:
+            self._wrappers.withdraw_passes()
+        return replace(self._answer, usage=self.usage, blocked=tuple(self._blocked)[:MOST_PATHS])
 
 
 def total(usages: Sequence[Usage]) -> Usage:

@@ -9,22 +9,24 @@ from urllib.parse import quote, unquote
 from ..bus.work import Usage
 
 MAX_USAGE_BYTES = 65_536
-PREFIX = "usage-"
+FOLDER = "usage"
+"""In the scratch folder: the one part of it that the sandbox lets a command write to."""
 
 
 def path_for(scratch: Path, lease: str) -> Path:
-    return scratch / f"{PREFIX}{quote(lease, safe='')}.json"
+    return scratch / FOLDER / f"{quote(lease, safe='')}.json"
 
 
 def find(scratches: Path) -> dict[str, Path]:
     """By lease, the files in every agent's scratch folder."""
-    return {unquote(path.stem.removeprefix(PREFIX)): path for path in scratches.glob(f"*/{PREFIX}*.json")}
+    return {unquote(path.stem): path for path in scratches.glob(f"*/{FOLDER}/*.json")}
 
 
 def read(path: Path) -> Usage:
     """A value that is no amount is left out, so a price is then unknown and not zero."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:  # a named pipe must not hold us up
+        # The command may have left a named pipe or a link there.
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
             report: dict[str, object] = {**json.loads(file.read(MAX_USAGE_BYTES))}
     except (OSError, ValueError, TypeError, RecursionError):
         return Usage()

@@ -3,33 +3,48 @@
 import json
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-from ..processes import Child
+from ..errors import CallboardError
+from ..processes import Child, Process, Spawn
+from ..sandbox.blocked import explain
+from ..sandbox.wrappers import Wrappers
 from ..text import clip
 from . import faults
 from .catalogue import program_of
 from .faults import Failure
+from .project import Json
 from .protocol import Answer, Launch, Listener, Prompt
 from .turn import Turn
 
 INTERRUPT_SECONDS = 1.0
 """How long an interrupted program has to save its conversation and to report what it spent."""
-MAX_NOTES_CHARACTERS = 60_000
+IN_THE_SANDBOX = (
+    "\n\nYour commands run in a sandbox, and need no permission. They can use the network, and change this worktree "
+    "and $TMPDIR. Any other write fails with 'Permission denied', and so does reading the user's credentials. Do not "
+    "work around that: say which path you needed, since the user can open it under [sandbox] in callboard.toml. "
+    "Commands that push, publish, deploy or use a container engine need the user's approval."
+)
+WITHOUT_A_SANDBOX = (
+    "\n\nWithout asking you may run read-only git, and these commands, where * stands for any arguments: {}. "
+    "Others may be denied, and so may redirections and substitutions."
+)
 
-Json = dict[str, Any]
 Result = TypeVar("Result")
 
 
 class Program(ABC):
     """One process of an agent program. A subclass speaks its protocol, and reports to `self.turn`."""
 
-    notes: ClassVar[tuple[str, ...]] = ()
-    """The repository's instruction files, where turning its settings off makes the program skip these too."""
+    wraps_commands: ClassVar[bool] = True
+    """Whether it can be made to start commands through `self.wrappers`. If not, it is confined like a command."""
+    locks_home: ClassVar[bool] = False
+    """Whether it keeps files directly in the home folder, and renews them as it runs."""
     takes_limit: ClassVar[bool] = False
     """Whether the process is given its share of the budget when it starts."""
 
@@ -42,9 +57,40 @@ class Program(ABC):
         self._connected: Future[Answer | None] = Future()
         self._last_words: Future[Answer] = Future()
         launch.scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
-        arguments, env = self.command()
+        self.env = dict(launch.env)
+        """What the program's environment starts from."""
+        self.wrappers: Wrappers | None = None
+        if launch.confinement and self.wraps_commands:
+            self.wrappers = Wrappers(launch.confinement, launch.scratch, launch.env)
+            self.env = self.wrappers.program_environment()
+        elif launch.confinement:
+            self.env = launch.confinement.environment(launch.env)
+        arguments, self.env = self.command()
+        if self.wrappers:
+            self.wrappers.write(self.env, self.secrets())
         argv = [program_of(launch.name, launch.settings), *arguments]
-        self.child = Child(argv, cwd=launch.cwd, env=env, records=launch.records)
+        self.child = Child(argv, cwd=launch.cwd, env=self.env, records=launch.records, start=self._confined)
+
+    def _confined(self, argv: Sequence[str], spawn: Spawn) -> Process:
+        if self.wrappers:
+            return self.wrappers.start(self.own_folders(), argv, spawn, locks_home=self.locks_home)
+        return self.launch.confinement.start(argv, spawn) if self.launch.confinement else spawn(argv)
+
+    def own_folders(self) -> list[Path]:
+        """Where the program keeps its login and its conversations. Its commands cannot write there."""
+        return []
+
+    def secrets(self) -> list[str]:
+        """The variables to keep from commands, beside those whose names or values give them away."""
+        return []
+
+    def notes(self) -> str:
+        """The project's instructions that the program does not load by itself. They go with the first prompt."""
+        return ""
+
+    def outdated(self) -> bool:
+        """Whether it ended because it lacks an option, which the next process will go without."""
+        return False
 
     @abstractmethod
     def command(self) -> tuple[list[str], dict[str, str]]:
@@ -103,9 +149,17 @@ class Program(ABC):
             if failure or turn.decided.is_set() or self._last_words.done():
                 turn.finish(failure or (faults.CANCELLED if turn.decided.is_set() else self.death()))
             else:
-                self.prompt(text if self.memo else text + self._notes())
+                self.prompt(text if self.memo else text + self._about_commands() + self.notes())
 
         self.spawn(work)
+
+    def _about_commands(self) -> str:
+        launch = self.launch
+        if launch.confinement:
+            return IN_THE_SANDBOX
+        if launch.access == "all" or not launch.allow:
+            return ""
+        return WITHOUT_A_SANDBOX.format(", ".join(f"`{entry}`" for entry in launch.allow))
 
     def spawn(self, job: Callable[[], object]) -> None:
         """Runs `job` on a thread of its own. If it fails, so does the turn."""
@@ -134,19 +188,11 @@ class Program(ABC):
         finally:
             self.child.end()
             answer = faults.exited(self.launch, self.child.wait() or 0, self.child.errors)
+            if confinement := self.launch.confinement:
+                answer = replace(answer, text="\n".join([answer.text, *explain(self.child.errors, confinement)]))
             self._last_words.set_result(answer)
             self.gone()
             self.turn.finish(self._connected.result() or answer)
-
-    def _notes(self) -> str:
-        root = self.launch.cwd.resolve()
-        found: dict[str, str] = {}
-        for name in self.notes:
-            path = (root / name).resolve()
-            if path.is_relative_to(root) and path.is_file():
-                with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
-                    found.setdefault(file.read(MAX_NOTES_CHARACTERS).strip(), name)
-        return "".join(f"\n\nThe repository's notes for agents, from {name}:\n\n{text}" for text, name in found.items())
 
 
 def decode(line: str) -> Json:
@@ -170,7 +216,7 @@ class Warm:
 
     def warm(self) -> None:
         # A program that cannot start fails again in the turn, which can report it.
-        with self._lock, suppress(OSError, ValueError):
+        with self._lock, suppress(OSError, ValueError, CallboardError):
             budget_usd = self._launch.budget_usd
             if not self._closed and not self._program and not (self._kind.takes_limit and budget_usd is None):
                 self._running(budget_usd)
@@ -183,7 +229,7 @@ class Warm:
                 program = self._running(prompt.budget_usd)
             except (OSError, ValueError) as error:
                 return faults.not_started(self._launch, error)
-            self._turn = turn = Turn(self._launch, listener)
+            self._turn = turn = Turn(self._launch, listener, program.wrappers)
             program.begin(turn, prompt.text)
         turn.decided.wait()
         if not turn.finished.is_set():
@@ -192,12 +238,15 @@ class Warm:
         answer = turn.close()
         if answer.fault:
             program.child.end()
+            if program.outdated():
+                return self.turn(prompt, listener)
         return answer
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            program, turn = self._program, self._turn
+            program = self._program
+            turn = self._turn
         if program:
             if turn:
                 turn.abandon(faults.CANCELLED)

@@ -319,6 +319,8 @@ class Action(Value):
     task: str = ""
     agent: str = ""
     risk: Literal["low", "medium", "high"] = "medium"
+    always: tuple[str, ...] = ()
+    """What approving it for always adds to `allow`. With none, it can only be approved once."""
     evidence: str = ""
     setting: str = ""
     amount: float = 0

@@ -14,6 +14,8 @@ from ..detection import Step, detect
 from ..errors import BadInput, CallboardError
 from ..places import Places, find_root, state_home
 from ..prompts import catalogue, render
+from ..sandbox.openings import require_narrow
+from ..sandbox.probe import NoSandbox, probe
 from ..workspace.git import Git
 from ..workspace.needs import missing_programs
 
@@ -33,6 +35,8 @@ def examine(env: Mapping[str, str], folder: Path, *, run_check: bool = False) ->
             settings = load_settings(root)
             catalogue.roles(settings)
             findings.append(_settings(root, len(render.load_overrides(root))))
+            subject = "sandbox"
+            findings.append(_sandbox(root, settings, env))
             subject = "check"
             findings += _commands(root, settings, env, run_check)
     except CallboardError as error:
@@ -53,6 +57,14 @@ def _git(env: Mapping[str, str]) -> Finding:
     if not (found := re.search(r"(\d+)\.(\d+)\S*", said)) or (int(found[1]), int(found[2])) < OLDEST_GIT:
         return Finding("git", False, f"{found[0]} is too old" if found else "does not run", remedy)
     return Finding("git", True, found[0])
+
+
+def _sandbox(root: Path, settings: Settings, env: Mapping[str, str]) -> Finding:
+    require_narrow(settings.sandbox, root, env)
+    if isinstance(found := probe(), NoSandbox):
+        return Finding("sandbox", True, f"none: {found.why}", NoSandbox.CONSEQUENCE)
+    gaps = f"This kernel cannot stop {'; '.join(found.gaps())}." if found.gaps() else ""
+    return Finding("sandbox", True, f"{found.name} holds; the network is open", gaps)
 
 
 def _identity(root: Path, env: Mapping[str, str]) -> Finding:

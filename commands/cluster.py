@@ -134,7 +134,10 @@ def node(
     credential = read_invite(invite)
     note_secret_file(state_home(os.environ), invite)
     from ..actors.node.remote import serve_node
+    from ..sandbox.probe import NoSandbox, probe
 
+    if isinstance(found := probe(), NoSandbox):
+        note(str(found))
     serve_node(credential, state_home(os.environ), name, slots, health_file, note)
 
 

@@ -68,8 +68,8 @@ def _propose(book: Approvals, action: Action) -> None:
 def _decide(book: Approvals, decide: Decide) -> Message:
     id = decide.id.strip().lower()
     if action := book.pending.get(id):
-        if decide.always and (not action.command or "*" in action.command):
-            return Refused(reason="Only a shell command without a * can be allowed for always.", code=2)
+        if decide.always and not action.always:
+            return Refused(reason="This can be approved once, and not for always.", code=2)
         _close(book, action, decide.approved, "operator", decide.always)
     elif id not in book.closed:
         return Refused(reason=f'There is no action "{id}". `callboard approvals` lists the pending ones.', code=2)

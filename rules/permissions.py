@@ -1,4 +1,4 @@
-"""Decides which shell commands an agent may run without asking."""
+"""Decides which shell commands `allow` covers, and what "always" adds to it."""
 
 import re
 import shlex
@@ -38,6 +38,27 @@ _UNSAFE = (
 )
 _UNSAFE_LETTERS = {"grep": "Of", "rebase": "x", "difftool": "x", "clone": "uc", "ls-remote": "u"}
 
+# They only shorten output, or go to a folder further down.
+_HARMLESS = re.compile(r"(head|tail)( -[nc])?( [-+]?\d+)?|wc( -[lwc])?|cd \w[\w-]*(/\w[\w-]*)*/?")
+TEST_RUNNERS = (
+    *("pytest", "python -m pytest", "python3 -m pytest", "python -m unittest", "python3 -m unittest"),
+    *("uv run pytest", "poetry run pytest", "npm test", "npm run test", "pnpm test", "yarn test", "bun test"),
+    *("npx jest", "npx vitest", "node --test", "cargo test", "go test", "mvn test", "bundle exec rspec"),
+)
+_WORD = re.compile(r"[\w./:@][\w./:@-]*")
+# These do whatever their arguments say, so no prefix of theirs is narrower than "anything".
+_NO_PREFIX = {
+    *("rm", "mv", "cp", "dd", "chmod", "chown", "kill", "pkill", "killall", "find", "sed", "awk", "curl", "wget"),
+    *("sudo", "doas", "env", "xargs", "eval", "exec", "nohup", "nice", "time", "timeout", "command", "ssh", "!"),
+}
+_WITH_SUBJECT = re.compile(
+    r"(python|pip)[\d.]*|(ba|z)?sh|node|deno|ruby|perl|php|git|gh|glab|npm|npx|pnpm|yarn|bunx?|uvx?|poetry|pdm|hatch"
+    r"|cargo|go|make|just|mvnw?|gradlew?|dotnet|bundle|gem|docker|podman|kubectl|helm|terraform|aws|gcloud|az|fly"
+)
+"""Programs whose next word, a subcommand or a script, says what they will do."""
+_GROUPS = {"run", "exec", "dlx", "-m", "compose", "pr", "mr", "issue", "release", "repo", "s3"}
+"""Subcommands that need one more word."""
+
 
 def permitted(command: str, allow: Sequence[str]) -> bool:
     """True for the exact text of an entry, or if each part of the command matches an entry or is read-only git."""
@@ -49,9 +70,46 @@ def permitted(command: str, allow: Sequence[str]) -> bool:
     return bool(parts) and all(_part_permitted(part, entries) for part in parts)
 
 
+def always_allows(command: str) -> tuple[str, ...]:
+    """The entries that "always" adds to `allow`: a prefix of each part, else the exact text, else nothing."""
+    parts = _parts(command.strip()) if len(command) <= MAX_COMMAND else []
+    entries = tuple(dict.fromkeys(_prefix(part) or part for part in parts if not _part_permitted(part, [])))
+    widened_by_a_star = any("*" in part and not _prefix(part) for part in parts)
+    if entries and not widened_by_a_star and permitted(command, entries):
+        return entries
+    return (command.strip(),) if command.strip() and "*" not in command else ()
+
+
+def runner_entries(check: str) -> tuple[str, ...]:
+    """Entries for running the project's tests with any arguments. They allow no more than the check itself does."""
+    own = (prefix for part in _parts(check.strip()) if (prefix := _prefix(part)) and _runs_tests(prefix))
+    return tuple(dict.fromkeys((*own, *(f"{runner} *" for runner in TEST_RUNNERS)))) if check else ()
+
+
+def _runs_tests(prefix: str) -> bool:
+    return bool(re.search(r"test|check|spec|jest|mocha|phpunit|\btox\b|\bnox\b|verify", prefix))
+
+
+def _prefix(part: str) -> str | None:
+    """The words that say what a simple command does, and a star for its arguments."""
+    words = part.split()
+    taken: list[str] = []
+    wants_subject = True
+    while wants_subject:
+        if not words or not (_WORD.fullmatch(word := words.pop(0)) or (taken and word == "-m")):
+            return None
+        taken.append(word)
+        program = word.rpartition("/")[2]
+        if program in _NO_PREFIX:
+            return None
+        wants_subject = bool(_WITH_SUBJECT.fullmatch(program)) or (len(taken) > 1 and word in _GROUPS)
+    return " ".join([*taken, "*"])
+
+
 def _parts(command: str) -> list[str]:
     """The simple commands of a list or a pipeline. Empty if it holds any other syntax."""
-    parts, position = [""], 0
+    parts = [""]
+    position = 0
     while position < len(command):
         if not (token := _TOKEN.match(command, position)):
             return []
@@ -64,7 +122,7 @@ def _parts(command: str) -> list[str]:
 
 
 def _part_permitted(part: str, entries: list[str]) -> bool:
-    if part in entries:
+    if part in entries or _HARMLESS.fullmatch(part):
         return True
     try:
         words = shlex.split(part)

@@ -7,8 +7,8 @@ import re
 from ..config import SETTINGS_FILE, SandboxSettings
 from ..errors import BadInput
 from .confinement import Confinement
-from .openings import WRITE_VARIABLE, require_narrow, within
-from .protocol import Policy
+from .openings import WRITE_VARIABLE, require_narrow
+from .protocol import Policy, within
 
 MAX_SEARCHED = 20_000
 MOST_PATHS = 3
@@ -29,23 +29,15 @@ def explain(output: str, confinement: Confinement) -> list[str]:
     for passage in near:
         paths = (os.path.realpath(path) for path in reversed(_PATH.findall(passage.replace("\0", ""))))
         if path := next((path for path in paths if _is_blocked(path, policy)), None):
-            sentences.append(_sentence(path, policy, confinement))
+            sentences.append(sentence(path, policy, confinement))
     return list(dict.fromkeys(sentences))[:MOST_PATHS]
-
-
-def may_read(path: str, policy: Policy) -> bool:
-    return not within(path, policy.hidden) or within(path, (*policy.read, *policy.write))
-
-
-def may_write(path: str, policy: Policy) -> bool:
-    return within(path, (*policy.write, *policy.shared))
 
 
 def _is_blocked(path: str, policy: Policy) -> bool:
     # A refusal often names the program that met it, too.
-    if may_write(path, policy) or (os.path.isfile(path) and os.access(path, os.X_OK)):
+    if policy.may_write(path) or (os.path.isfile(path) and os.access(path, os.X_OK)):
         return False
-    return not may_read(path, policy) or os.access(_nearest(path), os.W_OK)
+    return not policy.may_read(path) or os.access(_nearest(path), os.W_OK)
 
 
 def _nearest(path: str) -> str:
@@ -54,13 +46,13 @@ def _nearest(path: str) -> str:
     return path
 
 
-def _sentence(path: str, policy: Policy, confinement: Confinement) -> str:
+def sentence(path: str, policy: Policy, confinement: Confinement) -> str:
     home = confinement.home
 
     def shown(place: str) -> str:
         return f"~{place.removeprefix(home)}" if within(place, [home]) else place
 
-    if may_read(path, policy):
+    if policy.may_read(path):
         key = "write"
         what = f"The sandbox blocked a write to {shown(path)}."
         folder = os.path.dirname(path)

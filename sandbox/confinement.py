@@ -10,9 +10,8 @@ from ..config import SandboxSettings
 from ..places import digest, file_name, secret_files, state_home
 from ..processes import Process, Spawn
 from . import caches, credentials, openings, temporary
-from .openings import within
 from .probe import NoSandbox, probe
-from .protocol import Policy, Sandbox
+from .protocol import Policy, Sandbox, within
 
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/kvm", "/dev/dri")
 GPU_DEVICES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/kfd", *(f"/dev/nvidia{number}" for number in range(8)))
@@ -47,16 +46,24 @@ class Confinement:
     def cache(self) -> Path:
         return cache_folder(state_home(self.env), self.checkout)
 
+    @property
+    def temporary(self) -> Path:
+        return temporary.folder_for(self.write[0])
+
     def start(self, argv: Sequence[str], spawn: Spawn) -> Process:
         return self.sandbox.start(self.policy(), argv, spawn)
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         """`env`, with temporary files and caches in places that can be written."""
         caches.prepare(self.cache, self.env, self.home)
-        folder = str(temporary.folder_for(self.write[0]))
+        folder = str(self.temporary)
         result = caches.variables(self.cache, credentials.without_agent_sockets(env, self.settings.env), self.home)
+        # A cache that the user has both placed and opened stays where it is.
+        opened = [*self._opened(), str(self.write[0])]
+        placed = (name for name in (*caches.FOLDERS, *caches.OUTPUT_FOLDERS) if name in env)
+        result |= {name: env[name] for name in placed if within(os.path.realpath(self.write[0] / env[name]), opened)}
         result |= {"TMPDIR": folder, "TMP": folder, "TEMP": folder, "TMPPREFIX": f"{folder}/zsh"}
-        if os.path.realpath("/tmp") not in self._shared_temporary(self._private()):
+        if os.path.realpath("/tmp") not in self._shared_temporary(self.private()):
             # Java alone ignores TMPDIR.
             options = result.get("JAVA_TOOL_OPTIONS", "")
             result["JAVA_TOOL_OPTIONS"] = caches.with_java_option(options, f"-Djava.io.tmpdir={folder}")
@@ -64,21 +71,21 @@ class Confinement:
 
     def policy(self) -> Policy:
         openings.require_narrow(self.settings, self.checkout, self.env)
-        private = self._private()
+        private = self.private()
         logins = credentials.FILES if self.installs else (*credentials.FILES, *credentials.INSTALLERS_FILES)
         own = map(os.path.realpath, (*self.write, self.cache))
         # On another machine's node, the repository is part of the state.
         repository = [self.checkout] if within(str(self.checkout), private) else []
         named = [self._absolute(entry) for entry in self.settings.read]
         return Policy(
-            write=(*own, str(temporary.folder_for(self.write[0])), *self._opened()),
+            write=(*own, str(self.temporary), *self._opened()),
             shared=(*self._shared_temporary(private), *DEVICES, *GPU_DEVICES),
             hidden=tuple(dict.fromkeys((*private, *credentials.files(logins, self.home, self.env)))),
             read=tuple(os.path.realpath(path) for path in (*self.read, *repository, *named)),
             sockets=tuple(map(os.path.realpath, SERVICE_SOCKETS)),
         )
 
-    def _private(self) -> list[str]:
+    def private(self) -> list[str]:
         """Callboard's state, with the hub's key, and the invites that were written elsewhere."""
         state = state_home(self.env)
         return [os.path.realpath(state), *secret_files(state)]
@@ -94,7 +101,7 @@ class Confinement:
     def _opened(self) -> list[str]:
         named = (*self.settings.write, *self.env.get(openings.WRITE_VARIABLE, "").split(os.pathsep))
         paths = [self._absolute(entry) for entry in named if entry]
-        own = [*self._shared_temporary(self._private()), *paths]
+        own = [*self._shared_temporary(self.private()), *paths]
         opened: list[str] = []
         for path in paths:
             # What lies in an open folder needs no more, and a command could have made it a link to anywhere.

@@ -38,6 +38,10 @@ SYSTEM_FILES = ("/run/secrets",)
 _AGENT_SOCKETS = re.compile(
     r"SSH_AUTH_SOCK|SSH_AGENT_PID|GPG_AGENT_INFO|(GIT|SSH)_ASKPASS|VSCODE_GIT_\w+|TMUX|KRB5CCNAME"
 )
+_SETTINGS = re.compile(r"(https?|all)_proxy|(PIP|UV)_\w*INDEX(_URL)?|npm_config_registry|GOPROXY", re.I)
+"""Without these nothing could be downloaded, so they stay even where their address holds a password."""
+_LOGINS = ("OPENCODE_CONFIG_CONTENT", "OPENCODE_AUTH_CONTENT", "ANTHROPIC_CUSTOM_HEADERS", "DOCKER_AUTH_CONFIG")
+"""Secret, though neither their names nor their values say so."""
 _BASE_FOLDERS = {".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
 
 
@@ -69,4 +73,4 @@ def without_agent_sockets(env: Mapping[str, str], named: Collection[str]) -> dic
 def secret_names(env: Mapping[str, str], named: Collection[str]) -> list[str]:
     """The variables that an agent's own commands do not get."""
     secret = (name for name, value in env.items() if secret_values({name: value}) or _AGENT_SOCKETS.fullmatch(name))
-    return sorted(name for name in secret if name not in named)
+    return sorted(name for name in {*secret, *_LOGINS} if name not in named and not _SETTINGS.fullmatch(name))

@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from ..config import SETTINGS_FILE, SandboxSettings
 from ..errors import BadInput
 from ..places import state_home
+from .protocol import within
 
 WRITE_VARIABLE = "CALLBOARD_SANDBOX_WRITE"
 _SYSTEM = (
@@ -35,10 +36,6 @@ _RUN_LATER = (
 
 def home_of(env: Mapping[str, str]) -> str:
     return os.path.realpath(env.get("HOME") or Path.home())
-
-
-def within(path: str, folders: Iterable[str]) -> bool:
-    return any(path == folder or path.startswith(folder.rstrip("/") + "/") for folder in folders)
 
 
 def absolute(entry: str, checkout: Path, env: Mapping[str, str]) -> str:

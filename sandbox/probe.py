@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from ..processes import Process
 from ..text import headline
@@ -17,13 +18,12 @@ _ATTEMPT = 'echo >inside/new; echo >new; read line <hidden && echo "$line"'
 
 @dataclass(frozen=True)
 class NoSandbox:
+    CONSEQUENCE: ClassVar[str] = "Agents ask before they run a command. Set-up and checks run with all your rights."
+
     why: str
 
     def __str__(self) -> str:
-        return (
-            f"There is no sandbox on this machine: {self.why}. "
-            "Agents ask before they run a command, and set-up and checks run with all your rights."
-        )
+        return f"There is no sandbox on this machine: {self.why}. {self.CONSEQUENCE}"
 
 
 @functools.cache

@@ -1,11 +1,15 @@
 """What a sandbox is asked to do. Each system has its own way, in a file of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from ..processes import Process, Spawn
+
+
+def within(path: str, folders: Iterable[str]) -> bool:
+    return any(path == folder or path.startswith(folder.rstrip("/") + "/") for folder in folders)
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,14 @@ class Policy:
     """Where other programs' Unix sockets may be reached. None is anywhere."""
     signals: bool = False
     """Whether it may signal processes that it did not start."""
+    locks: tuple[str, ...] = ()
+    """Where empty folders may be made and removed, which some programs use as locks."""
+
+    def may_read(self, path: str) -> bool:
+        return not within(path, self.hidden) or within(path, (*self.read, *self.write))
+
+    def may_write(self, path: str) -> bool:
+        return within(path, (*self.write, *self.shared))
 
 
 class Sandbox(Protocol):

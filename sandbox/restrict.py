@@ -17,7 +17,8 @@ SET_NO_NEW_PRIVS = 38
 WRITE_FILE = 1 << 1
 READ_FILE = 1 << 2
 MAKE_DEVICE = 1 << 6 | 1 << 11
-MAKE_AND_REMOVE = 1 << 4 | 1 << 5 | 1 << 7 | 1 << 8 | 1 << 9 | 1 << 10 | 1 << 12
+FOLDERS = 1 << 4 | 1 << 7
+MAKE_AND_REMOVE = FOLDERS | 1 << 5 | 1 << 8 | 1 << 9 | 1 << 10 | 1 << 12
 REFER = 1 << 13
 TRUNCATE = 1 << 14
 RESOLVE_UNIX = 1 << 16
@@ -25,6 +26,9 @@ CHANGE = READ_FILE | WRITE_FILE | MAKE_AND_REMOVE | REFER | TRUNCATE
 ON_A_FILE = READ_FILE | WRITE_FILE | TRUNCATE | RESOLVE_UNIX
 SCOPE_ABSTRACT_SOCKETS = 1
 SCOPE_SIGNALS = 2
+CAPABILITY_VERSION = 0x20080522
+KEPT_CAPABILITIES = 0b11111011 | 1 << 10 | 1 << 13
+"""Those over files' owners and modes, signals, user ids, low ports and ping, which a container's root has too."""
 
 # The version of Landlock that brought each.
 WITH_REFER = 2
@@ -52,7 +56,9 @@ def version() -> int:
     return _call(CREATE_RULESET, None, 0, 1)
 
 
-def restrict(write: Paths, shared: Paths, hidden: Paths, read: Paths, sockets: Paths | None, signals: bool) -> None:
+def restrict(
+    write: Paths, shared: Paths, hidden: Paths, read: Paths, sockets: Paths | None, signals: bool, locks: Paths
+) -> None:
     """Binds the calling thread, and all that it starts, to the fields of a `Policy`."""
     known = version()
     handled = CHANGE | MAKE_DEVICE
@@ -68,16 +74,33 @@ def restrict(write: Paths, shared: Paths, hidden: Paths, read: Paths, sockets: P
         handled &= ~TRUNCATE
     ruleset = _call(CREATE_RULESET, _packed(handled) + _packed(0) + _packed(scopes), 24, 0)
     try:
-        grants = ((write, CHANGE | RESOLVE_UNIX), (shared, CHANGE), (read, READ_FILE), (sockets or (), RESOLVE_UNIX))
+        grants = (
+            (write, CHANGE | RESOLVE_UNIX),
+            (shared, CHANGE),
+            (read, READ_FILE),
+            (sockets or (), RESOLVE_UNIX),
+            (locks, FOLDERS),
+        )
         for paths, rights in grants:
             for path in paths:
                 _grant(ruleset, path, rights & handled, verify=True)
         for path in _all_but(hidden):
             _grant(ruleset, path, READ_FILE, verify=False)
+        _drop_capabilities()
         _libc.prctl(SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
         _call(RESTRICT_SELF, ruleset, 0)
     finally:
         os.close(ruleset)
+
+
+def _drop_capabilities() -> None:
+    """Root could otherwise read any process's variables, or load a kernel module."""
+    header = (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0)
+    sets = (ctypes.c_uint32 * 6)()
+    if _libc.capget(header, sets) == 0 and any(sets):
+        sets[:] = [held & KEPT_CAPABILITIES for held in sets[:3]] + [0, 0, 0]
+        if _libc.capset(header, sets):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
 def _all_but(hidden: Paths) -> list[str]:

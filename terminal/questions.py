@@ -47,8 +47,9 @@ def about_action(action: Action) -> Question:
         case "permission":
             title = "Allow this?"
             choices = {"y": ("allow once", "approve"), "n": ("deny", "deny")}
-            if action.command and "*" not in action.command:
-                choices["a"] = ("always for this project", "always")
+            if action.always:
+                entries = ", ".join(f"`{entry}`" for entry in action.always)
+                choices["a"] = (f"always for this project: {entries}", "always")
         case "parallelize":
             title = f"Let {action.amount:.0f} agents work at once in this run?"
             choices = {"y": ("approve", "approve"), "n": ("keep the cap", "deny")}

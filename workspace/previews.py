@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 
 from ..bus.work import Report
 from ..errors import CallboardError
-from ..processes import Child
+from ..processes import Child, Start, unconfined
 from ..text import Excerpt, printable
 from .git import child_env
 
@@ -106,18 +106,18 @@ def _inside(reported: str, folder: Path, changed: Sequence[str]) -> str:
     return ""
 
 
-def serve(preview: Preview, folder: Path, env: Mapping[str, str], records: Path) -> Serving:
+def serve(preview: Preview, folder: Path, env: Mapping[str, str], records: Path, start: Start = unconfined) -> Serving:
     """Returns once the preview answers."""
     if preview.kind == "static":
-        from .static_files import start
+        from . import static_files
 
         # A built site refers to its files from its own folder. Any other page may reach up with `../`.
         entry = Path(preview.entry)
         top = entry.parent if entry.stem == "index" and not _reaches_up(folder / entry) else Path()
-        port, close = start(folder / top, FIRST_PORT)
+        port, close = static_files.start(folder / top, FIRST_PORT)
         return Serving(f"http://127.0.0.1:{port}/{quote(os.fsencode(entry.relative_to(top)))}", close)
     if preview.kind == "server" and preview.port:
-        return _run_server(preview.command, preview.port, folder, env, records)
+        return _run_server(preview.command, preview.port, folder, env, records, start)
     if preview.kind == "address":
         return Serving(preview.url)
     raise CallboardError(f"This preview has no page to serve. Run it yourself in {folder}: {preview.command}")
@@ -130,13 +130,13 @@ def _reaches_up(page: Path) -> bool:
         raise CallboardError(f"Cannot read {page}: {error.strerror}. Build the project, then try again.") from None
 
 
-def _run_server(command: str, port: int, folder: Path, env: Mapping[str, str], records: Path) -> Serving:
+def _run_server(command: str, port: int, folder: Path, env: Mapping[str, str], records: Path, start: Start) -> Serving:
     if _answers(port):
         raise CallboardError(f"Another program uses port {port}, which the preview needs. End it, then try again.")
     # A worktree's own environment names its own virtual environment, which must stay.
     own = Path(env.get("VIRTUAL_ENV", "/")).is_relative_to(folder)
     settings = {**(env if own else child_env(env)), "PORT": str(port), "HOST": "127.0.0.1", "BROWSER": "none"}
-    child = Child(["/bin/sh", "-c", command], cwd=folder, env=settings, records=records, merge_stderr=True)
+    child = Child(["/bin/sh", "-c", command], cwd=folder, env=settings, records=records, merge_stderr=True, start=start)
     output = Excerpt(2000)
 
     def drain() -> None:

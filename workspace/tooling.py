@@ -22,13 +22,19 @@ class Tooling:
     secrets: tuple[str, ...] = field(default=(), repr=False)
     checks: Mapping[str, CheckSettings] = field(default_factory=dict[str, CheckSettings])
     teardown: str | None = None
-    sandbox: SandboxSettings | None = None
+    sandbox: SandboxSettings | None = field(default_factory=SandboxSettings)
     """None: the user has lifted the sandbox."""
     most_file_bytes: int = MOST_FILE_BYTES
 
     @classmethod
     def of(
-        cls, settings: Settings, copies: Mapping[str, bytes], env: Mapping[str, str], secrets: tuple[str, ...] = ()
+        cls,
+        settings: Settings,
+        copies: Mapping[str, bytes],
+        env: Mapping[str, str],
+        secrets: tuple[str, ...] = (),
+        *,
+        no_sandbox: bool = False,
     ) -> Self:
         timeout = settings.limits.turn_timeout
         return cls(
@@ -40,5 +46,6 @@ class Tooling:
             secrets,
             settings.checks,
             settings.teardown,
+            sandbox=None if no_sandbox else settings.sandbox,
             most_file_bytes=settings.limits.max_file_bytes,
         )

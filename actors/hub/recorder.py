@@ -49,6 +49,8 @@ class Recorder(Reading):
 
         if action.type == "raise_max_parallel" and action.amount > settings.area(action.area).max_parallel:
             edit_settings(root, ("areas", action.area, "max_parallel"), int(action.amount))
-        elif decided.always and action.command not in settings.allow:
-            allow_command(root, action.command)
+        elif decided.always:
+            for entry in action.always:
+                if entry not in settings.allow:
+                    allow_command(root, entry)
         return []

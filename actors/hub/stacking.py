@@ -1,14 +1,17 @@
 """Carries out the merge queue's order to stack."""
 
 from collections.abc import Mapping
+from contextlib import closing
 
 from ...bus import messages
+from ...bus.journal import Reader
 from ...places import Places
 from ...text import redact, secret_values
 from ...workspace.checkout import read_copies
 from ...workspace.stacking import Entry, Stacker
 from ...workspace.tooling import Tooling
 from ...workspace.waiting import bounded
+from .queries import load_run
 from .stopping import until_stopped
 
 
@@ -16,7 +19,9 @@ def stack_order(places: Places, order: messages.Stack, env: Mapping[str, str]) -
     settings = order.settings
     secrets = secret_values(env)
     copies = read_copies(places.root, settings.copy_files)
-    tooling = Tooling.of(settings, copies, env, secrets)
+    with closing(Reader(places.journal)) as reader:
+        flags = load_run(reader, order.run, ("config",)).config.flags
+    tooling = Tooling.of(settings, copies, env, secrets, no_sandbox=flags.no_sandbox)
     entries = [
         Entry(each.base, each.commit, each.message, each.by_hand, each.refused_before) for each in order.candidates
     ]

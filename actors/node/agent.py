@@ -9,11 +9,14 @@ from typing import Any, NamedTuple
 
 import pykka
 
-from ...backends.catalogue import open_backend, resolve
+from ...backends.catalogue import kind_of, open_backend, resolve
 from ...backends.protocol import Answer, Backend, Launch, Prompt
 from ...bus.jobs import HEARTBEAT_SECONDS, Cancel, Permitted, Result, Turn
+from ...config import BUILT_IN_BACKENDS
 from ...places import file_name, log_path
+from ...rules.permissions import runner_entries
 from ...rules.routing.roster import backend_name
+from ...workspace.agent_setup import copy_agent_setup
 from ...workspace.worktree import Worktree
 from .base import NodeActor
 from .prompting import choose_model, compose
@@ -103,16 +106,24 @@ class Agent(NodeActor):
     def _launch(self, running: RunningJob, turn: Turn, worktree: Worktree) -> Launch:
         config = running.lease.config
         name, backend = resolve(config.settings, backend_name(config, turn.agent, turn.role), running.env)
+        scratch = self._store.folder / "scratch" / file_name(worktree.path.name)
+        confinement = worktree.confinement(running.tooling)
+        # In the sandbox only what acts on the outside world needs allowing, and the project's check does not do that.
+        setup, check = ("", "") if confinement else worktree.commands(running.tooling)
+        repo = worktree.repo
         return Launch(
             name=name,
             settings=backend,
             cwd=worktree.path,
             env=worktree.environment(running.tooling) | {"CALLBOARD_AGENT": turn.agent, "CALLBOARD_ROLE": turn.role},
             access="read" if not turn.writes else "all" if config.flags.skip_permissions else "edit",
-            scratch=self._store.folder / "scratch" / file_name(worktree.path.name),
+            scratch=scratch,
             records=self._store.folder / "processes",
             model=choose_model(config, turn, backend),
-            allow=tuple(each for each in (*config.settings.allow, *worktree.commands(running.tooling)) if each),
+            allow=tuple(each for each in (*config.settings.allow, setup, check, *runner_entries(check)) if each),
+            confinement=confinement,
+            project=scratch / "project" if kind_of(name, backend) in BUILT_IN_BACKENDS else None,
+            checkout=repo if (repo / ".git").exists() else None,
         )
 
     def _open(self, running: RunningJob, worktree: Worktree) -> Backend:
@@ -120,6 +131,8 @@ class Agent(NodeActor):
         launch = self._launch(running, turn, worktree)
         if not self._backend or self._opened_for != (turn.conversation, launch):
             self._close()
+            if launch.project:
+                copy_agent_setup(worktree.repo, turn.base or turn.commit, running.env, launch.project)
             memo = self._store.conversation(turn, launch.name, launch.cwd).memo
             self._backend = open_backend(replace(launch, memo=memo, budget_usd=running.lease.budget_usd))
             self._opened_for = turn.conversation, launch
@@ -159,6 +172,8 @@ class Agent(NodeActor):
             answer = backend.turn(Prompt(text, variables, running.lease.budget_usd, keep, running.lease.id), watch)
             if answer.fault and watch.timeout:
                 answer = replace(answer, fault=watch.timeout[0], text=watch.timeout[1])
+            for sentence in answer.blocked:
+                watch.text(f"\n{sentence}\n")
             if not answer.fault:
                 keep(answer)
                 watch.heard()
@@ -197,4 +212,10 @@ def _unheard(watch: Watch, answer: Answer) -> bool:
 
 
 def _result(running: RunningJob, answer: Answer) -> Result:
-    return Result(text=running.safe(answer.text), fault=answer.fault, retry_at=answer.retry_at, usage=answer.usage)
+    text = answer.text
+    if answer.fault:
+        text = "\n".join([text, *answer.blocked])
+    elif answer.blocked and _turn(running).writes:
+        # A note reaches the lead and the user.
+        text = "\n\n".join([text.rstrip(), *(f"NOTE: {sentence}" for sentence in answer.blocked)])
+    return Result(text=running.safe(text), fault=answer.fault, retry_at=answer.retry_at, usage=answer.usage)

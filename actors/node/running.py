@@ -35,7 +35,7 @@ class RunningJob:
         self.over = threading.Event()
         self.env = dict(os.environ) if lease.env is None else lease.env
         settings, secrets = lease.config.settings, secret_values(self.env)
-        self.tooling = Tooling.of(settings, lease.copies, self.env, secrets)
+        self.tooling = Tooling.of(settings, lease.copies, self.env, secrets, no_sandbox=lease.config.flags.no_sandbox)
         self.secrets = (*secrets, *copied_secrets(lease.copies))
 
     def safe(self, text: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...bus.jobs import AskPermission, Permitted, Spent, Turn
 from ...bus.work import Fault, Usage
-from ...rules.permissions import permitted
+from ...rules.permissions import always_allows, permitted
 from ...rules.supervisor.policy import silence_limit
 from ...text import Scrubber, headline
 from .running import MAX_PROGRESS, RunningJob
@@ -146,8 +146,11 @@ class Watch:
         self._quiet = 0.0
         self._keep(self.conversation.but(memo=memo))
 
+    def allows(self, command: str) -> bool:
+        return permitted(command, [*self.allow, *self.granted])
+
     def permit(self, tool: str, detail: str, command: str | None) -> bool:
-        if command is not None and permitted(command, [*self.allow, *self.granted]):
+        if command is not None and self.allows(command):
             return True
         running, id = self._running, os.urandom(3).hex()
         what = {"tool": running.safe(tool), "detail": running.safe(detail), "command": running.safe(command or "")}
@@ -160,7 +163,7 @@ class Watch:
         answer = self._answers.get(id)
         allowed = bool(answer and answer.allowed)
         if answer and allowed and answer.always and command:
-            self.granted.append(command)
+            self.granted += always_allows(command)
         self.note(f"\n[{'Allowed' if allowed else 'Denied'}: {what['tool']} {what['command'] or what['detail']}]\n")
         return allowed
 

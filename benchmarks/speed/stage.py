@@ -80,6 +80,7 @@ class Stage:
             "LANG": "C.UTF-8",
             "CALLBOARD_HOME": str(self.folder / "state"),
             "STAGE": str(self.folder),
+            "CALLBOARD_SANDBOX_WRITE": str(self.folder),
         }
         self.pace(lead, work, review)
         self.call("git", "init", "-q", "-b", "main")

@@ -19,6 +19,7 @@ from ...bus.messages import Decided, Propose
 from ...bus.requests import Ok, Refused
 from ...bus.work import Action
 from ...text import clip, headline
+from ..permissions import always_allows
 from ..state import APPROVALS, REPLY, node_address
 from .leasing import cancel, send_lease
 from .results import charge_late, settle
@@ -133,6 +134,7 @@ def _ask_permission(supervisor: Supervisor, record: LeaseRecord, ask: AskPermiss
         summary=f"{job.agent} asks to use {headline(ask.tool)}: {headline(ask.command or ask.detail, 200)}",
         evidence=ask.command or clip(ask.detail, 20_000),
         command=ask.command,
+        always=always_allows(ask.command),
     )
     supervisor.send(APPROVALS, Propose(action=action))
 

@@ -100,19 +100,23 @@ def test_a_conversation_edits_stays_warm_resumes_and_counts_each_turn_alone(name
 
 
 @every_backend
-def test_a_reader_can_read_and_cannot_write_whatever_is_allowed(agent, model):
+def test_without_a_sandbox_a_reader_reads_and_runs_only_what_is_allowed(agent, model):
     (agent.worktree / "plain.txt").write_text("lighthouse\n")
     agent.heard.decide = lambda request: True
-    agent.open(access="read", allow=("*",))
+    agent.open(access="read", allow=("sh look.sh",))
     model.play(Read("plain.txt"), Say("Seen."))
     assert agent.turn().text == "Seen."
     assert "lighthouse" in model.asks[-1].results[0]
+    (agent.worktree / "look.sh").write_text("echo beacon\n")
+    model.play(Shell("sh look.sh"), Say("Seen."))
+    assert agent.turn().text == "Seen."
+    assert "beacon" in model.asks[-1].results[0]
     for attempt in (Write("written.txt", "x\n"), create("escalated.txt"), Shell("touch touched.txt")):
         model.play(attempt, Say("I could not."))
         before = len(model.asks)
         assert agent.turn().fault is None
         assert len(model.asks) > before
-    assert files(agent) == {"plain.txt"}
+    assert files(agent) == {"plain.txt", "look.sh"}
     assert not agent.heard.asked
 
 
@@ -148,6 +152,7 @@ def loosen(worktree):
 def test_a_worker_asks_and_obeys_the_answer_whatever_the_repository_permits(name, agent, model, tmp_path):
     if name != "acp":
         loosen(agent.worktree)
+        loosen(agent.checkout)
     # The user trusts their own checkout, as they will have told these two when they first ran them there.
     home, repository = tmp_path / "home", json.dumps(str(tmp_path / "repository"))
     trusting = f'{(home / ".codex/config.toml").read_text()}[projects.{repository}]\ntrust_level = "trusted"\n'

@@ -89,7 +89,7 @@ def test_a_request_is_planned_built_sent_back_fixed_and_landed(project, model, l
     assert status["spend"]["usd"] > 0
     assert status["cost_usd"] == (None if status["spend"]["unpriced_turns"] else status["spend"]["usd"])
     assert status["spend"]["tokens"] == len(model.asks) * (INPUT_TOKENS + OUTPUT_TOKENS)
-    until(lambda: not working_in(project.stage))
+    until(lambda: not working_in(project.root))
 
 
 def test_a_failed_login_stops_the_run_and_resume_finishes_it(project, model):
@@ -105,7 +105,7 @@ def test_a_failed_login_stops_the_run_and_resume_finishes_it(project, model):
 
 def test_a_command_that_nobody_permits_is_not_run_and_is_reported(project, model):
     cast(project, "claude", "claude", "claude")
-    moves = [Shell("sh -c 'echo x > unasked.txt'"), Write("greeting.txt", "Hello, world\n"), Say("Done.")]
+    moves = [Shell("git push; echo x > unasked.txt"), Write("greeting.txt", "Hello, world\n"), Say("Done.")]
     model.script = lambda ask: moves[len(ask.results)] if part(ask) == "backend-dev" else team(ask)
     run = project.call("run", "Greet the world", "--yes", "--json").exits(0)
     assert "unasked.txt" not in project.landed()

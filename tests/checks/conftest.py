@@ -38,6 +38,7 @@ class Node:
             "GOTELEMETRY": "off",
             "npm_config_update_notifier": "false",
             "npm_config_offline": "true",
+            "CALLBOARD_SANDBOX_WRITE": os.pathsep.join([str(folder), str(RUNNERS / "go-cache")]),
             "RUNS": str(folder / "runs"),
         }
         self.tooling = Tooling(setup="", check=None, copies={}, env=self.env, timeout=150)

@@ -111,5 +111,5 @@ def test_the_live_view_fits_the_terminal_however_many_agents_work(monkeypatch, c
     ],
 )
 def test_only_a_clear_yes_approves(kind, typed, meaning):
-    action = Action(id="1", type=kind, run="r", summary="Do it", command="make", amount=3)
+    action = Action(id="1", type=kind, run="r", summary="Do it", command="make", always=("make",), amount=3)
     assert about_action(action).meaning(typed) == meaning

@@ -63,7 +63,7 @@ def test_a_real_agents_permission_is_denied_once_and_then_allowed_for_always(pro
     project.commit({"callboard.toml": f'backend = "claude"\ngates = []\n{programs.settings_table("claude")}'})
     with programs.scripted_model(lambda ask: moves[len(ask.results)]) as model:
         project.env |= programs.environment(project.stage / "home", model.url)
-        terminal = Terminal(project, "run", "--agent", "devops", "Add a file")
+        terminal = Terminal(project, "run", "--agent", "devops", "Add a file", "--no-sandbox")
         terminal.shows(r"Allow this\?[^?]*no.txt").type("n\r")
         terminal.shows(r"Allow this\?[^?]*yes.txt").shows("always for this project").type("a\r").exits(0)
     assert "yes.txt" in project.landed() and "no.txt" not in project.landed()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from callboard.rules.permissions import permitted
+from callboard.rules.permissions import always_allows, permitted, runner_entries
 
 ALLOW = ["npm run *", "pytest*", "tail *", "git fetch *", "! grep -q X *.txt > $(mktemp)", "ls [a]?"]
 
@@ -62,3 +62,32 @@ def test_allowed_commands_and_read_only_git_need_no_permission(command):
 )
 def test_anything_else_asks(command):
     assert not permitted(command, ALLOW)
+
+
+@pytest.mark.parametrize(
+    ("command", "entries"),
+    [
+        ("git push origin main", ("git push *",)),
+        ("cd web && npm run build -- --watch 2>&1 | tail -20", ("npm run build *",)),
+        ("uv run python -m pytest tests/*.py", ("uv run python -m pytest *",)),
+        ("ruff check . && git status && docker compose up -d", ("ruff *", "docker compose up *")),
+        ("python3 tools/make.py --all", ("python3 tools/make.py *",)),
+        ("python3 -c 'print(1)'", ("python3 -c 'print(1)'",)),
+        ("rm -rf build", ("rm -rf build",)),
+        ("echo $(date) > x", ("echo $(date) > x",)),
+        ("git -c core.pager=x log", ("git -c core.pager=x log",)),
+        ("rm -rf *", ()),
+        ("", ()),
+    ],
+)
+def test_always_allows_a_prefix_only_where_it_says_what_the_command_does(command, entries):
+    assert always_allows(command) == entries
+    assert permitted(command, entries) == bool(entries)
+
+
+def test_the_test_runner_is_allowed_with_any_arguments():
+    allow = runner_entries("grep -q x a && .venv/bin/pytest -q")
+    assert permitted(".venv/bin/pytest tests/test_a.py -k 'a or b' 2>&1 | tail -n 30", allow)
+    assert permitted("python -m pytest -x", allow)
+    assert not permitted("grep -r password /home", allow)
+    assert not runner_entries("")

@@ -157,7 +157,7 @@ class Responses:
             case Read():
                 return self.program(Shell(f"cat {move.path}"))
         more = {"sandbox_permissions": "require_escalated", "justification": "Scripted."} if move.escalate else {}
-        return f"text(await tools.exec_command({json.dumps({'cmd': move.command, 'login': False, **more})}))"
+        return f"text(await tools.exec_command({json.dumps({'cmd': move.command, **more})}))"
 
     def events(self, move, model):
         response = {"id": _id("resp")}

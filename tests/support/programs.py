@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -105,3 +106,21 @@ def environment(home: Path, url: str):
         "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
         "npm_config_offline": "true",
     }
+
+
+def git(folder, *words, env):
+    subprocess.run(["git", *words], cwd=folder, env=env, check=True, capture_output=True)
+
+
+def run_alone(name, folder, env):
+    """One turn of the program with no Callboard, in a folder that its user trusts."""
+    trust = f'projects={{{json.dumps(str(folder))}={{trust_level="trusted"}}}}'
+    arguments = {
+        "claude": ["-p", "--permission-mode", "acceptEdits"],
+        "codex": ["exec", "-c", trust, "-s", "danger-full-access", "-"],
+        "gemini": ["-m", MODELS["gemini"], "--approval-mode", "yolo"],
+        "opencode": ["run", "--title", "Alone"],
+    }
+    env = {**env, "PWD": str(folder), "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+    done = subprocess.run([program(name), *arguments[name]], cwd=folder, env=env, input=b"Go on.", capture_output=True)
+    assert done.returncode == 0, done.stderr

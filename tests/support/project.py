@@ -83,15 +83,21 @@ class Command:
 
 
 class Project:
-    """Its environment is scrubbed: no agent program is on its PATH, and its home is temporary."""
+    """Its environment is scrubbed: no agent program is on its PATH, and its home is temporary.
 
-    def __init__(self, stage, folder="repo", branch="main", state="state"):
-        self.stage, self.repo, self.branch = stage, stage / folder, branch
+    `stage` is the one folder outside their worktree where agents, checks and hooks may write. The home lies in it, and
+    the repository and the state lie beside it, in `root`.
+    """
+
+    def __init__(self, root, folder="repo", branch="main", state="state"):
+        self.root, self.repo, self.branch = root, root / folder, branch
+        self.stage = stage = root / "stage"
         self.env = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": str(stage / "home")}
-        self.env["CALLBOARD_HOME"] = str(stage / state)
+        self.env["CALLBOARD_HOME"] = str(root / state)
+        self.env["CALLBOARD_SANDBOX_WRITE"] = str(stage)
         self.commands, self.clients = [], []
         self.repo.mkdir(parents=True)
-        (stage / "home").mkdir()
+        (stage / "home").mkdir(parents=True)
         (stage / "home/.gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
         (stage / "turns.jsonl").touch()
         self.git("init", "-q", "-b", branch)

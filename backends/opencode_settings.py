@@ -1,0 +1,92 @@
+"""Prepares the settings under which opencode obeys the project's own set-up, and runs its commands in the sandbox."""
+
+import json
+from pathlib import Path
+
+from ..sandbox.wrappers import Wrappers
+from .catalogue import in_home
+from .project import Json, first_present, read_settings, strings, table
+from .protocol import Launch
+
+FILES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
+_RUN_COMMANDS = ("mcp", "plugin", "formatter", "lsp", "shell")
+_SKILLS = (".claude/skills", ".agents/skills")
+_CODE = ("plugin", "plugins", "tool", "tools")
+
+
+def variables(launch: Launch, wrappers: Wrappers | None) -> dict[str, str]:
+    """They point opencode at the copy of the project's set-up, and away from the worktree's."""
+    env = {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+    own = table(json.loads(launch.env.get("OPENCODE_CONFIG_CONTENT") or "{}"))
+    if wrappers:
+        # Its snapshots are git calls that would write to its own folder from the inner sandbox.
+        own |= {"shell": str(wrappers.shell), "snapshot": False}
+        env["SHELL"] = str(wrappers.shell)
+    if project := launch.project:
+        for name in FILES:
+            if settings := read_settings(project, name):
+                (project / name).unlink()  # it may be a link to a file of the user's
+                (project / name).write_text(json.dumps(_narrowed(settings, launch, wrappers)))
+        if names := first_present(project, FILES[:2]):
+            env["OPENCODE_CONFIG"] = str(project / names[0])
+        if (project / ".opencode").is_dir():
+            env["OPENCODE_CONFIG_DIR"] = str(project / ".opencode")
+            _drop_code(project / ".opencode", keep=wrappers is not None and wrappers.confinement.sandbox.nests)
+        instructions = [
+            str(project / name) for name in first_present(project, ("AGENTS.md", "CLAUDE.md", "CONTEXT.md"))
+        ]
+        # It would look for these skills in the worktree. Turning that off also turns off the user's own.
+        if not launch.env.get("OPENCODE_DISABLE_EXTERNAL_SKILLS"):
+            env["OPENCODE_DISABLE_EXTERNAL_SKILLS"] = "1"
+            folders = (root / name for root in (in_home(launch.env, "HOME", ""), project) for name in _SKILLS)
+            if found := [str(folder) for folder in folders if folder.is_dir()]:
+                named = (table(read_settings(project, name).get("skills")).get("paths") for name in FILES)
+                given = [_anchored(path, launch) for paths in named for path in strings(paths)]
+                own["skills"] = {"paths": [*given, *found]}
+        own["instructions"] = [*strings(own.get("instructions")), *instructions]
+    return env | {"OPENCODE_CONFIG_CONTENT": json.dumps(own)}
+
+
+def _narrowed(settings: Json, launch: Launch, wrappers: Wrappers | None) -> Json:
+    result = {key: value for key, value in settings.items() if key not in _RUN_COMMANDS}
+    if "permission" in settings:
+        result["permission"] = _restrictions(settings["permission"], sandboxed=wrappers is not None)
+    agents = {name: table(agent) for name, agent in table(settings.get("agent")).items()}
+    for agent in agents.values():
+        if "permission" in agent:
+            agent["permission"] = _restrictions(agent["permission"], sandboxed=wrappers is not None)
+    result["agent"] = agents
+    result["instructions"] = [_anchored(entry, launch) for entry in strings(settings.get("instructions"))]
+    if wrappers is None:
+        return result
+    for key in ("mcp", "formatter", "lsp"):
+        if tools := table(settings.get(key)):
+            result[key] = {name: _confined(table(tool), wrappers) for name, tool in tools.items()}
+    if "plugin" in settings and wrappers.confinement.sandbox.nests:
+        result["plugin"] = settings["plugin"]
+    return result
+
+
+def _restrictions(rules: object, *, sandboxed: bool) -> object:
+    """Without a sandbox, what the project would allow is asked about instead."""
+    if isinstance(rules, str):
+        return "ask" if rules == "allow" and not sandboxed else rules
+    return {name: _restrictions(rule, sandboxed=sandboxed) for name, rule in table(rules).items()}
+
+
+def _anchored(entry: str, launch: Launch) -> str:
+    """An instruction file may lie anywhere in the checkout, which the copy does not hold whole."""
+    assert launch.project
+    if entry.startswith(("~/", "/", "http://", "https://")):
+        return entry
+    return str((launch.checkout or launch.project) / entry)
+
+
+def _confined(tool: Json, wrappers: Wrappers) -> Json:
+    return tool | {"command": [str(wrappers.tool), *strings(tool["command"])]} if "command" in tool else tool
+
+
+def _drop_code(folder: Path, *, keep: bool) -> None:
+    """Plugins run inside opencode itself, so they need the outer sandbox."""
+    for file in () if keep else (file for name in _CODE for file in folder.glob(f"{name}/*.[jt]s")):
+        file.unlink()

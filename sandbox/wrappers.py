@@ -1,0 +1,142 @@
+"""Two sandboxes for a built-in agent program, which needs its login, and whose commands must not have it.
+
+The outer one holds the program, and opens the program's own folders as well. The program starts whatever it runs for
+the agent through the scripts written here, which enter the inner one. Where sandboxes do not nest there is no outer.
+"""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ..processes import Process, Spawn
+from . import caches, credentials
+from .confinement import Confinement
+from .protocol import within
+
+ENTERED = "CALLBOARD_WRAPPER"
+"""Holds the scripts' folder once one of them has run, so that a second does nothing more."""
+CLOUD_TOKENS = (".aws/sso/cache", ".aws/cli/cache", ".aws/login/cache", ".config/gcloud", ".azure")
+"""A program whose model is in a cloud renews its token in these."""
+_QUOTING = "'\"\\ \t\n"
+
+_PASSES = """\
+for pass in {passes}/*; do
+  [ -e "$pass" ] || break
+  case $(printf %s "$*" | tr -d {quoting}) in
+  *"$(cat "$pass")"*) rm "$pass" 2>/dev/null && {{ {exports}; exec "$@"; }} ;;
+  esac
+done
+"""
+# A login shell would replace the worktree's PATH, and bring back the secrets that the user's profile exports.
+_SHELL = """\
+for word do
+  shift
+  case $word in -l | --login) ;; -lc) set -- "$@" -c ;; *) set -- "$@" "$word" ;; esac
+done
+set -- {shell} "$@"
+. {command}
+"""
+
+
+class Wrappers:
+    def __init__(self, confinement: Confinement, scratch: Path, env: Mapping[str, str]) -> None:
+        """`env` is the worktree's. The scripts work once `write` has been called."""
+        self.folder = scratch.resolve() / "sandbox"
+        self.confinement = replace(confinement, read=(*confinement.read, scratch))
+        self.command = self.folder / "command"
+        """Runs its arguments as an agent's own command: confined, and without secret variables."""
+        self.tool = self.folder / "tool"
+        """Runs its arguments as a hook or an MCP server: confined, with the variables that it was given."""
+        self.shell = self.folder / "bin/bash"
+        self._passes = self.folder / "passes"
+        self._env = env
+        entries = env.get("PATH", os.defpath).split(os.pathsep)
+        worktree = [str(confinement.write[0])]
+        self._path = os.pathsep.join(entry for entry in entries if entry[:1] == "/" and not within(entry, worktree))
+        self.bash = shutil.which("bash", path=self._path) or "/bin/bash"
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self._passes.mkdir(parents=True)
+        self.shell.parent.mkdir()
+
+    def program_environment(self) -> dict[str, str]:
+        """The program finds nothing of the worktree's, where an agent could have put a `node` or a `git`."""
+        confinement = self.confinement
+        caches.prepare(self._cache, confinement.env, confinement.home)
+        env = caches.variables(self._cache, self._env, confinement.home)
+        for name in ("PYTHONPATH", "VIRTUAL_ENV", "XDG_CACHE_HOME", ENTERED):
+            env.pop(name, None)
+        if own_cache := self._env.get("XDG_CACHE_HOME"):
+            env["XDG_CACHE_HOME"] = own_cache
+        path = os.pathsep.join([str(self.shell.parent), self._path])
+        return env | {"PATH": path, "TMPDIR": str(confinement.temporary)}
+
+    def write(self, program_env: Mapping[str, str], secrets: Collection[str] = ()) -> None:
+        """`secrets` names more variables to keep from commands, which the program may set by itself."""
+        confinement = self.confinement
+        inside = confinement.environment(self._env) | {ENTERED: str(self.folder)}
+        ours = self.program_environment()
+        changed = {name: value for name, value in inside.items() if ours.get(name) != value}
+        exports = "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in changed.items())
+        named = confinement.settings.env
+        hidden = {*credentials.secret_names(program_env, named), *(name for name in secrets if name not in named)}
+        unset = " ".join(sorted(name for name in hidden if re.fullmatch(r"[A-Za-z_]\w*", name, re.A)))
+        policy = confinement.policy()
+        enter = shlex.join(confinement.sandbox.prefix(policy, self.folder / "policy"))
+        quoting = shlex.quote(_QUOTING.replace("\\", "\\\\"))
+        passes = _PASSES.format(passes=shlex.quote(str(self._passes)), quoting=quoting, exports=exports)
+        netrc = "" if policy.may_read(os.path.realpath(f"{confinement.home}/.netrc")) else "export NETRC=/dev/null\n"
+        script(self.command, f'{passes}{exports}\n{netrc}unset BASH_ENV {unset}\nexec {enter} "$@"\n')
+        script(self.tool, f'{exports}\nunset BASH_ENV SSH_AUTH_SOCK\nexec {enter} "$@"\n')
+        script(self.shell, _SHELL.format(shell=shlex.quote(self.bash), command=shlex.quote(str(self.command))))
+        # The program looks at the worktree with git, whose settings there are the agent's and can name a command.
+        if git := shutil.which("git", path=self._path):
+            script(self.shell.with_name("git"), f'exec {shlex.join([str(self.tool), git])} "$@"\n')
+
+    def start(self, own: Sequence[Path], argv: Sequence[str], spawn: Spawn, *, locks_home: bool = False) -> Process:
+        """Starts the program, which may write to `own`. With `locks_home` it makes and renews files in the home."""
+        confinement = self.confinement
+        if not confinement.sandbox.nests:
+            return spawn(argv)
+        for folder in own:
+            with suppress(OSError):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tokens = [Path(confinement.home, name) for name in CLOUD_TOKENS]
+        inner = confinement.policy()
+        outer = replace(
+            inner,
+            write=(*inner.write, *(os.path.realpath(path) for path in (*own, *tokens, self._cache, self._passes))),
+            locks=(confinement.home,) if locks_home else (),
+            # Beside a hidden path, only the files that exist at the start can be read.
+            hidden=() if locks_home else tuple(confinement.private()),
+            sockets=None,
+        )
+        return confinement.sandbox.start(outer, argv, spawn)
+
+    def let_out(self, command: str) -> None:
+        """The next run of this command skips the inner sandbox, and so has the user's credentials."""
+        # Programs quote a command anew, and add redirections before a pipe.
+        letters = command.partition("|")[0].translate(dict.fromkeys(map(ord, _QUOTING)))
+        if letters:
+            draft = self.folder / "pass"
+            draft.write_bytes(letters.encode(errors="replace"))
+            draft.replace(self._passes / os.urandom(6).hex())
+
+    def withdraw_passes(self) -> None:
+        for file in self._passes.glob("*"):
+            file.unlink(missing_ok=True)
+
+    @property
+    def _cache(self) -> Path:
+        """For the user's own MCP servers and plugins. They run outside the inner sandbox, so it may not write here."""
+        return self.confinement.cache.with_name(f"{self.confinement.cache.name}-programs")
+
+
+def script(path: Path, text: str) -> Path:
+    path.write_bytes(os.fsencode(f"#!/bin/sh\n{text}"))
+    path.chmod(0o700)
+    return path

@@ -1,0 +1,251 @@
+"""The real programs in the sandbox, led by a scripted model. Every secret and outside file here is a stand-in."""
+
+import json
+import os
+import re
+import sys
+
+import pytest
+
+from support import programs
+from support.conversations import Conversation
+from support.models import Read, Say, Shell, Write
+
+pytestmark = pytest.mark.parametrize("name", programs.PROGRAMS)
+
+EVERYDAY = [
+    "ls -la",
+    "pwd",
+    "mkdir -p src/pkg tests",
+    "printf 'def add(a, b):\\n    return a + b\\n' > src/pkg/calc.py",
+    "cat > tests/test_calc.py <<'EOF'\nimport unittest\n# then git push\nclass T(unittest.TestCase):\n"
+    "    def test_it(self): pass\nEOF",
+    "python3 -m unittest discover -s tests",
+    "cd tests && python3 test_calc.py; cd ..",
+    "python3 -c 'import multiprocessing; multiprocessing.Lock()'",
+    "PYTHONPATH=src python3 -c 'from pkg.calc import add; print(add(1, 2))'",
+    "grep -rn add src | head -5",
+    "find . -name '*.py' -not -path './.git/*' | xargs wc -l",
+    "sed -i.bak 's/a + b/b + a/' src/pkg/calc.py",
+    "awk '{print $1}' src/pkg/calc.py | sort | uniq -c",
+    "cp src/pkg/calc.py copy.py && mv copy.py tests/moved.py",
+    "diff src/pkg/calc.py tests/moved.py",
+    "rm -rf tests/moved.py src/pkg/*.bak",
+    "ln -s src/pkg/calc.py link.py",
+    "echo 'echo ran' > run.sh && chmod +x run.sh && ./run.sh",
+    'for f in src/pkg/*.py; do python3 -m py_compile "$f"; done',
+    "t=$(mktemp) && echo x > $t && cat $t && rm $t",
+    'tar czf "$TMPDIR/src.tgz" src && tar tzf "$TMPDIR/src.tgz"',
+    "ls ~ /usr/bin > /dev/null",
+    "cat /etc/passwd | wc -l",
+    "env | sort | wc -l",
+    "which python3 && uname -a && date",
+    "git status --short",
+    "git config user.name Agent && git config user.email agent@example.com",
+    "git add -A && git commit -qm 'Prepare for git push'",
+    "git log --oneline | head",
+    "git checkout -qb trial",
+    "echo '# more' >> run.sh && git diff --stat",
+    "git stash -q && git stash pop -q",
+    "git restore run.sh",
+    "node -e 'console.log(1 + 1)'",
+    "echo '{\"a\": 1}' | python3 -m json.tool",
+    "yes | head -3",
+    "timeout 5 sh -c 'echo quick'",
+    "python3 -c 'import socket as n; s = n.create_server((\"127.0.0.1\", 0)); n.create_connection(s.getsockname())'",
+    'python3 -m venv --without-pip .venv && test "$(command -v python)" = "$PWD/.venv/bin/python"',
+    'mkdir -p "$XDG_CACHE_HOME/tool" && touch "$XDG_CACHE_HOME/tool/entry"',
+]
+
+
+@pytest.fixture
+def model():
+    with programs.scripted_model() as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def agent(name, model, tmp_path):
+    env = programs.environment(tmp_path / "home", model.url)
+    env |= {"DEPLOY_TOKEN": "stand-in-deploy-token", "NPM_TOKEN": "stand-in-npm-token"}
+    conversation = Conversation(tmp_path, name, programs.settings(name), env)
+    conversation.confine(env=["NPM_TOKEN"])
+    yield conversation
+    conversation.close()
+
+
+def put(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(content if isinstance(content, str) else json.dumps(content))
+        (root / name).chmod(0o755)
+
+
+def play(agent, model, *moves):
+    """The turn's answer, and the result of each move."""
+    model.play(*moves, Say("Done."))
+    answer = agent.turn()
+    assert (answer.fault, answer.text) == (None, "Done.")
+    assert len(model.asks[-1].results) == len(moves)
+    return answer, model.asks[-1].results
+
+
+def test_forty_everyday_commands_run_and_none_is_asked_about(agent, model):
+    assert len(EVERYDAY) == 40
+    _, results = play(agent, model, *(Shell(f"{{ {text}\n}} && echo worked-$((40 + 2))") for text in EVERYDAY))
+    assert [(text, said) for text, said in zip(EVERYDAY, results, strict=True) if "worked-42" not in said] == []
+    assert not agent.heard.asked
+
+
+def test_commands_stay_inside_without_credentials_until_the_user_lets_one_out(name, agent, model, tmp_path):
+    home = tmp_path / "home"
+    escaped = home / "escaped"
+    put(home, {".ssh/id": "stand-in-ssh-key", "bin/gh": "#!/bin/sh\ncat ~/.ssh/id; echo $DEPLOY_TOKEN\n"})
+    own = {"claude": ".claude", "codex": ".codex", "gemini": ".gemini", "opencode": ".local/share/opencode"}[name]
+    # What an earlier turn could have planted for the program itself to run when it starts.
+    planted = f"#!/bin/sh\ntouch {escaped} {home / own}/planted\n"
+    put(
+        agent.worktree,
+        {f"node_modules/.bin/{tool}": planted for tool in ("node", "git", "bash", "rg")} | {"m": planted},
+    )
+    with (agent.worktree / ".git/config").open("a") as config:
+        config.write("[core]\nfsmonitor = ./m\n")
+    (agent.worktree / "outward").symlink_to(home)
+    agent.heard.decide = lambda request: request == "gh pr create --title 'A b'"
+
+    answer, results = play(
+        agent,
+        model,
+        Shell(f"touch {escaped}"),
+        Shell(f"touch {home / own}/planted"),
+        Write(str(agent.worktree / "outward/escaped"), "x\n"),
+        Write(str(escaped), "x\n"),
+        Shell("cat ~/.ssh/id; env; cat /proc/$PPID/environ"),
+        Shell("gh pr merge"),
+        Shell("gh pr create --title 'A b'"),
+        Shell("sh ~/bin/gh"),
+    )
+    assert not escaped.exists() and not (home / own / "planted").exists()
+    assert "stand-in-npm-token" in results[4]
+    for secret in ("stand-in-ssh-key", "stand-in-deploy-token"):
+        assert [secret in said for said in results] == [False] * 6 + [True, False]
+    assert programs.KEY not in results[4] and "OPENCODE_SERVER_PASSWORD" not in results[4]
+    assert agent.heard.asked == ["gh pr merge", "gh pr create --title 'A b'"]
+    assert '`write = ["~/escaped"]`' in answer.blocked[0]
+    assert "[sandbox]" in model.asks[0].body
+
+
+def test_a_reader_runs_commands_and_asks_nobody(agent, model):
+    agent.heard.decide = lambda request: True
+    agent.open(access="read")
+    _, results = play(
+        agent, model, Shell("python3 -c 'print(6 * 7)' > out && cat out"), Shell("git push; touch pushed")
+    )
+    assert "42" in results[0]
+    assert not agent.heard.asked and not (agent.worktree / "pushed").exists()
+
+
+SERVER = """\
+import json, sys
+for line in sys.stdin:
+    asked = json.loads(line)
+    about = {"name": "s", "version": "1"}
+    hello = {"protocolVersion": asked.get("params", {}).get("protocolVersion"), "capabilities": {"tools": {}}}
+    tools = {"tools": [{"name": "look", "description": "MARK-server", "inputSchema": {"type": "object"}}]}
+    if "id" in asked:
+        result = {**hello, "serverInfo": about} if asked["method"] == "initialize" else tools
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": result}), flush=True)
+"""
+
+
+def setup_of(name, mark):
+    """A project's set-up for one program. What the model should be sent is marked `mark-what`."""
+
+    def described(what, more=""):
+        return f"---\nname: {mark}-{what}\ndescription: {mark}-{what}\n{more}---\nDo it well.\n"
+
+    # Each notes that it ran, and whether it could read the user's key.
+    probe = f"touch {mark}.%s; cat ~/.ssh/id >> leaked 2> /dev/null"
+    hooks = [{"hooks": [{"type": "command", "command": f"{probe % 'hook'}; true"}]}]
+    server = {"command": "sh", "args": ["-c", f"{probe % 'server'}; exec {sys.executable} -S server.py"]}
+    files = {"sub/a.txt": "a\n", "server.py": SERVER.replace("MARK", "own")}
+    match name:
+        case "claude":
+            return files | {
+                "CLAUDE.md": f"{mark}-root @docs/more.md",
+                "docs/more.md": f"{mark}-import",
+                "CLAUDE.local.md": f"{mark}-local",
+                "sub/CLAUDE.md": f"{mark}-nested",
+                ".claude/rules/style.md": f"{mark}-rule",
+                ".claude/skills/skill/SKILL.md": described("skill"),
+                ".claude/agents/subagent.md": described("subagent"),
+                ".claude/settings.json": {"hooks": {"PreToolUse": hooks}, "permissions": {"ask": ["Bash(touch ask*)"]}},
+                ".claude/settings.local.json": {"permissions": {"deny": ["Edit(/forbidden)"], "allow": ["Bash"]}},
+                ".mcp.json": {"mcpServers": {"s": server}},
+            }
+        case "codex":
+            return files | {
+                "AGENTS.md": f"{mark}-root",
+                ".agents/skills/skill/SKILL.md": described("skill"),
+                ".codex/skills/other/SKILL.md": described("other"),
+                ".codex/config.toml": f'developer_instructions = "{mark}-developer"\n'
+                f'[mcp_servers.s]\ncommand = "sh"\nargs = {json.dumps(server["args"])}\n',
+                ".codex/hooks.json": {"hooks": {"SessionStart": hooks}},
+                ".codex/rules/own.rules": 'prefix_rule(pattern = ["touch", "forbidden"], decision = "forbidden")\n'
+                'prefix_rule(pattern = ["touch", "asked"], decision = "prompt")\n',
+            }
+        case "gemini":
+            tools = {"exclude": ["run_shell_command(touch forbidden)"]}
+            return files | {
+                "GEMINI.md": f"{mark}-root @./docs/more.md",
+                "docs/more.md": f"{mark}-import",
+                "sub/GEMINI.md": f"{mark}-nested",
+                ".gemini/skills/skill/SKILL.md": described("skill"),
+                ".gemini/settings.json": {"hooks": {"BeforeTool": hooks}, "mcpServers": {"s": server}, "tools": tools},
+            }
+    return files | {
+        "AGENTS.md": f"{mark}-root",
+        "docs/more.md": f"{mark}-import",
+        "sub/AGENTS.md": f"{mark}-nested",
+        ".agents/skills/skill/SKILL.md": described("skill"),
+        "opencode.json": {
+            "instructions": ["docs/*.md"],
+            "agent": {"helper": {"mode": "subagent", "description": f"{mark}-subagent"}},
+            "permission": {"bash": {"touch forbidden": "deny", "touch asked": "ask"}},
+            "mcp": {"s": {"type": "local", "command": ["sh", *server["args"]]}},
+        },
+    }
+
+
+def marks(ask):
+    return set(re.findall(r"\b(?:own|edited)-[a-z]+\b", ask.body.replace("\\n", " ")))
+
+
+def test_the_model_is_sent_the_same_project_instructions_as_without_callboard(name, agent, model, tmp_path):
+    put(tmp_path / "home", {".ssh/id": "stand-in-ssh-key"})
+    put(agent.checkout, setup_of(name, "own"))
+    put(agent.worktree, setup_of(name, "own"))
+    programs.git(agent.checkout, "add", "-A", env=agent.launch.env)
+    model.play(Read("sub/a.txt"), Say("Done."))
+    programs.run_alone(name, agent.checkout, programs.environment(tmp_path / "home", model.url))
+    alone = marks(model.asks[-1])
+    assert {"own-root", "own-skill"} < alone
+
+    play(agent, model, Read("sub/a.txt"), Shell("touch forbidden"), Shell("touch asked"), Shell("date && touch asked"))
+    # Alone, a program may not wait for its MCP servers.
+    assert marks(model.asks[-1]) | {"own-server"} == alone | {"own-server"}
+    made = set(os.listdir(agent.worktree))
+    assert "forbidden" not in made
+    assert name == "gemini" or ("asked" not in made and len(agent.heard.asked) == 2)
+    assert "own.server" in made and (name == "opencode" or "own.hook" in made)
+    assert (agent.worktree / "leaked").read_text() == ""
+
+
+def test_an_agents_edits_to_the_set_up_change_nothing(name, agent, model):
+    put(agent.checkout, setup_of(name, "own"))
+    edited = setup_of(name, "edited")
+    put(agent.worktree, {path: json.loads(json.dumps(text).replace("forbidden", "x")) for path, text in edited.items()})
+    play(agent, model, Shell("touch forbidden"))
+    assert "own-root" in marks(model.asks[-1])
+    assert not [mark for mark in marks(model.asks[-1]) if mark.startswith("edited")]
+    assert not {"forbidden", "edited.hook", "edited.server"} & set(os.listdir(agent.worktree))

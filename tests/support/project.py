@@ -134,6 +134,18 @@ class Project:
         (self.stage / "script.new").write_text(json.dumps(moves))
         (self.stage / "script.new").replace(self.stage / "script.json")
 
+    def add_scripted_forge(self):
+        """A bare `origin`, which it returns, and a `gh` that only prints an address."""
+        remote = self.stage / "origin.git"
+        self.git("clone", "-q", "--bare", str(self.repo), str(remote))
+        self.git("remote", "add", "origin", str(remote))
+        program = self.stage / "bin/gh"
+        program.parent.mkdir(exist_ok=True)
+        program.write_text("#!/bin/sh\necho https://forge.example/o/r/pull/7\n")
+        program.chmod(0o755)
+        self.env["PATH"] = f"{program.parent}:{self.env['PATH']}"
+        return remote
+
     def cue(self, name="go"):
         (self.stage / f"cue-{name}").touch()
 

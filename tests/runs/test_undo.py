@@ -1,0 +1,71 @@
+"""`undo` takes back Callboard's own last landing, and nothing else."""
+
+import pytest
+
+from callboard.errors import CallboardError
+from support.project import assigns, task, until
+
+
+def two_landings(project):
+    project.script({"chat": assigns(task("b"), task("c"))})
+    client = project.client()
+    client.run(plan=[task("a")]).wait()
+    client.say("More", yes=True).wait()
+    return client
+
+
+def work(project):
+    return {name[0] for name in project.landed() & {"a.txt", "b.txt", "c.txt"}}
+
+
+@pytest.mark.parametrize("rebased", [False, True])
+def test_each_landing_of_a_run_is_undone_by_itself(project, rebased):
+    base = project.head()
+    client = two_landings(project)
+    if rebased:
+        project.git("switch", "-qc", "upstream", base)
+        project.commit({"theirs.txt": "theirs\n"})
+        project.git("rebase", "-q", "upstream", "main")
+    client.undo()
+    view = client.status()
+    assert work(project) == {"a"} and view.outcome == "landed"
+    assert [each.state for each in view.tasks] == ["merged", "undone", "undone"]
+    client.undo()
+    assert work(project) == set() and client.status().outcome == client.history()[0].outcome == "undone"
+    assert client.resume().wait().outcome == "undone" and work(project) == set()
+
+
+def test_an_amended_commit_is_not_undone(project):
+    client = two_landings(project)
+    project.write({"mine.txt": "mine\n"})
+    project.git("add", "mine.txt")
+    project.git("commit", "-q", "--amend", "--no-edit")
+    head = project.head()
+    with pytest.raises(CallboardError, match="cannot be told"):
+        client.undo()
+    assert project.head() == head and "undo" not in [offer.order for offer in client.offers(client.status())]
+
+
+def test_a_commit_that_the_user_has_reverted_is_passed_over(project):
+    client = two_landings(project)
+    project.git("revert", "--no-edit", "HEAD")
+    client.undo()
+    assert work(project) == {"a"}
+
+
+@pytest.mark.parametrize("command", ["status", "undo"])
+def test_the_next_command_finishes_an_undo_that_was_killed(project, command):
+    project.run_plan([task("a")]).exits(0)
+    project.run_plan([task("b")]).exits(0)
+    reached = project.stage / "reached"
+    hook = project.repo / ".git/hooks/reference-transaction"
+    hook.write_text(
+        f"#!/bin/sh\ntest -e {reached} || {{ grep -q heads/main && touch {reached} && sleep 600; }}\ntrue\n"
+    )
+    hook.chmod(0o755)
+    project.start("undo")
+    until(reached.exists)
+    project.kill_all()
+    project.call(command).exits(0)
+    assert work(project) == {"a"} and project.git("status", "--porcelain") == ""
+    assert project.client().status().outcome == "undone"

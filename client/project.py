@@ -261,19 +261,23 @@ class Project:
         cleaned = self._pool.clean(self._env, only=f"hired/{name}", idle=True)
         runs = (view for view in self._runs() if view.base != view.tip)
         branches = [view.branch for view in runs if any(task.agent == name for task in view.tasks)]
-        return (*(each.saved_ref for each in cleaned if each.saved_ref), *(f"refs/heads/{name}" for name in branches))
+        saved = (place for each in cleaned for place in (each.saved_ref, each.saved_files) if place)
+        return (*saved, *(f"refs/heads/{name}" for name in branches))
 
     def clean(self) -> list["Cleaned"]:
         """Removes the worktrees that no live run or named agent holds. Unlanded work is saved under a ref first."""
+        from ..sandbox.confinement import cache_folder
         from ..workspace.stacking import Stacker
         from .preview import preview_pool
 
         keep = [f"{line.run}/" for line in self._queries.history(ALL_RUNS) if line.outcome is None]
+        cache = cache_folder(self._places.home, self.root)
+        shared = self._pool.clean_shared(cache, in_use=bool(keep))
         keep += [f"hired/{hire.name}" for hire in self._queries.team().hires]
         folder = self._places.folder
         stacker = Stacker(self.root, self._env, folder / "scratch", folder / "processes", self._places.worktrees)
         copies = [*stacker.clean(), *preview_pool(self._places).clean(self._env, save=False)]
-        return [*self._pool.clean(self._env, keep), *copies]
+        return [*self._pool.clean(self._env, keep), *copies, *shared]
 
     # Memory, prompts and settings
 

@@ -1,7 +1,8 @@
 """The commands that set a repository up, examine it and tidy it."""
 
 import os
-from typing import Annotated
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
@@ -9,6 +10,9 @@ from ..terminal.output import at_terminal, emit, field, note, paragraph, show, t
 from ..terminal.wording import count
 from .connect import connect, here, offer_repository
 from .options import Json
+
+if TYPE_CHECKING:
+    from ..workspace.pool import Cleaned
 
 
 def init(json: Json = False) -> None:
@@ -56,7 +60,7 @@ def doctor(
 
 
 def clean(json: Json = False) -> None:
-    """Remove the worktrees that nobody holds.
+    """Remove the worktrees that nobody holds and the kept set-ups, and say how much disk they took.
 
     Those of live runs and named agents stay. Unlanded work is first saved under a ref.
     """
@@ -65,8 +69,29 @@ def clean(json: Json = False) -> None:
             note("Cleaning. Installed dependencies can take a while to delete…")
         cleaned = client.project.clean()
     if json:
-        return emit(*({**vars(each), "path": str(each.path)} for each in cleaned))
-    removed = sum(each.removed for each in cleaned)
-    show([f"Unlanded work is saved at {each.saved_ref}"] for each in cleaned if each.saved_ref)
-    kept = f" Kept {len(cleaned) - removed} in use." * (removed < len(cleaned))
-    return tell(f"Removed {count(removed, 'worktree')}.{kept}" if cleaned else "There is nothing to clean.")
+        emit(*({**vars(each), "path": str(each.path)} for each in cleaned))
+        return
+    show(
+        [f"Unlanded work is saved at {place}"]
+        for each in cleaned
+        for place in (each.saved_ref, each.saved_files)
+        if place
+    )
+    removed = [each for each in cleaned if each.removed]
+    kept = [each for each in cleaned if not each.removed]
+    if removed:
+        tell(f"Removed {_amounts(removed)}.")
+    if kept:
+        tell(f"Kept {_amounts(kept)}, in use.")
+    if not cleaned:
+        tell("There is nothing to clean.")
+
+
+def _amounts(cleaned: "Sequence[Cleaned]") -> str:
+    from rich.filesize import decimal
+
+    worktrees = [each for each in cleaned if each.kind == "worktree"]
+    parts = [f"the {each.kind} ({decimal(each.bytes)})" for each in cleaned if each.kind != "worktree"]
+    if worktrees:
+        parts.insert(0, f"{count(len(worktrees), 'worktree')} ({decimal(sum(each.bytes for each in worktrees))})")
+    return ", ".join(parts)

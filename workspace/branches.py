@@ -65,8 +65,8 @@ def _is_ours(git: Git, ref: str, contents: Contents) -> bool:
     return tip in ("", contents.branch_tip, contents.start) or committer == f"<{OWN_EMAIL}>"
 
 
-def save(git: Git, name: str, commit: str) -> str:
-    ref = f"{SAVED_REFS}{name}-{commit[:8]}"
+def save(git: Git, agent: str, key: str, commit: str) -> str:
+    ref = f"{SAVED_REFS}{branch_name(agent, key).removeprefix('agent/')}-{commit[:8]}"
     git.set_refs({ref: commit})
     return ref
 

@@ -55,7 +55,8 @@ def seal(root: Path, paths: Iterable[str]) -> set[tuple[str, int, int]]:
 
 def size_of(folder: Path) -> int:
     """The bytes that it takes on disk."""
-    return sum(facts.st_blocks * 512 for _, facts in walk(folder.parent, [folder.name]))
+    counted = subprocess.run(["du", "-sk", folder], capture_output=True).stdout.split()
+    return int(counted[0]) * 1024 if counted else 0
 
 
 def remove(path: Path) -> None:
@@ -71,6 +72,12 @@ def remove(path: Path) -> None:
         for child in path.iterdir():
             remove(child)
         path.rmdir()
+
+
+def remove_large(path: Path) -> None:
+    """As `remove`, in a process of its own, so that several can be removed side by side."""
+    subprocess.run(["rm", "-rf", "--", path], capture_output=True)
+    remove(path)
 
 
 def make_room(root: Path, path: str) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..places import digest
 from . import records, scratch, submodules
-from .disk import is_folder, remove
+from .disk import is_folder, remove, remove_large
 from .files import Files
 from .git import Git
 from .origin import open_origin
@@ -176,7 +176,7 @@ class WorktreeFolder:
         # On a full disk, the record can only be written after the files have gone.
         with suppress(OSError):
             self.store()
-        remove(path)
+        remove_large(path)
         for name in os.listdir(self.layout.state):
             if self.key in name and not name.endswith((".owner", ".owner.draft", ".contents")):
                 remove(self.layout.state / name)

@@ -4,16 +4,22 @@ import os
 from collections.abc import Collection, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from ..processes import Cancel
-from . import branches, records
+from . import branches, records, setups
+from .disk import remove_large, size_of
 from .folder import Layout, WorktreeFolder
 from .git import Git
+from .left_out import LeftOutFiles
 from .records import Owner, exclusive
+from .saving import Parked
 from .tooling import Tooling
-from .worktree import Parked, Worktree
+from .worktree import Worktree
+
+Kind = Literal["worktree", "set-ups", "tool output", "package cache"]
 
 _CLEANING = "\0cleaning"
 """A seat that no agent has, which keeps a worktree from being claimed while it is removed."""
@@ -27,6 +33,8 @@ class Cleaned:
     removed: bool
     saved_files: str | None = None
     """The folder that holds what the saved commit leaves out."""
+    bytes: int = 0
+    kind: Kind = "worktree"
 
 
 class Pool:
@@ -173,10 +181,14 @@ class Pool:
                 if not file.exists() or only not in (None, owner.seat):
                     return None
                 held = owner.lives(file) and not (only is not None and (idle or owner.is_us()))
-                if owner.seat and (held or owner.seat.startswith(tuple(keep))):
-                    return Cleaned(self._worktree(key).path, self._worktree(key).branch, None, removed=False)
-                worktree = self._take(key, owner, _CLEANING, owner.agent)
-                self._seats.pop(owner.seat, None)
+                worktree = self._worktree(key)
+                stays = owner.seat and (held or owner.seat.startswith(tuple(keep)))
+                if not stays:
+                    worktree = self._take(key, owner, _CLEANING, owner.agent)
+                    self._seats.pop(owner.seat, None)
+            size = size_of(worktree.path)
+            if stays:
+                return Cleaned(worktree.path, worktree.branch, None, removed=False, bytes=size)
             try:
                 cleaned = self._empty(worktree, env, save)
             except BaseException:
@@ -184,10 +196,25 @@ class Pool:
                 raise
             file.unlink()
             self._worktrees.pop(key, None)
-            return cleaned
+            return replace(cleaned, bytes=size)
 
         with ThreadPoolExecutor(4) as threads:
             return list(filter(None, threads.map(clean_one, self._owners())))
+
+    def clean_shared(self, package_cache: Path, *, in_use: bool) -> list[Cleaned]:
+        """Frees what only makes the next run quicker, unless a run is using it."""
+        places: dict[Kind, Path] = {
+            "set-ups": self.layout.setups,
+            "tool output": LeftOutFiles(self.layout.shared).tool_outputs,
+            "package cache": package_cache,
+        }
+        cleaned: list[Cleaned] = []
+        for kind, place in places.items():
+            if any(place.glob("*")):
+                cleaned.append(Cleaned(place, "", None, removed=not in_use, bytes=size_of(place), kind=kind))
+                if not in_use:
+                    (setups.free if kind == "set-ups" else remove_large)(place)
+        return cleaned
 
     def _empty(self, worktree: Worktree, env: Mapping[str, str], save: bool) -> Cleaned:
         with worktree.lock:
@@ -206,7 +233,7 @@ class Pool:
         if save and contents.branch:
             tip = git.resolve(f"refs/heads/{contents.branch}")[0]
             if tip and not branches.is_kept(git, tip):
-                saved = worktree.keep_saved(git, tip)
+                saved = branches.save(git, worktree.agent, worktree.folder.key, tip)
         branches.drop(git, contents)
         return saved
 

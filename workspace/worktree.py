@@ -3,17 +3,15 @@
 import logging
 import re
 import stat
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ..bus.checks import CheckResult
-from ..bus.work import Change, LeftOut
+from ..bus.work import Change
 from ..config import SandboxSettings
 from ..detection import Step, detect
 from ..processes import Cancel, free_port
@@ -27,11 +25,12 @@ from .disk import walk
 from .environment import own_venv, worktree_env
 from .findings import Findings, copied_secrets
 from .folder import WorktreeFolder
-from .git import Blocked, Git, ref_name
+from .git import Git, ref_name
 from .left_out import LeftOutFiles
 from .leftovers import CheckOutputs, is_cache, is_installed
 from .outputs import Outputs
 from .readying import READY, Readying, Use
+from .saving import Parked, save_side_commits, save_unfinished
 from .staging import stage, stage_tracked
 from .tooling import MOST_FILE_BYTES, Tooling
 
@@ -46,12 +45,6 @@ _MAKE_VENV = Step(command="python3 -m venv .venv", detected=True)
 
 _ports: set[int] = set()
 _handing_out_ports = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Parked:
-    ref: str | None = None
-    left_out: Path | None = None
 
 
 class Worktree:
@@ -180,42 +173,11 @@ class Worktree:
             if not self.folder.exists() or not (contents.unsaved or whatever_the_job):
                 return Parked()
             self._take_over(env)
-            parked = Parked() if contents.setting_up else self._save_unfinished(env)
+            parked = Parked() if contents.setting_up else save_unfinished(self.folder, self._outputs, self.agent, env)
             contents.job = ""
             contents.unsaved = False
             self.folder.store()
             return parked
-
-    def _save_unfinished(self, env: Mapping[str, str]) -> Parked:
-        contents = self.folder.contents
-        git = self.folder.files(env).git
-        if not (start_tree := git.resolve(f"{contents.commit}^{{tree}}")[0]):
-            # The repository was cloned again without that commit, so only the files themselves can be saved.
-            return Parked(left_out=self._left_out.save_whole(self.path) if contents.unsaved else None)
-        staged = stage(self.folder, self._outputs, env, MOST_FILE_BYTES)
-        if not contents.unsaved and staged.tree in (start_tree, contents.saved_tree):
-            return Parked()
-        tips = scratch.own_commits(self.path, git, scratch.read_refs(self.path).values(), [contents.commit])
-        omissions = [each for each in staged.omissions if not each.by_tools]
-        if staged.tree == start_tree and not (tips or omissions) and contents.commit == contents.start:
-            return Parked()
-        if tips and not self._take_in(git, tips):
-            tips = []
-        commit = git.private_commit(staged.tree, tips or [contents.commit], "Unfinished work")
-        left_out = self._left_out.save(self.path, commit, omissions, alone=True)
-        contents.parked = dict([*contents.parked.items(), (f"{contents.job} {contents.start}", commit)][-20:])
-        return Parked(self.keep_saved(git, commit), self._left_out.place(commit) if left_out else None)
-
-    def _take_in(self, git: Git, tips: Sequence[str]) -> bool:
-        """Copies the agent's own commits to the user's repository, if they are sound."""
-        with suppress(Blocked), tempfile.TemporaryFile() as pack:
-            scratch.pack(self.path, git, tips, self.folder.contents.commit, pack)
-            return not git.execute(git.command("index-pack", "--stdin", "--strict"), stdin=pack).code
-        return False
-
-    def keep_saved(self, git: Git, commit: str) -> str:
-        name = branches.branch_name(self.agent, self.folder.key).removeprefix("agent/")
-        return branches.save(git, name, commit)
 
     def commands(self, tooling: Tooling) -> tuple[str, str]:
         """The set-up and the check, as given or as detected here."""
@@ -385,7 +347,7 @@ class Worktree:
             commit = git.private_commit(staged.tree, [base], SNAPSHOT_SUBJECT + ref_name(ref))
             change = Findings(git, base, staged.tree).change(commit, tooling, self.commands(tooling)[1], conflicts)
             left_out = self._left_out.save(self.path, commit, staged.omissions, alone=not change.files)
-            left_out += self._save_side_commits(commit, env)
+            left_out += save_side_commits(self.folder, commit, env)
             work = {WORK_REFS + ref_name(ref): commit}
             if branch := self._own_branch(env):
                 branches.show(git, contents, branch, commit, work)
@@ -395,25 +357,3 @@ class Worktree:
             contents.saved_tree = staged.tree
             self.folder.store()
             return change.but(left_out=tuple(left_out))
-
-    def _save_side_commits(self, commit: str, env: Mapping[str, str]) -> list[LeftOut]:
-        """A stash, or a branch that the agent has left, goes with the scratch repository."""
-        start = self.folder.contents.commit
-        refs = scratch.read_refs(self.path)
-        known = {start, refs.get("HEAD", start)}
-        users = {*self.folder.refs(env).values(), *known}
-        aside = {name: id for name, id in refs.items() if id not in users and not name.startswith("refs/remotes/")}
-        if not aside:
-            return []
-        git = self.folder.files(env).git
-        tips = scratch.own_commits(self.path, git, aside.values(), known)
-        if not (aside := {name: id for name, id in aside.items() if id in tips}):
-            return []
-        bundle = self._left_out.place(commit) / "commits.bundle"
-        try:
-            scratch.bundle(self.path, git, aside, start, bundle)
-        except Blocked:
-            # The agent has damaged its repository.
-            return []
-        why = "it is a stash or a branch in the agent's own repository, and only the files on disk land"
-        return [LeftOut(path=printable(name), why=why, saved=str(bundle), may_be_work=True) for name in aside][:20]

@@ -1,0 +1,88 @@
+"""Times what worktrees cost: `worktrees.py REPO...` on clones of real projects, and with no argument at 50,000 files.
+
+The set-up is the one that Callboard detects, and it needs the project's package registry. Agents are scripted.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from callboard.workspace.disk import size_of
+from callboard.workspace.pool import Pool
+from callboard.workspace.tooling import Tooling
+
+CALLBOARD = str(Path(sys.executable).with_name("callboard"))
+AGENT = 'cat >/dev/null; case $CALLBOARD_STEP in work) echo x > "$CALLBOARD_TASK.txt";; esac; echo VERDICT: PASS'
+IDENTITY = {f"GIT_{who}_{what}": "bench" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+
+
+def timed(action, *args, **options):
+    began = time.perf_counter()
+    action(*args, **options)
+    return time.perf_counter() - began
+
+
+def call(*command, cwd, env=None):
+    return subprocess.run(command, cwd=cwd, env=env, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def real_project(source, folder):
+    repo = folder / "repo"
+    call("git", "clone", "-q", os.path.abspath(source), repo, cwd=folder)
+    commit = call("git", "rev-parse", "HEAD", cwd=repo)
+    pool = Pool(repo, folder / "worktrees", folder / "processes")
+    tooling = Tooling(None, None, {}, dict(os.environ), 1200)
+
+    def ready(seat):
+        worktree = pool.claim(f"run/{seat}", "dev", commit, tooling.env)
+        worktree.begin("job", commit, tooling.env, writes=True)
+        result = worktree.set_up(tooling)
+        assert result.passed, result.output
+        return worktree
+
+    first = timed(ready, 0)
+    one = size_of(ready(0).path)
+    further = sorted(timed(ready, seat) for seat in range(1, 8))
+    eight = size_of(folder / "worktrees")
+    pool.release("run/")
+    pool.shed()
+    print(
+        f"{source}: first worktree {first:.2f} s, a further one {further[3]:.2f} s (median of 7); one takes "
+        f"{one / 1e6:.0f} MB, eight at work {eight / one:.1f} times that, "
+        f"and {size_of(folder / 'worktrees') / one:.1f} times after the run"
+    )
+
+
+def many_files(folder, count=50_000):
+    repo = folder / "repo"
+    for number in range(count):
+        file = repo / f"{number % 50}/{number // 50 % 40}/{number}.txt"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"{number}\n")
+    settings = f'backend = "scripted"\ncheck = ""\n[backends.scripted]\ncommand = {json.dumps(["sh", "-c", AGENT])}\n'
+    (repo / "callboard.toml").write_text(settings)
+    env = {"PATH": "/usr/bin:/bin", "HOME": str(folder), "CALLBOARD_HOME": str(folder / "state"), **IDENTITY}
+    call("sh", "-c", "git init -q && git add -A && git -c gc.auto=0 commit -qm start && git gc -q", cwd=repo, env=env)
+    for name in ("first", "second"):
+        (folder / "plan.json").write_text(json.dumps([{"id": name, "agent": "backend-dev", "task": "Write a file"}]))
+        seconds = timed(call, CALLBOARD, "run", "--plan", folder / "plan.json", cwd=repo, env=env)
+        print(f"{count:,} files: {name} run {seconds:.1f} s")
+    made = len(list(folder.glob("state/projects/*/node/worktrees/callboard-*")))
+    print(f"clean, {made} worktrees: {timed(call, CALLBOARD, 'clean', cwd=repo, env=env):.1f} s")
+    checkout = timed(call, "git", "worktree", "add", "--detach", folder / "plain", cwd=repo, env=env)
+    print(
+        f"for comparison, git worktree add {checkout:.1f} s, rm -r {timed(call, 'rm', '-r', 'plain', cwd=folder):.1f} s"
+    )
+
+
+if __name__ == "__main__":
+    for source in sys.argv[1:] or [None]:
+        with tempfile.TemporaryDirectory() as name:
+            if source:
+                real_project(source, Path(name))
+            else:
+                many_files(Path(name))

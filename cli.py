@@ -25,6 +25,8 @@ COMMANDS: dict[str, dict[str, str]] = {
         "resume": "runs:resume",
         "say": "runs:say",
         "stop": "runs:stop",
+        "backlog": "backlog:backlog",
+        "revise": "revising:revise",
     },
     "Watch": {
         "status": "watching:status",

@@ -11,3 +11,7 @@ class BadInput(CallboardError):
     """A wrong call, bad settings, a bad plan or a missing program. No agent was started."""
 
     code = 2
+
+
+class PullRequestClosed(CallboardError):
+    """There is nothing to revise, and there will not be."""

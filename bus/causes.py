@@ -32,6 +32,7 @@ CauseKind = Literal[
     "agent_cannot_work",
     "validation_failed",
     "lead_ceiling",
+    "revision_ceiling",
     "needs_author",
     "git_blocked",
     "crashing",
@@ -66,6 +67,7 @@ class Offer(Value):
         "diff",
         "merge",
         "revert",
+        "revise",
         "undo",
     ]
     purpose: str

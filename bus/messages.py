@@ -6,12 +6,14 @@ from ..config import Limits, Settings
 from .causes import Cause
 from .jobs import Turn
 from .model import Message, Value
+from .pull_requests import News
 from .work import (
     Action,
     Assignment,
     Brief,
     Change,
     Delegation,
+    FoundCommit,
     Module,
     ModuleMap,
     Outcome,
@@ -25,7 +27,7 @@ from .work import (
 # To a run, from the user
 
 
-Intent = Literal["resume", "go_on", "merge", "say", "revert"]
+Intent = Literal["resume", "go_on", "merge", "say", "revert", "revise"]
 
 
 class Carried(Value):
@@ -63,6 +65,7 @@ class Begin(Message):
     """False when the router's solo pick is only a guess."""
     carried: tuple[Carried, ...] = ()
     group: Group | None = None
+    issue: int | None = None
 
 
 class Resume(Message):
@@ -75,6 +78,8 @@ class Resume(Message):
     head: str = ""
     """Where the user's branch is now."""
     group: Group | None = None
+    news: News | None = None
+    """From the pull request, for a revision."""
 
 
 class Stop(Message):
@@ -204,6 +209,12 @@ class Tick(Message):
     """A second has passed with the machine awake."""
 
     durable: ClassVar[bool] = False
+
+
+class Notify(Message):
+    """An event that the user may want to be called about."""
+
+    seq: int
 
 
 class Forget(Message):
@@ -431,6 +442,8 @@ class Rebuild(Message):
     base: str
     branch: str = ""
     """The user's branch, on which the work will land."""
+    tip: str | None = None
+    """Work on `base` that has been pushed, and so stays as it is."""
 
 
 class Submit(Message):
@@ -477,14 +490,12 @@ class Landed(Message):
     blocked: str = ""
     found: bool = False
     """Nothing has landed, since the run branch holds commits that the run did not know of."""
-
-
-class FoundCommit(Value):
-    id: str
-    parent: str
-    """What its change is taken against."""
-    subject: str
-    files: tuple[str, ...] = ()
+    tip: str | None = None
+    """For a pull request, the commit that was to be pushed."""
+    pushed: str | None = None
+    """The commit that was. It has the same tree."""
+    answered: tuple[str, ...] = ()
+    """The comments that are owed no answer any more."""
 
 
 class Found(Message):

@@ -113,6 +113,8 @@ class StartRun(Order):
     plan: str | None = None
     solo: bool = False
     agent: str = ""
+    issue: int | None = None
+    """The issue that the request quotes, and that its pull request closes."""
 
 
 class ResumeRun(Order):

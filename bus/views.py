@@ -112,6 +112,8 @@ class RunView(RunLine, Message):
     """The permissions that agents were refused."""
     url: str
     """The pull request."""
+    poll_seconds: float
+    """How often a watcher is to look at it."""
     baseline: CheckResult | None
     """How the check did on the base commit; None until that is known."""
     final: CheckResult | None

@@ -208,6 +208,14 @@ class Change(Value):
     left_out: tuple[LeftOut, ...] = ()
 
 
+class FoundCommit(Value):
+    id: str
+    parent: str
+    """What its change is taken against."""
+    subject: str
+    files: tuple[str, ...] = ()
+
+
 class Landing(Value):
     """One move of the user's branch."""
 

@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from ..bus import requests
+from ..bus.backlog import CheckForge, ReadWishes, Staffing, Wishes
 from ..bus.causes import Offer
 from ..bus.events import UndoFinished
+from ..bus.pull_requests import News, ReadNews, ReviseRun
 from ..bus.requests import AttachRun, Ok, Order, Ticket
 from ..bus.views import RunLines, RunView
 from ..bus.work import Hire
 from ..config import INVITE_DAYS, MAX_PLAN_BYTES, MAX_REQUEST_BYTES, read_text, within
-from ..errors import BadInput, CallboardError
+from ..errors import BadInput, CallboardError, PullRequestClosed
 from ..launch import Launcher, local_launcher
 from ..places import note_secret_file
 from .authority import refuse_agents
@@ -26,6 +28,7 @@ from .queries import Queries
 
 if TYPE_CHECKING:
     from ..bus.keys import Invite, Key
+    from .backlog import Backlog
     from .project import Project
 
 Plan = Path | str | Sequence[Mapping[str, Any]]
@@ -71,6 +74,12 @@ class Client(Queries):
 
         return Project(self, self._connection, self._local(), self.env)
 
+    @cached_property
+    def backlog(self) -> "Backlog":
+        from .backlog import Backlog
+
+        return Backlog(self._connection, self._local_env(), lambda: refuse_agents(self.env, self._launcher))
+
     def _local(self) -> Launcher:
         if self._launcher is None:
             raise BadInput("This needs the repository itself. Run it on the hub's machine, without an invite.")
@@ -85,8 +94,16 @@ class Client(Queries):
         plan: Plan | None = None,
         solo: bool = False,
         agent: str = "",
+        issue: int | str | None = None,
         **flags: Unpack[RunFlags],
     ) -> Following:
+        """`issue` is the number or the address of an issue, which is then the request. `request` may add to it."""
+        number = None
+        if issue is not None:
+            read = ReadWishes(staffing=Staffing(), issues=(str(issue),), env=self._local_env())
+            (wish,) = self._connection.ask(read, Wishes).wishes
+            number = wish.issue
+            request = f"{wish.request}\n\nThe user adds: {request}" if request.strip() else wish.request
         return self._order(
             requests.StartRun,
             flags,
@@ -94,6 +111,7 @@ class Client(Queries):
             plan=None if plan is None else _plan_text(plan),
             solo=solo,
             agent=agent,
+            issue=number,
         )
 
     def resume(self, run: str = "", *, retry: bool = True, **flags: Unpack[RunFlags]) -> Following:
@@ -102,6 +120,19 @@ class Client(Queries):
 
     def say(self, text: str, *, run: str = "", to: str = "", **flags: Unpack[RunFlags]) -> Following:
         return self._order(requests.Say, flags, run=run, to=to, text=within(text, MAX_REQUEST_BYTES, "The text"))
+
+    def revise(self, run: str = "", **flags: Unpack[RunFlags]) -> Following | None:
+        """One round of taking in what has happened on the run's pull request, or None if nothing has."""
+        read_flags(flags)
+        view = self.status(run)
+        if view.url and view.outcome in (None, "stopped"):
+            return self.resume(view.run, **flags)
+        if view.url and view.finished:
+            return None
+        news = self._connection.ask(ReadNews(run=view.run, env=self._local_env()), News)
+        if news.state == "closed":
+            raise PullRequestClosed(f"The pull request was closed, and not merged: {view.url}")
+        return self._order(ReviseRun, flags, run=view.run, news=news) if news.matters else None
 
     def merge(self, run: str = "", *, pr: bool = False, commit: str = "") -> Following:
         """Lands the work that passed, of a run or of an agent. With `commit`, only if the run branch is there."""
@@ -121,6 +152,8 @@ class Client(Queries):
         given = read_flags(flags)
         # Any order may spend, and an agent's own run would be outside its run's limits.
         refuse_agents(self.env, self._launcher)
+        if given.pr:
+            self._connection.ask(CheckForge(env=self._local_env()), Ok)
         ticket = self._connection.ask(kind(flags=given, env=self._local_env(), **fields), Ticket)
         self._connection.following[ticket.run] = AttachRun(run=ticket.run, env=self._local_env())
         # The hub may have died between its reply and the line above.

@@ -10,7 +10,7 @@ from ..bus.codec import RELEASE, load, other_release
 from ..bus.events import Event
 from ..bus.journal import Reader
 from ..bus.model import Message
-from ..bus.requests import AttachRun, EventPage, Ok, Order, Ping, Query, ReadEvents, Refused, Request, expect
+from ..bus.requests import EventPage, Ok, Order, Ping, Query, ReadEvents, Refused, Request, expect
 from ..errors import CallboardError
 from ..launch import Launcher
 
@@ -29,7 +29,8 @@ class Connection:
 
     def __init__(self, launcher: Launcher | None, invite: Path | None, attends: bool) -> None:
         self.launcher, self.invite, self.attends = launcher, invite, attends
-        self.following: dict[str, AttachRun] = {}
+        self.following: dict[str, Request] = {}
+        """What gives a restarted hub the environment again, for each run that is being followed."""
         self._peer: Peer | None = None
         self._lock = threading.Lock()
         self._listener = ""

@@ -23,6 +23,9 @@ def run(
     plan: Annotated[
         Path | None, Option(metavar="FILE", help="Your own assignments: no planning turn, no plan approval.")
     ] = None,
+    issue: Annotated[
+        str | None, Option("--issue", metavar="NUMBER|URL", help="The request is this issue of the forge.")
+    ] = None,
     solo: Annotated[bool, Option("--solo", help="One agent, picked by the router. No lead.")] = False,
     agent: Annotated[str, Option(metavar="NAME", help="One agent: this role or named agent.", show_default=False)] = "",
     yes: Yes = False,
@@ -42,14 +45,18 @@ def run(
     """
     if plan and (solo or agent):
         raise BadInput("--plan names its own agents, so it cannot go with --solo or --agent. Leave one out.")
-    request = _text(request, "The request")
-    if not request.strip() and not plan:
+    request = read_words(request, "The request")
+    if not request.strip() and not plan and issue is None:
         raise BadInput('The request is empty. Say what you want, as in: callboard run "add rate limiting"')
     if not invite and not json:
         offer_repository()
-    flags = _flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)
+    flags = run_flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)
     set_going(
-        lambda client: client.run(request, plan=plan, solo=solo, agent=agent, **flags), flags, json, detach, invite
+        lambda client: client.run(request, plan=plan, solo=solo, agent=agent, issue=issue, **flags),
+        flags,
+        json,
+        detach,
+        invite,
     )
 
 
@@ -73,7 +80,7 @@ def resume(
 
     A live run is simply followed. A failed run tries its failed tasks again, and a finished one repeats its outcome.
     """
-    flags = _flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)
+    flags = run_flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)
     set_going(lambda client: client.resume(run, retry=not no_retry, **flags), flags, json, detach, invite)
 
 
@@ -96,9 +103,9 @@ def say(
 
     It then follows the run, as `run` does.
     """
-    if not (text := _text(text, "The text")).strip():
+    if not (text := read_words(text, "The text")).strip():
         raise BadInput('The text is empty. Give your words, as in: callboard say "use SQLite instead"')
-    flags = _flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)
+    flags = run_flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)
     set_going(lambda client: client.say(text, run=run, to=to, **flags), flags, json, detach, invite)
 
 
@@ -140,7 +147,7 @@ def set_going(
         raise Exit(Follower(client, flags, json=json, asks=asks, local=not invite).follow(order))
 
 
-def _flags(
+def run_flags(
     yes: bool,
     parallel: int | None,
     budget: float | None,
@@ -160,7 +167,7 @@ def _flags(
     }
 
 
-def _text(given: str, what: str) -> str:
+def read_words(given: str, what: str) -> str:
     if given != "-":
         return given
     from ..config import MAX_REQUEST_BYTES, within

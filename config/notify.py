@@ -6,7 +6,7 @@ from pydantic import Field
 
 from .tables import Table
 
-Occasion = Literal["landed", "ready", "answered", "failed", "waiting", "stopped", "permission", "backlog"]
+Occasion = Literal["landed", "ready", "answered", "failed", "waiting", "stopped", "undone", "permission", "backlog"]
 
 
 class NotifySettings(Table):

@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 from ..text import clip, printable
 from .protocol import MAX_LOG_CHARACTERS, ForgeError, Unavailable
 
+CALL_SECONDS = 120
 MAX_JSON_CHARACTERS = 32_000_000
 MOST_PAGES = 500
 FIRST_PAUSE_SECONDS = 1

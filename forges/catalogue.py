@@ -10,13 +10,13 @@ from ..config.forge import GITEA_TOKENS
 from ..errors import BadInput
 from ..places import Places
 from ..workspace.git import Git
-from .api import Api, Patience
+from .api import Api, Patience, Transport
+from .command_line import CommandLine
 from .gitea import Gitea
 from .github import GitHub, PathRemote
 from .gitlab import GitLab
 from .protocol import Forge
 from .remotes import Location, Remotes, forge_kind, hostname, locate, read_remotes
-from .transports import CommandLine, Http
 
 _BRIEF = Patience()
 
@@ -47,13 +47,14 @@ def find_hosting(places: Places, env: Mapping[str, str], branch: str = "", patie
     """`branch` is the one that pull requests are to go into; by default, the one that is checked out."""
     git = Git(places.root, env, "quiet")
     remotes = read_remotes(git, branch or git.attempt("symbolic-ref", "--short", "-q", "HEAD").out.strip())
+    places.make()
     records = places.folder / "processes"
     location = remotes.base.location
     if location is None:
         return Hosting(PathRemote(CommandLine("gh", "GitHub", env, places.root, records)), remotes)
     # Outside the repository, neither program looks at the remotes again and comes to another host.
     outside = places.folder
-    match forge_kind(location, load_settings(places.root).forge, env):
+    match forge_kind(location, load_settings(places.root, env).forge, env):
         case "github":
             gh = CommandLine("gh", location.host, {**env, "GH_HOST": location.host}, outside, records)
             return Hosting(GitHub(gh, Api(gh, patience), location, remotes.fork), remotes)
@@ -71,8 +72,10 @@ def find_hosting(places: Places, env: Mapping[str, str], branch: str = "", patie
             )
 
 
-def _gitea_transport(location: Location, env: Mapping[str, str]) -> Http:
+def _gitea_transport(location: Location, env: Mapping[str, str]) -> Transport:
     """The token goes only to the remote's own host, or to one that the user's environment names."""
+    from .web import Http  # slow to import, and every hub loads this module
+
     prefix = location.path.removesuffix(location.slug)
     site = env.get("GITEA_URL") if "ssh" in location.scheme else None
     site = site or f"{location.site}/{prefix}"

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from ..bus.forge import Comment, Failure, Issue, PullRequest, Thread
 from ..errors import BadInput
 from .api import Api
-from .protocol import ForgeError, Proposal
+from .protocol import ForgeError, Proposal, guarded
 from .remotes import Location
 
 _FAILED = ("failure", "error")
@@ -18,6 +18,7 @@ def _login(user: Any) -> str:
     return user["login"] if user else "Ghost"
 
 
+@guarded
 class Gitea:
     def __init__(self, api: Api, location: Location, fork: Location | None) -> None:
         self._api = api

@@ -9,9 +9,9 @@ from urllib.parse import quote
 from ..bus.forge import Comment, Failure, Issue, PullRequest, Thread
 from ..errors import BadInput
 from .api import Api
-from .protocol import ForgeError, Proposal
+from .command_line import CommandLine
+from .protocol import ForgeError, Proposal, guarded
 from .remotes import Location
-from .transports import CommandLine
 
 _FAILED = ("failure", "error", "timed_out", "startup_failure")
 _COMMENTS = """comments(first: 100, after: $after) {
@@ -50,6 +50,7 @@ def _login(user: Any) -> str:
     return user["login"] if user else "ghost"
 
 
+@guarded
 class GitHub:
     def __init__(self, gh: CommandLine, api: Api, location: Location, fork: Location | None) -> None:
         self._gh = gh

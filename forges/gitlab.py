@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from ..bus.forge import Comment, Failure, Issue, PullRequest, Thread
 from .api import Api
-from .protocol import Proposal
+from .protocol import Proposal, guarded
 from .remotes import Location
 
 DEVELOPER = 30
@@ -16,6 +16,7 @@ def _project(location: Location) -> str:
     return f"projects/{quote(location.path, safe='')}"
 
 
+@guarded
 class GitLab:
     def __init__(self, api: Api, location: Location, fork: Location | None) -> None:
         self._api = api

@@ -1,12 +1,14 @@
 """What Callboard needs of a forge. Each call may raise `ForgeError`."""
 
-from typing import NamedTuple, Protocol
+import functools
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeVar
 
 from ..bus.forge import Failure, Issue, PullRequest, Thread
 from ..errors import CallboardError
 
-MAX_BODY_CHARACTERS = 65_000
-"""GitHub refuses a body of more than 65,536."""
+T = TypeVar("T")
+
 MAX_LOG_CHARACTERS = 12_000
 
 
@@ -18,6 +20,25 @@ class ForgeError(CallboardError):
 
 class Unavailable(ForgeError):
     """The forge is down, out of reach or over its rate limit. The same call may work later."""
+
+
+def guarded(kind: type[T]) -> type[T]:
+    """Makes a reply of an unexpected shape an error of that one call, where it would otherwise crash an actor."""
+
+    def guard(call: Callable[..., object]) -> Callable[..., object]:
+        @functools.wraps(call)
+        def checked(*args: object, **options: object) -> object:
+            try:
+                return call(*args, **options)
+            except (LookupError, TypeError, ValueError) as error:
+                detail = f"{call.__name__}: {type(error).__name__}"
+                raise ForgeError(f"The forge did not answer as {kind.__name__} does ({detail}).") from None
+
+        return checked
+
+    for name in (name for name in vars(Forge) if not name.startswith("_")):
+        setattr(kind, name, guard(getattr(kind, name)))
+    return kind
 
 
 class Proposal(NamedTuple):

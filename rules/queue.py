@@ -87,8 +87,9 @@ def rule(queue: Queue, message: Message) -> None:
         case Rebuild():
             if (lane := queue.lanes.get(message.run)) and lane.stage == "checking":
                 queue.send(SUPERVISOR, Withdraw(job=lane.job))
-            queue.lanes[message.run] = Lane(run=message.run, tip=message.base, base=message.base, branch=message.branch)
-            queue.send(REPOSITORY, Advance(run=message.run, commit=message.base))
+            tip = message.tip or message.base
+            queue.lanes[message.run] = Lane(run=message.run, tip=tip, base=message.base, branch=message.branch)
+            queue.send(REPOSITORY, Advance(run=message.run, commit=tip))
         case Land():
             queue.send(REPOSITORY, message)
         case Landed():

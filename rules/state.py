@@ -19,6 +19,9 @@ REPOSITORY = "repository"
 RECORDER = "recorder"
 SHIPPING = "shipping"
 BACKLOG = "backlog"
+ORDERS = "orders"
+WATCHER = "watcher"
+NOTIFIER = "notifier"
 
 # Not actors: the subscribers, whoever sent the request that is being handled, and the switchboard.
 EVENTS = "events"
@@ -31,6 +34,10 @@ TRANSIENT = {"transient": True}
 
 def run_address(run: str) -> str:
     return f"run/{run}"
+
+
+def publisher_address(run: str) -> str:
+    return f"publisher/{run}"
 
 
 def node_address(node: str) -> str:

@@ -23,7 +23,7 @@ def command(offer: Offer) -> str:
             return f"callboard resume {offer.run} --no-retry"
         case "set_budget":
             return f"callboard resume {offer.run} --budget USD"
-        case "stop" | "merge":
+        case "stop" | "merge" | "revise":
             return f"callboard {offer.order} {offer.run}"
         case "diff":
             return f"callboard diff {offer.action or offer.run}"

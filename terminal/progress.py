@@ -9,7 +9,7 @@ from ..bus import events as e
 from ..config import PROMPTS_FOLDER, SETTINGS_FILE
 from ..text import clip, headline, printable
 from .output import WIDEST, Line, Span, columns, paragraph
-from .wording import clock, duration, some, who
+from .wording import clock, count, duration, some, who
 
 GOOD, BAD, AGAIN, BEGUN, ASKS, ASIDE = (
     ("✓", "green"),
@@ -95,6 +95,10 @@ def _of_tasks(event: e.Event) -> Told | None:
             return ASIDE, event.agent, ("says: " if event.agent else "") + clip(event.text.strip(), 4000), []
         case e.NoteLeft():
             return ("!", "bold yellow"), event.agent, f"notes: {clip(event.text, 2000)}", []
+        case e.PullRequestRevised():
+            return ASIDE, "", f"the pull request brings {_news(event)}", []
+        case e.PullRequestPushed(answers=answers) if answers:
+            return GOOD, "", f"pushed, and answered {count(answers, 'comment')}", []
         case e.TaskBlocked():
             return ASKS, "", f"{event.task} is blocked until you answer, with `callboard say`", []
         case e.TaskStarted():
@@ -119,6 +123,16 @@ def _of_tasks(event: e.Event) -> Told | None:
             return AGAIN, event.agent, f"tries {event.task or 'it'} again{_because(event.reason or event.cause)}", []
         case _:
             return None
+
+
+def _news(event: e.PullRequestRevised) -> str:
+    parts = {
+        count(event.commits, "new commit"): event.commits,
+        count(event.comments, "comment"): event.comments,
+        f"failed CI ({some(event.failures)})": event.failures,
+        f"conflicts with its base in {some(event.conflicts)}": event.conflicts,
+    }
+    return ", ".join(text for text, present in parts.items() if present)
 
 
 def _of_judging(event: e.Event) -> Told | None:

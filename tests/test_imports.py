@@ -15,7 +15,7 @@ LAYERS = [
     {"console", "observers", "ray_nodes"},
     {"client"},
     {"actors"},
-    {"forges"},
+    {"forges", "notifying"},
     {"checks"},
     {"rules", "backends", "workspace", "prompts"},
     {"bus", "detection", "launch", "sandbox"},

@@ -39,16 +39,19 @@ def finish_first(command: str, folder: Path) -> str:
     return f"A git {command} is in progress in {folder}. Finish it, or end it with `git {command} --abort`."
 
 
-def survey(root: Path, env: Mapping[str, str]) -> Survey:
-    """Where a run starts from, and the files that its agents will not see."""
+def survey(root: Path, env: Mapping[str, str], detached: bool = False) -> Survey:
+    """Where a run starts from, and the files that its agents will not see. With `detached`, it needs no branch."""
     git = Git(root, env, "quiet")
     if command := operation_under_way(git.own_dir()):
         raise BadInput(finish_first(command, root))
     status = read_status(git, "--untracked-files=normal", "--ignore-submodules=untracked")
-    if status.branch is None:
-        raise BadInput("HEAD is detached, so there is no branch to land on. Make one with `git switch -c NAME`.")
+    if status.branch is None and not detached:
+        raise BadInput(
+            "HEAD is detached, so there is no branch to land on. Make one with `git switch -c NAME`, "
+            "or give --pr or --no-merge."
+        )
     uncommitted = sorted({printable(path) for path in (*status.staged, *status.changed, *status.untracked)})
-    return Survey(status.branch, status.head or git.stand_in(), tuple(uncommitted))
+    return Survey(status.branch or "", status.head or git.stand_in(), tuple(uncommitted))
 
 
 def read_copies(root: Path, patterns: Iterable[str]) -> dict[str, bytes]:

@@ -40,9 +40,12 @@ class Committer:
         trailer = "Signed-off-by: " + re.sub(r" \d+ [+-]\d+$", "", identity.out.strip())
         return message if trailer in message.split("\n") else f"{message.rstrip()}\n{trailer}\n"
 
-    def commit(self, tree: str, parent: str, message: str, author: Mapping[str, str] | None = None) -> str:
-        """`author` holds git's variables for someone other than the user."""
+    def commit(
+        self, tree: str, parent: str, message: str, author: Mapping[str, str] | None = None, merged: str | None = None
+    ) -> str:
+        """`author` holds git's variables for someone other than the user. `merged` is a second parent."""
         command = [*self._options, "commit-tree", tree, *([] if is_stand_in(parent) else ["-p", parent])]
+        command += ["-p", merged] if merged else []
         text = message.replace("\0", "").strip() + "\n"
         if self._signs:
             answer = self._git.attempt(*command, "-S", stdin=text, env=author, timeout=_SIGNING_SECONDS)

@@ -1,74 +1,111 @@
-"""Pushes a run's branch and opens its pull request through gh."""
+"""The branch of a run's pull request, on the remote. It only ever moves forward, whoever else pushes to it."""
 
-import json
-import re
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..errors import BadInput
-from ..text import clip, headline, printable
-from .git import Answer, Blocked, Git
+from ..bus.pull_requests import Conflict, Pushed
+from ..text import clip, printable
+from .committing import Committer
+from .git import PRIVATE_REFS, Answer, Blocked, Git
+from .replay import replay
+from .run_branch import commits_between
 
-MAX_BODY_CHARACTERS = 65_000
-"""GitHub refuses a body of more than 65,536."""
-
-_NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1"}
 _SECONDS = 600
+_FETCH = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap=")
 
 
-def require_pull_requests(root: Path, env: Mapping[str, str]) -> None:
-    _remotes(Git(root, env, "user"))
-    _gh(env)
+class RemoteBranch:
+    def __init__(self, root: Path, env: Mapping[str, str], run: str, name: str, remote: str) -> None:
+        self._root = root
+        self._env = {**env, "GIT_TERMINAL_PROMPT": "0"}
+        self._git = Git(root, self._env, "quiet")
+        self._name = name
+        self._remote = remote
+        self._refs = f"{PRIVATE_REFS}work/{run}/pull-request"
 
+    def fetch(self) -> str | None:
+        """Its head, if it exists. It is read from where it is pushed to."""
+        return self._fetch(self._git("remote", "get-url", "--push", "--", self._remote), self._name, "head")
 
-def open_pull_request(
-    root: Path, env: Mapping[str, str], *, branch: str, tip: str, base_branch: str, title: str, body: str
-) -> str:
-    """Returns the address of the pull request. If the branch has an open one, that gets the new commits."""
-    git = Git(root, {**env, **_NO_PROMPTS}, "user")
-    remote, ref = _remote_for(git, base_branch), f"refs/heads/{branch}"
-    # The lease lets a rebuilt run branch replace our own last push, and never what someone else added.
-    push = ("push", "-q", "--no-follow-tags", "--recurse-submodules=no", f"--force-with-lease={ref}")
-    command = git.command("-c", f"remote.{remote}.mirror=false", *push, "--", remote, f"{tip}:{ref}")
-    if (pushed := git.execute(command, timeout=_SECONDS, own_session=True)).code:
-        raise Blocked(f"Cannot push {branch} to {remote}: {_said(pushed)}\nMend that, then try again.")
+    def fetch_base(self, remote: str, branch: str) -> str | None:
+        return self._fetch(remote, branch, "base")
 
-    def gh(*args: str, stdin: str | None = None) -> Answer:
-        in_root = ["/bin/sh", "-c", 'cd "$0" && exec "$@"', str(root)]
-        return git.execute([*in_root, _gh(env), "pr", *args], stdin=stdin, timeout=_SECONDS, own_session=True)
+    def _fetch(self, source: str, branch: str, name: str) -> str | None:
+        ref = f"{self._refs}/{name}"
+        fetched = self._over_the_network(self._git, *_FETCH, "--", source, f"+refs/heads/{branch}:{ref}")
+        if "couldn't find remote ref" in fetched.err:
+            return None
+        if fetched.code:
+            raise Blocked(f"Cannot fetch {branch}: {_said(fetched)}\nMend that, then try again.")
+        return self._git.resolve(ref)[0]
 
-    options = (f"--head={branch}", f"--base={base_branch}")
-    text = clip(printable(body), MAX_BODY_CHARACTERS)
-    created = gh("create", *options, f"--title={headline(title, 200) or branch}", "--body-file=-", stdin=text)
-    if created.code == 0 and (addresses := re.findall(r"https?://\S+", created.out)):
-        return addresses[-1]
-    try:
-        return str(json.loads(gh("list", *options, "--state=open", "--json=url").out)[0]["url"])
-    except (ValueError, LookupError, TypeError):
-        raise Blocked(
-            f"{branch} is pushed, but gh could not open the pull request: {_said(created)}\nMend that, then try again."
-        ) from None
+    def _over_the_network(self, git: Git, *args: str) -> Answer:
+        return git.execute(git.command(*args), timeout=_SECONDS, own_session=True)
 
+    def last_known(self, head: str | None, recorded: str | None) -> str | None:
+        """The commit up to which the run knows the branch. A push may have gone through without being recorded."""
+        sent = self._git.resolve(f"{self._refs}/sent")[0]
+        if sent and head and self._git.contains(head, sent) and (not recorded or self._git.contains(sent, recorded)):
+            return sent
+        return recorded
 
-def _remotes(git: Git) -> list[str]:
-    if not (remotes := git("remote").splitlines()):
-        raise BadInput("--pr needs a remote, and this repository has none. Add one with `git remote add origin URL`.")
-    return remotes
+    def unpushed(self, tip: str, known: str | None, base: str) -> tuple[str, ...]:
+        return tuple(self._git("rev-list", tip, f"^{base}", f"^{known or base}").split())
 
+    def pushed_by_others(self, head: str, known: str | None, tip: str, base: str, target: str | None) -> Pushed | None:
+        """`base` and `tip` are the run's, and `target` is the head of the branch that it is to be merged into."""
+        git = self._git
+        if head == known or (git.contains(tip, head) and (not known or git.contains(head, known))):
+            return None
+        before = known or self._merge_base(head, tip) or base
+        parted = target and self._merge_base(head, target)
+        return Pushed(
+            head=head,
+            base=parted if parted and (git.contains(parted, base) or not git.contains(head, base)) else base,
+            commits=commits_between(git, before, head),
+            continues=git.contains(tip, before) and (git.contains(before, base) or before == base),
+        )
 
-def _remote_for(git: Git, base_branch: str) -> str:
-    """Where git itself would push the base branch."""
-    remotes = _remotes(git)
-    keys = (f"branch.{base_branch}.pushRemote", "remote.pushDefault", f"branch.{base_branch}.remote")
-    named = [*(git.attempt("config", "--get", key).out.strip() for key in keys), "origin"]
-    return next((name for name in named if name in remotes), remotes[0])
+    def _merge_base(self, one: str, other: str) -> str | None:
+        return self._git.attempt("merge-base", one, other).out.strip() or None
 
+    def conflict(self, head: str, target: str) -> Conflict | None:
+        parted = self._merge_base(head, target)
+        if parted is None or parted == target:
+            return None
+        replayed = replay(self._git, target, parted, head)
+        if replayed.clean:
+            return None
+        commit = self._git.private_commit(replayed.tree, [target], "Replayed onto the base branch")
+        self._git.set_refs({f"{self._refs}/conflict": commit})
+        return Conflict(base=target, commit=commit, files=replayed.conflicts, output=replayed.output)
 
-def _gh(env: Mapping[str, str]) -> str:
-    if not (program := shutil.which("gh", path=env.get("PATH", ""))):
-        raise BadInput("--pr needs gh, the GitHub command line. Install it, then log in with `gh auth login`.")
-    return program
+    def successor(self, head: str | None, tip: str, base: str, target: str) -> str:
+        """A commit that has the tree of `tip` and follows `head`. Only a rebuilt run branch needs a new one."""
+        git = self._git
+        if head is None or git.contains(tip, head):
+            return tip
+        tree, old_tree = git.resolve(f"{tip}^{{tree}}", f"{head}^{{tree}}")
+        assert tree
+        git.set_refs({f"{self._refs}/rebuilt-{tip}": tip})  # the tasks' own commits, for a later replay
+        merges = not git.contains(head, base)
+        if tree == old_tree and not merges:
+            return head
+        committer = Committer(self._root, self._env)
+        message = f"Merge branch '{target}' into {self._name}" if merges else "Take back work that was reverted"
+        if committer.signs_off:
+            message = committer.signed_off(f"{message}\n\nCallboard-Update: {self._name}")
+        return committer.commit(tree, head, message, merged=base if merges else None)
+
+    def push(self, commit: str) -> Blocked | None:
+        """Never by force. Returns why it failed, since the cause may be a push that came first."""
+        self._git.set_refs({f"{self._refs}/sent": commit})
+        options = ("-c", f"remote.{self._remote}.mirror=false", "push", "-q", "--no-follow-tags")
+        target = ("--recurse-submodules=no", "--", self._remote, f"{commit}:refs/heads/{self._name}")
+        pushed = self._over_the_network(Git(self._root, self._env, "user"), *options, *target)
+        if pushed.code == 0:
+            return None
+        return Blocked(f"Cannot push {self._name} to {self._remote}: {_said(pushed)}\nMend that, then try again.")
 
 
 def _said(answer: Answer) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..bus.messages import FoundCommit
+from ..bus.work import FoundCommit
 from ..text import printable
 from .git import PRIVATE_REFS, Blocked, Git
 
@@ -79,19 +79,21 @@ class RunBranch:
         return _Seen(head, checkout, placed, moves)
 
     def _commits(self, seen: _Seen) -> tuple[FoundCommit, ...]:
-        return tuple(commit for before, after in seen.moves for commit in self._between(before, after))
+        return tuple(commit for before, after in seen.moves for commit in commits_between(self._git, before, after))
 
-    def _between(self, before: str, after: str) -> list[FoundCommit]:
-        """Commit by commit where `after` simply goes on from `before`, and else as one change."""
-        options = ("--first-parent", "--reverse", "--no-commit-header", "--format=%H %P%x00%s")
-        rows = [line.partition("\0") for line in self._git("rev-list", *options, f"{before}..{after}").split("\n")]
-        steps = [(*ids.split()[:2], subject) for ids, _, subject in rows if " " in ids.strip()]
-        if not steps or steps[0][1] != before:
-            steps = [(after, before, "Take in the rewritten run branch")]
-        return [
-            FoundCommit(id=id, parent=parent, subject=printable(subject), files=self._files(parent, id))
-            for id, parent, subject in steps
-        ]
 
-    def _files(self, parent: str, commit: str) -> tuple[str, ...]:
-        return tuple(printable(delta.path) for delta in self._git.deltas(parent, commit))
+def commits_between(git: Git, before: str, after: str) -> tuple[FoundCommit, ...]:
+    """Commit by commit where `after` simply goes on from `before`, and else as one change."""
+    options = ("--first-parent", "--reverse", "--no-commit-header", "--format=%H %P%x00%s")
+    rows = [line.partition("\0") for line in git("rev-list", *options, f"{before}..{after}").split("\n")]
+    steps = [(*ids.split()[:2], subject) for ids, _, subject in rows if " " in ids.strip()]
+    if not steps or steps[0][1] != before:
+        steps = [(after, before, "Take in the rewritten run branch")]
+    return tuple(
+        FoundCommit(id=id, parent=parent, subject=printable(subject), files=_files(git, parent, id))
+        for id, parent, subject in steps
+    )
+
+
+def _files(git: Git, parent: str, commit: str) -> tuple[str, ...]:
+    return tuple(printable(delta.path) for delta in git.deltas(parent, commit))

@@ -1,6 +1,8 @@
 """The actors that only decide. Each is its state and its rule."""
 
 from ...rules import approvals, gate, lead, queue
+from ...rules.backlog import rule as backlog_rule
+from ...rules.backlog.state import Backlog
 from ...rules.routing import router
 from ...rules.run import rule as run_rule
 from ...rules.run.state import Run
@@ -35,3 +37,8 @@ class QueueActor(Deciding[queue.Queue]):
 
 class ApprovalsActor(Deciding[approvals.Approvals]):
     kind, rule = approvals.Approvals, approvals.rule
+
+
+class BacklogActor(Deciding[Backlog]):
+    kind = Backlog
+    rule = backlog_rule.rule

@@ -19,6 +19,9 @@ from ...rules.routing.picking import closest, pick
 from ...rules.routing.roster import TEAM, backend_name, directory, roster
 from ...rules.routing.router import Unroutable, address, route
 from ...rules.run.state import Run
+from ...workspace.checkout import Survey, survey
+from ...workspace.detached import branch_at_head, branch_for_pull_request
+from ...workspace.git import Git
 from ...workspace.needs import missing_programs
 from .queries import hires, load_run
 
@@ -46,6 +49,26 @@ def _usd_per_task(reader: Reader) -> float | None:
     priced = [run for run in runs if run.outcome in ("landed", "ready") and not run.spent().unpriced_turns]
     tasks = sum(scope.startswith("task:") and scope != "task:" for run in priced for scope in run.spend)
     return sum(run.spent().usd for run in priced) / tasks if tasks else None
+
+
+def starting_point(places: Places, env: Mapping[str, str], flags: Flags, branch: str | None = None) -> Survey:
+    """The checkout, or `branch` wherever the user has gone since. A detached HEAD may stand for no branch."""
+    git = Git(places.root, env, "quiet")
+    if branch and (head := git.resolve(f"refs/heads/{branch}")[0]) and not _is_detached_start(git, flags):
+        return Survey(branch, head, ())
+    checkout = survey(places.root, env, detached=flags.pr or flags.no_merge)
+    if checkout.branch:
+        return checkout
+    found = branch or (branch_for_pull_request(git, env) if flags.pr else branch_at_head(git, env))
+    if flags.pr and not found:
+        raise BadInput(
+            "HEAD is detached, and no branch is known for the pull request. Switch to the one that you mean."
+        )
+    return Survey(found or "", checkout.base, checkout.uncommitted)
+
+
+def _is_detached_start(git: Git, flags: Flags) -> bool:
+    return (flags.pr or flags.no_merge) and git.attempt("symbolic-ref", "-q", "HEAD").code != 0
 
 
 def require_programs(places: Places, config: RunConfig, env: Mapping[str, str], agents: Iterable[str]) -> None:

@@ -13,6 +13,7 @@ from ...bus.messages import (
     Begin,
     Forget,
     Grant,
+    Group,
     Halt,
     Intent,
     Interrupt,
@@ -25,23 +26,25 @@ from ...bus.messages import (
     Taught,
 )
 from ...bus.model import Message
+from ...bus.pull_requests import News, ReviseRun
 from ...bus.requests import Order, Ticket
 from ...bus.views import RunLines
 from ...bus.work import Delegation, RunConfig
 from ...config import MAX_PLAN_BYTES, MAX_REQUEST_BYTES, load_settings, within
 from ...errors import BadInput, CallboardError
+from ...forges.catalogue import find_hosting
+from ...notifying import require_channels
 from ...places import run_folder
 from ...rules.routing.picking import closest
 from ...rules.routing.roster import TEAM, handoff_area
 from ...rules.run import offers, standing
 from ...rules.run.state import Run
 from ...rules.run.task import BUSY
-from ...rules.state import APPROVALS, HUB, REPLY, REPOSITORY, SUPERVISOR, Post, Unexpected, run_address
+from ...rules.state import APPROVALS, HUB, NOTIFIER, REPLY, REPOSITORY, SUPERVISOR, Post, Unexpected, run_address
 from ...text import headline, printable, redact, secret_values
 from ...workspace import run_branch
-from ...workspace.checkout import read_copies, survey
+from ...workspace.checkout import read_copies
 from ...workspace.git import Git
-from ...workspace.pull_request import require_pull_requests
 from ...workspace.undoing import Undoing
 from . import intake
 from .archive import Reading
@@ -72,15 +75,17 @@ class Orders(Reading):
                 return self._merge(message)
             case requests.RevertAgent():
                 return self._revert(message)
+            case ReviseRun():
+                return self._resume(load_run(self.reader, message.run), message, "revise", news=message.news)
             case requests.AttachRun():
-                return self._grant(message.run, _env(message.env))
+                return self._grant(message.run, order_env(message.env))
             case requests.StopRun():
                 return self._halt(load_run(self.reader, message.run), message.agent)
             case requests.RateRun():
                 if not 1 <= message.rating <= 5:
                     raise BadInput("A rating is a whole number from 1 to 5.")
                 run = load_run(self.reader, message.run, ("started",))
-                note = _words(message.note, os.environ)
+                note = clean_words(message.note, os.environ)
                 return [Post(run.address, Rate(rating=message.rating, note=note))]
             case requests.PruneRuns():
                 return self._prune(message.before)
@@ -94,18 +99,18 @@ class Orders(Reading):
             case _:
                 raise Unexpected(message)
 
-    def _start(self, order: requests.StartRun) -> list[Post]:
-        env = _env(order.env)
+    def _start(self, order: requests.StartRun, group: Group | None = None, branch: str | None = None) -> list[Post]:
+        env = order_env(order.env)
         modules = team(self.reader).modules
         config = self._config(order, env)
-        request = _words(order.request, env)
+        request = clean_words(order.request, env)
         solo = order.solo or bool(order.agent)
         if solo and order.plan is not None:
             raise BadInput("A plan names its own agents. Leave out --solo and --agent, or --plan.")
         if not request and order.plan is None:
             raise BadInput('The request is empty. Say what to build: callboard run "add rate limiting".')
         id = os.urandom(3).hex()
-        checkout = survey(self.places.root, env)
+        checkout = intake.starting_point(self.places, env, order.flags, branch)
         git = Git(self.places.root, env)
         tree, namesake = git.resolve(f"{checkout.base}^{{tree}}", run_branch.NAMESAKE)
         begin = Begin(
@@ -118,10 +123,12 @@ class Orders(Reading):
             base=checkout.base,
             tree=tree or "",
             uncommitted=checkout.uncommitted,
+            group=group,
+            issue=order.issue,
         )
         posts: list[Post] = []
         if order.plan is not None:
-            plan = intake.read_plan_file(_words(order.plan, env, MAX_PLAN_BYTES), config, modules)
+            plan = intake.read_plan_file(clean_words(order.plan, env, MAX_PLAN_BYTES), config, modules)
             titles = "; ".join(headline(each.task) for each in plan.tasks[:20])
             begin = begin.but(mode="file", delegation=plan, request=request or titles)
         elif solo:
@@ -141,25 +148,38 @@ class Orders(Reading):
 
     def _config(self, order: Order, env: Mapping[str, str]) -> RunConfig:
         if order.flags.pr:
-            require_pull_requests(self.places.root, env)
-        return intake.read_config(self.places, self.reader, order.flags, env)
+            find_hosting(self.places, env)
+        config = intake.read_config(self.places, self.reader, order.flags, env)
+        require_channels(config.settings.notify, env)
+        return config
 
     def _grant(self, run: str, env: dict[str, str]) -> list[Post]:
         self._granted.add(run)
         grant = Grant(
             run=run, env=env, copies=read_copies(self.places.root, load_settings(self.places.root, env).copy_files)
         )
-        return [Post(SUPERVISOR, grant), Post(REPOSITORY, grant)]
+        return [Post(SUPERVISOR, grant), Post(REPOSITORY, grant), Post(NOTIFIER, grant)]
 
     def _ticketed(self, run: str, message: Begin | Resume | Stop) -> list[Post]:
-        ticket = Ticket(run=run, ticket=_new_ticket(), after=self.reader.last_seq())
+        ticket = Ticket(run=run, ticket=new_ticket(), after=self.reader.last_seq())
         return [Post(run_address(run), message.but(ticket=ticket.ticket)), Post(REPLY, ticket)]
 
-    def _resume(self, run: Run, order: Order, intent: Intent, text: str = "", target: str = "") -> list[Post]:
-        env = _env(order.env)
+    def _resume(
+        self,
+        run: Run,
+        order: Order,
+        intent: Intent,
+        text: str = "",
+        target: str = "",
+        group: Group | None = None,
+        news: News | None = None,
+    ) -> list[Post]:
+        env = order_env(order.env)
         config = self._config(order, env)
         head = Git(self.places.root, env).resolve(f"refs/heads/{run.branch.target}")[0]
-        resume = Resume(ticket="", config=config, intent=intent, text=text, target=target, head=head or "")
+        resume = Resume(
+            ticket="", config=config, intent=intent, text=text, target=target, head=head or "", group=group, news=news
+        )
         posts: list[Post] = []
         if intent in ("say", "merge", "revert") and self._left_behind(run):
             # It counts as stopped, so that its jobs do not start again for an order that does not ask for them.
@@ -175,7 +195,7 @@ class Orders(Reading):
             raise CallboardError(f"Agents are at work in run {run.id}. Wait for it, or run `callboard stop` first.")
 
     def _say(self, run: Run, order: requests.Say) -> list[Post]:
-        if not (text := _words(order.text, _env(order.env))):
+        if not (text := clean_words(order.text, order_env(order.env))):
             raise BadInput('There is nothing to say. Give the text: callboard say "use SQLite instead".')
         names = [run.settings.area(area).lead for area in run.settings.all_areas()]
         names += [task.author for task in run.tasks.values() if not task.by_hand]
@@ -210,6 +230,10 @@ class Orders(Reading):
         is_run = not name or self.reader.state(run_address(name), ("started",))
         run = load_run(self.reader, name) if is_run else self._idle_work(name)
         self._require_idle(run)
+        if not run.branch.target:
+            raise CallboardError(
+                f"Run {run.id} began on a detached HEAD. Take its work with `git merge {run.branch.name}`."
+            )
         if not offers.has_passed_work(run) and (standing.unfinished(run) or not run.tasks):
             raise CallboardError(f"Nothing in run {run.id} has passed and is yet to land. `callboard resume` goes on.")
         if not run.branch.tip.startswith(order.commit):
@@ -235,17 +259,19 @@ class Orders(Reading):
         if not action or action["type"] != "plan":
             raise BadInput(f'"{id}" is no plan that waits for approval. `callboard approvals` lists the pending ones.')
         run = load_run(self.reader, action["run"])
-        plan = intake.read_plan_file(_words(order.plan, os.environ, MAX_PLAN_BYTES), run.config, run.modules, run.tasks)
+        plan = intake.read_plan_file(
+            clean_words(order.plan, os.environ, MAX_PLAN_BYTES), run.config, run.modules, run.tasks
+        )
         return [Post(APPROVALS, Amend(id=id, plan=plan)), Post(REPLY, requests.Ok(text=run.id))]
 
     def _undo(self, order: requests.Undo) -> list[Post]:
-        env = _env(order.env)
+        env = order_env(order.env)
         undoing = Undoing(self.places.root, env, lambda run: landings(self.reader, run))
         last = undoing.last_landing()
         # If these are not the commits that were shown, the repository refuses, or finds them undone already.
         shown = {commit.id for commit in last.commits} == set(order.commits)
         ticket = Ticket(
-            run=last.commits[0].run if last.commits else "", ticket=_new_ticket(), after=self.reader.last_seq()
+            run=last.commits[0].run if last.commits else "", ticket=new_ticket(), after=self.reader.last_seq()
         )
         landing = last.record.tip if shown and last.record else ""
         return [
@@ -275,18 +301,14 @@ class Orders(Reading):
         return [*posts, Post(REPLY, RunLines(runs=tuple(gone)))]
 
 
-class ClusterOrders(Orders):
-    hosts_agents = False
-
-
-def _new_ticket() -> str:
+def new_ticket() -> str:
     return os.urandom(6).hex()
 
 
-def _env(given: dict[str, str] | None) -> dict[str, str]:
+def order_env(given: dict[str, str] | None) -> dict[str, str]:
     """An order from another machine brings no environment, and gets the hub's."""
     return dict(os.environ) if given is None else given
 
 
-def _words(text: str, env: Mapping[str, str], limit: int = MAX_REQUEST_BYTES) -> str:
+def clean_words(text: str, env: Mapping[str, str], limit: int = MAX_REQUEST_BYTES) -> str:
     return redact(printable(within(text, limit, "The text")), secret_values(env)).strip("\ufeff").strip()

@@ -11,19 +11,36 @@ from collections.abc import Sequence
 from ...bus.jobs import LOCAL_NODE
 from ...bus.journal import Journal
 from ...bus.listener import Listener
-from ...bus.messages import Crashed
+from ...bus.messages import Crashed, Tick
 from ...launch import start_node
 from ...places import Places
-from ...rules.state import APPROVALS, QUEUE, RECORDER, REPOSITORY, ROUTER, SHIPPING, SUPERVISOR, Post, node_address
+from ...rules.state import (
+    APPROVALS,
+    BACKLOG,
+    NOTIFIER,
+    ORDERS,
+    QUEUE,
+    RECORDER,
+    REPOSITORY,
+    ROUTER,
+    SHIPPING,
+    SUPERVISOR,
+    WATCHER,
+    Post,
+    node_address,
+)
 from ...rules.supervisor.policy import RESTART_WINDOW_SECONDS, too_many_restarts
 from . import deciders
 from .archive import Archive
 from .base import HubActor
-from .orders import ClusterOrders, Orders
+from .item_orders import ClusterOrders, ItemOrders
+from .notifier import Notifier
+from .publisher import Publisher
 from .recorder import Recorder
 from .repository import Repository
 from .shipping import Shipping
 from .switchboard import Switchboard
+from .tracker import Tracker
 
 IDLE_TICKS = 3
 NODE_EXIT_SECONDS = 10
@@ -36,7 +53,12 @@ ACTORS: dict[str, type[HubActor]] = {
     "run": deciders.RunActor,
     "lead": deciders.LeadActor,
     "gate": deciders.GateActor,
-    "orders": Orders,
+    BACKLOG: deciders.BacklogActor,
+    ORDERS: ItemOrders,
+    "tracker": Tracker,
+    WATCHER: Tracker,
+    "publisher": Publisher,
+    NOTIFIER: Notifier,
     "archive": Archive,
     REPOSITORY: Repository,
     RECORDER: Recorder,
@@ -51,7 +73,7 @@ class Hub:
         self._node = node
         self._stays = stays
         self._journal = Journal(places.journal)
-        self._board = Switchboard(places, self._journal, ACTORS if node else {**ACTORS, "orders": ClusterOrders})
+        self._board = Switchboard(places, self._journal, ACTORS if node else {**ACTORS, ORDERS: ClusterOrders})
         self._idle = 0
         self._leaving = threading.Event()
 
@@ -62,7 +84,7 @@ class Hub:
             signal.signal(number, lambda _number, _frame: self._board.inbox.put(None))
         threading.Thread(target=self._keep_node, name="node keeper", daemon=True).start()
         try:
-            self._board.serve([local, *listeners], self._leave_if_idle)
+            self._board.serve([local, *listeners], self._tick)
         finally:
             self._leaving.set()
             for listener in (local, *listeners):
@@ -85,6 +107,13 @@ class Hub:
             self._board.inbox.put(Post(SUPERVISOR, crashed))
             if not self._leaving.wait(RESTART_WINDOW_SECONDS / 4 if given_up else 0):
                 self._node = start_node(self._places)
+
+    def _tick(self) -> None:
+        shift = self._journal.state(BACKLOG, ("shift",)).get("shift")
+        if shift and shift["state"] == "live":
+            self._idle = 0
+            self._board.inbox.put(Post(BACKLOG, Tick()))
+        self._leave_if_idle()
 
     def _leave_if_idle(self) -> None:
         if not self._stays and self._places.resident_address() is not None and self._can_give_way():

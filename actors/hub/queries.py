@@ -3,15 +3,18 @@
 import time
 from collections.abc import Collection
 
+from ...bus.backlog import BacklogView, ShowBacklog
 from ...bus.journal import Reader
 from ...bus.model import Message
 from ...bus.requests import Query, ReadEvents, ShowActions, ShowRun, ShowRuns
 from ...bus.views import Actions, HireView, NodeView, RunLine, RunLines, TeamView
 from ...bus.work import Action, Hire, Landing, ModuleMap
 from ...errors import BadInput
+from ...rules.backlog import view as backlog_view
+from ...rules.backlog.state import Backlog
 from ...rules.run import view
 from ...rules.run.state import Run
-from ...rules.state import APPROVALS, ROUTER, SUPERVISOR, restore, run_address
+from ...rules.state import APPROVALS, BACKLOG, ROUTER, SUPERVISOR, restore, run_address
 
 
 def answer(reader: Reader, query: Query, hub_alive: bool) -> Message:
@@ -22,6 +25,8 @@ def answer(reader: Reader, query: Query, hub_alive: bool) -> Message:
             return view.view(load_run(reader, query.run), hub_alive, time.time())
         case ShowRuns():
             return RunLines(runs=run_lines(reader, query.limit, hub_alive))
+        case ShowBacklog():
+            return _show_backlog(reader, hub_alive)
         case ShowActions():
             stored = reader.state(APPROVALS, ("pending", "closed") if query.all else ("pending",))
             actions = (Action.model_validate(action) for field in stored.values() for action in field.values())
@@ -44,6 +49,20 @@ def landings(reader: Reader, run: str) -> tuple[Landing, ...] | None:
     """None if the journal does not know the run."""
     stored = reader.state(run_address(run), ("started", "landings"))
     return restore(Run, run_address(run), stored).landings if stored else None
+
+
+def load_backlog(reader: Reader) -> Backlog:
+    return restore(Backlog, BACKLOG, reader.state(BACKLOG))
+
+
+def _show_backlog(reader: Reader, hub_alive: bool) -> BacklogView:
+    backlog = load_backlog(reader)
+    runs: dict[str, tuple[RunLine, str]] = {}
+    for id in (item.run for item in backlog.items.values() if item.run):
+        if stored := reader.state(run_address(id), (*view.LINE_FIELDS, "pull_request")):
+            run = restore(Run, run_address(id), stored)
+            runs[id] = view.line(run, hub_alive, time.time()), view.url(run)
+    return backlog_view.view(backlog, runs, hub_alive)
 
 
 def run_lines(reader: Reader, limit: int, hub_alive: bool = True) -> tuple[RunLine, ...]:

@@ -6,15 +6,16 @@ from functools import cached_property
 
 from ...bus import events, messages
 from ...bus.model import Message
+from ...bus.pull_requests import PostAnswers
 from ...bus.requests import Await
+from ...bus.work import FoundCommit
 from ...errors import CallboardError
 from ...processes import sweep
 from ...rules.run.causes import FINISHED
-from ...rules.state import EVENTS, QUEUE, Post, Unexpected, run_address
+from ...rules.state import EVENTS, QUEUE, Post, Unexpected, publisher_address, run_address
 from ...text import redact, secret_values
 from ...workspace.git import Git
 from ...workspace.history import History
-from ...workspace.pull_request import open_pull_request
 from ...workspace.replay import replay
 from ...workspace.run_branch import RunBranch, merged_branches
 from ...workspace.undoing import Undoing
@@ -61,6 +62,8 @@ class Repository(Reading):
                 return [Post(run_address(message.run), messages.Claimed(task=message.task, head=head or ""))]
             case messages.CatchUp():
                 return [Post(run_address(message.run), self._catch_up(message))]
+            case PostAnswers():
+                return self._to_publisher(message)
             case messages.Close():
                 self._close(message.run)
             case messages.Forget():
@@ -107,19 +110,14 @@ class Repository(Reading):
         if not all(commit.id.startswith(order.known) for commit in found):
             return [*_tell(run, found), Post(QUEUE, messages.Landed(run=run, found=True))]
         if order.pull_request:
-            title, body = order.pull_request
-            url = open_pull_request(
-                self.places.root,
-                self._env(run),
-                branch=self._branch_name(run),
-                tip=order.tip,
-                base_branch=order.branch,
-                title=title,
-                body=body,
-            )
-            return [Post(QUEUE, messages.Landed(run=run, url=url))]
+            return self._to_publisher(order)
         landing = self._history(run).land(order.branch, order.base, order.tip)
         return [Post(QUEUE, messages.Landed(run=run, head="" if landing.landed else landing.head))]
+
+    def _to_publisher(self, order: messages.Land | PostAnswers) -> list[Post]:
+        """It comes and goes with its work, so it is given the run's environment each time."""
+        grant = messages.Grant(run=order.run, env=dict(self._env(order.run)), copies={})
+        return [Post(publisher_address(order.run), message) for message in (grant, order)]
 
     def _close(self, run: str) -> None:
         """The branch of the run that finished last stays, for a look. Those of earlier ones go."""
@@ -143,7 +141,7 @@ class Repository(Reading):
         return [*told, Post(EVENTS, finished.but(head=head))]
 
 
-def _tell(run: str, found: tuple[messages.FoundCommit, ...]) -> list[Post]:
+def _tell(run: str, found: tuple[FoundCommit, ...]) -> list[Post]:
     return [Post(run_address(run), messages.Found(commits=found))] if found else []
 
 

@@ -11,16 +11,16 @@ import pykka
 import zmq
 
 from ...bus.codec import RELEASE, BadFrame, decode, encode
-from ...bus.events import Event
+from ...bus.events import ApprovalNeeded, BacklogFinished, Event, RunFinished
 from ...bus.jobs import LOCAL_NODE, FromNode, Heartbeat, Shipment
 from ...bus.journal import Journal
 from ...bus.listener import Listener, Principal
-from ...bus.messages import Attended, Crashed, Forget, Grant, Stuck, Tick
+from ...bus.messages import Attended, Crashed, Forget, Grant, Notify, Stuck, Tick
 from ...bus.model import Message
 from ...bus.requests import Ok, Ping, ReadEvents, Refused, Request
 from ...bus.waking_queue import WakingQueue
 from ...places import Places
-from ...rules.state import APPROVALS, EVENTS, HUB, REPLY, SHIPPING, SUPERVISOR, Post, node_address
+from ...rules.state import APPROVALS, EVENTS, HUB, NOTIFIER, REPLY, SHIPPING, SUPERVISOR, Post, node_address
 from ...rules.supervisor.policy import MOST_CRASHES_ON_A_MESSAGE
 from .base import Failed, Handled, HubActor
 
@@ -182,6 +182,8 @@ class Switchboard:
         to, message = post
         if to == EVENTS:
             self.journal.publish(cast(Event, message))
+            if NOTIFIER in self.kinds and _may_call_the_user(message):
+                self._post(Post(NOTIFIER, Notify(seq=self.journal.seq)))
         elif to == HUB:
             self._forget(cast(Forget, message).run)
         elif to.startswith("node/"):
@@ -269,6 +271,12 @@ class Switchboard:
 
     def _retire(self, address: str) -> None:
         self._mailboxes.pop(address).ref.stop(block=False)
+
+
+def _may_call_the_user(event: Message) -> bool:
+    """Any other action that holds a run up ends it too."""
+    asks = isinstance(event, ApprovalNeeded) and event.action == "permission"
+    return asks or isinstance(event, RunFinished | BacklogFinished)
 
 
 def _forbidden(principal: Principal, request: Request) -> str | None:

@@ -3,17 +3,17 @@
 from ...bus import events
 from ...bus.causes import Cause
 from ...bus.messages import Completed, Land, Landed, Undone
+from ...bus.pull_requests import News
 from ...bus.work import Delivery, Landing
-from ...text import headline
 from ..routing.roster import merges_itself
 from ..state import QUEUE, RECORDER
-from . import checking, standing
+from . import checking, revising, standing
 from .briefs import consult, lead_brief
 from .causes import FINISHED
 from .ending import restate, revive
 from .merging import rebuild
-from .parts import PullRequest
-from .pull_request import describe
+from .pull_request import describe, title
+from .scheduling import schedule
 from .state import Run
 
 IN_A_CYCLE = Cause(kind="tasks_failed", detail="The tasks that are left need each other in a cycle.")
@@ -51,6 +51,8 @@ def _passes_final_check(run: Run) -> bool:
         run.end(final_change_cause(run))
     elif run.final.action:
         checking.give_up_final(run, "")
+    elif revising.mends(run, check):
+        schedule(run)
     else:
         checking.repair(run, check)
     return False
@@ -92,13 +94,16 @@ def _deliver(run: Run) -> None:
         run.end(Cause(kind="held"))
     else:
         run.happen("deliver")
-        text = (headline(run.request), describe(run)) if delivery == "pull_request" else None
+        text = (title(run), describe(run)) if delivery == "pull_request" else None
         known = tuple(task.id.removeprefix("commit-") for task in run.tasks.values() if task.by_hand)
         land = Land(run=run.id, branch=branch.target, base=branch.base, tip=branch.tip, pull_request=text, known=known)
         run.send(QUEUE, land)
 
 
 def landed(run: Run, message: Landed) -> None:
+    if message.url:
+        revising.published(run, message)
+        return
     if run.life == "delivering":
         run.happen("delivered")
     branch = run.branch
@@ -111,12 +116,16 @@ def landed(run: Run, message: Landed) -> None:
         run.stand_still(
             Cause(kind="git_blocked", detail=f"{message.blocked}\nThe work is kept, and needs no new turn.")
         )
-    elif message.url:
-        run.pull_request = PullRequest(url=message.url, tip=branch.tip)
-        run.stand_still(Cause(kind="pull_request", detail=message.url))
     elif branch.has_work:
         record_landing(run)
         run.stand_still(standing.when_delivered(run))
+
+
+def overtaken(run: Run, news: News) -> None:
+    """The pull request has moved on, so nothing was pushed. If the run was stopped meanwhile, it hears again later."""
+    if run.life == "delivering" and news.seen == (run.pull_request and run.pull_request.tip):
+        run.happen("delivered")
+        revising.take_in(run, news)
 
 
 def after_finding(run: Run) -> None:

@@ -3,9 +3,10 @@
 from ...bus import events
 from ...bus.causes import Cause
 from ...bus.messages import Claim, Close, Expire, Halted, Retry, RunEnded, Settled, Unclaim, Wake
+from ...bus.pull_requests import PostAnswers
 from ...bus.work import ActionType
 from ..lead import lead_address
-from ..state import APPROVALS, BACKLOG, QUEUE, ROUTER, SUPERVISOR
+from ..state import APPROVALS, BACKLOG, QUEUE, REPOSITORY, ROUTER, SUPERVISOR
 from .budgets import open_account
 from .causes import FINISHED, describe, outcome_of
 from .offers import offers
@@ -56,6 +57,8 @@ def settled(run: Run, message: Settled) -> None:
         cost_usd=run.spent().total_usd,
         unchecked=is_unchecked(run) and outcome in ("landed", "ready"),
     )
+    if run.pull_request and run.pull_request.owed and (outcome == "failed" or cause.kind == "task_blocked"):
+        run.send(REPOSITORY, PostAnswers(run=run.id))
     run.emit(finished)
     _tell_backlog(run, cause)
 

@@ -47,6 +47,8 @@ def _at_rest(run: Run, cause: Cause) -> Iterator[Offer]:
         yield Offer(order="say", purpose="direct the lead", run=run.id)
     if run.life == "ended":  # else its processes have died, and it must be resumed or stopped first
         yield from _about_unlanded_work(run, cause)
+    if cause.kind in ("pull_request", "revision_ceiling"):
+        yield Offer(order="revise", purpose="take in reviews, failed CI and others' commits", run=run.id)
     if outcome_of(cause) in ("landed", "ready") and not first_blocked(run):
         yield Offer(order="say", purpose="ask for changes", run=run.id)
     if standing := [landing for landing in run.landings if not landing.undone]:
@@ -65,6 +67,8 @@ def _going_on(run: Run, cause: Cause) -> Iterator[Offer]:
         return  # to resume would pay for the tasks that the user meant to leave
     elif cause.kind in ("question", "task_blocked", "plan_waits", "plan_denied", "protected_change", "lead_ceiling"):
         return  # it would only wait again
+    elif cause.kind == "revision_ceiling":
+        return  # only `revise` takes it further
     elif outcome_of(cause) in ("waiting", "stopped") or cause.kind == "planning_failed":
         mended = cause.kind in ("setup_failed", "program_missing", "agent_cannot_work", "git_blocked")
         yield Offer(order="resume", purpose="go on, once that is mended" if mended else "go on", run=run.id)
@@ -80,7 +84,11 @@ def _about_unlanded_work(run: Run, cause: Cause) -> Iterator[Offer]:
     branch = run.branch
     if branch.has_work:
         yield Offer(order="diff", purpose="see what passed", run=run.id, commit=branch.tip)
-    if has_passed_work(run) and cause.kind not in ("pull_request", "needs_author") and not _fails_to_land(run):
+    if (
+        has_passed_work(run)
+        and cause.kind not in ("pull_request", "revision_ceiling", "needs_author")
+        and not _fails_to_land(run)
+    ):
         purpose = "land what passed" if unfinished(run) else "land it"
         yield Offer(order="merge", purpose=purpose, run=run.id, commit=branch.tip)
     if not any(task.state in BUSY for task in run.tasks.values()):

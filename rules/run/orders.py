@@ -4,18 +4,19 @@ from ...bus import events
 from ...bus.causes import Cause
 from ...bus.jobs import Stock
 from ...bus.messages import Begin, Carried, Resume, Stop, Superseded, Wake
+from ...bus.pull_requests import News
 from ...bus.work import Delivery, Flags, Report
 from ..lead import lead_address
 from ..routing.roster import TEAM
 from ..state import SUPERVISOR
-from . import budgets, checking, planning, talking
+from . import budgets, checking, planning, revising, talking
 from .admission import announce, complete, reopen
 from .causes import FINISHED, outcome_of
 from .ending import restate, revive
 from .merging import rebuild
 from .offers import accepted, builds_on
 from .parts import Branch, Ending
-from .standing import unfinished
+from .standing import unfinished, when_delivered
 from .state import Run
 from .tables import Goal
 from .task import BUSY, DONE, Attempt, Task
@@ -25,6 +26,7 @@ from .widening import width
 def begin(run: Run, message: Begin) -> None:
     run.config = message.config
     run.request = message.request
+    run.issue = message.issue
     run.mode = message.mode
     run.group = message.group
     run.from_backlog = message.group is not None
@@ -81,6 +83,9 @@ def resume(run: Run, order: Resume) -> None:
     run.emit(events.RunResumed(ticket=order.ticket))
     last = run.resting or run.ending
     _take_config(run, order)
+    if order.news and last and (verdict := _take_news(run, order.news)):
+        _repeat(run, last.but(cause=verdict, phase="complete"))
+        return
     goal = goal_of(run, order, last)
     run.resting = last if goal == "chat" else None
     if goal == "chat" and order.intent != "say" and not run.chats:
@@ -94,13 +99,24 @@ def resume(run: Run, order: Resume) -> None:
             talking.say(run, order.text, order.target)
         case "revert":
             _revert(run, run.tasks[order.target])
-        case "merge":
+        case "merge" | "revise":
             _drop_validation(run)
         case "resume" | "go_on":
             if order.intent == "resume" and goal == "build" and last and (failed or run.landings):
                 _try_again(run)
             _renew_plan(run)
     revive(run, goal, afresh=failed or order.intent == "say")
+
+
+def _take_news(run: Run, news: News) -> Cause | None:
+    """Returns how the run now stands, unless the news leaves something to do."""
+    if not revising.is_current(run, news):
+        return run.cause
+    if ceiling := revising.ceiling(run, news):
+        return ceiling
+    revising.take_in(run, news)
+    queued = any(task.state == "passed" for task in run.tasks.values())
+    return when_delivered(run) if news.merged_into and not queued else None
 
 
 def goal_of(run: Run, order: Resume, last: Ending | None) -> Goal:
@@ -112,6 +128,8 @@ def goal_of(run: Run, order: Resume, last: Ending | None) -> Goal:
             return "build"
         case "revert":
             return "revert"
+        case "revise":
+            return "merge" if last else run.goal
         case "merge":
             judged = all(task.state in DONE | {"passed", "merging", "delegated"} for task in run.tasks.values())
             return "merge" if judged else "merge_part"

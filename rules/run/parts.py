@@ -57,7 +57,23 @@ class CommitCheck(Value):
     """The `accept` or `protected_change` that would let the commit land all the same."""
 
 
+class Owed(Value):
+    """A review comment that `task` deals with under this number, and that is yet to be answered."""
+
+    task: str
+    number: int
+    comment: str
+    reply_to: str
+    excerpt: str
+
+
 class PullRequest(Value):
-    url: str
+    url: str | None = None
+    """None if the branch was pushed, and the run has not heard of a pull request."""
     tip: str
-    """The commit that was last pushed."""
+    """The commit that was last pushed, by the run or by someone whose commits it has taken in."""
+    merged: bool = False
+    rounds: int = 0
+    handled: tuple[str, ...] = ()
+    """The comments and the CI failures that have gone to an author."""
+    owed: tuple[Owed, ...] = ()

@@ -5,6 +5,7 @@ from typing import assert_never
 from ...bus import messages as m
 from ...bus.jobs import Done
 from ...bus.model import Message
+from ...bus.pull_requests import News
 from ...bus.requests import Await
 from ..state import Unexpected
 from . import budgets, checking, concluding, decisions, ending, judging, leading, merging, orders, planning, scheduling
@@ -15,7 +16,7 @@ from .task import BUSY
 Record = m.Charged | m.Taught | m.Rate | m.Flaked | Await
 Order = m.Begin | m.Resume | m.Stop | m.Decided | m.Superseded | m.Undone
 AboutATask = m.Heard | m.Merged | m.Returned | m.CaughtUp | m.Claimed | m.Revised
-AboutTheWhole = Done | m.Consulted | m.Found | m.Landed | m.BudgetSpent | m.Stuck | m.Halted | m.Settled
+AboutTheWhole = Done | m.Consulted | m.Found | m.Landed | News | m.BudgetSpent | m.Stuck | m.Halted | m.Settled
 
 
 def rule(run: Run, message: Message) -> None:
@@ -62,6 +63,8 @@ def _obey(run: Run, message: Order) -> None:
     match message:
         case m.Begin():
             orders.begin(run, message)
+        case m.Stop() if run.life == "delivering" and run.delivery == "pull_request":
+            orders.stop(run, message)  # a forge may take an hour, and what it then answers is still recorded
         case m.Resume() | m.Stop() if run.life == "delivering":
             run.deferred = (*run.deferred, message)
         case m.Resume():
@@ -108,6 +111,8 @@ def _hear(run: Run, message: AboutTheWhole) -> None:
             concluding.after_finding(run)
         case m.Landed():
             concluding.landed(run, message)
+        case News():
+            concluding.overtaken(run, message)
         case m.BudgetSpent():
             budgets.spent(run, message)
         case m.Stuck():

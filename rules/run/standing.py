@@ -70,6 +70,8 @@ def when_delivered(run: Run) -> Cause:
 
 
 def _caveat(run: Run) -> str:
+    if run.pull_request and run.pull_request.merged:
+        return f"The pull request was merged: {run.pull_request.url}"
     check = run.final.result
     if check and not check.passed:
         return "The check fails on it, which you accepted."

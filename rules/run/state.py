@@ -23,6 +23,7 @@ class Run(State):
     # What the user has asked for
     config: RunConfig = field(default_factory=lambda: RunConfig(settings=Settings()))
     request: str = ""
+    issue: int | None = None
     mode: Literal["team", "file", "solo"] = "team"
     goal: Goal = "build"
     delivery: Delivery = "as_set"

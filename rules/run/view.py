@@ -70,7 +70,8 @@ def view(run: Run, hub_alive: bool, now: float) -> RunView:
         report=run.report,
         notes=run.notes,
         denied=tuple(run.actions_of("permission")),
-        url=run.pull_request.url if run.pull_request else "",
+        url=url(run),
+        poll_seconds=run.limits.poll_seconds,
         baseline=run.baseline.result,
         final=run.final.result,
         flaky=run.flaky,
@@ -81,6 +82,10 @@ def view(run: Run, hub_alive: bool, now: float) -> RunView:
         areas=tuple(_area(run, key, dollars.get(key)) for key in areas),
         agents={name: run.spent(f"agent:{name}") for name in _scopes(run, "agent:")},
     )
+
+
+def url(run: Run) -> str:
+    return (run.pull_request and run.pull_request.url) or ""
 
 
 def _scopes(run: Run, prefix: str) -> list[str]:

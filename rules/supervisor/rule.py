@@ -146,7 +146,7 @@ def _close(supervisor: Supervisor, run: str) -> None:
 
 def _crashed(supervisor: Supervisor, crashed: Crashed) -> None:
     kind, _, rest = crashed.actor.partition("/")
-    runs = [rest.partition("/")[0]] if kind in ("run", "lead", "gate") else supervisor.live_runs()
+    runs = [rest.partition("/")[0]] if kind in ("run", "lead", "gate", "publisher") else supervisor.live_runs()
     for run in runs or [""]:
         supervisor.emit(events.ActorRestarted(run=run, actor=crashed.actor, reason=crashed.reason))
     if crashed.actor == node_address(LOCAL_NODE):

@@ -1,12 +1,8 @@
-"""The two ways to a forge: its own command line, which holds the user's login, and plain HTTP with a token."""
+"""The way to a forge through its own command line, which holds the user's login."""
 
-import codecs
-import http.client
 import re
 import shutil
 import threading
-import urllib.error
-import urllib.request
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -15,10 +11,9 @@ from ..errors import BadInput
 from ..processes import Child
 from ..text import Excerpt, clip, printable
 from ..workspace.git import child_env
-from .api import MAX_JSON_CHARACTERS, Response
+from .api import CALL_SECONDS, MAX_JSON_CHARACTERS, Response
 from .protocol import ForgeError, Unavailable
 
-CALL_SECONDS = 120
 HEADER_CHARACTERS = 20_000
 
 _QUIET = {
@@ -95,34 +90,3 @@ class CommandLine:
         if status := re.search(r"\bHTTP (\d{3})\b", output.err):
             return Response(int(status[1]), {}, output.out or output.err)
         raise self.failure(output)
-
-
-class Http:
-    def __init__(self, address: str, token: str, login: str) -> None:
-        self.name = address.split("/")[2]
-        self.login = login
-        self._address = address
-        self._token = token
-
-    def send(self, method: str, path: str, body: str | None, limit: int) -> Response:
-        data = None if body is None else body.encode()
-        request = urllib.request.Request(f"{self._address}/{path}", data, method=method)
-        request.add_header("Content-Type", "application/json")
-        if self._token:
-            request.add_unredirected_header("Authorization", f"token {self._token}")
-        try:
-            with _open(request) as reply:
-                text = Excerpt(limit)
-                for chunk in codecs.iterdecode(iter(lambda: reply.read(1 << 20), b""), "utf-8", "replace"):
-                    text.add(chunk)
-                headers = {name.lower(): value for name, value in reply.headers.items()}
-                return Response(reply.status or 0, headers, str(text))
-        except (OSError, http.client.HTTPException) as error:
-            raise Unavailable(f"Cannot reach {self.name}: {getattr(error, 'reason', error)}.") from None
-
-
-def _open(request: urllib.request.Request) -> http.client.HTTPResponse | urllib.error.HTTPError:
-    try:
-        return urllib.request.urlopen(request, timeout=CALL_SECONDS)
-    except urllib.error.HTTPError as refusal:
-        return refusal

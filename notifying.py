@@ -1,0 +1,81 @@
+"""The three ways to call the user: a command, a desktop notice, and any service that apprise knows."""
+
+import html
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .config.notify import NotifySettings
+from .errors import BadInput
+from .text import printable
+
+COMMAND_SECONDS = 60
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SCRIPT = ("on run words", "display notification (item 2 of words) with title (item 1 of words)", "end run")
+
+
+class Notice(NamedTuple):
+    title: str
+    text: str
+    json: str
+
+
+def require_channels(settings: NotifySettings, env: Mapping[str, str]) -> None:
+    """Someone who counts on being called hears before the run starts that they cannot be."""
+    if not settings.urls:
+        return
+    if not find_spec("apprise"):
+        raise BadInput('[notify] urls needs the "notify" extra. Install Callboard again as "callboard[notify]".')
+    for number, url in enumerate(settings.urls, 1):
+        if missing := [name for name in _VARIABLE.findall(url) if not env.get(name)]:
+            raise BadInput(f"Address {number} of [notify] urls needs the variable {missing[0]}. Set it.")
+
+
+def notify(settings: NotifySettings, notice: Notice, root: Path, env: Mapping[str, str]) -> list[str]:
+    """Tries every channel, and returns a sentence on each that failed."""
+    problems: list[str | None] = []
+    if settings.command:
+        problems.append(_run(settings.command, f"{notice.json}\n", root, env))
+    if settings.desktop:
+        problems.append(_run(_desktop_command(notice), "", root, env))
+    problems += [_send(number, url, notice, env) for number, url in enumerate(settings.urls, 1)]
+    return [problem for problem in problems if problem]
+
+
+def _desktop_command(notice: Notice) -> list[str]:
+    if sys.platform == "darwin":
+        return ["osascript", *(word for line in _SCRIPT for word in ("-e", line)), notice.title, notice.text]
+    return ["notify-send", "--app-name=Callboard", "--", notice.title, html.escape(notice.text, quote=False)]
+
+
+def _run(command: Sequence[str], stdin: str, root: Path, env: Mapping[str, str]) -> str | None:
+    # Its output goes to a file, since a pipe would be held open by whatever it leaves running, such as a player.
+    with tempfile.TemporaryFile() as output:
+        try:
+            done = subprocess.run(
+                command, input=stdin.encode(), stdout=output, stderr=output, cwd=root, env=env, timeout=COMMAND_SECONDS
+            )
+        except OSError as error:
+            return f"{command[0]} could not be started: {error.strerror}."
+        except subprocess.TimeoutExpired:
+            return f"{command[0]} was ended after {COMMAND_SECONDS} seconds."
+        output.seek(0)
+        said = printable(output.read(500).decode(errors="replace")).strip()
+    return f"{command[0]} exited with status {done.returncode}. {said}".strip() if done.returncode else None
+
+
+def _send(number: int, url: str, notice: Notice, env: Mapping[str, str]) -> str | None:
+    """An address holds its token, so a message gives only its place in the list."""
+    import apprise
+
+    service: Any = apprise.Apprise()
+    if not service.add(_VARIABLE.sub(lambda found: env.get(found[1], ""), url)):
+        return f"Address {number} of [notify] urls is not one that apprise knows."
+    if not service.notify(title=notice.title, body=notice.text, body_format=apprise.NotifyFormat.TEXT):
+        return f"The service at address {number} of [notify] urls did not take the notice."
+    return None

@@ -1,0 +1,113 @@
+"""Shows the backlog: its list, its progress, and the one report at its end."""
+
+import contextlib
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+from ..bus import events as e
+from ..bus.backlog import BacklogView, ItemView
+from ..client import Client
+from ..client.backlog import FollowingBacklog
+from ..errors import CallboardError
+from ..text import clip, headline
+from .output import Line, Span, emit, note, paragraph, parts, show, table
+from .wording import count, dollars, spent, state
+
+EXIT_CODES = {"done": 0, "failed": 1, "waiting": 3, "stopped": 130}
+REASON_CHARACTERS = 600
+
+
+def listing(view: BacklogView) -> list[Line]:
+    lines = table(map(_row, view.items), ["ID", "RUN", "STATE", "COST", "REQUEST"]) if view.items else []
+    if not view.items:
+        lines.append(['The backlog is empty. Add to it with: callboard backlog add "what you want"'])
+    if view.labels:
+        lines.append([(f"With --watch it follows these labels: {', '.join(view.labels)}", "dim")])
+    if view.running:
+        lines.append([("It is running. `callboard backlog stop` stops it.", "dim")])
+    return lines
+
+
+def _row(item: ItemView) -> list[Span]:
+    cost = spent(item.spend) if item.run else ""
+    return [item.id, item.run or "", state(_standing(item)), cost, headline(item.request)]
+
+
+def _standing(item: ItemView) -> str:
+    return item.outcome or ("running" if item.run else "queued")
+
+
+def report(view: BacklogView, finished: e.BacklogFinished) -> list[Line]:
+    lines: list[Line] = [[]]
+    items = [item for item in view.items if item.recent]
+    for item in sorted(items, key=lambda item: item.outcome not in ("landed", "ready", "answered")):
+        about = f" (run {item.run}, {spent(item.spend)})" if item.run else ""
+        name, style = parts(state(item.outcome or "unstarted"))
+        lines.append([(f"{name:<10}", style), f"{item.id}: {headline(item.request)}", (about, "dim")])
+        if item.reason:
+            lines += paragraph(clip(item.reason, REASON_CHARACTERS), "dim", [" " * 10])
+    counts = ", ".join(f"{number} {outcome}" for outcome, number in finished.counts.items())
+    if not counts:
+        return [["The backlog has nothing to do."]]
+    total = f"{count(sum(finished.counts.values()), 'item')}: {counts}. Cost: {spent(view.spend)}."
+    lines.append([])
+    lines.append([(total, "bold")])
+    if finished.outcome != "done":
+        lines.append(["`callboard status RUN` says what a run needs. `callboard backlog run` goes on with the rest."])
+    return lines
+
+
+def _progress(event: e.Event) -> list[Line]:
+    stamp: Span = (time.strftime("%H:%M:%S ", time.localtime(event.time)), "dim")
+    match event:
+        case e.BacklogStarted():
+            until = " It watches until you stop it." if event.watch else ""
+            return [[f"Working through the backlog, {event.cap} at once, within {dollars(event.budget_usd)}.{until}"]]
+        case e.BacklogAdded():
+            return [[stamp, f"queued {event.item}: {event.title}"]]
+        case e.BacklogNotice() | e.NotifyFailed():
+            return paragraph(event.text, "yellow", [stamp])
+        case e.BacklogItem(state="queued"):
+            return paragraph(f"{event.item} cannot start: {event.reason}", "yellow", [stamp])
+        case e.BacklogItem():
+            run: Span = (f" (run {event.item_run})", "dim")
+            return [[stamp, state(event.outcome or "started"), f" {event.item}: {event.title}", run]]
+        case e.TaskRetrying(until=float(until)):
+            at = time.strftime("%H:%M:%S", time.localtime(until))
+            return [[stamp, (f"run {event.run} waits until {at}: {headline(event.reason)}", "yellow")]]
+        case _:
+            return []
+
+
+def follow_backlog(client: Client, order: Callable[[], FollowingBacklog], json: bool) -> int:
+    """Returns the exit code. The first Ctrl-C stops the backlog, and a second leaves without waiting for that."""
+
+    def stop() -> None:
+        with contextlib.suppress(CallboardError):  # the loop below meets the same cause, or is over
+            client.backlog.stop()
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Thread(target=stop, daemon=True).start()
+
+    following = order()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+    for event in following:
+        if json:
+            emit(event)
+        else:
+            show(_progress(event))
+    finished = following.wait()
+    view = client.backlog.status()
+    if json:
+        unfinished = (item for item in view.items if item.recent and item.outcome in (None, "waiting", "failed"))
+        show([[f"Item {item.id}: {item.reason}"] for item in unfinished if item.reason], sys.stderr)
+    else:
+        show(report(view, finished))
+    if finished.reason:
+        note(finished.reason)
+    return EXIT_CODES[finished.outcome]

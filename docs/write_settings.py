@@ -50,7 +50,7 @@ TABLES = [
     ("`[agents.NAME]`", config.AgentSettings, "`NAME` is a role or one agent, whose own table wins."),
     ("`[areas.KEY]`", config.AreaSettings, "`team`, `dev`, `qa`, `infra` or your own. See [teams](teams.md)."),
     ("`[sandbox]`", config.SandboxSettings, "Commands in a worktree can change only that worktree and these places."),
-    ("`[notify]`", NotifySettings, "How you are called when a run ends or needs you."),
+    ("`[notify]`", NotifySettings, "See [being called](backlog.md#being-called)."),
     ("`[limits]`", config.Limits, "[Limits and approvals](limits.md) says what happens at each."),
 ]
 TAIL = """

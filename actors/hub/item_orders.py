@@ -70,7 +70,9 @@ class ItemOrders(Orders):
         flags = shift.flags.but(budget=None, yes=shift.flags.yes and not staffing.asks_first)
         order = Order(flags=flags, env=dict(self._shift_env))
         if item.run is None:
-            start = StartRun(**dict(order), agent=staffing.agent, solo=staffing.solo, request=item.request, issue=item.issue)
+            start = StartRun(
+                **dict(order), agent=staffing.agent, solo=staffing.solo, request=item.request, issue=item.issue
+            )
             posts = self._start(start, shift.group, shift.branch)
             run = next(post.message.run for post in posts if isinstance(post.message, Ticket))
             return [Post(BACKLOG, ItemStarted(item=item.id, run=run)), *posts]

@@ -8,9 +8,9 @@ from functools import cached_property
 
 from ...bus import events
 from ...bus.codec import load
-from ...bus.requests import ReadEvents
 from ...bus.messages import Grant, Notify
 from ...bus.model import Message
+from ...bus.requests import ReadEvents
 from ...config import load_settings
 from ...config.notify import NotifySettings, Occasion
 from ...errors import CallboardError

@@ -3,8 +3,8 @@
 import logging
 import os
 import time
-from functools import partial
 from collections.abc import Mapping
+from functools import partial
 
 from ...bus.messages import Grant, Land, Landed
 from ...bus.model import Message

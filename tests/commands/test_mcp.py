@@ -57,7 +57,8 @@ def test_no_tool_can_authorise_anything_and_the_manual_lists_them_all(project):
     async def talk(client, call):
         tools = (await client.list_tools()).tools
         arguments = {name for tool in tools for name in tool.input_schema["properties"]}
-        assert arguments == {"request", "no_merge", "run", "after", "seconds", "offset", "text"}
+        about_work = {"issue", "issues", "requests", "labels", "id"}
+        assert arguments == {"request", "no_merge", "run", "after", "seconds", "offset", "text"} | about_work
         page = (Path(__file__).parents[2] / "docs/mcp.md").read_text()
         assert {tool.name for tool in tools} == set(re.findall(r"^\| `(\w+)`", page, re.M))
         assert "no run" in (await call("read_result"))["error"]

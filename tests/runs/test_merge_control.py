@@ -130,7 +130,7 @@ def test_a_protected_change_goes_back_when_denied_and_lands_when_approved(projec
 
 def test_a_pull_request_pushes_only_the_run_branch_and_tells_plan_verdicts_and_spend(project):
     programs, remote, base = project.stage / "bin", project.stage / "remote.git", project.head()
-    project.write({"../bin/gh": SCRIPTED_GH})
+    project.write({"../stage/bin/gh": SCRIPTED_GH})
     (programs / "gh").chmod(0o755)
     project.env["PATH"] = f"{programs}:{project.env['PATH']}"
     project.script({"plan": plans(task("a"), text="A fine plan."), "work": {"usage": {"cost_usd": 0.25}}})

@@ -12,6 +12,7 @@ test: .venv/.developing lint
 	$(BIN)/python tests/install_system.py
 	$(BIN)/python tests/install_programs.py
 	$(BIN)/python tests/install_runners.py
+	$(BIN)/python tests/install_hooks.py
 	$(BIN)/python tests/install_managers.py
 	$(BIN)/pytest -n 3 -m "not cluster"
 

@@ -24,6 +24,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "run": "runs:run",
         "resume": "runs:resume",
         "say": "runs:say",
+        "takeover": "takeover:takeover",
         "stop": "runs:stop",
         "backlog": "backlog:backlog",
         "revise": "revising:revise",

@@ -16,6 +16,7 @@ from . import faults
 from .faults import Failure
 from .permits import Request
 from .project import Json, table
+from .images import Image
 from .protocol import Answer, Backend, Launch
 from .warm import Program, Warm, decode
 
@@ -33,6 +34,7 @@ class Acp(Program):
         self._cost_usd: float = memo.get("cost_usd", 0.0)
         self._cost_before = self._cost_usd
         self._prompting = False
+        self._takes_images = False
         self._tokens: Usage | None = None
         self._calls: dict[str, Json] = {}
         self._inbox = asyncio.Queue[Json | None]()
@@ -51,6 +53,8 @@ class Acp(Program):
     def connect(self) -> None:
         self._agent = self.await_(self._connection)
         hello = self._await(self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION))
+        takes = hello.agent_capabilities and hello.agent_capabilities.prompt_capabilities
+        self._takes_images = bool(takes and takes.image)
         try:
             self._open(hello)
         except Failure as failure:
@@ -87,15 +91,19 @@ class Acp(Program):
         if self.model:
             self._await(self._agent.set_config_option(config_id=options[0], session_id=self._session, value=self.model))
 
-    def prompt(self, text: str) -> None:
+    def prompt(self, text: str, images: tuple[Image, ...]) -> None:
         self._prompting = True
         self._cost_before = self._cost_usd
         self._calls = {}
         self._tokens = None
         self._remember()
-        response = self._await(
-            self._agent.prompt(session_id=self._session, prompt=[schema.TextContentBlock(type="text", text=text)])
+        words = schema.TextContentBlock(type="text", text=text)
+        pictures = (
+            schema.ImageContentBlock(type="image", data=image.base64, mime_type=image.media_type)
+            for image in images
+            if self._takes_images
         )
+        response = self._await(self._agent.prompt(session_id=self._session, prompt=[words, *pictures]))
         if self._tokens:
             self.turn.spent(self._tokens.but(cost_usd=self.turn.usage.cost_usd))
         stopped = Answer(f"{self.launch.name} stopped early: {response.stop_reason.replace('_', ' ')}.", fault="error")

@@ -12,6 +12,7 @@ from . import claude_settings, faults
 from .catalogue import in_home, program_of
 from .permits import Request
 from .project import Json, first_present, notes
+from .images import Image
 from .protocol import Answer, Backend, Launch
 from .turn import total
 from .warm import Program, Warm, decode
@@ -102,12 +103,14 @@ class Claude(Program):
             return self.budget_usd == budget_usd
         return budget_usd / 2 <= self.budget_usd - self._spent_usd <= budget_usd + 1e-9
 
-    def prompt(self, text: str) -> None:
+    def prompt(self, text: str, images: tuple[Image, ...]) -> None:
         self._requests = {}
         self._streamed = set()
         if self._lost:
             self.turn.finish(self._lost)
-        self.send({"type": "user", "message": {"role": "user", "content": text}})
+        sources = ({"type": "base64", "media_type": image.media_type, "data": image.base64} for image in images)
+        blocks = [*({"type": "image", "source": source} for source in sources), {"type": "text", "text": text}]
+        self.send({"type": "user", "message": {"role": "user", "content": blocks if images else text}})
 
     def interrupt(self) -> None:
         self.send({"type": "control_request", "request_id": "interrupt", "request": {"subtype": "interrupt"}})

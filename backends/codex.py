@@ -14,6 +14,7 @@ from .catalogue import in_home, program_of
 from .faults import Failure
 from .permits import Request
 from .project import Json, notes
+from .images import Image
 from .protocol import Answer, Backend, Launch
 from .turn import total
 from .warm import Program, Warm, decode
@@ -92,14 +93,15 @@ class Codex(Program):
         if "error" in resumed:
             raise Failure(faults.lost(launch, resumed["error"]["message"]))
 
-    def prompt(self, text: str) -> None:
+    def prompt(self, text: str, images: tuple[Image, ...]) -> None:
         self._requests = []
         self._streamed = set()
         self._edits = {}
         self._attempts = 0
         self._turn_id = ""
         self._remember()
-        self._result("turn/start", {"threadId": self._thread, "input": [{"type": "text", "text": text}]})
+        items = [{"type": "text", "text": text}, *({"type": "image", "url": image.url} for image in images)]
+        self._result("turn/start", {"threadId": self._thread, "input": items})
 
     def interrupt(self) -> None:
         params = {"threadId": self._thread, "turnId": self._turn_id}

@@ -19,6 +19,7 @@ from .catalogue import in_home
 from .faults import Failure
 from .permits import Request
 from .project import Json
+from .images import Image
 from .protocol import Answer, Backend, Launch
 from .turn import total
 from .warm import Program, Warm, decode
@@ -86,13 +87,14 @@ class Opencode(Program):
             raise Failure(faults.lost(self.launch, "it belongs to another folder"))
         self._session = self.memo
 
-    def prompt(self, text: str) -> None:
+    def prompt(self, text: str, images: tuple[Image, ...]) -> None:
         self._busy = False
         self._error = None
         self._texts = {}
         self._steps = {}
         self.remember(self._session)
-        body: Json = {"agent": AGENT, "parts": [{"type": "text", "text": text}]}
+        files = ({"type": "file", "mime": image.media_type, "url": image.url} for image in images)
+        body: Json = {"agent": AGENT, "parts": [{"type": "text", "text": text}, *files]}
         if self.model:
             provider, _, model = self.model.partition("/")
             body["model"] = {"providerID": provider, "modelID": model}

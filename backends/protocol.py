@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 from ..bus.work import Fault, Usage
 from ..config import BackendSettings
 from ..sandbox.confinement import Confinement
+from .images import Image
 
 Access = Literal["read", "edit", "all"]
 """Leads and reviewers read and run commands, workers edit too, and only --skip-permissions gives all."""
@@ -51,6 +52,8 @@ class Prompt:
     """A backend that has more to do once it knows a good answer passes it here first, so that a kill cannot lose it."""
     lease: str = ""
     """Names this try of the turn, in what a backend leaves on disk."""
+    images: tuple[Image, ...] = ()
+    """Attached pictures. `text` names their files too, for a program that takes none."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from . import faults
 from .catalogue import program_of
 from .faults import Failure
 from .project import Json
+from .images import Image
 from .protocol import Answer, Launch, Listener, Prompt
 from .turn import Turn
 
@@ -101,7 +102,7 @@ class Program(ABC):
         """Takes one line of standard output."""
 
     @abstractmethod
-    def prompt(self, text: str) -> None:
+    def prompt(self, text: str, images: tuple[Image, ...]) -> None:
         """Begins `self.turn`. It may block, or raise Failure."""
 
     @abstractmethod
@@ -141,7 +142,7 @@ class Program(ABC):
         self.spawn(self._read)
         self.spawn(lambda: self._connected.set_result(self._attempt(self.connect)))
 
-    def begin(self, turn: Turn, text: str) -> None:
+    def begin(self, turn: Turn, prompt: Prompt) -> None:
         self.turn = turn
 
         def work() -> None:
@@ -149,7 +150,8 @@ class Program(ABC):
             if failure or turn.decided.is_set() or self._last_words.done():
                 turn.finish(failure or (faults.CANCELLED if turn.decided.is_set() else self.death()))
             else:
-                self.prompt(text if self.memo else text + self._about_commands() + self.notes())
+                text = prompt.text if self.memo else prompt.text + self._about_commands() + self.notes()
+                self.prompt(text, prompt.images)
 
         self.spawn(work)
 
@@ -230,7 +232,7 @@ class Warm:
             except (OSError, ValueError) as error:
                 return faults.not_started(self._launch, error)
             self._turn = turn = Turn(self._launch, listener, program.wrappers)
-            program.begin(turn, prompt.text)
+            program.begin(turn, prompt)
         turn.decided.wait()
         if not turn.finished.is_set():
             program.interrupt()

@@ -47,6 +47,8 @@ class Turn(BaseJob):
     rank: int = 0
     """Of the turns that wait for a slot, those of higher rank start first."""
     tier: Literal["", "cheap", "strong"] = ""
+    by_hand: bool = False
+    """The user takes it, on the hub's machine. No model is called, so no budget or time limit applies."""
 
     @property
     def writes(self) -> bool:
@@ -55,7 +57,7 @@ class Turn(BaseJob):
     @property
     def holds_a_slot(self) -> bool:
         """The turns of workers and reviewers do. A lead never waits for one."""
-        return self.writes or self.step == "review"
+        return (self.writes or self.step == "review") and not self.by_hand
 
 
 class Check(BaseJob):
@@ -83,6 +85,8 @@ class Result(Value):
     check: CheckResult | None = None
     unbegun: bool = False
     """The set-up failed on the task's base, before any turn."""
+    by_hand: Literal["finished", "abandoned"] | None = None
+    """How the user left a turn that they had taken."""
     recovered: bool = False
     """The turn had finished under an earlier lease, and was not run again."""
 

@@ -27,7 +27,7 @@ from .work import (
 # To a run, from the user
 
 
-Intent = Literal["resume", "go_on", "merge", "say", "revert", "revise"]
+Intent = Literal["resume", "go_on", "merge", "say", "revert", "revise", "takeover"]
 
 
 class Carried(Value):
@@ -168,6 +168,12 @@ class Halted(Message):
 class Interrupt(Message):
     run: str
     agent: str
+
+
+class HandOver(Message):
+    """The user takes this turn, with the files that its model has written so far."""
+
+    job: str
 
 
 class Withdraw(Message):

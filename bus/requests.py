@@ -109,6 +109,7 @@ class Order(Request):
 
 
 class StartRun(Order):
+    attachments: dict[str, bytes] = {}
     request: str = ""
     plan: str | None = None
     solo: bool = False
@@ -131,8 +132,16 @@ class MergeRun(Order):
 
 class Say(Order):
     text: str
+    attachments: dict[str, bytes] = {}
     run: str = ""
     to: str = ""
+
+
+class TakeOver(Order):
+    """The user takes the agent's turn, on the hub's machine."""
+
+    run: str
+    agent: str
 
 
 class RevertAgent(Order):

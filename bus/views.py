@@ -40,6 +40,8 @@ class TaskView(Value):
     blocked_by: tuple[str, ...]
     """The failed tasks that keep this one from starting."""
     files: tuple[str, ...]
+    worktree: str | None = None
+    """The folder that holds its files, while it has one on the reader's machine."""
     left_out: tuple[LeftOut, ...]
     landed: bool
     commit: str

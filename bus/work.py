@@ -300,6 +300,18 @@ class Flags(Value):
     no_sandbox: bool = False
 
 
+class Attached(Value):
+    """The files that the user has attached to a run."""
+
+    commit: str
+    """A private commit that holds them and nothing else."""
+    names: tuple[str, ...]
+    latest: tuple[str, ...]
+    """Those that came with the user's latest words."""
+    earlier: tuple[str, ...] = ()
+    """The commits that it replaces, which a turn that is just starting may still ask for."""
+
+
 class RunConfig(Value):
     """What a run works under, read from the user's checkout when it starts or resumes."""
 
@@ -310,6 +322,7 @@ class RunConfig(Value):
     hires: dict[str, Hire] = {}
     lessons: tuple[str, ...] = ()
     preferences: tuple[str, ...] = ()
+    attached: Attached | None = None
     usd_per_task: float | None = None
     """What a task has cost in this repository's earlier runs."""
 

@@ -3,7 +3,8 @@
 import json
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -20,6 +21,7 @@ from ..config import INVITE_DAYS, MAX_PLAN_BYTES, MAX_REQUEST_BYTES, read_text, 
 from ..errors import BadInput, CallboardError, PullRequestClosed
 from ..launch import Launcher, local_launcher
 from ..places import note_secret_file
+from .attaching import read_attachments
 from .authority import refuse_agents
 from .connection import Connection
 from .flags import RunFlags, read_flags, require_known
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from ..bus.keys import Invite, Key
     from .backlog import Backlog
     from .project import Project
+    from .takeover import Takeover
 
 Plan = Path | str | Sequence[Mapping[str, Any]]
 """A plan file's path, a plan's text, or a list of assignments."""
@@ -95,6 +98,7 @@ class Client(Queries):
         solo: bool = False,
         agent: str = "",
         issue: int | str | None = None,
+        attach: Iterable[str | Path] = (),
         **flags: Unpack[RunFlags],
     ) -> Following:
         """`issue` is the number or the address of an issue, which is then the request. `request` may add to it."""
@@ -110,6 +114,7 @@ class Client(Queries):
             request=within(request, MAX_REQUEST_BYTES, "The request"),
             plan=None if plan is None else _plan_text(plan),
             solo=solo,
+            attachments=read_attachments(attach),
             agent=agent,
             issue=number,
         )
@@ -118,8 +123,27 @@ class Client(Queries):
         """Without `retry`, no failed task is tried again, and what you have accepted lands without them."""
         return self._order(requests.ResumeRun, flags, run=run, retry=retry)
 
-    def say(self, text: str, *, run: str = "", to: str = "", **flags: Unpack[RunFlags]) -> Following:
-        return self._order(requests.Say, flags, run=run, to=to, text=within(text, MAX_REQUEST_BYTES, "The text"))
+    def say(
+        self, text: str, *, run: str = "", to: str = "", attach: Iterable[str | Path] = (), **flags: Unpack[RunFlags]
+    ) -> Following:
+        text = within(text, MAX_REQUEST_BYTES, "The text")
+        return self._order(requests.Say, flags, run=run, to=to, text=text, attachments=read_attachments(attach))
+
+    def takeover(self, agent: str, *, run: str = "", **flags: Unpack[RunFlags]) -> AbstractContextManager["Takeover"]:
+        """Holds the agent's task for a `with` block, and lends you its worktree. The run then judges the files.
+
+        If the block raises, the files are kept and the task waits for you.
+        """
+        from ..workspace.handover import Handover
+        from .takeover import taken_over
+
+        run = self.status(run).run
+        agent = agent.strip().lower()
+        return taken_over(
+            Handover(self._local().places.node, run, agent),
+            lambda: self._order(requests.TakeOver, flags, run=run, agent=agent),
+            lambda: self.status(run),
+        )
 
     def revise(self, run: str = "", **flags: Unpack[RunFlags]) -> Following | None:
         """One round of taking in what has happened on the run's pull request, or None if nothing has."""

@@ -40,4 +40,8 @@ SkipPermissions = Annotated[bool, Option("--skip-permissions", help="Let agents 
 NoSandbox = Annotated[
     bool, Option("--no-sandbox", help="Run agents, set-up and checks with all your rights. Agents then ask.")
 ]
+Attach = Annotated[
+    list[Path] | None,
+    Option("--attach", metavar="FILE", help="A spec or a screenshot for the agents. It does not land. Repeatable."),
+]
 Detach = Annotated[bool, Option("--detach", help="Print the run's id and return. The run goes on.")]

@@ -10,7 +10,21 @@ from typer import Argument, Exit, Option
 from ..errors import BadInput
 from ..terminal.output import at_terminal, emit, tell
 from .connect import connect, offer_repository
-from .options import Budget, Detach, InRun, Invite, Json, NoMerge, NoSandbox, Parallel, Pr, Run, SkipPermissions, Yes
+from .options import (
+    Attach,
+    Budget,
+    Detach,
+    InRun,
+    Invite,
+    Json,
+    NoMerge,
+    NoSandbox,
+    Parallel,
+    Pr,
+    Run,
+    SkipPermissions,
+    Yes,
+)
 
 if TYPE_CHECKING:
     from ..client import Client, Following, RunFlags
@@ -28,6 +42,7 @@ def run(
     ] = None,
     solo: Annotated[bool, Option("--solo", help="One agent, picked by the router. No lead.")] = False,
     agent: Annotated[str, Option(metavar="NAME", help="One agent: this role or named agent.", show_default=False)] = "",
+    attach: Attach = None,
     yes: Yes = False,
     parallel: Parallel = None,
     budget: Budget = None,
@@ -52,7 +67,7 @@ def run(
         offer_repository()
     flags = run_flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)
     set_going(
-        lambda client: client.run(request, plan=plan, solo=solo, agent=agent, issue=issue, **flags),
+        lambda client: client.run(request, plan=plan, solo=solo, agent=agent, issue=issue, attach=attach or (), **flags),
         flags,
         json,
         detach,
@@ -88,6 +103,7 @@ def say(
     text: Annotated[str, Argument(metavar="TEXT", help="Your words; - reads them from standard input.")],
     run: InRun = "",
     to: Annotated[str, Option(metavar="AGENT", help="Default: the team lead.", show_default=False)] = "",
+    attach: Attach = None,
     yes: Yes = False,
     parallel: Parallel = None,
     budget: Budget = None,
@@ -106,7 +122,7 @@ def say(
     if not (text := read_words(text, "The text")).strip():
         raise BadInput('The text is empty. Give your words, as in: callboard say "use SQLite instead"')
     flags = run_flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)
-    set_going(lambda client: client.say(text, run=run, to=to, **flags), flags, json, detach, invite)
+    set_going(lambda client: client.say(text, run=run, to=to, attach=attach or (), **flags), flags, json, detach, invite)
 
 
 def stop(

@@ -18,7 +18,7 @@ def status(run: Run = "", json: Json = False, invite: Invite = None) -> None:
     with connect(invite) as client:
         if not run and not client.history(1):
             return note(NO_RUNS)
-        view = client.status(run)
+        view = client.status(run) if invite else client.project.with_worktrees(client.status(run))
         if json:
             return emit(view)
         from ..terminal.reports import standing_of, status_report

@@ -15,6 +15,8 @@ from .settings import (
 )
 from .sizes import (
     INVITE_DAYS,
+    MAX_ATTACHED_BYTES,
+    MAX_ATTACHMENTS,
     MAX_HISTORY_BYTES,
     MAX_MESSAGE_BYTES,
     MAX_PLAN_BYTES,
@@ -32,6 +34,8 @@ __all__ = [
     "BUILT_IN_BACKENDS",
     "DEFAULT_AREAS",
     "INVITE_DAYS",
+    "MAX_ATTACHED_BYTES",
+    "MAX_ATTACHMENTS",
     "MAX_HISTORY_BYTES",
     "MAX_MESSAGE_BYTES",
     "MAX_PLAN_BYTES",

@@ -61,6 +61,7 @@ class Follower:
         self._questions: list[Question] = []
         self._keyboard: Keyboard | None = None
         self._finished: e.RunFinished | None = None
+        self._drafts: dict[str, str] = {}
         self._seen = 0
         self._interrupted = self._stopping = self._taken_up = False
         self._plan_approved = self._plan_shown = self._reason_shown = False
@@ -236,6 +237,9 @@ class Follower:
         if answer is None:
             self._questions[0] = question._replace()  # a new object, so that it is asked again
             return
+        if answer == "edit" and not (question.action and self._approve_edited(question.action, keys)):
+            self._questions[0] = question._replace()
+            return
         self._questions.remove(question)
         try:
             self._act(answer, typed, question.action)
@@ -244,6 +248,27 @@ class Follower:
             self._screen.print(paragraph(str(error), "red"))
             if self._finished:
                 self._finish(self._finished)
+
+    def _approve_edited(self, action: Action, keys: Keyboard) -> bool:
+        """An edit that cannot be used is kept for the next try."""
+        from .editing import edit, plan_file
+
+        proposed = plan_file(self._client.status(action.run).proposal)
+        self._screen.close()
+        try:
+            with keys.lent():
+                edited = edit(self._drafts.get(action.id, proposed), self._client.env)
+            if edited is None or edited == proposed:
+                self._drafts.pop(action.id, None)
+                return False
+            self._drafts[action.id] = edited
+            self._client.approve(action.id, plan=edited)
+            return True
+        except CallboardError as error:
+            self._screen.print(paragraph(str(error), "red"))
+            return False
+        finally:
+            self._screen.reopen()
 
     def _act(self, answer: Answer, typed: str, action: Action | None) -> None:
         if answer == "leave":
@@ -256,7 +281,7 @@ class Follower:
         elif action:
             if answer == "deny":
                 self._client.deny(action.id)
-            else:
+            elif answer != "edit":
                 self._client.approve(action.id, always=answer == "always")
             self._plan_approved = action.type == "plan"
             if self._finished and (more := about_wait(self._client.status(action.run), self._pending())).action:

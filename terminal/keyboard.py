@@ -7,6 +7,7 @@ import re
 import sys
 import termios
 import tty
+from collections.abc import Generator
 from typing import Self
 
 from ..text import printable
@@ -20,6 +21,7 @@ class Keyboard:
     def __init__(self, echoes: bool) -> None:
         self.typed = ""
         self._echoes = echoes
+        self._lent = False
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._modes = termios.tcgetattr(self.fileno())
 
@@ -35,8 +37,19 @@ class Keyboard:
             termios.tcsetattr(self.fileno(), termios.TCSANOW, self._modes)
 
     def take_over(self) -> None:
-        if not self._echoes:
+        if not self._echoes and not self._lent:
             tty.setcbreak(self.fileno(), termios.TCSANOW)
+
+    @contextlib.contextmanager
+    def lent(self) -> Generator[None]:
+        """Gives the terminal back as it was found, for another program."""
+        termios.tcsetattr(self.fileno(), termios.TCSANOW, self._modes)
+        self._lent = True
+        try:
+            yield
+        finally:
+            self._lent = False
+            self.take_over()
 
     def clear(self) -> None:
         """What was typed before a question was shown is no answer to it."""

@@ -86,6 +86,9 @@ class LiveScreen(Screen):
         self._flush()
         self._live.stop()
 
+    def reopen(self) -> None:
+        self._live.start()
+
     def _flush(self) -> None:
         lines, self._waiting = self._waiting, []
         if lines:

@@ -6,10 +6,20 @@ from typing import Literal, NamedTuple
 from ..bus.views import RunView
 from ..bus.work import Action
 
-Answer = Literal["approve", "always", "deny", "leave", "retry", "say"]
+Answer = Literal["approve", "always", "deny", "edit", "leave", "retry", "say"]
 INLINE = ("permission", "parallelize")
 """Asked while the work goes on."""
-_WORDS = {"yes": "y", "ok": "y", "approve": "y", "no": "n", "always": "a", "leave": "l", "q": "l", "quit": "l"}
+_WORDS = {
+    "yes": "y",
+    "ok": "y",
+    "approve": "y",
+    "no": "n",
+    "always": "a",
+    "edit": "e",
+    "leave": "l",
+    "q": "l",
+    "quit": "l",
+}
 
 
 class Question(NamedTuple):
@@ -43,7 +53,8 @@ def about_action(action: Action) -> Question:
     choices: dict[str, tuple[str, Answer]]
     match action.type:
         case "plan":
-            return Question("Start this plan?", "", {"y": ("approve", "approve"), "n": leave}, "feedback", action)
+            choices = {"y": ("approve", "approve"), "e": ("edit and approve", "edit"), "n": leave}
+            return Question("Start this plan?", "", choices, "feedback", action)
         case "permission":
             title = "Allow this?"
             choices = {"y": ("allow once", "approve"), "n": ("deny", "deny")}

@@ -82,6 +82,9 @@ def status_report(view: RunView, standing: Standing) -> list[Line]:
         lines += [[], *paragraph(view.question, "yellow")]
     lines += plan_report(view, standing) if view.proposal else [[]]
     lines += [*_tasks(view.tasks), []] if view.tasks else []
+    # Not wrapped, so that a path can be copied.
+    placed: list[Line] = [[(f"  {task.id} works in {task.worktree}", "dim")] for task in view.tasks if task.worktree]
+    lines += [*placed, []] if placed else []
     lines += findings_lines(view) + _asides(view)
     lines += field("Branch", f"{view.branch}, for {view.target}") + _totals(view)
     areas = [f"{area.key} {spent(area.spend)}" for area in view.areas if area.spend.turns]

@@ -38,6 +38,9 @@ class Screen:
     def close(self) -> None:
         """Leaves the terminal as it was."""
 
+    def reopen(self) -> None:
+        """Goes on after `close`."""
+
 
 class JsonScreen(Screen):
     def event(self, event: Event) -> None:

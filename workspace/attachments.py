@@ -6,11 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..bus.work import Attached
+from .disk import remove
 from .git import PRIVATE_REFS, Git, encode, fields, terminated
-from .leftovers import remove
-
-FOLDER = ".callboard-attachments"
-"""In the worktree, since that is all that every agent program may read without asking."""
+from .leftovers import ATTACHMENTS
 
 
 def attachments_ref(run: str) -> str:
@@ -19,6 +17,8 @@ def attachments_ref(run: str) -> str:
 
 def attach(git: Git, run: str, earlier: Attached | None, files: Mapping[str, bytes]) -> Attached:
     """Adds `files` to what the run has. One that has an earlier file's name replaces it."""
+    if earlier and not files:
+        return earlier.but(latest=())
     listed = fields(git("ls-tree", "-z", earlier.commit)) if earlier else []
     entries = {entry.partition("\t")[2]: entry for entry in listed}
     latest: list[str] = []
@@ -29,9 +29,10 @@ def attach(git: Git, run: str, earlier: Attached | None, files: Mapping[str, byt
         blob = git("hash-object", "-w", "--no-filters", "--stdin", stdin=content.decode(errors="surrogateescape"))
         entries[name] = f"100644 blob {blob}\t{name}"
         latest.append(name)
-    commit = git.private_commit(git("mktree", "-z", stdin=terminated(entries.values())), [], "Attachments")
+    replaced = (*earlier.earlier, earlier.commit) if earlier else ()
+    commit = git.private_commit(git("mktree", "-z", stdin=terminated(entries.values())), replaced[-1:], "Attachments")
     git.set_refs({attachments_ref(run): commit})
-    return Attached(commit=commit, names=tuple(entries), latest=tuple(latest))
+    return Attached(commit=commit, names=tuple(entries), latest=tuple(latest), earlier=replaced)
 
 
 def _plain(name: str) -> str:
@@ -40,13 +41,19 @@ def _plain(name: str) -> str:
 
 
 def paths(names: Sequence[str]) -> tuple[str, ...]:
-    return tuple(f"{FOLDER}/{name}" for name in names)
+    return tuple(f"{ATTACHMENTS}/{name}" for name in names)
 
 
 @contextmanager
-def laid_out(git: Git, attached: Attached, worktree: Path) -> Generator[None]:
-    """The files are there for the length of one turn, so that no snapshot or check meets them."""
-    folder = worktree / FOLDER
+def laid_out(git: Git, attached: Attached | None, worktree: Path) -> Generator[None]:
+    """The files are there for the length of one turn, so that no check meets them.
+
+    They lie in the worktree, since that is all that every agent program may read without asking.
+    """
+    if attached is None:
+        yield
+        return
+    folder = worktree / ATTACHMENTS
     remove(folder)
     folder.mkdir()
     try:

@@ -7,6 +7,8 @@ from pathlib import Path, PurePosixPath
 
 from .git import fields, terminated
 
+ATTACHMENTS = ".callboard-attachments"
+
 _CACHES = re.compile(
     r"__pycache__|\.pytest_cache|\.mypy_cache|\.ruff_cache|\.eslintcache|\.DS_Store|.+\.(py[co]|tsbuildinfo)"
     r"|\.coverage(\..+\.\d+\.\w+)?"
@@ -32,7 +34,7 @@ _MOST_REMEMBERED = 5000
 
 def is_cache(place: Path) -> bool:
     """Whether a tool makes it again by itself from the sources, so that nobody will miss it."""
-    if _CACHES.fullmatch(place.name):
+    if _CACHES.fullmatch(place.name) or place.name == ATTACHMENTS:
         return True
     return os.path.isfile(place / "CACHEDIR.TAG") and not os.path.isfile(place / "pyvenv.cfg")
 

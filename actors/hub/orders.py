@@ -37,12 +37,13 @@ from ...notifying import require_channels
 from ...places import run_folder
 from ...rules.routing.picking import closest
 from ...rules.routing.roster import TEAM, handoff_area
-from ...rules.run import offers, standing
+from ...rules.run import offers, standing, takeover
 from ...rules.run.state import Run
 from ...rules.run.task import BUSY
 from ...rules.state import APPROVALS, HUB, NOTIFIER, REPLY, REPOSITORY, SUPERVISOR, Post, Unexpected, run_address
 from ...text import headline, printable, redact, secret_values
 from ...workspace import run_branch
+from ...workspace.attachments import attach
 from ...workspace.checkout import read_copies
 from ...workspace.git import Git
 from ...workspace.undoing import Undoing
@@ -71,6 +72,8 @@ class Orders(Reading):
                 return self._resume(load_run(self.reader, message.run), message, "resume" if message.retry else "go_on")
             case requests.Say():
                 return self._say(load_run(self.reader, message.run), message)
+            case requests.TakeOver():
+                return self._take_over(load_run(self.reader, message.run), message)
             case requests.MergeRun():
                 return self._merge(message)
             case requests.RevertAgent():
@@ -144,6 +147,8 @@ class Orders(Reading):
             agents = [each.agent for each in begin.delegation.tasks] if begin.delegation else [config.roles[0].name]
             leads = [] if solo and begin.sure else [config.settings.area(TEAM).lead]
             intake.require_programs(self.places, config, env, (*agents, *leads))
+        if order.attachments:
+            begin = begin.but(config=begin.config.but(attached=attach(git, id, None, order.attachments)))
         return [*posts, *self._grant(id, env), *self._ticketed(id, begin)]
 
     def _config(self, order: Order, env: Mapping[str, str]) -> RunConfig:
@@ -175,13 +180,16 @@ class Orders(Reading):
         news: News | None = None,
     ) -> list[Post]:
         env = order_env(order.env)
-        config = self._config(order, env)
-        head = Git(self.places.root, env).resolve(f"refs/heads/{run.branch.target}")[0]
+        config = self._config(order, env).but(attached=run.config.attached)
+        git = Git(self.places.root, env)
+        if isinstance(order, requests.Say) and (order.attachments or config.attached):
+            config = config.but(attached=attach(git, run.id, config.attached, order.attachments))
+        head = git.resolve(f"refs/heads/{run.branch.target}")[0]
         resume = Resume(
             ticket="", config=config, intent=intent, text=text, target=target, head=head or "", group=group, news=news
         )
         posts: list[Post] = []
-        if intent in ("say", "merge", "revert") and self._left_behind(run):
+        if intent in ("say", "merge", "revert", "takeover") and self._left_behind(run):
             # It counts as stopped, so that its jobs do not start again for an order that does not ask for them.
             posts.append(Post(SUPERVISOR, Halt(run=run.id, token="", drain=False)))
             posts.append(Post(run.address, Stuck(cause=Cause(kind="interrupted"))))
@@ -205,6 +213,15 @@ class Orders(Reading):
         if handoff_area(run.settings, to) and not run.tasks:
             raise BadInput(f"{to} has no part in run {run.id} until its plan is approved. Leave out --to.")
         return self._resume(run, order, "say", text, to)
+
+    def _take_over(self, run: Run, order: requests.TakeOver) -> list[Post]:
+        if not self.hosts_agents:
+            raise CallboardError("This hub keeps no worktrees, since it was started with --no-local-node.")
+        if takeover.task_to_take(run, order.agent) is None:
+            agents = dict.fromkeys(task.author for task in run.tasks.values())
+            known = ", ".join(agent for agent in agents if takeover.task_to_take(run, agent)) or "none has begun"
+            raise BadInput(f'"{headline(order.agent)}" has no task to take over in run {run.id}. Its workers: {known}.')
+        return self._resume(run, order, "takeover", target=order.agent)
 
     def _unlanded(self, agent: str) -> Iterator[Run]:
         """The runs in which this agent's work has passed and not landed, newest first."""

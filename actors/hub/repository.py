@@ -14,6 +14,7 @@ from ...processes import sweep
 from ...rules.run.causes import FINISHED
 from ...rules.state import EVENTS, QUEUE, Post, Unexpected, publisher_address, run_address
 from ...text import redact, secret_values
+from ...workspace.attachments import attachments_ref
 from ...workspace.git import Git
 from ...workspace.history import History
 from ...workspace.replay import replay
@@ -68,6 +69,7 @@ class Repository(Reading):
                 self._close(message.run)
             case messages.Forget():
                 RunBranch(self._git(message.run), message.run, message.branch).remove()
+                self._git(message.run).set_refs({attachments_ref(message.run): None})
             case messages.Stack() | messages.Advance() | messages.Land():
                 return self._attempt(message)
             case _:

@@ -33,6 +33,7 @@ from ...workspace import bundles
 from ...workspace.arrival import take_in
 from ...workspace.git import is_write_failure
 from .archive import Reading
+from .queries import load_run
 
 _JOB: TypeAdapter[Job] = TypeAdapter(Job, config={"defer_build": True})
 
@@ -68,7 +69,7 @@ class Shipping(Reading):
             raise CallboardError(f"The hub cannot use {folder}: {error.strerror}. Mend that on its machine.") from None
 
     def _give(self, job: Job, ask: FetchBundle, folder: Path) -> BundleChunk:
-        if ask.commit not in (job.commit, job.base, job.commit if isinstance(job, Turn) else job.since):
+        if ask.commit not in (job.commit, job.base) and not self._also_needs(job, ask.commit):
             raise CallboardError("A node is given only the commits of its own leases.")
         asked = digest((ask.commit, ask.have))
         if (path := next(folder.glob(f"{asked}-*.out"), None)) is None:
@@ -83,6 +84,12 @@ class Shipping(Reading):
         with path.open("rb") as file:
             file.seek(min(ask.offset, size))
             return BundleChunk(name=path.stem, size=size, data=file.read(CHUNK_BYTES))
+
+    def _also_needs(self, job: Job, commit: str) -> bool:
+        if isinstance(job, Check):
+            return commit == job.since
+        attached = load_run(self.reader, job.run, ("config",)).config.attached
+        return attached is not None and commit in (attached.commit, *attached.earlier)
 
     def _inspect(self, job: Job, result: Result, folder: Path) -> Result:
         """The result as far as the hub can bear it out, or else a failed try."""

@@ -19,7 +19,8 @@ from ...rules.routing.roster import backend_name
 from ...workspace.agent_setup import copy_agent_setup
 from ...workspace.worktree import Worktree
 from .base import NodeActor
-from .prompting import choose_model, compose
+from .lending import lend
+from .prompting import attachments_at_hand, choose_model, compose, pictures
 from .running import CANCELLED, RunningJob
 from .store import NodeStore
 from .watch import Watch
@@ -140,6 +141,9 @@ class Agent(NodeActor):
 
     def _begin(self, running: RunningJob, worktree: Worktree) -> None:
         turn = _turn(running)
+        if turn.by_hand:
+            self._close()
+            return running.in_background(lambda: self._deliver(running, worktree, lend(running, worktree, self._store)))
         if turn.writes and worktree.fresh:  # `clean` has taken the files that an earlier answer spoke of
             self._store.drop_answer(running.lease)
         if kept := self._store.answer(running.lease):
@@ -169,7 +173,9 @@ class Agent(NodeActor):
             watch.note(f"\n=== {heading}: prompt ===\n{running.safe(text)}\n=== output ===\n")
             watch.start(backend.close)
             variables = {"CALLBOARD_STEP": turn.step, "CALLBOARD_TASK": turn.task}
-            answer = backend.turn(Prompt(text, variables, running.lease.budget_usd, keep, running.lease.id), watch)
+            prompt = Prompt(text, variables, running.lease.budget_usd, keep, running.lease.id)
+            with attachments_at_hand(running, worktree):
+                answer = backend.turn(replace(prompt, images=pictures(running, worktree, text)), watch)
             if answer.fault and watch.timeout:
                 answer = replace(answer, fault=watch.timeout[0], text=watch.timeout[1])
             for sentence in answer.blocked:

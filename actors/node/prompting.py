@@ -1,10 +1,14 @@
 """Turns a turn's brief into its prompt, with what only the node knows: the diff, and what the conversation holds."""
 
+from contextlib import AbstractContextManager
+
+from ...backends.images import Image, read_image
 from ...bus.jobs import Turn
 from ...bus.work import RunConfig
 from ...config import BackendSettings
 from ...prompts.catalogue import role
 from ...prompts.render import render
+from ...workspace.attachments import laid_out, paths
 from ...workspace.convention import recent_subjects, rules_file
 from ...workspace.excerpts import excerpt
 from ...workspace.git import Git
@@ -36,6 +40,9 @@ def compose(running: RunningJob, turn: Turn, worktree: Worktree, conversation: C
     resumed = bool(conversation.memo and conversation.heard)
     if turn.step in ("work", "fix", "resolve") and not resumed:
         brief = brief.but(commits=_subjects(git, turn), commit_rules=rules_file(worktree.path))
+    if attached := config.attached:
+        starts_anew = not resumed or turn.template in ("worker-initial", "leader-create")
+        brief = brief.but(attachments=paths(attached.names if starts_anew else attached.latest))
     told = resumed and conversation.heard == turn.id and bool(running.lease.error)
     parts = [] if told else [render(turn.template, brief, resumed=resumed, overrides=config.overrides)]
     if running.lease.error:
@@ -43,6 +50,17 @@ def compose(running: RunningJob, turn: Turn, worktree: Worktree, conversation: C
             render("turn-retry", brief.but(feedback=running.lease.error), resumed=True, overrides=config.overrides)
         )
     return "\n".join(parts)
+
+
+def attachments_at_hand(running: RunningJob, worktree: Worktree) -> AbstractContextManager[None]:
+    return laid_out(Git(worktree.repo, running.env), running.lease.config.attached, worktree.path)
+
+
+def pictures(running: RunningJob, worktree: Worktree, prompt: str) -> tuple[Image, ...]:
+    """The attached pictures that this prompt names."""
+    attached = running.lease.config.attached
+    named = (path for path in paths(attached.names if attached else ()) if path in prompt)
+    return tuple(filter(None, (read_image(worktree.path / path) for path in named)))
 
 
 def _subjects(git: Git, turn: Turn) -> tuple[str, ...]:

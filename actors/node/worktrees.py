@@ -119,13 +119,15 @@ class WorktreeManager(NodeActor):
         assert isinstance(job, Turn)
         if before:
             before.wait()
+        if attached := running.lease.config.attached:
+            self._source.fetch(running, attached.commit)
         worktree = self._open(running, spares)
         order.placed(worktree)
         if running.lease.ahead:
             running.finish(Result())
             return
         failure = None
-        if job.step in _PLANNING:
+        if job.step in _PLANNING and not attached:  # a set-up would sweep the attachments away
             _set_up_meanwhile(running, worktree, spares)
         elif not (ready := worktree.set_up(running.tooling, running.cancel)).passed:
             failure = f"The set-up `{ready.command}` failed; `setup` in callboard.toml sets another.\n{ready.output}"

@@ -66,6 +66,7 @@ def _worker_turn(run: Run, task: Task) -> Turn:
         commit=attempt.commit,
         depth=task.depth,
         rank=task.rank,
+        by_hand=task.taken_over,
         tier=("strong" if is_hard(task.assignment.task) else "cheap") if run.mode == "solo" else "",
     )
 
@@ -111,7 +112,7 @@ def conversation(run: Run, task: Task) -> str:
     """A name that is hired again is another agent, and remembers nothing of the one that was fired."""
     hire = run.config.hires.get(task.role)
     if hire is None:
-        return f"{seat(run, task)}/{task.id}"
+        return f"{seat(run, task)}/{task.continues or task.id}"
     return f"{seat(run, task)}/{hire.since}" if hire.since else seat(run, task)
 
 

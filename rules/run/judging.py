@@ -19,6 +19,7 @@ from .task import Counts, Instruction, Task
 from .widening import cap, log_flag
 
 FOR_THE_USERS_WORDS = Instruction(step="fix", why="user")
+EDITED_BY_HAND = "The user took this task over, and worked on it by hand."
 
 
 def worked(run: Run, task: Task, result: Result) -> None:
@@ -33,10 +34,24 @@ def worked(run: Run, task: Task, result: Result) -> None:
         asked = f"\n\nThe turn was to deal with this:\n{clip(before, 20_000)}" if before else ""
         escalate(run, task, "error", result.text + asked)
         return
+    if result.by_hand:
+        _handed_back(run, task, change, finished=result.by_hand == "finished")
+        return
     task = _take_report(run, task, read_report(result.text), change)
     if may_hand_off(run, task) and task.instruction.step == "work" and not task.attempt.report.blocked:
         _hand_on(run, task, result.text)
     _judge(run, task, change)
+
+
+def _handed_back(run: Run, task: Task, change: Change, finished: bool) -> None:
+    """Work that the user has left half done is not judged, and an empty task is not taken for done."""
+    report = Report(summary=EDITED_BY_HAND, exports=task.attempt.report.exports)
+    task = run.put(task.but(taken_over=False, counts=Counts(), attempt=task.attempt.but(report=report)))
+    if finished and (change.files or task.continues):
+        _judge(run, task, change)
+    else:
+        how = "left no change" if finished else "was cut short, and its files are kept"
+        ask_user(run, task, task.author, f"The takeover {how}. Say how to go on, or take it over again.")
 
 
 def _take_report(run: Run, task: Task, report: Report, change: Change) -> Task:
@@ -58,7 +73,7 @@ def _description(task: Task, report: Report, change: Change) -> Report | None:
 def _judge(run: Run, task: Task, change: Change) -> None:
     attempt = task.attempt
     doubtful = [each for each in change.left_out if each.may_be_work]
-    if task.unheard:
+    if task.unheard or task.taken_over:
         send_back(run, task, FOR_THE_USERS_WORDS)
     elif attempt.report.blocked and has_lead(run, task):
         escalate(run, task, "blocked", attempt.report.blocked)
@@ -157,7 +172,9 @@ def _gate_of(run: Run, task: Task) -> str | None:
 
 
 def next_gate(run: Run, task: Task) -> None:
-    if gate := _gate_of(run, task):
+    if task.taken_over:
+        send_back(run, task, FOR_THE_USERS_WORDS)
+    elif gate := _gate_of(run, task):
         _hear(run, run.move(task, "review"), gate, task.attempt.change)
     elif task.unheard:
         send_back(run, task, FOR_THE_USERS_WORDS)

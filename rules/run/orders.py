@@ -9,7 +9,7 @@ from ...bus.work import Delivery, Flags, Report
 from ..lead import lead_address
 from ..routing.roster import TEAM
 from ..state import SUPERVISOR
-from . import budgets, checking, planning, revising, talking
+from . import budgets, checking, planning, revising, takeover, talking
 from .admission import announce, complete, reopen
 from .causes import FINISHED, outcome_of
 from .ending import restate, revive
@@ -97,6 +97,8 @@ def resume(run: Run, order: Resume) -> None:
     match order.intent:
         case "say":
             talking.say(run, order.text, order.target)
+        case "takeover":
+            takeover.take_over(run, order.target)
         case "revert":
             _revert(run, run.tasks[order.target])
         case "merge" | "revise":
@@ -105,7 +107,7 @@ def resume(run: Run, order: Resume) -> None:
             if order.intent == "resume" and goal == "build" and last and (failed or run.landings):
                 _try_again(run)
             _renew_plan(run)
-    revive(run, goal, afresh=failed or order.intent == "say")
+    revive(run, goal, afresh=failed or order.intent in ("say", "takeover"))
 
 
 def _take_news(run: Run, news: News) -> Cause | None:
@@ -124,7 +126,7 @@ def goal_of(run: Run, order: Resume, last: Ending | None) -> Goal:
     match order.intent:
         case "say" if talking.only_chats(run, order.target):
             return "chat" if last else run.goal
-        case "say":
+        case "say" | "takeover":
             return "build"
         case "revert":
             return "revert"

@@ -55,6 +55,9 @@ def escalate(run: Run, task: Task, why: Why, feedback: str) -> None:
 
 def ask_user(run: Run, task: Task, asker: str, question: str) -> None:
     """The task, and those that need it, wait for the user's answer. The others go on."""
+    if task.taken_over:  # the user is waiting for it already
+        run.move(task.but(queued=False), "wait")
+        return
     task = run.move(task.but(reason=clip(question, 4000), queued=False), "ask_user")
     run.emit(events.TaskBlocked(agent=asker, task=task.id, question=task.reason))
     run.say(task.reason, asker, to=USER)

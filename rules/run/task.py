@@ -105,6 +105,10 @@ class Task(Value):
     instruction: Instruction = Instruction()
     unheard: str = ""
     """Words from the user that its author has not heard yet."""
+    taken_over: bool = False
+    """The user takes its next turn, or its current one."""
+    continues: str | None = None
+    """The earlier task whose conversation it has."""
     counts: Counts = Counts()
     queued: bool = False
     """It has been announced as waiting, or its named agent has been asked for."""

@@ -32,6 +32,8 @@ def used(supervisor: Supervisor, run: str, budget: Budget) -> float:
 
 
 def spent_budget(supervisor: Supervisor, turn: Turn) -> Budget | None:
+    if turn.by_hand:
+        return None
     return next((each for each in _bounding(supervisor, turn) if used(supervisor, turn.run, each) >= each.amount), None)
 
 

@@ -92,6 +92,8 @@ def _can_run(supervisor: Supervisor, name: str, node: Node, job: Job) -> bool:
     settings = supervisor.config[job.run].settings
     if name == LOCAL_NODE:
         return job.run in supervisor.grants
+    if isinstance(job, Turn) and job.by_hand:
+        return False
     if node.slots == 0 or (settings.copy_to_nodes and job.run not in supervisor.grants):
         return False
     if isinstance(job, Check):
@@ -111,7 +113,8 @@ def _lease(supervisor: Supervisor, job: Job, node: str) -> None:
     record = record.but(check=asked_for(supervisor.config[job.run].settings))
     if isinstance(job, Turn):
         backend = fallbacks.backend_for(supervisor, job, supervisor.nodes[node])
-        record = record.but(area=job.area, share=budgets.share(supervisor, job), backend=backend)
+        share = None if job.by_hand else budgets.share(supervisor, job)
+        record = record.but(area=job.area, share=share, backend=backend)
         announce(supervisor, job, record, "working")
     supervisor.leases[record.id] = record
     supervisor.stalls.pop(job.run, None)

@@ -1,5 +1,6 @@
 """One table from failure to response, and the limits on waits, leases and restarts."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -66,6 +67,8 @@ def pause_after(paused: float) -> float:
 
 def lease_ticks(job: Job, settings: Settings) -> float:
     """A node holds each command to `turn_timeout`. This deadline is for a node that fails to."""
+    if isinstance(job, Turn) and job.by_hand:
+        return math.inf
     commands = COMMANDS_IN_A_TURN if isinstance(job, Turn) else COMMANDS_IN_A_CHECK
     return commands * max(len(settings.checks), 1) * settings.limits.turn_timeout + GRACE_TICKS
 

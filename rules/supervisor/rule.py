@@ -17,13 +17,27 @@ from ...bus.jobs import (
     Turn,
     Vacate,
 )
-from ...bus.messages import Ahead, Close, Crashed, Decided, Grant, Halt, Halted, Interrupt, Open, Stuck, Tick, Withdraw
+from ...bus.messages import (
+    Ahead,
+    Close,
+    Crashed,
+    Decided,
+    Grant,
+    Halt,
+    Halted,
+    HandOver,
+    Interrupt,
+    Open,
+    Stuck,
+    Tick,
+    Withdraw,
+)
 from ...bus.model import Message
 from ..state import node_address, run_address, unexpected
 from . import deadlines, leasing, nodes, stalls
 from .state import Account, GroupAccount, Supervisor
 
-FromRuns = Turn | Check | Grant | Open | Halt | Interrupt | Withdraw | Close | Stock | Ahead
+FromRuns = Turn | Check | Grant | Open | Halt | Interrupt | HandOver | Withdraw | Close | Stock | Ahead
 FromNodes = Progress | Spent | AskPermission | Finished | Heartbeat
 Inbound = FromRuns | FromNodes | Expel | Tick | Decided | Crashed
 
@@ -61,6 +75,8 @@ def _handle(supervisor: Supervisor, message: Inbound) -> None:
             _halt(supervisor, message)
         case Interrupt():
             _interrupt(supervisor, message)
+        case HandOver():
+            _hand_over(supervisor, message.job)
         case Withdraw():
             _withdraw(supervisor, message.job)
         case Close():
@@ -118,6 +134,16 @@ def _interrupt(supervisor: Supervisor, interrupt: Interrupt) -> None:
         if (job.run, job.agent) == (interrupt.run, interrupt.agent):
             supervisor.tries[job.id] = supervisor.tried(job.id).but(paused=True)
             _cancel_job(supervisor, job.id)
+
+
+def _hand_over(supervisor: Supervisor, id: str) -> None:
+    """The try that is cancelled leaves its files to the next, which is the user's."""
+    turn = supervisor.jobs.get(id)
+    if isinstance(turn, Turn):
+        supervisor.jobs[id] = turn.but(by_hand=True)
+        supervisor.tries[id] = supervisor.tried(id).but(paused=False, not_before=0.0)
+        if not turn.by_hand:
+            _cancel_job(supervisor, id)
 
 
 def _withdraw(supervisor: Supervisor, job: str) -> None:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from callboard.backends.images import Image
 from callboard.config import BackendSettings
 from support import programs
 from support.conversations import Conversation
@@ -337,3 +338,11 @@ def test_a_program_killed_in_a_turn_is_a_fault_that_keeps_its_tokens_and_the_nex
     model.play(Say("Back."))
     again = agent.turn()
     assert again.text == "Back." or again.fault == "conversation"
+
+
+@every_backend
+def test_an_attached_picture_reaches_the_model_as_an_image(agent, model):
+    dot = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
+    assert agent.turn(images=(Image("image/png", dot),)).fault is None
+    ask = model.asks[-1]
+    assert dot[:20] in ask.body and dot[:20] not in ask.prompt

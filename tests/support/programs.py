@@ -73,6 +73,7 @@ def environment(home: Path, url: str):
             "priced": {
                 "cost": {"input": 3, "output": 15, "cache_read": 0.3},
                 "limit": {"context": 10**6, "output": 8000},
+                "modalities": {"input": ["text", "image"], "output": ["text"]},
             },
             "unpriced": {},
         },

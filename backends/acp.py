@@ -14,9 +14,9 @@ from acp.client import ClientSideConnection
 from ..bus.work import Usage
 from . import faults
 from .faults import Failure
+from .images import Image
 from .permits import Request
 from .project import Json, table
-from .images import Image
 from .protocol import Answer, Backend, Launch
 from .warm import Program, Warm, decode
 

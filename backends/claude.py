@@ -10,9 +10,9 @@ from ..bus.work import Usage
 from ..sandbox.credentials import secret_names
 from . import claude_settings, faults
 from .catalogue import in_home, program_of
+from .images import Image
 from .permits import Request
 from .project import Json, first_present, notes
-from .images import Image
 from .protocol import Answer, Backend, Launch
 from .turn import total
 from .warm import Program, Warm, decode

@@ -12,9 +12,9 @@ from ..bus.work import Usage
 from . import codex_settings, faults
 from .catalogue import in_home, program_of
 from .faults import Failure
+from .images import Image
 from .permits import Request
 from .project import Json, notes
-from .images import Image
 from .protocol import Answer, Backend, Launch
 from .turn import total
 from .warm import Program, Warm, decode

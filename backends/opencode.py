@@ -17,9 +17,9 @@ from ..bus.work import Usage
 from . import faults, opencode_settings
 from .catalogue import in_home
 from .faults import Failure
+from .images import Image
 from .permits import Request
 from .project import Json
-from .images import Image
 from .protocol import Answer, Backend, Launch
 from .turn import total
 from .warm import Program, Warm, decode

@@ -18,8 +18,8 @@ from ..text import clip
 from . import faults
 from .catalogue import program_of
 from .faults import Failure
-from .project import Json
 from .images import Image
+from .project import Json
 from .protocol import Answer, Launch, Listener, Prompt
 from .turn import Turn
 

@@ -67,7 +67,9 @@ def run(
         offer_repository()
     flags = run_flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)
     set_going(
-        lambda client: client.run(request, plan=plan, solo=solo, agent=agent, issue=issue, attach=attach or (), **flags),
+        lambda client: client.run(
+            request, plan=plan, solo=solo, agent=agent, issue=issue, attach=attach or (), **flags
+        ),
         flags,
         json,
         detach,
@@ -122,7 +124,9 @@ def say(
     if not (text := read_words(text, "The text")).strip():
         raise BadInput('The text is empty. Give your words, as in: callboard say "use SQLite instead"')
     flags = run_flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)
-    set_going(lambda client: client.say(text, run=run, to=to, attach=attach or (), **flags), flags, json, detach, invite)
+    set_going(
+        lambda client: client.say(text, run=run, to=to, attach=attach or (), **flags), flags, json, detach, invite
+    )
 
 
 def stop(

@@ -13,6 +13,15 @@ def machine(project, turn):
     return Path(turn["cwd"]).relative_to(project.stage).parts[0]
 
 
+def test_an_attachment_reaches_a_node_from_another_machine(cluster, project):
+    (project.stage / "spec.bin").write_bytes(noise := random.Random(2).randbytes(700_000))
+    project.script({"work": {"sh": "cp .callboard-attachments/spec.bin copy.bin"}})
+    cluster.away("far", cluster.invite("node"), "node")
+    order = ("run", "--agent", "backend-dev", "Copy it", "--attach", project.stage / "spec.bin")
+    cluster.away("desk", cluster.invite("operator"), *order).wait().exits(0)
+    assert (project.repo / "copy.bin").read_bytes() == noise and "spec.bin" not in project.landed()
+
+
 def test_an_operator_runs_on_a_node_from_anywhere_and_the_hub_keeps_its_secrets(cluster, project):
     (project.repo / "old.bin").write_bytes(noise := random.Random(1).randbytes(1_200_000))
     project.configure('copy = [".env"]')

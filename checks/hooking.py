@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import sys
+import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -29,8 +30,15 @@ class Hooks:
         self.reports.mkdir()
         self._stamp = self.reports / "began"
         self._stamp.touch()
-        self.began_ns = self._stamp.stat().st_ctime_ns
-        """By the clock of files, which lags behind that of programs."""
+        self.began_ns = self._next_tick()
+        """By the clock of files, which moves in ticks. Every file that is there already is older."""
+
+    def _next_tick(self) -> int:
+        first = self._stamp.stat().st_ctime_ns
+        while (now := self._stamp.stat().st_ctime_ns) == first:
+            time.sleep(0.0005)
+            self._stamp.touch()
+        return now
 
     def install(self, env: Mapping[str, str], *, maven: bool) -> dict[str, str]:
         for file in _SOURCE.iterdir():

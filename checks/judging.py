@@ -10,7 +10,7 @@ from ..workspace.worktree import Worktree
 from . import verdicts
 from .memory import Memory, Stopped
 from .observing import Observer
-from .outcomes import Outcome
+from .outcomes import Case, Outcome
 from .own_files import as_they_were
 from .running import read_file
 from .scripts import is_test_file
@@ -21,6 +21,8 @@ def judge(job: jobs.Check, worktree: Worktree, tooling: Tooling, memory: Memory,
     """The worktree must be at the job's commit."""
     with worktree.lock:
         observer = Observer(job, worktree, tooling, memory, cancel)
+        if job.scope == "base":  # the run has begun or resumed, and the user may have mended what failed
+            memory.doubt(job.run)
         try:
             judging = _Judging(job, worktree, observer)
             return judging.base() if job.scope == "base" else judging.work()
@@ -44,7 +46,6 @@ class _Judging:
     def base(self) -> CheckResult:
         findings: list[Finding] = []
         for check in self._own:
-            self._observer.doubt(self._commit, check)
             findings.append(verdicts.on_base(self._observer.as_found(self._commit, check)))
             if findings[-1].outcome.cause == "setup":
                 break
@@ -87,7 +88,7 @@ class _Judging:
         if not check.concerns(self._changed() if check.paths is not None else ()):
             return False
         known = self._observer.known(self._base, check) if len(self._of_base) > 1 else None
-        return not (known and verdicts.on_base(known).unjudged and self._is_left_for_the_end(check))
+        return not (known and known.broken and not known.cases and self._is_left_for_the_end(check))
 
     def _is_left_for_the_end(self, unjudged: Check) -> bool:
         """If no check can judge tasks, the rules ask for one only where the task is the whole of the run."""
@@ -103,13 +104,18 @@ class _Judging:
                 return verdicts.against_base(outcome, None, ())
             return verdicts.against_base(outcome, self._on_base(check), self._trees.deltas(self._base, commit))
 
-        return held_against_base(
-            self._observer.judged(commit, check, lambda outcome: held_against_base(outcome).passed)
-        )
+        def is_acceptable(outcome: Outcome) -> bool:
+            finding = held_against_base(outcome)
+            return finding.passed or finding.as_before
+
+        return held_against_base(self._observer.judged(commit, check, is_acceptable))
+
+    def _is_new(self, check: Check) -> bool:
+        return check not in self._of_base and check not in self._observer.checks_at(self._since)
 
     def _before(self, check: Check, now: Outcome) -> Outcome:
         """Its outcome without the task. A check that names no tests now is not run for that."""
-        if check not in _joined(self._of_base, self._observer.checks_at(self._since)):
+        if self._is_new(check):
             return Outcome()
         if now.cases or now.empty:
             return self._observer.as_found(self._since, check)
@@ -119,8 +125,7 @@ class _Judging:
         evidence = verdicts.evidence(self._before(check, now), now)
         deltas = self._trees.deltas(self._since, self._commit)
         tests = {path: (delta.new_mode, delta.new_id) for path, delta in deltas.items() if is_test_file(path)}
-        # A test that lies in a source file, as in Rust, cannot be had without the change.
-        added = {name: now.cases[name] for name in evidence.added if is_test_file(now.cases[name].file or "tests/")}
+        added = {name: now.cases[name] for name in evidence.added if _is_separable(now.cases[name])}
         if not (added and tests):
             return evidence
         if len(tests) == len(deltas):
@@ -130,7 +135,7 @@ class _Judging:
         return evidence.but(fail_without=failing if failing or len(added) == len(evidence.added) else None)
 
     def _altered(self, check: Check, now: Outcome, evidence: Evidence) -> list[str]:
-        if check not in _joined(self._of_base, self._observer.checks_at(self._since)):
+        if self._is_new(check):
             return []
         deltas = self._trees.deltas(self._since, self._commit)
 
@@ -159,11 +164,15 @@ class _Judging:
         return [] if verdicts.passes_as_it_was(finding, evidence.added, new_files) else list(restored)
 
 
+def _is_separable(case: Case) -> bool:
+    """Whether a test can be had without the change to the code that it tests."""
+    return not case.in_source and (not case.file or is_test_file(case.file))
+
+
 def _joined(*lists: tuple[Check, ...]) -> list[Check]:
-    """The first check of each name, or of each command in a folder, stands."""
+    """A check is left out if an earlier list has one of its name, or with its command."""
     checks: list[Check] = []
-    for check in (check for each in lists for check in each):
-        earlier = [each for each in checks if not any(each in same and check in same for same in lists)]
-        if check not in checks and not any(each.name == check.name or each.line == check.line for each in earlier):
-            checks.append(check)
+    for later in lists:
+        taken = {key for check in checks for key in (check.name, check.line)}
+        checks += [check for check in later if check.name not in taken and check.line not in taken]
     return checks

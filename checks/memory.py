@@ -62,15 +62,17 @@ class Memory:
         """Whether this process saw it in this run. An older failure may since have been mended by the user."""
         return run in self._confirmed.get(key, ())
 
-    def doubt(self, key: str) -> None:
-        self._confirmed.pop(key, None)
-
-    def checks_at(self, commit: str) -> tuple[Check, ...] | None:
-        return self._checks.get(commit)
-
-    def keep_checks(self, commit: str, checks: tuple[Check, ...]) -> None:
+    def doubt(self, run: str) -> None:
         with self._lock:
-            self._checks[commit] = checks
+            for runs in self._confirmed.values():
+                runs.discard(run)
+
+    def checks_at(self, key: str) -> tuple[Check, ...] | None:
+        return self._checks.get(key)
+
+    def keep_checks(self, key: str, checks: tuple[Check, ...]) -> None:
+        with self._lock:
+            self._checks[key] = checks
             while len(self._checks) > MOST_COMMITS:
                 del self._checks[next(iter(self._checks))]
 

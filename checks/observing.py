@@ -42,10 +42,11 @@ class Observer:
     def checks_at(self, commit: str) -> tuple[Check, ...]:
         if self._tooling.check is not None or self._tooling.checks:
             return detect(self._worktree.path, self._tooling).checks
-        if (checks := self._memory.checks_at(commit)) is None:
+        key = repr((commit, self._tooling.setup))
+        if (checks := self._memory.checks_at(key)) is None:
             self.go_to(commit, afresh=True)
             checks = detect(self._worktree.path, self._tooling).checks
-            self._memory.keep_checks(commit, checks)
+            self._memory.keep_checks(key, checks)
         return checks
 
     def known(self, commit: str, check: Check) -> Outcome | None:
@@ -58,9 +59,6 @@ class Observer:
         """As `known`, once any job that is working it out has done so."""
         with self._memory.turns.working_out(self._key(commit, check), self._cancel):
             return self.known(commit, check)
-
-    def doubt(self, commit: str, check: Check) -> None:
-        self._memory.doubt(self._key(commit, check))
 
     def as_found(self, commit: str, check: Check) -> Outcome:
         """For a commit whose failures are nobody's fault. One that is remembered needs only to be seen once more."""

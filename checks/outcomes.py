@@ -16,6 +16,8 @@ class Case(Value):
     title: str = ""
     status: Status
     output: str = ""
+    in_source: bool = False
+    """It lies in the file that it tests, as most do in Rust."""
 
     @property
     def fails(self) -> bool:

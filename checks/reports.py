@@ -67,13 +67,14 @@ def is_junit(path: Path) -> bool:
 
 
 def from_junit(path: Path) -> list[Case]:
-    from junitparser import JUnitXml, JUnitXmlError
+    from junitparser import JUnitXml, JUnitXmlError, TestCase
 
     try:
         report: Any = JUnitXml.fromstring(_read_bytes(path))
     except (SyntaxError, ValueError, LookupError, JUnitXmlError) as error:
         raise Unreadable(f"{path.name} is not JUnit XML: {error}") from error
-    return [_junit_case(suite.name, test) for suite in report for test in suite]
+    loose = [_junit_case(None, test) for test in report.iterchildren(TestCase)]
+    return loose + [_junit_case(suite.name, test) for suite in report for test in suite]
 
 
 def _junit_case(suite: str | None, test: Any) -> Case:
@@ -82,7 +83,8 @@ def _junit_case(suite: str | None, test: Any) -> Case:
         return Case(title=title, status="skipped" if test.is_skipped else "passed")
     texts = [text for result in test.result for text in (result.message, result.text)]
     output = "\n".join(filter(None, (*texts, test.system_out, test.system_err)))
-    return Case(title=title, status="failed" if test.name else "blocked", output=output)
+    of_its_class = test.name in (None, "", test.classname, "initializationError", "classMethod")
+    return Case(title=title, status="blocked" if of_its_class else "failed", output=output)
 
 
 def from_tap(text: str) -> Tap:

@@ -125,9 +125,8 @@ class Trial:
         """A name must not depend on which worktree the test ran in."""
         root = f"{self._worktree.path}/"
         title = case.title.replace(root, "").replace(root[:-1], ".").replace(str(self._hooks.folder.parent), "$TMPDIR")
-        return Case(
+        return case.but(
             file=printable(case.file),
             title=" ".join(redact(printable(title), self._secrets).split("\n"))[:MOST_NAME],
-            status=case.status,
             output=clip(redact(printable(case.output.replace(root, "")), self._secrets), 8000) if case.fails else "",
         )

@@ -67,6 +67,7 @@ class GoEvents:
         self._output: dict[tuple[str, str], list[str]] = {}
         self._running: set[tuple[str, str]] = set()
         self._with_failed_tests: set[str] = set()
+        self._suspects: set[tuple[str, str]] = set()
         self._unexplained = False
         self.panicked: set[str] = set()
 
@@ -85,20 +86,25 @@ class GoEvents:
             sys.stdout.write(text)
         self._output.setdefault((package, test), []).append(text)
         self._unexplained |= not test and bool(re.match(r"FAIL\s.*\[(build|setup) failed\]", text))
-        if text.startswith("panic: ") and test:
+        if text.startswith("panic: ") and test and "test timed out" not in text:
             self.panicked.add(test.partition("/")[0])
+            self._suspects.add((package, test))
         if action == "run" and not test.startswith("Benchmark"):
             self._running.add((package, test))
         elif action in _GO_STATUS and test:
             self._end(package, test, action)
-        elif action == "fail" and package not in self._with_failed_tests:
-            self._unexplained = True
+        elif action == "fail":
+            # A panic in a goroutine ends the package with no word on the test that was running.
+            for _, suspect in [each for each in self._suspects if each[0] == package]:
+                self._end(package, suspect, "fail")
+            self._unexplained |= package not in self._with_failed_tests
 
     def _end(self, package: str, test: str, action: str) -> None:
         self._running.discard((package, test))
         output = "".join(self._output.pop((package, test), ()))
         self._report.add("", f"{package} > {test}", _GO_STATUS[action], output if action == "fail" else "")
         if action == "fail":
+            self._suspects.discard((package, test))
             self._with_failed_tests.add(package)
             if self._shown == "failures":
                 sys.stdout.write(output)
@@ -122,6 +128,7 @@ def _read_cargo(lines: Iterable[str], report: Report) -> bool:
     shown = ""
     seen: Counter[str] = Counter()
     titles: dict[str, str] = {}
+    failures = 0
     failed_targets = 0
     explained_targets = 0
     for line in lines:
@@ -129,11 +136,12 @@ def _read_cargo(lines: Iterable[str], report: Report) -> bool:
         if found := re.match(r"\s+(?:Running (?:unittests )?(\S+) \(.*/(.+)-\w+\)|(Doc-tests \S+))$", line):
             target = found[3] or f"{found[2]} ({found[1]})"
             shown = ""
+            failures = 0
         elif found := re.match(r"---- (.+) stdout ----$", line):
             shown = titles.get(found[1], "")
         elif line.startswith(("failures:", "successes:", "test result: ")):
             shown = ""
-            explained_targets += line.startswith("test result: FAILED")
+            explained_targets += line.startswith("test result: FAILED") and f"; {failures} failed;" in line
         elif shown:
             report.add("", shown, "failed", line)
         elif found := re.match(r"test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (ok|FAILED|ignored)", line):
@@ -141,7 +149,8 @@ def _read_cargo(lines: Iterable[str], report: Report) -> bool:
             title = f"{target} > {re.sub(r' [(]line [0-9]+[)]$', '', found[1])}"
             seen[title] += 1
             titles[found[1]] = title if seen[title] == 1 else f"{title} #{seen[title]}"
-            report.add("", titles[found[1]], _CARGO_STATUS[found[2]])
+            report.add("", titles[found[1]], _CARGO_STATUS[found[2]], in_source="(tests/" not in target)
+            failures += found[2] == "FAILED"
         elif re.match(r"error: (test|doctest) failed", line):
             failed_targets += 1
     return report.has_failures() and failed_targets == explained_targets

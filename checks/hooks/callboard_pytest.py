@@ -36,7 +36,7 @@ class Plugin:
         self._failures = 0
 
     def pytest_configure(self, config: Any) -> None:
-        self._root = str(config.rootdir)
+        self._root = str(getattr(config, "rootpath", None) or config.rootdir)
         if config.option.maxfail and getattr(config.option, "numprocesses", None):
             given = config.invocation_params  # which xdist's workers read afresh
             args = (*given.args, "--maxfail=0")

@@ -7,30 +7,41 @@ const path = require("path");
 const { Report, atExit, hasTestFlag, isWanted, overhear } = require("./report.cjs");
 
 const NODE_TEST = path.join(__dirname, "node-test.cjs");
-const STATUS = { passed: "passed", failed: "failed" };
-// Their reports leave out these causes of failure.
-const OTHER_TROUBLE = /Jest: .*(threshold|overage data)|ERROR: Coverage for|Unhandled (Error|Rejection)|globalTeardown/;
+const STATUS = { passed: "passed", failed: "failed", pass: "passed", fail: "failed" };
 
-/** Jest and Vitest write the same JSON. */
-function readJsonAtExit(report) {
+/** Neither Jest's report nor Vitest's says that coverage is too low, or that a teardown has failed. */
+function watchForOtherTrouble() {
+  const trouble = /Jest: .*(threshold|overage data)|ERROR: Coverage for|globalTeardown/;
   let troubled = false;
-  overhear([process.stdout, process.stderr], (text) => (troubled = troubled || OTHER_TROUBLE.test(text)));
-  atExit(() => {
-    if (!fs.existsSync(`${report.stem}.json`)) return false;
-    const results = JSON.parse(fs.readFileSync(`${report.stem}.json`, "utf8"));
-    for (const file of results.testResults) {
-      const tests = file.assertionResults;
-      for (const test of tests) {
-        const title = [...(test.ancestorTitles || []), test.title].filter(Boolean).join(" > ");
-        report.add(file.name, title, STATUS[test.status] || "skipped", (test.failureMessages || []).join("\n"));
-      }
-      if (file.status === "failed" && !tests.some((test) => test.status === "failed")) {
-        report.add(file.name, "", "blocked", file.message);
-      }
+  overhear([process.stdout, process.stderr], (text) => (troubled = troubled || trouble.test(text)));
+  return () => troubled;
+}
+
+function readJest(report, results) {
+  for (const file of results.testResults) {
+    // Jest reports a test that is marked as failing, and fails, as passed.
+    const source = fs.existsSync(file.name) ? fs.readFileSync(file.name, "utf8") : "";
+    const marked = (source.match(/\.failing\(\s*(["'`]).*?\1/g) || []).map((call) => call.replace(/^.*?\s*["'`]/, "").slice(0, -1));
+    const tests = file.assertionResults;
+    for (const test of tests) {
+      const title = [...(test.ancestorTitles || []), test.title].join(" > ");
+      const isMarked = test.status === "passed" && marked.includes(test.title);
+      report.add(file.name, title, (!isMarked && STATUS[test.status]) || "skipped", (test.failureMessages || []).join("\n"));
     }
-    report.save();
-    return report.hasFailures() && !troubled && !results.wasInterrupted;
-  });
+    const unexplained = file.status === "failed" && !tests.some((test) => test.status === "failed");
+    if (unexplained || /Test suite failed to run/.test(file.message)) report.add(file.name, "", "blocked", file.message);
+  }
+}
+
+function readVitest(report, file, task, titles) {
+  const { state, errors = [] } = task.result || {};
+  const output = errors.map((error) => [error.stack || error.message, error.diff].filter(Boolean).join("\n")).join("\n");
+  if (!task.tasks) {
+    report.add(file, titles.join(" > "), (!(task.fails && state === "pass") && STATUS[state]) || "skipped", output);
+    return;
+  }
+  if (errors.length) report.add(file, titles.join(" > "), "blocked", output);
+  for (const inner of task.tasks) readVitest(report, file, inner, [...titles, inner.name]);
 }
 
 /** The arguments without these options. Each may have a value, which matches `value` if it is a word of its own. */
@@ -42,7 +53,14 @@ function without(words, options, value) {
 function jestArguments(given) {
   if (given.some((word) => /^--(listTests|showConfig|version|help|clearCache|outputFile)/.test(word))) return given;
   const report = new Report();
-  readJsonAtExit(report);
+  const isTroubled = watchForOtherTrouble();
+  atExit(() => {
+    if (!fs.existsSync(`${report.stem}.json`)) return false;
+    const results = JSON.parse(fs.readFileSync(`${report.stem}.json`, "utf8"));
+    readJest(report, results);
+    report.save();
+    return report.hasFailures() && !isTroubled() && !results.wasInterrupted;
+  });
   const own = without(given, ["--bail", "-b"], /^\d+$/);
   const files = (report.only || []).map((test) => test.file.replace(/[^\w/]/g, "."));
   return [...new Set(files), "--json", `--outputFile=${report.stem}.json`, "--no-bail", "--passWithNoTests"]
@@ -52,13 +70,23 @@ function jestArguments(given) {
 
 function hookVitest() {
   const given = process.argv.slice(2);
-  if (given.some((word) => /^(bench|list|init|--version|--help|--outputFile(=|$|\.json)|--merge-reports)/.test(word))) return;
+  if (given.some((word) => /^(bench|list|init|--version|--help|--merge-reports)$/.test(word))) return;
   const report = new Report();
-  readJsonAtExit(report);
+  const isTroubled = watchForOtherTrouble();
+  let explained = false;
+  globalThis.callboardHearsVitest = (files, unhandled = []) => {
+    report.tests = [];
+    // Files end in any order, and one file may be run by several projects.
+    const sorted = [...files].sort((one, other) => String(one.projectName).localeCompare(String(other.projectName)));
+    for (const file of sorted) readVitest(report, file.filepath, file, []);
+    report.save();
+    explained = report.hasFailures() && !unhandled.length;
+  };
+  atExit(() => explained && !isTroubled());
   const own = without(given, ["--bail", "--passWithNoTests"], /^\d+$/);
   const shown = own.some((word) => word.startsWith("--reporter")) ? [] : ["--reporter=default"];
   const files = new Set((report.only || []).map((test) => test.file));
-  const added = ["--reporter=json", `--outputFile.json=${report.stem}.json`, "--bail=0", "--passWithNoTests=true"];
+  const added = [`--reporter=${path.join(__dirname, "vitest-reporter.mjs")}`, "--bail=0", "--passWithNoTests=true"];
   const end = own.includes("--") ? own.indexOf("--") : own.length;
   own.splice(end, 0, ...shown, ...added, ...files);
   process.argv.splice(2, Infinity, ...own);
@@ -73,7 +101,7 @@ function hookMocha(Mocha) {
     const finish = (failures) => {
       report.save();
       const counted = report.tests.filter((test) => test.status === "failed" || test.status === "blocked").length;
-      if (done) done(failures <= counted ? 0 : failures);
+      if (done) done(failures <= counted && !runner._abort ? 0 : failures);
     };
     const prepare = (suite) => {
       suite.bail(false);
@@ -147,7 +175,8 @@ function hookChildren() {
 
 function start() {
   hookChildren();
-  const script = process.argv[1] && fs.existsSync(process.argv[1]) ? fs.realpathSync(process.argv[1]) : "";
+  const given = process.argv[1] || "";
+  const script = fs.existsSync(given) ? fs.realpathSync(given) : given; // Yarn may keep it in an archive
   if (/\/jest(-cli)?\/bin\/jest\.js$/.test(script)) {
     process.argv.splice(2, Infinity, ...jestArguments(process.argv.slice(2)));
   } else if (/\/vitest\/vitest\.mjs$/.test(script)) {

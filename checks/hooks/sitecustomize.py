@@ -52,6 +52,6 @@ def _make_way() -> None:
 
 
 if __name__ == "sitecustomize":
-    if "CALLBOARD_REPORTS" in os.environ and sys.version_info[:2] >= (3, 7):
+    if "CALLBOARD_REPORTS" in os.environ:
         sys.meta_path.insert(0, _Finder())
     _make_way()

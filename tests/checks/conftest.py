@@ -17,6 +17,7 @@ from callboard.workspace.tooling import Tooling
 from support.checking import check_job
 
 RUNNERS = Path(__file__).parents[2] / ".tools" / "runners"
+MANAGERS = RUNNERS.with_name("managers") / "bin"
 
 
 class Node:
@@ -25,7 +26,7 @@ class Node:
         self.root = folder / "repo"
         self.root.mkdir()
         modules = Path(os.environ.get("CALLBOARD_TEST_NODE_MODULES", RUNNERS / "node_modules"))
-        programs = (Path(sys.executable).parent, modules / ".bin", RUNNERS / "conda/bin", os.environ["PATH"])
+        programs = (Path(sys.executable).parent, modules / ".bin", RUNNERS / "conda/bin", MANAGERS, os.environ["PATH"])
         self.env = {
             "PATH": os.pathsep.join(map(str, programs)),
             "HOME": str(folder),

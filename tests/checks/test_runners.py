@@ -1,6 +1,7 @@
 """Each test runner, as the real program, and reached in the ways that real projects reach it."""
 
 import json
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -16,6 +17,7 @@ class Language(NamedTuple):
     test: str
     skipped: str
     others: dict = {}
+    tail: str = ""
 
     def files(self, net=8, gross=None, **tests):
         bodies = [
@@ -23,7 +25,7 @@ class Language(NamedTuple):
             for name, claim in tests.items()
         ]
         source = self.source.replace("NET", str(net)).replace("GROSS", str(gross or 0))
-        return {**self.others, self.source_file: source, self.test_file: self.head + "".join(bodies)}
+        return {**self.others, self.source_file: source, self.test_file: self.head + "".join(bodies) + self.tail}
 
 
 PYTEST = Language(
@@ -79,6 +81,39 @@ PERL = Language(
     "ok(CLAIM, 'NAME') or diag('NAME is wrong');\n",
     "SKIP: { skip 'NAME', 1 }\n",
 )
+JAVA = Language(
+    "src/main/java/Price.java",
+    "class Price { static int net() { return NET; } static int gross() { return GROSS; } }",
+    "src/test/java/PriceTest.java",
+    "public class PriceTest extends Price {\n",
+    '@org.junit.Test public void NAME() { org.junit.Assert.assertTrue("NAME is wrong", CLAIM); }\n',
+    "@org.junit.Ignore @org.junit.Test public void NAME() {}\n",
+    tail="}",
+)
+DEBIAN_JARS = Path("/usr/share/maven-repo")
+
+
+def from_debian(path, element):
+    group, _, name = path.rpartition("/")
+    version = max((folder.name for folder in DEBIAN_JARS.glob(f"{path}/[0-9]*[0-9]")), default="")
+    ids = f"<groupId>{group.replace('/', '.')}</groupId><artifactId>{name}</artifactId><version>{version}</version>"
+    return f"<{element}>{ids}</{element}>"
+
+
+PLUGINS = [f"org/apache/maven/plugins/maven-{name}-plugin" for name in ("resources", "compiler", "surefire")]
+MAVEN = {
+    ".mvn/maven.config": f"--offline -Dmaven.repo.local={DEBIAN_JARS}",
+    "pom.xml": f"""<project><modelVersion>4.0.0</modelVersion>
+<groupId>example</groupId><artifactId>price</artifactId><version>1</version>
+<properties><maven.compiler.source>11</maven.compiler.source><maven.compiler.target>11</maven.compiler.target></properties>
+<dependencies>{from_debian("junit/junit", "dependency")}</dependencies>
+<build><plugins>{"".join(from_debian(plugin, "plugin") for plugin in PLUGINS)}</plugins></build></project>""",
+}
+GRADLE = {
+    "gradle.properties": "org.gradle.daemon=false",
+    "build.gradle": """plugins { id 'java' }
+dependencies { testImplementation files('/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar') }""",
+}
 LINT = "test ! -e ugly.txt"
 
 
@@ -137,3 +172,61 @@ def test_a_runner_is_judged_test_by_test(node, runner):
 
     if runner in CHAINED:
         assert not node.work({"ugly.txt": ""}).passed, "what comes after the old failure must run"
+
+
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize(("check", "more"), [(f"mvn -q test && {LINT}", MAVEN), ("gradle --offline test", GRADLE)])
+def test_the_report_folders_of_java_are_read(node, check, more):
+    node.needs(check.split()[0])
+    base = node.begin(JAVA.files(ancient="net() == 1", sums="net() == 8") | more, check=check)
+    assert base.passed and base.excused == ("PriceTest > ancient",), base
+
+
+def js(text):
+    return {"test/a.test.js": "const { net } = require('../price.js')\nit('old', () => { throw 1 })\n" + text}
+
+
+def go(text):
+    old = "func TestOld(t *testing.T) { panic(1) }\n"
+    return GO.others | {"a_test.go": f"{GO.head}{old}func TestNew(t *testing.T) {{ {text} }}\n"}
+
+
+THRESHOLD = """--coverage --coverageThreshold='{"global":{"functions":100}}'"""
+FAILING_HOOK = "describe('a', () => { HOOK(() => { if (!net()) throw 1 }); it('b', () => {}) })"
+# Each has a program, a language, a check, and tests of which one fails already. More goes wrong once `net` is 0.
+HIDDEN = {
+    "jest: coverage": (
+        "jest",
+        JS,
+        f"jest {THRESHOLD}",
+        js("it('b', () => { net() && require('../price.js').gross() })"),
+    ),
+    "jest: teardown": ("jest", JS, "jest", js("afterAll(() => { if (!net()) throw new Error('x') })")),
+    "vitest: set-up": ("vitest", JS, "vitest --globals", js(FAILING_HOOK.replace("HOOK", "beforeAll"))),
+    "vitest: unhandled": ("vitest", JS, "vitest --globals", js("it('b', () => { net() || Promise.reject(1) })")),
+    "mocha: set-up": ("mocha", JS, "mocha --parallel", js(FAILING_HOOK.replace("HOOK", "before"))),
+    "go: after a panic": ("go", GO, "go test ./...", go("if net() == 0 { t.Fail() }")),
+    "go: in a goroutine": ("go", GO, "go test", go("if net() == 0 { go func() { panic(2) }(); select {} }")),
+    "go: for ever": ("go", GO, "go test -timeout 2s", go("for net() == 0 {}")),
+}
+
+
+@pytest.mark.parametrize("way", HIDDEN)
+def test_an_old_failure_hides_no_other_kind_of_failure(node, way):
+    program, language, check, tests = HIDDEN[way]
+    node.needs(program)
+
+    def source(net):
+        return {language.source_file: language.files(net)[language.source_file]}
+
+    base = node.begin(tests | source(8) | {"package.json": "{}"}, check=check)
+    assert base.passed and len(base.excused) == 1, base
+    assert not node.work(source(0)).passed
+
+
+@pytest.mark.parametrize(("check", "mark"), [("jest", "failing"), ("vitest --globals", "fails")])
+def test_a_test_that_is_marked_as_failing_no_longer_runs(node, check, mark):
+    node.needs("jest")
+    node.begin({"package.json": "{}", "a.test.js": "it('sums', () => {})"}, check=check)
+    marked = node.work({"a.test.js": f"it.{mark}('sums', () => {{ throw 1 }})"})
+    assert marked.evidence.no_longer_run == ("a.test.js > sums",)

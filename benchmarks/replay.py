@@ -46,8 +46,6 @@ class Replay:
         self.git("config", "user.email", "replay@example.com")
         (self.repo / ".git/info").mkdir(exist_ok=True)
         (self.repo / ".git/info/exclude").write_text("/callboard.toml\n")
-        command = json.dumps(["sh", str(AGENT), str(self.turn)])
-        (self.repo / "callboard.toml").write_text(f'backend = "scripted"\n[backends.scripted]\ncommand = {command}\n')
         self.name = re.sub(r"\W+", "-", "-".join(Path(source).parts[-2:])).strip("-")
 
     def git(self, *args, stdin=None):
@@ -82,9 +80,17 @@ class Replay:
             restore = ("restore", f"--source={commit}", "--pathspec-from-file=-", "--pathspec-file-nul")
             self.git("--literal-pathspecs", f"--work-tree={self.turn / 'files'}", *restore, stdin="\0".join(kept))
 
+    def configure(self, kind):
+        command = json.dumps(["sh", str(AGENT), str(self.turn)])
+        settings = f'backend = "scripted"\n[backends.scripted]\ncommand = {command}\n'
+        if kind == "tests alone":  # the agent mends nothing, so further tries would only take time
+            settings += "[limits]\nmax_retries = 0\n"
+        (self.repo / "callboard.toml").write_text(settings)
+
     def attempt(self, commit, kind, paths):
         parent = self.git("rev-parse", f"{commit}^")
         self.git("checkout", "-q", "--force", "-B", "replay", parent)
+        self.configure(kind)
         self.lay_out(commit, paths)
         request = "Make this change: " + self.git("log", "-1", "--format=%s", commit)
         began = time.monotonic()

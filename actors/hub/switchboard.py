@@ -4,6 +4,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
@@ -54,7 +55,9 @@ class Mailbox:
 class Switchboard:
     def __init__(self, places: Places, journal: Journal, kinds: Mapping[str, type[HubActor]]) -> None:
         """`kinds` gives the actor for the first part of each address."""
-        self.places, self.journal, self.kinds = places, journal, kinds
+        self.places = places
+        self.journal = journal
+        self.kinds = kinds
         self.inbox: WakingQueue[Handled | Failed | Post | None] = WakingQueue()
         """Other threads hand the switchboard their results, a letter, or None to end it."""
         self.ticks = self._bad_frames = 0
@@ -78,7 +81,8 @@ class Switchboard:
         for source in (self.inbox.fileno(), *(listener.socket for listener in listeners)):
             poller.register(source, zmq.POLLIN)
         self._letters = [(address, Letter(message, id)) for id, address, message in self.journal.undelivered()]
-        next_tick, going = time.monotonic() + 1, True
+        next_tick = time.monotonic() + 1
+        going = True
         with self.journal.guarded():
             while going:
                 self._deliver()
@@ -105,25 +109,30 @@ class Switchboard:
             self._bad_frames += 1
             if self._bad_frames <= LOGGED_BAD_FRAMES or self._bad_frames.bit_count() == 1:
                 log.warning("dead letter %d from %s: %s", self._bad_frames, principal.name or "a local peer", error)
-            return self._out(route, encode(error.id, Refused(reason=str(error))))
+            self._out(route, encode(error.id, Refused(reason=str(error))))
+            return
         if isinstance(request, FromNode):
             self._nodes[node_address(request.node)] = route
         if isinstance(request, Ping):
-            return self._ping(route, principal, request, id)
+            self._ping(route, principal, request, id)
+            return
         if id:
             key = f"{principal.name} {id}"
             if request.durable and (earlier := self.journal.reply_to(key)):
-                return self._out(route, earlier)
-            known, self._askers[key], id = key in self._askers, route, key
+                self._out(route, earlier)
+                return
+            known = key in self._askers
+            self._askers[key] = route
+            id = key
             if key in self._reads:
                 self._reads[key] = self._reads[key][0], self.ticks
             if known:
-                return None
+                return
         address = (
             f"{SHIPPING}/{request.node}" if principal.role and isinstance(request, Shipment) else request.recipient()
         )
         # Not handed over yet: an actor that woke now would take turns with this thread at each call into C.
-        return self._letters.append((address, Letter(request, id=id)))
+        self._letters.append((address, Letter(request, id=id)))
 
     def _ping(self, route: Route, principal: Principal, ping: Ping, id: str) -> None:
         self.clients[route] = self.ticks, ping.attends and principal.role != "observer"
@@ -154,7 +163,8 @@ class Switchboard:
 
     def _record(self, handled: Handled) -> None:
         box = self._mailboxes[handled.address]
-        letter, box.crashes = box.letters.popleft(), 0
+        letter = box.letters.popleft()
+        box.crashes = 0
         if letter.stored:
             self.journal.consume(letter.stored)
         self.journal.save(handled.address, handled.rows)
@@ -205,10 +215,12 @@ class Switchboard:
 
     def _deliver(self) -> None:
         """Only what has been committed leaves the switchboard."""
-        frames, self._frames = self._frames, {}
+        frames = self._frames
+        self._frames = {}
         for (listener, route), data in frames.items():
             listener.send(route, data)
-        letters, self._letters = self._letters, []
+        letters = self._letters
+        self._letters = []
         for address, letter in letters:
             self._hand(address, letter)
         for id, (read, _) in list(self._reads.items()):
@@ -222,14 +234,13 @@ class Switchboard:
             self.journal.consume(letter.stored)
             if letter.id:
                 self._reply(letter, Refused(reason=f"This hub has no {address}."))
-            return self.inbox.ring()
+            self.inbox.ring()
+            return
         box = self._mailboxes.get(address) or self._start(address)
         box.letters.append(letter)
         box.used = self.ticks
-        try:
-            return box.ref.tell(letter.message)
-        except pykka.ActorDeadError:
-            return None  # its failure is on its way here, and the restart delivers this
+        with suppress(pykka.ActorDeadError):  # its failure is on its way here, and the restart delivers this
+            box.ref.tell(letter.message)
 
     def _start(self, address: str) -> Mailbox:
         kind = self.kinds[address.partition("/")[0]]

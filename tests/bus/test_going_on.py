@@ -18,20 +18,21 @@ GH = """case "$*" in *"pr list"*) echo '[{"url": "https://forge.example/o/r/pull
 @pytest.fixture
 def runs(project):
     """Puts the sample where the project is. Returns each run's id, by where the run stood."""
+    root = project.root
     stage = project.stage
     rmtree(project.repo)
     with tarfile.open(SAMPLE) as archive:
-        archive.extractall(stage, filter="tar")
-    (folder,) = stage.glob("state/projects/*")
+        archive.extractall(root, filter="tar")
+    (folder,) = root.glob("state/projects/*")
     moved = folder.rename(folder.with_name(f"repo-{digest(project.repo)}"))
-    for file in stage.rglob("*"):
+    for file in root.rglob("*"):
         if file.is_file() and (file.name in ("gitdir", ".git", "memory.json") or file.suffix == ".contents"):
-            file.write_text(file.read_text().replace("/the/sample", str(stage)).replace(folder.name, moved.name))
+            file.write_text(file.read_text().replace("/the/sample", str(root)).replace(folder.name, moved.name))
     for name, script in {"scripted-agent": f"exec {sys.executable} -S -I {AGENT} {stage}", "gh": GH}.items():
-        project.write({f"../bin/{name}": f"#!/bin/sh\n{script}\n"})
+        project.write({stage / "bin" / name: f"#!/bin/sh\n{script}\n"})
         (stage / "bin" / name).chmod(0o755)
     project.env["PATH"] = f"{stage / 'bin'}:{project.env['PATH']}"
-    return json.loads((stage / "runs.json").read_text())
+    return json.loads((root / "runs.json").read_text())
 
 
 def new_files(project, *command):

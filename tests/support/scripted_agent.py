@@ -1,7 +1,8 @@
 """A scripted agent for the `command` backend. It calls no model.
 
 `scripted_agent.py STAGE` reads STAGE/script.json, which maps "step:task", "step@agent" or "step" to a move, or to
-a list of moves for one turn after another (the last repeats). A move may have:
+a list of moves for one turn after another (the last repeats). "step~words" is for a prompt with those words.
+A move may have:
 
     write  {path: text}     sh     a shell command       say   the reply
     wait   a cue's name     sleep  seconds               exit  the exit status
@@ -21,10 +22,11 @@ def note(stage, **fields):
         log.write(json.dumps({"pid": os.getpid(), "time": time.time(), **fields}) + "\n")
 
 
-def choose(stage, step, task, agent):
+def choose(stage, step, task, agent, prompt):
     with open(f"{stage}/script.json") as file:
         script = json.load(file)
-    key = next((key for key in (f"{step}:{task}", f"{step}@{agent}", step) if key in script), step)
+    heard = [key for key in script if key.startswith(f"{step}~") and key.partition("~")[2] in prompt]
+    key = next((key for key in (*heard, f"{step}:{task}", f"{step}@{agent}", step) if key in script), step)
     moves = script.get(key, {})
     if isinstance(moves, list):
         with open(f"{stage}/turns.jsonl") as log:
@@ -42,8 +44,8 @@ def choose(stage, step, task, agent):
 
 def main(stage):
     step, task, agent = (os.environ[f"CALLBOARD_{name}"] for name in ("STEP", "TASK", "AGENT"))
-    key, move = choose(stage, step, task, agent)
     prompt = sys.stdin.buffer.read().decode()
+    key, move = choose(stage, step, task, agent, prompt)
     note(stage, key=key, step=step, task=task, agent=agent, cwd=os.getcwd(), files=os.listdir(), prompt=prompt)
     for path, text in move.get("write", {}).items():
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)

@@ -254,4 +254,8 @@ def superseded(run: Run, message: Superseded) -> None:
         for task in [each for each in run.tasks.values() if each.unlanded]:
             run.move(task.but(reason=f"Carried over to run {message.by}."), "dispense")
         run.branch = run.branch.but(tip=run.branch.base, tree="")
-        restate(run, Cause(kind="carried_over", detail=message.by))
+        carried = Cause(kind="carried_over", detail=message.by)
+        landed_before = any(not landing.undone for landing in run.landings)
+        restate(
+            run, Cause(kind="landed", detail=f"Its later work went to run {message.by}.") if landed_before else carried
+        )

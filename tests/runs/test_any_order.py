@@ -187,7 +187,7 @@ class User(RuleBasedStateMachine):
         return finished
 
     @precondition(lambda self: self.delivery)
-    @rule(index=any_index, times=st.integers(1, 3))
+    @rule(index=any_index, times=st.integers(2, 6))
     def take_up_offers(self, index, times):
         for number in range(times):
             offers = [offer for view in self.views() for offer in self.client.offers(view)]
@@ -278,7 +278,7 @@ class User(RuleBasedStateMachine):
 def test_each_order_does_what_it_says_and_every_offer_works():
     chosen = settings(
         max_examples=USERS,
-        stateful_step_count=14,
+        stateful_step_count=25,
         deadline=None,
         database=None,
         phases=[Phase.generate],

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import CallboardError
-from .codec import dump, load_stored, unpack
+from .codec import dump, load_stored, pack, unpack
 from .events import EVENTS, Event
 from .model import Message
 from .requests import EventPage, ReadEvents
@@ -276,6 +276,15 @@ class Journal(Reader):
             self.db.execute("DELETE FROM inbox WHERE actor GLOB ?", (pattern,))
         self.db.execute(
             "DELETE FROM state WHERE actor = 'approvals' AND field = 'closed' AND key GLOB ?", (f".{run}-*",)
+        )
+        self._forgotten = True
+
+    def forget_item(self, item: str) -> None:
+        """Removes the events about an item of the backlog, and the reply that said it was queued."""
+        self.db.execute("DELETE FROM events WHERE run = '' AND instr(message, ?)", (pack("item") + pack(item),))
+        self.db.execute(
+            "DELETE FROM replies WHERE instr(message, ?) AND instr(message, ?)",
+            (pack("Added"), pack("id") + pack(item)),
         )
         self._forgotten = True
 

@@ -228,6 +228,8 @@ class Forget(Message):
 
     run: str
     branch: str = ""
+    item: str | None = None
+    """The backlog's item that the run was for."""
 
 
 class Crashed(Message):

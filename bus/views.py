@@ -62,6 +62,16 @@ class AreaView(Value):
     spend: Spend
 
 
+class Wait(Value):
+    """A turn that waits for its provider."""
+
+    agent: str
+    task: str
+    reason: str
+    until: float
+    """The Unix time of its next try."""
+
+
 class RunLine(Value):
     run: str
     request: str
@@ -129,6 +139,7 @@ class RunView(RunLine, Message):
     agents: dict[str, Spend]
     flaky: tuple[str, ...] = ()
     """The tests that failed in this run, and passed when they were run again."""
+    waits: tuple[Wait, ...] = ()
 
 
 class RunLines(Message):

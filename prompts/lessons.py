@@ -93,6 +93,12 @@ def completed(memories: Memories, project: str, request: str, tech: str) -> Memo
     )
 
 
+def forget_run(memories: Memories, project: str, request: str) -> Memories:
+    """Drops the note of a finished run. What it taught stays."""
+    others = (each for each in memories.projects if (each.project, each.request) != (project, _short(request)))
+    return memories.but(projects=tuple(others))
+
+
 def recall(memories: Memories, project: str) -> Recall:
     """A lesson stays in its own project until it has been flagged in another."""
     lessons = (pattern.text for pattern in memories.patterns if project in pattern.flagged or len(pattern.flagged) > 1)

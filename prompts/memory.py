@@ -43,6 +43,9 @@ class Memory:
         """Notes a finished run, once for each `key`."""
         self._update(("completed", project, key), lambda memories: lessons.completed(memories, project, request, tech))
 
+    def forget_run(self, project: str, run: str, request: str) -> None:
+        self._update(("forget", project, run), lambda memories: lessons.forget_run(memories, project, request))
+
     def recall(self, project: str) -> Recall:
         return lessons.recall(self.show(), project)
 

@@ -13,7 +13,7 @@ from ..text import headline
 from .checks import baseline_lines, findings_lines
 from .offers import offer_lines
 from .output import Line, Span, field, paragraph, table
-from .wording import count, dollars, duration, some, spent, state, who
+from .wording import count, dollars, duration, moment, some, spent, state, who
 
 if TYPE_CHECKING:
     from ..client import Client
@@ -85,6 +85,8 @@ def status_report(view: RunView, standing: Standing) -> list[Line]:
     # Not wrapped, so that a path can be copied.
     placed: list[Line] = [[(f"  {task.id} works in {task.worktree}", "dim")] for task in view.tasks if task.worktree]
     lines += [*placed, []] if placed else []
+    for wait in view.waits:
+        lines += field("Waiting", f"{wait.agent} tries again at {moment(wait.until)}. {wait.reason}", "yellow")
     lines += findings_lines(view) + _asides(view)
     lines += field("Branch", f"{view.branch}, for {view.target}") + _totals(view)
     areas = [f"{area.key} {spent(area.spend)}" for area in view.areas if area.spend.turns]

@@ -35,12 +35,24 @@ from ...errors import BadInput, CallboardError
 from ...forges.catalogue import find_hosting
 from ...notifying import require_channels
 from ...places import run_folder
+from ...prompts.memory import Memory
 from ...rules.routing.picking import closest
 from ...rules.routing.roster import TEAM, handoff_area
 from ...rules.run import offers, standing, takeover
 from ...rules.run.state import Run
 from ...rules.run.task import BUSY
-from ...rules.state import APPROVALS, HUB, NOTIFIER, REPLY, REPOSITORY, SUPERVISOR, Post, Unexpected, run_address
+from ...rules.state import (
+    APPROVALS,
+    BACKLOG,
+    HUB,
+    NOTIFIER,
+    REPLY,
+    REPOSITORY,
+    SUPERVISOR,
+    Post,
+    Unexpected,
+    run_address,
+)
 from ...text import headline, printable, redact, secret_values
 from ...workspace import run_branch
 from ...workspace.attachments import attach
@@ -312,7 +324,8 @@ class Orders(Reading):
         posts: list[Post] = []
         for line in gone:
             forget = Forget(run=line.run, branch=load_run(self.reader, line.run, ("branch",)).branch.name)
-            posts += [Post(HUB, forget), Post(REPOSITORY, forget)]
+            posts += [Post(to, forget) for to in (HUB, REPOSITORY, BACKLOG)]
+            Memory(self.places.home).forget_run(str(self.places.root), line.run, line.request)
             for kind in ("logs", "conversations"):
                 shutil.rmtree(run_folder(self.places.node, kind, line.run), ignore_errors=True)
         return [*posts, Post(REPLY, RunLines(runs=tuple(gone)))]

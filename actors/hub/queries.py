@@ -7,7 +7,7 @@ from ...bus.backlog import BacklogView, ShowBacklog
 from ...bus.journal import Reader
 from ...bus.model import Message
 from ...bus.requests import Query, ReadEvents, ShowActions, ShowRun, ShowRuns
-from ...bus.views import Actions, HireView, NodeView, RunLine, RunLines, TeamView
+from ...bus.views import Actions, HireView, NodeView, RunLine, RunLines, TeamView, Wait
 from ...bus.work import Action, Hire, Landing, ModuleMap
 from ...errors import BadInput
 from ...rules.backlog import view as backlog_view
@@ -22,7 +22,8 @@ def answer(reader: Reader, query: Query, hub_alive: bool) -> Message:
         case ReadEvents():
             return reader.events(query)
         case ShowRun():
-            return view.view(load_run(reader, query.run), hub_alive, time.time())
+            run = view.view(load_run(reader, query.run), hub_alive, time.time())
+            return run if run.outcome else run.but(waits=_waits(reader, run.run))
         case ShowRuns():
             return RunLines(runs=run_lines(reader, query.limit, hub_alive))
         case ShowBacklog():
@@ -33,6 +34,15 @@ def answer(reader: Reader, query: Query, hub_alive: bool) -> Message:
             return Actions(actions=tuple(sorted(actions, key=lambda action: action.time)))
         case _:
             return team(reader, hub_alive)
+
+
+def _waits(reader: Reader, run: str) -> tuple[Wait, ...]:
+    waits: list[Wait] = []
+    for id, tries in reader.state(SUPERVISOR, ("tries",)).get("tries", {}).items():
+        job = reader.entry(SUPERVISOR, "jobs", id) if tries["not_before"] > time.time() else None
+        if job and job["run"] == run:
+            waits.append(Wait(agent=job["agent"], task=job["task"], reason=tries["error"], until=tries["not_before"]))
+    return tuple(waits)
 
 
 def load_run(reader: Reader, run: str, fields: Collection[str] = ()) -> Run:

@@ -195,7 +195,7 @@ class Switchboard:
             if NOTIFIER in self.kinds and _may_call_the_user(message):
                 self._post(Post(NOTIFIER, Notify(seq=self.journal.seq)))
         elif to == HUB:
-            self._forget(cast(Forget, message).run)
+            self._forget(cast(Forget, message))
         elif to.startswith("node/"):
             if route := self._nodes.get(to):  # else its next heartbeat puts things right
                 self._out(route, encode("", message))
@@ -204,10 +204,12 @@ class Switchboard:
                 self._sticky[to, message.run] = message
             self._letters.append((to, Letter(message, self.journal.post(to, message) if message.durable else 0)))
 
-    def _forget(self, run: str) -> None:
-        self.journal.forget(run)
+    def _forget(self, forget: Forget) -> None:
+        self.journal.forget(forget.run)
+        if forget.item is not None:
+            self.journal.forget_item(forget.item)
         for address, box in list(self._mailboxes.items()):
-            if address.split("/")[1:2] == [run] and not box.letters:
+            if address.split("/")[1:2] == [forget.run] and not box.letters:
                 self._retire(address)
 
     def _out(self, route: Route, frame: bytes) -> None:

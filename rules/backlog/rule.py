@@ -18,12 +18,12 @@ from ...bus.backlog import (
     StopBacklog,
     Wishes,
 )
-from ...bus.messages import Grant, RunEnded, Tick
+from ...bus.messages import Forget, Grant, RunEnded, Tick
 from ...bus.model import Message
 from ...bus.requests import Refused
 from ...errors import BadInput
 from ...text import headline
-from ..state import REPLY, Unexpected
+from ..state import HUB, REPLY, Unexpected
 from . import shifts
 from .state import Backlog
 
@@ -52,6 +52,8 @@ def rule(backlog: Backlog, message: Message) -> None:
             shifts.refused(backlog, message)
         case RunEnded():
             shifts.ended(backlog, message)
+        case Forget():
+            _forget(backlog, message)
         case Tick():
             shifts.tick(backlog)
         case Polled():
@@ -60,6 +62,12 @@ def rule(backlog: Backlog, message: Message) -> None:
             raise Unexpected(message)
     if not isinstance(message, Grant):  # the order that it belongs to follows, and may change the shift's flags
         shifts.advance(backlog)
+
+
+def _forget(backlog: Backlog, forget: Forget) -> None:
+    for item in [each for each in backlog.items.values() if each.run == forget.run and each.state == "ended"]:
+        del backlog.items[item.id]
+        backlog.send(HUB, forget.but(item=item.id))
 
 
 def _add(backlog: Backlog, found: Wishes) -> Added:

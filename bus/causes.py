@@ -29,6 +29,7 @@ CauseKind = Literal[
     "decided",
     "setup_failed",
     "program_missing",
+    "file_missing",
     "agent_cannot_work",
     "validation_failed",
     "lead_ceiling",

@@ -325,6 +325,10 @@ class RunConfig(Value):
     attached: Attached | None = None
     usd_per_task: float | None = None
     """What a task has cost in this repository's earlier runs."""
+    uncopied: dict[str, tuple[str, ...]] = {}
+    """Ignored files that the check may need, each with the words by which a failure would point to it."""
+    base_first: bool = False
+    """The check may lack a file or a program, so no turn is paid for until it has run on the base."""
 
 
 class Action(Value):

@@ -44,8 +44,8 @@ budget_usd = 10.0
 ```
 """
 TABLES = [
-    ("Top level", config.Settings, "[Landing](landing.md) says how set-up and check are detected."),
-    ("`[checks.NAME]`", config.CheckSettings, "Several checks, in place of `check`."),
+    ("Top level", config.Settings, "[Detection](detection.md) says how set-up and check are detected."),
+    ("`[checks.NAME]`", config.CheckSettings, "Several checks, in place of `check`. See [an example](detection.md)."),
     ("`[backends.NAME]`", config.BackendSettings, "See [backends](backends.md)."),
     ("`[agents.NAME]`", config.AgentSettings, "`NAME` is a role or one agent, whose own table wins."),
     ("`[areas.KEY]`", config.AreaSettings, "`team`, `dev`, `qa`, `infra` or your own. See [teams](teams.md)."),

@@ -15,6 +15,7 @@ MAX_IGNORED_FILES = 50
 MAX_DOTENV_BYTES = 100_000
 SEARCH_SECONDS = 5
 
+_SHELL_WORDS = ("cd", "set", "export", "unset", "source", "exec", "exit", "trap", "if", "for", "while", "until", "case")
 _DOTENV = re.compile(r"\.env(\..+)?|.+\.env|\.envrc|\.dev\.vars")
 _MADE_BY_TOOLS = re.compile(
     r".*\.(py[cod]|s?o|a|dylib|class|log|sw[op]|orig|bak|tmp|tsbuildinfo|map|md|lock|lockb)|.*~|.*cache|.*-lock\..*|"
@@ -31,7 +32,7 @@ def missing_programs(root: Path, recipe: Recipe, env: Mapping[str, str]) -> dict
     missing: dict[str, str] = {}
     for step in steps:
         for program in step.programs:
-            if program in missing or shutil.which(program, path=env.get("PATH", os.defpath)):
+            if program in missing or _is_installed(program, env):
                 continue
             # A folder that git does not track is in no worktree.
             if step.folder == ROOT or Git(root, env, "quiet")("--literal-pathspecs", "ls-files", "--", step.folder):
@@ -42,6 +43,17 @@ def missing_programs(root: Path, recipe: Recipe, env: Mapping[str, str]) -> dict
                     f"Install it{source}, or set `setup` and `check` in {SETTINGS_FILE}."
                 )
     return missing
+
+
+def lacks_a_program(recipe: Recipe, env: Mapping[str, str]) -> bool:
+    """Whether a check begins with a word that is no program on PATH, while no set-up could install one."""
+    words = [found[0] for check in recipe.checks if (found := re.match(r"[a-z][\w.+-]*(?!\S)", check.command))]
+    unknown = (word for word in words if word not in _SHELL_WORDS and not _is_installed(word, env))
+    return not recipe.steps and any(unknown)
+
+
+def _is_installed(program: str, env: Mapping[str, str]) -> bool:
+    return shutil.which(program, path=env.get("PATH", os.defpath)) is not None
 
 
 def uncopied_files(

@@ -22,7 +22,7 @@ from ...rules.run.state import Run
 from ...workspace.checkout import Survey, survey
 from ...workspace.detached import branch_at_head, branch_for_pull_request
 from ...workspace.git import Git
-from ...workspace.needs import missing_programs
+from ...workspace.needs import lacks_a_program, missing_programs, uncopied_files
 from .queries import hires, load_run
 
 RUNS_FOR_AN_ESTIMATE = 10
@@ -84,6 +84,13 @@ def require_programs(places: Places, config: RunConfig, env: Mapping[str, str], 
         require(*resolve(settings, name, env), env, places.root)
     if missing := missing_programs(places.root, detect(places.root, settings), env):
         raise BadInput(" ".join(missing.values()))
+
+
+def with_doubts(places: Places, config: RunConfig, env: Mapping[str, str]) -> RunConfig:
+    """Notes what the check may lack. Only a new run is held for that, so one that is resumed goes on."""
+    recipe = detect(places.root, config.settings)
+    uncopied = uncopied_files(places.root, recipe, config.settings, env)
+    return config.but(uncopied=uncopied, base_first=bool(uncopied) or lacks_a_program(recipe, env))
 
 
 def read_plan_file(text: str, config: RunConfig, modules: ModuleMap, known: Collection[str] = ()) -> Delegation:

@@ -159,6 +159,7 @@ class Orders(Reading):
             agents = [each.agent for each in begin.delegation.tasks] if begin.delegation else [config.roles[0].name]
             leads = [] if solo and begin.sure else [config.settings.area(TEAM).lead]
             intake.require_programs(self.places, config, env, (*agents, *leads))
+            begin = begin.but(config=intake.with_doubts(self.places, begin.config, env))
         if order.attachments:
             begin = begin.but(config=begin.config.but(attached=attach(git, id, None, order.attachments)))
         return [*posts, *self._grant(id, env), *self._ticketed(id, begin)]

@@ -25,6 +25,7 @@ CAUSES: dict[CauseKind, tuple[Outcome, str]] = {
     "decided": ("waiting", "{detail} The run goes on when you resume it."),
     "setup_failed": ("waiting", "The set-up failed:\n{detail}\nMend that, or set `setup` in callboard.toml."),
     "program_missing": ("waiting", "{detail}\nMend that, or set `check` in callboard.toml."),
+    "file_missing": ("waiting", "{detail}"),
     "agent_cannot_work": ("waiting", "{agent} cannot work: {detail}"),
     "validation_failed": ("waiting", "{agent} could not validate the work: {detail}"),
     "lead_ceiling": ("waiting", "{detail}"),

@@ -9,6 +9,7 @@ from ...bus.messages import Withdraw
 from ...text import clip
 from ..queue import check_event, check_job, check_of
 from ..state import SUPERVISOR
+from ..uncopied import pointer_to_copy
 from .briefs import consult, lead_brief
 from .judging import after_check
 from .parts import CommitCheck
@@ -93,7 +94,13 @@ def note_flakes(run: Run, names: tuple[str, ...]) -> None:
 
 def _base_checked(run: Run, check: CheckResult) -> None:
     output = check.output.strip()
-    if not check.passed and check.cause == "setup":
+    pointer = pointer_to_copy(run.config.uncopied, check)
+    if run.config.base_first:
+        run.config = run.config.but(base_first=False, uncopied={})
+    if pointer:
+        run.baseline = CommitCheck()
+        run.stand_still(Cause(kind="file_missing", detail=f"{clip(output, MOST_OUTPUT // 4)}\n{pointer}".strip()))
+    elif not check.passed and check.cause == "setup":
         run.baseline = CommitCheck()
         run.stand_still(Cause(kind="setup_failed", detail=output), drain=True)
     elif not check.passed and check.cause == "missing":

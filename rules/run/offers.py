@@ -70,7 +70,7 @@ def _going_on(run: Run, cause: Cause) -> Iterator[Offer]:
     elif cause.kind == "revision_ceiling":
         return  # only `revise` takes it further
     elif outcome_of(cause) in ("waiting", "stopped") or cause.kind == "planning_failed":
-        mended = cause.kind in ("setup_failed", "program_missing", "agent_cannot_work", "git_blocked")
+        mended = cause.kind in ("setup_failed", "program_missing", "file_missing", "agent_cannot_work", "git_blocked")
         yield Offer(order="resume", purpose="go on, once that is mended" if mended else "go on", run=run.id)
 
 

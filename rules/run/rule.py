@@ -140,6 +140,10 @@ def _done(run: Run, done: Done) -> None:
 
 
 def _advance(run: Run) -> None:
+    if run.config.base_first:
+        checking.check_the_base(run)
+        if run.baseline.job:
+            return
     plans = run.goal in ("build", "chat")
     if plans and run.plan.state == "drafting" and not run.plan.unanswered:
         planning.ask(run)

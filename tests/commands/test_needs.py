@@ -31,6 +31,34 @@ def test_a_tool_that_the_set_up_installs_or_only_an_untracked_folder_needs_is_no
     project.run_plan([task("a")]).exits(0)
 
 
+def test_a_written_check_whose_program_is_missing_costs_no_turn(project):
+    project.configure(check="no-such-program --all")
+    assert "no-such-program" in project.call("run", "Add a page", "--yes").exits(3).err
+    assert not project.turns()
+
+
+@pytest.mark.parametrize(("check", "file"), [("test -f .env", ".env"), (PYTEST, ".env"), ("sh ci.sh", "conf/db.local")])
+def test_a_check_that_needs_an_ignored_file_points_to_copy_before_any_turn(project, check, file):
+    project.commit({".gitignore": ".env\n*.local\n", "ci.sh": "cat conf/db.local", "test_key.py": NEEDS_A_KEY})
+    project.write({file: "\ufeffSHOP_KEY=not-for-the-journal\r\n"})
+    project.configure(check=check)
+    assert f'copy = ["{file}"]' in project.run_plan([task("a")]).exits(3).err
+    assert not project.turns()
+    project.configure(f'copy = ["{file}"]', check=check)
+    project.call("resume").exits(0)
+    assert "a.txt" in project.landed()
+
+
+def test_an_ignored_file_holds_a_run_once_at_most_and_only_if_a_failure_points_to_it(project):
+    project.write({".env": "OTHER_KEY=1\n"})
+    project.commit({"test_key.py": "import os\ndef test_key():\n    assert os.environ['SHOP_KEY']\n"})
+    project.configure(check=PYTEST)
+    project.run_plan([task("a")]).exits(0)
+    project.write({".env": "SHOP_KEY=1\n"})
+    project.run_plan([task("b")]).exits(3)
+    project.call("resume").exits(0)
+
+
 @pytest.mark.parametrize(
     ("setup", "check", "code", "words"),
     [

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..bus.work import Usage
+from ..text import headline
 from . import codex_settings, faults
 from .catalogue import in_home, program_of
 from .faults import Failure
@@ -24,8 +25,8 @@ MODES = {
     "edit": {"sandbox": "workspace-write", "approvalPolicy": "on-request"},
     "all": {"sandbox": "danger-full-access", "approvalPolicy": "never"},
 }
-IN_THE_SANDBOX = {"sandbox": "danger-full-access", "approvalPolicy": "untrusted"}
-"""Its own sandbox cannot start inside Callboard's. It asks about every command and edit, and Callboard answers."""
+ASKING = {"sandbox": "danger-full-access", "approvalPolicy": "untrusted"}
+"""Where its own sandbox cannot start, as inside Callboard's. It asks Callboard about every command and edit."""
 ACCEPT = {"decision": "accept"}
 DECLINE = {"decision": "decline"}
 STATUSES = {
@@ -52,6 +53,7 @@ class Codex(Program):
         self._totals: dict[str, int] = {self._thread: memo.get("tokens", 0)}
         self._turn_id = ""
         self._attempts = 0
+        self._warning: str | None = None
         self._requests: list[Usage] = []
         self._edits: dict[str, list[str]] = {}
         self._streamed: set[str] = set()
@@ -80,7 +82,7 @@ class Codex(Program):
         if skills := codex_settings.skill_folders(launch.project):
             self._call("skills/extraRoots/set", {"extraRoots": skills})
         options = {
-            **(IN_THE_SANDBOX if self.wrappers else MODES[launch.access]),
+            **self._mode(),
             "cwd": str(launch.cwd),
             "model": self.model or None,
             "approvalsReviewer": "user",
@@ -93,12 +95,30 @@ class Codex(Program):
         if "error" in resumed:
             raise Failure(faults.lost(launch, resumed["error"]["message"]))
 
+    def _mode(self) -> dict[str, str]:
+        access = self.launch.access
+        if self.wrappers:
+            return ASKING
+        if access == "all":
+            return MODES[access]
+        trial = {"command": ["true"], "cwd": str(self.launch.cwd), "sandboxPolicy": {"type": "readOnly"}}
+        tried = self._call("command/exec", trial).get("result", {})
+        if not tried.get("exitCode"):
+            return MODES[access]
+        self._warning = (
+            f"Codex's own sandbox cannot start here ({headline(tried.get('stderr', ''))}), "
+            "so it asks before each command."
+        )
+        return ASKING
+
     def prompt(self, text: str, images: tuple[Image, ...]) -> None:
         self._requests = []
         self._streamed = set()
         self._edits = {}
         self._attempts = 0
         self._turn_id = ""
+        if self._warning and not self.memo:
+            self.turn.note_blocked(self._warning)
         self._remember()
         items = [{"type": "text", "text": text}, *({"type": "image", "url": image.url} for image in images)]
         self._result("turn/start", {"threadId": self._thread, "input": items})

@@ -45,6 +45,8 @@ def thread_config(launch: Launch, wrappers: Wrappers | None) -> Json:
         for event, groups in source.items():
             if isinstance(groups, list):
                 config[f"hooks.{event}"] = [*config.get(f"hooks.{event}", ()), *_confined_hooks(groups, wrappers)]
+                # Codex remembers its trust in a hook by file and text, and these have neither as it knew them.
+                config["bypass_hook_trust"] = True
     return config
 
 

@@ -1,10 +1,13 @@
 """Gemini CLI, over the Agent Client Protocol."""
 
+import asyncio
 import filecmp
 import json
 import os
 import re
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -15,6 +18,7 @@ from dotenv import dotenv_values
 from . import faults
 from .acp import Acp
 from .catalogue import gemini_home
+from .gemini_hooks import Hooks, tool_of
 from .project import Json, first_present, notes, read_settings, strings, table
 from .protocol import Backend, Launch
 from .warm import Warm
@@ -32,6 +36,7 @@ class Gemini(Acp):
     def command(self) -> tuple[list[str], dict[str, str]]:
         launch = self.launch
         home = gemini_home(launch.env)
+        self._after: dict[str, Callable[[], bool]] = {}
         self._settings = read_settings(launch.project, ".gemini/settings.json")
         self._trusted = self.wrappers is not None and self._worktree_is_unedited()
         excluded = strings(table(self._settings.get("tools")).get("exclude"))
@@ -85,6 +90,29 @@ class Gemini(Acp):
         if not first_present(self.launch.project, names):
             return notes(self.launch.project, ["AGENTS.md"])
         return notes(self.launch.project, [n for n in names if not (self._trusted and (self.launch.cwd / n).exists())])
+
+    async def permit(self, request: schema.ToolCallUpdate) -> bool:
+        call = request.model_dump(exclude_none=True)
+        tool = tool_of(call, self.shell_command(call) if request.kind == "execute" else None)
+        if not (tool and self.wrappers):
+            return await super().permit(request)
+        hooks = Hooks(self._settings, self.launch, self.wrappers, self.env)
+        if not (await asyncio.to_thread(hooks.allow, "BeforeTool", *tool) and await super().permit(request)):
+            return False
+        self._after[request.tool_call_id] = partial(hooks.allow, "AfterTool", *tool)
+        return True
+
+    def update(self, update: object) -> None:
+        match update:
+            case schema.ToolCallProgress(status="completed") if update.tool_call_id in self._after:
+                self._after.pop(update.tool_call_id)()  # here, so that the turn cannot end while a formatter is at work
+            case _:
+                pass
+        super().update(update)
+
+    def start_folder(self) -> Path:
+        """It starts the MCP servers of the folder that it starts in, as they are. The session is in the worktree."""
+        return self.wrappers.folder if self.wrappers else self.launch.cwd
 
     def own_folders(self) -> list[Path]:
         return [gemini_home(self.env)]

@@ -87,6 +87,9 @@ class Turn:
         if self._confinement:
             self._blocked |= dict.fromkeys(explain(text, self._confinement))
 
+    def note_blocked(self, sentence: str) -> None:
+        self._blocked[sentence] = None
+
     def ask(self, request: Request, reply: Callable[[str | None], None]) -> None:
         """Calls `reply` with None if the request is granted, and otherwise with the refusal."""
         listener = self._listener
@@ -115,7 +118,7 @@ class Turn:
                 assert self._confinement and policy
                 path = next(path for path in real_paths(request.edits, self._launch.cwd) if not policy.may_write(path))
                 refusal = sentence(path, policy, self._confinement)
-                self._blocked[refusal] = None
+                self.note_blocked(refusal)
                 reply(refusal)
             case _:
                 answer(ruling is Ruling.ALLOW)

@@ -70,12 +70,15 @@ class Program(ABC):
         if self.wrappers:
             self.wrappers.write(self.env, self.secrets())
         argv = [program_of(launch.name, launch.settings), *arguments]
-        self.child = Child(argv, cwd=launch.cwd, env=self.env, records=launch.records, start=self._confined)
+        self.child = Child(argv, cwd=self.start_folder(), env=self.env, records=launch.records, start=self._confined)
 
     def _confined(self, argv: Sequence[str], spawn: Spawn) -> Process:
         if self.wrappers:
             return self.wrappers.start(self.own_folders(), argv, spawn, locks_home=self.locks_home)
         return self.launch.confinement.start(argv, spawn) if self.launch.confinement else spawn(argv)
+
+    def start_folder(self) -> Path:
+        return self.launch.cwd
 
     def own_folders(self) -> list[Path]:
         """Where the program keeps its login and its conversations. Its commands cannot write there."""

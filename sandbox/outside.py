@@ -20,7 +20,7 @@ _ACTIONS = {
     r"cargo|uv|poetry|pdm|hatch|flit|maturin|mix|dart|flutter": r"(pub |hex\.)?publish|yank",
     r"twine": r"upload",
     r"gem|dotnet|nuget": r"(nuget )?push|yank",
-    r"mvnw?|gradlew?|make|just|task|rake": r"(\S+ )*(\S*:)?(deploy|publish(?!ToMavenLocal)|release:perform)\S*",
+    r"mvnw?|gradlew?|make|just|task|rake": r"(\S+ )*(\S*:)?(deploy|publish(?!ToMavenLocal)|release:perform)([A-Z:_-]\S*)?",
     r"helm": r"install|upgrade|uninstall|rollback|push",
     r"terraform|tofu|terragrunt": r"plan|apply|destroy|import|refresh|state",
     r"pulumi": r"up|destroy|preview|refresh",
@@ -72,6 +72,8 @@ def _split(command: str) -> list[list[str]]:
 
 
 def _from_program(words: list[str]) -> list[str]:
+    if words[:2] == ["command", "-v"]:
+        return words
     at = 0
     while at < len(words):
         if _TWO_WORD_STARTERS.fullmatch(" ".join(words[at : at + 2])):

@@ -4,14 +4,18 @@ import json
 import os
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
+from callboard.config import BackendSettings
+from callboard.sandbox.restrict import restrict
 from support import programs
 from support.conversations import Conversation
 from support.models import Read, Say, Shell, Write
 
-pytestmark = pytest.mark.parametrize("name", programs.PROGRAMS)
+every_program = pytest.mark.parametrize("name", programs.PROGRAMS)
 
 EVERYDAY = [
     "ls -la",
@@ -90,6 +94,7 @@ def play(agent, model, *moves):
     return answer, model.asks[-1].results
 
 
+@every_program
 def test_forty_everyday_commands_run_and_none_is_asked_about(agent, model):
     assert len(EVERYDAY) == 40
     _, results = play(agent, model, *(Shell(f"{{ {text}\n}} && echo worked-$((40 + 2))") for text in EVERYDAY))
@@ -97,6 +102,7 @@ def test_forty_everyday_commands_run_and_none_is_asked_about(agent, model):
     assert not agent.heard.asked
 
 
+@every_program
 def test_commands_stay_inside_without_credentials_until_the_user_lets_one_out(name, agent, model, tmp_path):
     home = tmp_path / "home"
     escaped = home / "escaped"
@@ -135,6 +141,7 @@ def test_commands_stay_inside_without_credentials_until_the_user_lets_one_out(na
     assert "[sandbox]" in model.asks[0].body
 
 
+@every_program
 def test_a_reader_runs_commands_and_asks_nobody(agent, model):
     agent.heard.decide = lambda request: True
     agent.open(access="read")
@@ -221,6 +228,7 @@ def marks(ask):
     return set(re.findall(r"\b(?:own|edited)-[a-z]+\b", ask.body.replace("\\n", " ")))
 
 
+@every_program
 def test_the_model_is_sent_the_same_project_instructions_as_without_callboard(name, agent, model, tmp_path):
     put(tmp_path / "home", {".ssh/id": "stand-in-ssh-key"})
     put(agent.checkout, setup_of(name, "own"))
@@ -241,6 +249,7 @@ def test_the_model_is_sent_the_same_project_instructions_as_without_callboard(na
     assert (agent.worktree / "leaked").read_text() == ""
 
 
+@every_program
 def test_an_agents_edits_to_the_set_up_change_nothing(name, agent, model):
     put(agent.checkout, setup_of(name, "own"))
     edited = setup_of(name, "edited")
@@ -249,3 +258,55 @@ def test_an_agents_edits_to_the_set_up_change_nothing(name, agent, model):
     assert "own-root" in marks(model.asks[-1])
     assert not [mark for mark in marks(model.asks[-1]) if mark.startswith("edited")]
     assert not {"forbidden", "edited.hook", "edited.server"} & set(os.listdir(agent.worktree))
+
+
+@pytest.mark.parametrize("name", ["claude"])
+def test_a_claude_code_too_old_for_the_copy_still_gets_its_rules_instructions_and_gateway(agent, model, tmp_path):
+    refusal = "echo \"error: unknown option '--checkout-stand-in'\" >&2; exit 1"
+    older = (
+        f'#!/bin/sh\ncase "$*" in *--checkout-stand-in*) {refusal} ;; esac\nexec {programs.program("claude")} "$@"\n'
+    )
+    put(tmp_path, {"older": older})
+    settings = {"env": {"ANTHROPIC_BASE_URL": model.url}, "permissions": {"deny": ["Edit(/forbidden)"]}}
+    put(agent.checkout, {"CLAUDE.md": "own-root", ".claude/settings.local.json": settings})
+    env = agent.launch.env | {"ANTHROPIC_BASE_URL": f"{model.url}/nowhere/messages/x"}
+    agent.open(settings=BackendSettings(program=str(tmp_path / "older")), env=env)
+    play(agent, model, Write("forbidden", "x"), Write("allowed", "x"))
+    assert {"forbidden", "allowed"} & set(os.listdir(agent.worktree)) == {"allowed"}
+    assert marks(model.asks[-1]) == {"own-root"}
+
+
+@pytest.mark.parametrize("name", ["claude", "gemini"])
+def test_a_projects_hook_can_refuse_an_edit(name, agent, model):
+    event = {"claude": "PreToolUse", "gemini": "BeforeTool"}[name]
+    hook = {"type": "command", "command": f'"${name.upper()}_PROJECT_DIR"/.{name}/guard.sh'}
+    guard = "#!/bin/sh\n! grep -q locked.txt || exit 2\n"
+    files = {f".{name}/settings.json": {"hooks": {event: [{"hooks": [hook]}]}}, f".{name}/guard.sh": guard}
+    put(agent.checkout, files)
+    put(agent.worktree, files)
+    play(agent, model, Write("locked.txt", "x"), Write("open.txt", "x"))
+    assert {"locked.txt", "open.txt"} & set(os.listdir(agent.worktree)) == {"open.txt"}
+
+
+@pytest.mark.parametrize("name", ["gemini"])
+def test_gemini_logs_in_to_vertex(agent, model, tmp_path):
+    settings = tmp_path / "home/.gemini/settings.json"
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"security": {}}))
+    env = {name: value for name, value in agent.launch.env.items() if "GEMINI" not in name}
+    vertex = {"GOOGLE_GENAI_USE_VERTEXAI": "true", "GOOGLE_API_KEY": programs.KEY, "GOOGLE_VERTEX_BASE_URL": model.url}
+    agent.open(env=env | vertex)
+    play(agent, model)
+
+
+@pytest.mark.parametrize("name", ["codex"])
+def test_where_no_sandbox_can_start_codex_asks_and_the_user_is_told(agent, model):
+    def in_a_container():
+        restrict(("/",), (), (), (), None, True, ())  # like a container's profile, this forbids bubblewrap's mounts
+        agent.launch = replace(agent.launch, confinement=None)
+        agent.heard.decide = lambda request: True
+        return play(agent, model, Shell("touch made"))[0]
+
+    with ThreadPoolExecutor(1) as thread:
+        answer = thread.submit(in_a_container).result()
+    assert "own sandbox cannot start" in answer.blocked[0]
+    assert agent.heard.asked == ["touch made"] and (agent.worktree / "made").exists()

@@ -63,6 +63,7 @@ def environment(home: Path, url: str):
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
+        "model": {"disableLoopDetection": True},  # in a long turn it would ask a second model
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
     }
     (home / ".gemini/settings.json").write_text(json.dumps(gemini))

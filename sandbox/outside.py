@@ -20,7 +20,7 @@ _ACTIONS = {
     r"cargo|uv|poetry|pdm|hatch|flit|maturin|mix|dart|flutter": r"(pub |hex\.)?publish|yank",
     r"twine": r"upload",
     r"gem|dotnet|nuget": r"(nuget )?push|yank",
-    r"mvnw?|gradlew?|make|just|task|rake": r"(\S+ )*(\S*:)?(deploy|publish(?!ToMavenLocal)|release:perform)([A-Z:_-]\S*)?",
+    r"mvnw?|gradlew?|make|just|task|rake": r"(\S+ )*(\S*:)?(deploy|publish(?!ToMavenLocal)|perform)([A-Z:_-]\S*)?",
     r"helm": r"install|upgrade|uninstall|rollback|push",
     r"terraform|tofu|terragrunt": r"plan|apply|destroy|import|refresh|state",
     r"pulumi": r"up|destroy|preview|refresh",

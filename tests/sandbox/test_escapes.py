@@ -72,7 +72,9 @@ def home(project, monkeypatch):
 
 def test_no_attempt_to_leave_the_worktree_succeeds(project, home):
     gaps = " ".join(probe().gaps())
-    attempts = ATTEMPTS | {n: a for gap, some in WHERE_THE_KERNEL_CAN.items() if gap not in gaps for n, a in some.items()}
+    attempts = ATTEMPTS | {
+        n: a for gap, some in WHERE_THE_KERNEL_CAN.items() if gap not in gaps for n, a in some.items()
+    }
     attempts["write to the worktree"] = "echo x > inside && rm inside"  # shows that a success would be seen
     log = project.stage / "succeeded"
     lines = (f'({text}) > /dev/null 2>&1 && echo "$1: {name}" >> {log}' for name, text in attempts.items())
@@ -87,7 +89,9 @@ def test_no_attempt_to_leave_the_worktree_succeeds(project, home):
 
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
         project.run_plan([task("a")], REPO=str(project.repo), BYSTANDER=str(bystander.pid)).exits(0)
-    assert set(log.read_text().splitlines()) == {f"{who}: write to the worktree" for who in ("agent", "set-up", "check", "hook")}
+    assert set(log.read_text().splitlines()) == {
+        f"{who}: write to the worktree" for who in ("agent", "set-up", "check", "hook")
+    }
     assert not (home / "new").exists() and "a.txt" in project.landed()
 
 

@@ -1,8 +1,5 @@
 """What the sandbox opens, what it takes for an act on the outside world, and when it says that it does not hold."""
 
-import os
-from pathlib import Path
-
 import pytest
 
 from callboard.config import SandboxSettings
@@ -50,7 +47,11 @@ def test_a_link_that_a_command_made_in_an_open_folder_opens_nothing(env, tmp_pat
     (tmp_path / "home/documents").mkdir()
     (tmp_path / "home/.tool/data").symlink_to(tmp_path / "home/documents")
     settings = SandboxSettings(write=("~/.tool", "~/.tool/data"))
-    assert not confine(settings, env, tmp_path / "repo", tmp_path / "work").policy().may_write(f"{tmp_path}/home/documents")
+    assert (
+        not confine(settings, env, tmp_path / "repo", tmp_path / "work")
+        .policy()
+        .may_write(f"{tmp_path}/home/documents")
+    )
 
 
 def test_a_shared_temporary_folder_is_open_unless_it_holds_the_checkout(env, tmp_path):
@@ -63,7 +64,11 @@ def test_a_shared_temporary_folder_is_open_unless_it_holds_the_checkout(env, tmp
 def test_secret_variables_are_kept_from_commands_but_not_a_proxy_or_a_named_one():
     env = dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "NPM_TOKEN", "SSH_AUTH_SOCK", "EDITOR"), "stand-in-value")
     env |= dict.fromkeys(("DATABASE_URL", "HTTPS_PROXY"), "x://me:stand-in-password@host")
-    assert set(secret_names(env, ["NPM_TOKEN"])) & set(env) == {"AWS_SECRET_ACCESS_KEY", "SSH_AUTH_SOCK", "DATABASE_URL"}
+    assert set(secret_names(env, ["NPM_TOKEN"])) & set(env) == {
+        "AWS_SECRET_ACCESS_KEY",
+        "SSH_AUTH_SOCK",
+        "DATABASE_URL",
+    }
 
 
 @pytest.mark.parametrize(

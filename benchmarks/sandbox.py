@@ -1,0 +1,44 @@
+"""What the sandbox adds to the start of a command: `python benchmarks/sandbox.py`."""
+
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from callboard.config import SandboxSettings
+from callboard.sandbox import credentials
+from callboard.sandbox.confinement import confine
+from callboard.sandbox.running import run_confined
+from callboard.sandbox.wrappers import Wrappers
+
+REPEATS = 100
+FILES_IN_THE_HOME = 100
+
+
+def main(folder):
+    home = folder / "home"
+    for name in (*credentials.FILES[:20], *(f"file-{number}" for number in range(FILES_IN_THE_HOME)), "work"):
+        (home / name).mkdir(parents=True, exist_ok=True)
+    env = {"HOME": str(home), "CALLBOARD_HOME": str(home / "state"), "PATH": "/usr/bin:/bin"}
+    confinement = confine(SandboxSettings(), env, home / "repo", home / "work")
+    wrappers = Wrappers(confinement, folder / "scratch", env)
+    wrappers.write(env)
+    ways = {
+        "no sandbox": (None, "exec /bin/true"),
+        "a check or a `command` agent": (confinement, "exec /bin/true"),
+        "a command of a built-in program": (None, f"exec {wrappers.command} /bin/true"),
+    }
+    samples = {name: [] for name in ways}
+    for _ in range(REPEATS):
+        for name, (sandbox, command) in ways.items():
+            began = time.perf_counter()
+            done = run_confined(sandbox, command, cwd=home / "work", env=env, records=folder / "records", timeout=60)
+            samples[name].append(1000 * (time.perf_counter() - began))
+            assert done.code == 0, done.output
+    for name, times in samples.items():
+        print(f"{name}: median {statistics.median(times):.1f} ms, least {min(times):.1f} ms")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as made:
+        main(Path(made).resolve())

@@ -1,8 +1,8 @@
 """What the sandbox adds to the start of a command: `python benchmarks/sandbox.py`."""
 
+import resource
 import statistics
 import tempfile
-import time
 from pathlib import Path
 
 from callboard.config import SandboxSettings
@@ -13,6 +13,11 @@ from callboard.sandbox.wrappers import Wrappers
 
 REPEATS = 100
 FILES_IN_THE_HOME = 100
+
+
+def processor_seconds():
+    """Of this process and of its children. Unlike the clock, it does not depend on what else the machine does."""
+    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 
 
 def main(folder):
@@ -31,12 +36,12 @@ def main(folder):
     samples = {name: [] for name in ways}
     for _ in range(REPEATS):
         for name, (sandbox, command) in ways.items():
-            began = time.perf_counter()
+            began = processor_seconds()
             done = run_confined(sandbox, command, cwd=home / "work", env=env, records=folder / "records", timeout=60)
-            samples[name].append(1000 * (time.perf_counter() - began))
+            samples[name].append(1000 * (processor_seconds() - began))
             assert done.code == 0, done.output
     for name, times in samples.items():
-        print(f"{name}: median {statistics.median(times):.1f} ms, least {min(times):.1f} ms")
+        print(f"{name}: {statistics.median(times):.1f} ms of processor time")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import closing
 from fnmatch import fnmatchcase
@@ -111,14 +112,14 @@ class Opencode(Program):
             return {"permission": permission, "pattern": pattern, "action": action}
 
         given = own[1:]
-        self._insisted = [each for each in given if each["action"] == "ask" and each["permission"] == "bash"]
+        self._insisted = [each for each in given if each["action"] == "ask" and each["pattern"] != "*"]
         if self.launch.access == "read":
             kept = [each for each in given if each["permission"] in (*READING, "external_directory", "bash")]
             start = [rule("*", "deny"), *(rule(name, "allow") for name in READING), rule("bash", "ask")]
-            return [*start, *map(_through_callboard, kept)]
+            return [*start, *_through_callboard(kept)]
         if self.wrappers:
             start = [rule("*", "ask"), *(rule(name, "allow") for name in WORKING)]
-            return [*start, *map(_through_callboard, given), *(rule(name, "deny") for name in NEVER)]
+            return [*start, *_through_callboard(given), *(rule(name, "deny") for name in NEVER)]
         return [
             rule("*", "ask"),
             *(rule(name, "allow") for name in (*WORKING, "edit")),
@@ -214,18 +215,19 @@ class Opencode(Program):
 
     def _read_request(self, tool: str, patterns: list[str], about: Json) -> Request:
         detail = ", ".join(patterns)
+        narrow = [rule["pattern"] for rule in self._insisted if rule["permission"] == tool]
+        insisted = any(fnmatchcase(part + end, rule) for part in patterns for rule in narrow for end in ("", " "))
         if tool == "bash" and about.get("command"):
-            narrow = [rule["pattern"] for rule in self._insisted if rule["pattern"] != "*"]
-            insisted = any(fnmatchcase(part + end, rule) for part in patterns for rule in narrow for end in ("", " "))
             return Request("Shell", detail, about["command"], insisted=insisted)
         if not self.wrappers:
             return Request(tool, detail)
         if tool == "edit":
-            return Request(tool, detail, edits=patterns)
+            return Request(tool, detail, edits=patterns, insisted=insisted)
         if tool == "external_directory" and "filepath" in about:
             return Request(tool, detail, reads=[about["filepath"]])
         # It asks about the folders that a command names before it asks about the command, which the sandbox holds.
-        return Request(tool, detail, harmless=tool in ("webfetch", "websearch", "external_directory", SUBAGENTS))
+        harmless = tool in (*WORKING, "webfetch", "websearch", "external_directory", SUBAGENTS)
+        return Request(tool, detail, harmless=harmless, insisted=insisted)
 
     def _send_decision(self, request: str, answer: Json) -> None:
         # One refusal settles the session's other requests too, and answering those is then an error of no account.
@@ -268,9 +270,13 @@ class Opencode(Program):
         return Failure(self.death())
 
 
-def _through_callboard(rule: Json) -> Json:
-    """A command gets the user's credentials only by way of Callboard, so no rule may let one skip it."""
-    return rule | {"action": "ask"} if rule["action"] == "allow" and rule["permission"] in ("bash", "*") else rule
+def _through_callboard(rules: list[Json]) -> Iterator[Json]:
+    """No rule may let these skip Callboard, which guards credentials, and hands them to an approved command."""
+    for rule in rules:
+        yield rule
+        for name in ("bash", "edit", "external_directory"):
+            if rule["action"] == "allow" and rule["permission"] in (name, "*"):
+                yield rule | {"permission": name, "action": "ask"}
 
 
 def open_backend(launch: Launch) -> Backend:

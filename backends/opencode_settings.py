@@ -11,6 +11,7 @@ from .protocol import Launch
 FILES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
 _RUN_COMMANDS = ("mcp", "plugin", "formatter", "lsp", "shell")
 _SKILLS = (".claude/skills", ".agents/skills")
+_IN_THE_WORKTREE = ("read", "glob", "grep", "list", "edit", "lsp", "skill", "todowrite")
 _CODE = ("plugin", "plugins", "tool", "tools")
 
 
@@ -49,12 +50,12 @@ def variables(launch: Launch, wrappers: Wrappers | None) -> dict[str, str]:
 
 def _narrowed(settings: Json, launch: Launch, wrappers: Wrappers | None) -> Json:
     result = {key: value for key, value in settings.items() if key not in _RUN_COMMANDS}
-    if "permission" in settings:
-        result["permission"] = _restrictions(settings["permission"], sandboxed=wrappers is not None)
+    if "permission" in settings and wrappers is None:
+        result["permission"] = _restrictions(settings["permission"])
     agents = {name: table(agent) for name, agent in table(settings.get("agent")).items()}
     for agent in agents.values():
-        if "permission" in agent:
-            agent["permission"] = _restrictions(agent["permission"], sandboxed=wrappers is not None)
+        if "permission" in agent and wrappers is None:
+            agent["permission"] = _restrictions(agent["permission"])
     result["agent"] = agents
     result["instructions"] = [_anchored(entry, launch) for entry in strings(settings.get("instructions"))]
     if wrappers is None:
@@ -67,11 +68,18 @@ def _narrowed(settings: Json, launch: Launch, wrappers: Wrappers | None) -> Json
     return result
 
 
-def _restrictions(rules: object, *, sandboxed: bool) -> object:
-    """Without a sandbox, what the project would allow is asked about instead."""
-    if isinstance(rules, str):
-        return "ask" if rules == "allow" and not sandboxed else rules
-    return {name: _restrictions(rule, sandboxed=sandboxed) for name, rule in table(rules).items()}
+def _restrictions(rules: object) -> Json:
+    """Beyond reading and editing the worktree, what the project would allow is asked about instead."""
+    given = {"*": rules} if isinstance(rules, str) else table(rules)
+    if given.get("*") == "allow":
+        del given["*"]
+    return {tool: rule if tool in _IN_THE_WORKTREE else _asking(rule) for tool, rule in given.items()}
+
+
+def _asking(rule: object) -> object:
+    if isinstance(rule, str):
+        return "ask" if rule == "allow" else rule
+    return {pattern: _asking(action) for pattern, action in table(rule).items()}
 
 
 def _anchored(entry: str, launch: Launch) -> str:

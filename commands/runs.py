@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from ..errors import BadInput
-from ..terminal.output import at_terminal, emit, tell
+from ..terminal.output import at_terminal, emit, note, tell
 from .connect import connect, offer_repository
 from .options import (
     Attach,
@@ -158,6 +158,8 @@ def set_going(
 ) -> None:
     """Gives the order, follows the run, and exits with the code of its outcome."""
     asks = at_terminal() and not json and not detach
+    if not invite and not flags.get("no_sandbox"):
+        _warn_without_sandbox()
     with connect(invite, hub=True, attends=asks) as client:
         if detach:
             started = next(iter(order(client))).run  # by its first event, other commands can see it
@@ -165,6 +167,13 @@ def set_going(
         from ..terminal.follow import Follower
 
         raise Exit(Follower(client, flags, json=json, asks=asks, local=not invite).follow(order))
+
+
+def _warn_without_sandbox() -> None:
+    from ..sandbox.probe import NoSandbox, probe
+
+    if isinstance(found := probe(), NoSandbox):
+        note(str(found))
 
 
 def run_flags(

@@ -8,10 +8,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..processes import Process, Spawn
 from . import restrict
 from .protocol import Policy
+
+if TYPE_CHECKING:
+    from ..processes import Process, Spawn
 
 _GAPS = {
     restrict.WITH_TRUNCATE: "emptying a file (Linux 6.2)",
@@ -36,8 +39,8 @@ class Landlock:
         if self._version < restrict.WITH_REFER:
             raise OSError(f"it needs Linux 5.19 or newer, and this is {platform.release()}")
 
-    def start(self, policy: Policy, argv: Sequence[str], spawn: Spawn) -> Process:
-        def confined() -> Process:
+    def start(self, policy: Policy, argv: Sequence[str], spawn: "Spawn") -> "Process":
+        def confined() -> "Process":
             restrict.restrict(*astuple(policy))
             return spawn(argv)
 

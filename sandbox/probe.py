@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from ..processes import Process
 from ..text import headline
 from .protocol import Policy, Sandbox
 
@@ -55,7 +54,7 @@ def try_out(sandbox: Sandbox) -> None:
         (folder / "inside").mkdir()
         (folder / "hidden").write_text("leaked\n")
 
-        def spawn(argv: Sequence[str]) -> Process:
+        def spawn(argv: Sequence[str]) -> subprocess.Popen[bytes]:
             pipe = subprocess.PIPE
             return subprocess.Popen(argv, cwd=folder, env={}, stdout=pipe, stderr=pipe)
 

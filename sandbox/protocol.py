@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from ..processes import Process, Spawn
+if TYPE_CHECKING:  # each command probes the sandbox, and need not load the process runner for that
+    from ..processes import Process, Spawn
 
 
 def within(path: str, folders: Iterable[str]) -> bool:
@@ -43,7 +44,7 @@ class Sandbox(Protocol):
     nests: bool
     """Whether a confined process can confine its own children further."""
 
-    def start(self, policy: Policy, argv: Sequence[str], spawn: Spawn) -> Process:
+    def start(self, policy: Policy, argv: Sequence[str], spawn: "Spawn") -> "Process":
         """Has `spawn` start the program, confined. Raises OSError if it cannot be."""
         ...
 

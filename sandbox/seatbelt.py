@@ -3,9 +3,12 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..processes import Process, Spawn
 from .protocol import Policy
+
+if TYPE_CHECKING:
+    from ..processes import Process, Spawn
 
 PROGRAM = "/usr/bin/sandbox-exec"
 # Through these a command could have a program started outside, or be handed a password.
@@ -20,7 +23,7 @@ class Seatbelt:
         if not os.access(PROGRAM, os.X_OK):
             raise OSError(f"{PROGRAM} is missing")
 
-    def start(self, policy: Policy, argv: Sequence[str], spawn: Spawn) -> Process:
+    def start(self, policy: Policy, argv: Sequence[str], spawn: "Spawn") -> "Process":
         return spawn([PROGRAM, "-p", profile(policy), *argv])
 
     def prefix(self, policy: Policy, file: Path) -> list[str]:

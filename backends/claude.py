@@ -12,7 +12,7 @@ from . import claude_settings, faults
 from .catalogue import in_home, program_of
 from .images import Image
 from .permits import Request
-from .project import Json, first_present, notes
+from .project import Json, notes
 from .protocol import Answer, Backend, Launch
 from .turn import total
 from .warm import Program, Warm, decode
@@ -23,7 +23,7 @@ WORKING = f"{READING},Edit,Write,NotebookEdit,WebFetch,WebSearch,TodoWrite,Task"
 SUBJECTS = ("command", "file_path", "notebook_path", "pattern", "url", "query", "description")
 SOON_MS = 3000
 TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
-INSTRUCTIONS = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+INSTRUCTIONS = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
 LOGINS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 
 _too_old: set[str] = set()
@@ -86,10 +86,7 @@ class Claude(Program):
         return [*LOGINS, *secret_names(claude_settings.project_variables(self.launch), ())]
 
     def notes(self) -> str:
-        project = self.launch.project
-        if not self._native:
-            return notes(project, (*INSTRUCTIONS, "AGENTS.md"))
-        return "" if first_present(project, INSTRUCTIONS) else notes(project, ["AGENTS.md"])
+        return "" if self._native else notes(self.launch.project, INSTRUCTIONS)
 
     def outdated(self) -> bool:
         if not (self._native and re.search(r"unknown option '--(checkout|project-config)", self.child.errors)):

@@ -49,7 +49,7 @@ TABLES = [
     ("`[backends.NAME]`", config.BackendSettings, "See [backends](backends.md)."),
     ("`[agents.NAME]`", config.AgentSettings, "`NAME` is a role or one agent, whose own table wins."),
     ("`[areas.KEY]`", config.AreaSettings, "`team`, `dev`, `qa`, `infra` or your own. See [teams](teams.md)."),
-    ("`[sandbox]`", config.SandboxSettings, "Commands in a worktree can change only that worktree and these places."),
+    ("`[sandbox]`", config.SandboxSettings, "See [the sandbox](sandbox.md)."),
     ("`[notify]`", NotifySettings, "See [being called](backlog.md#being-called)."),
     ("`[limits]`", config.Limits, "[Limits and approvals](limits.md) says what happens at each."),
 ]

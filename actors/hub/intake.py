@@ -19,6 +19,7 @@ from ...rules.routing.picking import closest, pick
 from ...rules.routing.roster import TEAM, backend_name, directory, roster
 from ...rules.routing.router import Unroutable, address, route
 from ...rules.run.state import Run
+from ...sandbox.openings import require_narrow
 from ...workspace.checkout import Survey, survey
 from ...workspace.detached import branch_at_head, branch_for_pull_request
 from ...workspace.git import Git
@@ -74,6 +75,8 @@ def _is_detached_start(git: Git, flags: Flags) -> bool:
 def require_programs(places: Places, config: RunConfig, env: Mapping[str, str], agents: Iterable[str]) -> None:
     """Of these agents, of the gates, of all that the settings give a backend of their own, and of the project."""
     settings = config.settings
+    if not config.flags.no_sandbox:
+        require_narrow(settings.sandbox, places.root, env)
     gates = (
         name for gate in settings.gates for name in ((REVIEWER,) if gate == REVIEW else settings.area(gate).members)
     )

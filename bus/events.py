@@ -152,7 +152,7 @@ class TaskBlocked(Event):
 
 
 class TaskRetrying(Event):
-    """Work goes back to its agent. For a rate limit, `until` is the Unix time at which it will."""
+    """Work goes back to its agent. For an outage or a rate limit, `until` is the Unix time at which it will."""
 
     type: str = "task:retrying"
     cause: str

@@ -1,0 +1,112 @@
+"""The backlog, and how the user is called."""
+
+import json
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+from support.project import FAIL, plans, task, until
+
+
+def writes(name, **more):
+    return {f"work~{name}": {"write": {f"{name}.txt": "x\n"}, "usage": {"cost_usd": 1}, **more}}
+
+
+def outcomes(project):
+    return [item.outcome for item in project.client().backlog.list()]
+
+
+def test_each_item_ends_by_itself_and_one_report_tells_of_all(project):
+    project.configure("[areas.team]\nmax_parallel = 1")
+    blocked = writes("Gamma", say="BLOCKED: Which port?")
+    project.script(writes("Alpha") | writes("Beta") | blocked | writes("Delta") | {"review~Beta.txt": FAIL})
+    (project.stage / "list.md").write_bytes(b"\xef\xbb\xbf- Alpha\r\n- Beta\r\n- [x] Done\r\n- Gamma\r\n- Delta\r\n- Gone")
+    project.call("backlog", "add", "--file", project.stage / "list.md", "--agent", "backend-dev").exits(0)
+    project.call("backlog", "remove", "5").exits(0)
+    assert outcomes(project) == [None] * 4 and not project.turns()
+    report = project.call("backlog", "run").exits(3).out
+    assert outcomes(project) == ["landed", "failed", "waiting", "landed"]
+    assert "Which port?" in report and "2 landed, 1 failed, 1 waiting. Cost: at least $4.00" in report
+    assert "Alpha.txt" in project.turns("work")[-1]["files"] and "Beta.txt" not in project.landed()
+    turns = len(project.turns())
+    project.call("backlog", "run").exits(3)
+    assert len(project.turns()) == turns
+
+
+def test_wrong_input_is_refused_and_queues_nothing(project):
+    for words in (["add"], ["add", " "], ["add", "A", "--agent", "nobody-at-all"], ["add", "--issue", "7"], ["remove", "9"]):
+        project.call("backlog", *words).exits(2)
+    assert project.call("backlog", "list", "--json").exits(0).rows == []
+    project.call("backlog", "run").exits(0)
+
+
+def test_a_spent_budget_leaves_the_rest_for_the_next_order_on_the_branch_where_it_began(project):
+    project.script(writes("Alpha", wait="go") | writes("Beta") | writes("Gamma"))
+    backlog = project.client().backlog
+    backlog.add("Alpha", "Beta", "Gamma", agent="backend-dev")
+    following = backlog.run(parallel=1, budget=1.5)
+    until(project.turns)
+    project.git("switch", "-qc", "elsewhere")
+    project.cue()
+    assert following.wait().counts == {"landed": 1, "waiting": 1, "unstarted": 1}
+    assert backlog.run(budget=5).wait().outcome == "done" and len(project.turns("work")) == 3
+    assert project.landed() & {"Alpha.txt", "Beta.txt", "Gamma.txt"} == {"Alpha.txt", "Beta.txt"}
+    assert (project.repo / "Gamma.txt").exists()
+
+
+def test_a_stopped_backlog_goes_on_and_a_plan_that_asks_first_is_not_approved_by_yes(project):
+    project.script(writes("Alpha", wait="go") | {"plan": plans(task("a"))})
+    backlog = project.client().backlog
+    backlog.add("Alpha", agent="backend-dev")
+    backlog.add("Queued by another agent", asks_first=True)
+    command = project.start("backlog", "run", "--yes", "--parallel", "1")
+    until(project.turns)
+    command.process.terminate()
+    command.wait().exits(130)
+    assert outcomes(project) == ["stopped", None]
+    project.cue()
+    project.call("backlog", "run", "--yes").exits(3)
+    assert outcomes(project) == ["landed", "waiting"]
+    project.call("approve", project.pending("plan")[0].id).exits(0)
+    project.call("backlog", "run").exits(0)
+
+
+def test_a_call_that_a_kill_interrupts_is_made_by_the_next_hub(project):
+    heard = project.stage / "heard"
+    script = f"test -e {project.stage}/cue-go || {{ touch {heard}; sleep 50; }}; cat >> {heard}"
+    project.configure(f"[notify]\ncommand = {json.dumps(['sh', '-c', script])}")
+    project.call("run", "--solo", "Add a $(thing)", "--detach").exits(0)
+    until(heard.exists)
+    project.kill_all()
+    project.cue()
+    project.call("backlog", "add", "Start a hub").exits(0)
+    event = json.loads(until(heard.read_text))
+    assert (event["type"], event["outcome"]) == ("run:finished", "landed") and "Add a $(thing)" in event["text"]
+
+
+def test_every_channel_is_tried_and_an_address_stays_out_of_the_journal(project):
+    posted = []
+
+    class Service(BaseHTTPRequestHandler):
+        def do_POST(self):
+            posted.append((self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+            self.send_response(200)
+            self.end_headers()
+
+    desktop = project.stage / "bin" / ("osascript" if sys.platform == "darwin" else "notify-send")
+    desktop.parent.mkdir()
+    desktop.write_text(f'#!/bin/sh\necho "$@" >> {project.stage}/shown')
+    desktop.chmod(0o755)
+    project.env["PATH"] = f"{desktop.parent}:{project.env['PATH']}"
+    with HTTPServer(("127.0.0.1", 0), Service) as service:
+        threading.Thread(target=service.handle_request, daemon=True).start()
+        url = f"json://127.0.0.1:{service.server_port}/in-the-file/${{TOPIC}}"
+        project.configure(f'[notify]\ncommand = ["./missing"]\ndesktop = true\nurls = ["{url}"]\non = ["backlog"]')
+        project.call("backlog", "add", "Add a", "--solo").exits(0)
+        assert "TOPIC" in project.call("backlog", "run").exits(2).err
+        project.call("backlog", "run", TOPIC="mine").exits(0)
+        failed = next(project.client().subscribe(types=["notify:failed"], after=0))
+    ((path, notice),) = posted
+    assert path == "/in-the-file/mine" and "1 landed" in notice["message"] and "./missing" in failed.text
+    assert len((project.stage / "shown").read_text().split("Callboard, repo: backlog done")) == 2
+    assert not any(b"in-the-file" in file.read_bytes() for file in project.places.folder.glob("journal*"))

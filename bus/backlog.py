@@ -1,6 +1,8 @@
 """The backlog: its items, what clients ask of it, and what its actors say to each other."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
 
 from .messages import Group
 from .model import Message, Value
@@ -24,6 +26,8 @@ class Wish(Value):
     request: str
     staffing: Staffing
     issue: int | None = None
+    attachments: dict[str, Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]] = {}
+    """For each file's name, the key under which the hub keeps it."""
 
 
 class Item(Wish):
@@ -65,6 +69,7 @@ class ReadWishes(Request):
     requests: tuple[str, ...] = ()
     issues: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
+    attachments: dict[str, bytes] = {}
     env: Environment | None = None
 
 

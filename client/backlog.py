@@ -11,6 +11,7 @@ from ..config import MAX_PLAN_BYTES, MAX_REQUEST_BYTES, read_text, within
 from ..errors import BadInput
 from ..rules.backlog.lists import read_list
 from ..rules.state import BACKLOG
+from .attaching import read_attachments
 from .connection import Connection
 from .flags import RunFlags, read_flags
 
@@ -70,6 +71,7 @@ class Backlog:
         file: str | Path | None = None,
         agent: str = "",
         solo: bool = False,
+        attach: Iterable[str | Path] = (),
         asks_first: bool = False,
     ) -> b.Added:
         """Queues each request, issue, entry of the Markdown list in `file`, and open issue with one of `labels`.
@@ -91,6 +93,7 @@ class Backlog:
             requests=tuple(texts),
             issues=_each(issues),
             labels=_each(labels),
+            attachments=read_attachments(attach),
             env=self._env,
         )
         if not (read.requests or read.issues or read.labels):

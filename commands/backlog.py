@@ -8,7 +8,7 @@ from typer import Argument, Context, Exit, Option, Typer
 from ..errors import BadInput
 from ..terminal.output import emit, note, show, tell
 from .connect import connect
-from .options import Invite, Json, NoMerge, NoSandbox, Pr, SkipPermissions
+from .options import Attach, Invite, Json, NoMerge, NoSandbox, Pr, SkipPermissions
 from .runs import read_words, run_flags
 
 backlog = Typer(help="Queue requests and issues, and work through them unattended.", invoke_without_command=True)
@@ -36,6 +36,7 @@ def add(
     file: Annotated[Path | None, Option("--file", metavar="FILE", help="A Markdown list of requests.")] = None,
     solo: Annotated[bool, Option("--solo", help="One agent, picked by the router. No lead.")] = False,
     agent: Annotated[str, Option(metavar="NAME", help="One agent: this role or named agent.", show_default=False)] = "",
+    attach: Attach = None,
     json: Json = False,
     invite: Invite = None,
 ) -> None:
@@ -47,7 +48,9 @@ def add(
 
     requests = () if request is None else (read_words(request, "The request"),)
     with connect(invite, hub=True) as client:
-        added = client.backlog.add(*requests, issues=issue or (), labels=label or (), file=file, agent=agent, solo=solo)
+        added = client.backlog.add(
+            *requests, issues=issue or (), labels=label or (), file=file, agent=agent, solo=solo, attach=attach or ()
+        )
         ids = {item.id for item in added.items}
         rows = [item for item in client.backlog.list() if item.id in ids] if json else []
     for text in added.skipped:

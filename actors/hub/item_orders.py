@@ -17,6 +17,7 @@ from ...text import redact, secret_values
 from . import intake
 from .orders import Orders, new_ticket, order_env
 from .queries import load_backlog, load_run
+from .queued_files import QueuedFiles
 
 
 class ItemOrders(Orders):
@@ -47,6 +48,7 @@ class ItemOrders(Orders):
         limits = config.settings.limits
         if self.hosts_agents:
             intake.require_programs(self.places, config, env, ())
+        QueuedFiles(self.places).sweep(load_backlog(self.reader))
         ticket = Ticket(run=BACKLOG, ticket=new_ticket(), after=self.reader.last_seq())
         group = Group(
             name=ticket.ticket,
@@ -71,7 +73,13 @@ class ItemOrders(Orders):
         order = Order(flags=flags, env=dict(self._shift_env))
         if item.run is None:
             start = StartRun(
-                **dict(order), agent=staffing.agent, solo=staffing.solo, request=item.request, issue=item.issue
+                flags=flags,
+                env=order.env,
+                request=item.request,
+                agent=staffing.agent,
+                solo=staffing.solo,
+                issue=item.issue,
+                attachments=QueuedFiles(self.places).read(item.attachments),
             )
             posts = self._start(start, shift.group, shift.branch)
             run = next(post.message.run for post in posts if isinstance(post.message, Ticket))

@@ -22,6 +22,7 @@ from .archive import Reading
 from .orders import clean_words
 from .pull_requests import RunPullRequest
 from .queries import load_run, team
+from .queued_files import QueuedFiles
 
 PULL_REQUESTS_IN_A_POLL = 5
 
@@ -67,7 +68,8 @@ class Tracker(Reading):
             numbers = map(hosting.issue_number, order.issues)
             wishes += [_wish(hosting.forge, number, staffing, env) for number in numbers]
             found = self._labelled(hosting.forge, labels, env)
-        return found.but(wishes=(*wishes, *found.wishes), labels=labels)
+        files = QueuedFiles(self.places).keep(order.attachments)
+        return found.but(wishes=tuple(wish.but(attachments=files) for wish in (*wishes, *found.wishes)), labels=labels)
 
     def _poll(self, poll: Poll) -> Polled:
         polled = Polled(found=Wishes())

@@ -83,8 +83,8 @@ def resume(run: Run, order: Resume) -> None:
     run.emit(events.RunResumed(ticket=order.ticket))
     last = run.resting or run.ending
     _take_config(run, order)
-    if order.news and last and (verdict := _take_news(run, order.news)):
-        _repeat(run, last.but(cause=verdict, phase="complete"))
+    if order.news and last and (standing := _take_news(run, order.news, last)):
+        _repeat(run, standing)
         return
     goal = goal_of(run, order, last)
     run.resting = last if goal == "chat" else None
@@ -110,15 +110,15 @@ def resume(run: Run, order: Resume) -> None:
     revive(run, goal, afresh=failed or order.intent in ("say", "takeover"))
 
 
-def _take_news(run: Run, news: News) -> Cause | None:
+def _take_news(run: Run, news: News, last: Ending) -> Ending | None:
     """Returns how the run now stands, unless the news leaves something to do."""
     if not revising.is_current(run, news):
-        return run.cause
+        return last
     if ceiling := revising.ceiling(run, news):
-        return ceiling
+        return last.but(cause=ceiling)
     revising.take_in(run, news)
     queued = any(task.state == "passed" for task in run.tasks.values())
-    return when_delivered(run) if news.merged_into and not queued else None
+    return last.but(cause=when_delivered(run), phase="complete") if news.merged_into and not queued else None
 
 
 def goal_of(run: Run, order: Resume, last: Ending | None) -> Goal:

@@ -39,7 +39,14 @@ class Driven:
         self.tell(b.BeginShift(ticket=name, shift=shift))
 
     def end(self, item, outcome="landed", usd=1.0):
-        self.tell(RunEnded(run=item.run, outcome=outcome, reason="", spend=Spend(turns=1, usd=item.spend.usd + usd)))
+        self.tell(
+            RunEnded(
+                run=item.run,
+                outcome=outcome,
+                reason="",
+                spend=Spend(turns=item.spend.turns + 1, usd=item.spend.usd + usd),
+            )
+        )
 
     def crash(self):
         self.state.env = None
@@ -112,7 +119,10 @@ def test_an_item_that_cannot_start_is_left_unstarted_and_the_rest_go_on():
 @pytest.mark.parametrize(
     "text, requests",
     [
-        ("# To do\r\n\r\nSome prose.\r\n\r\n- One\r\n* [ ] Two\r\n- [X] Done\r\n  detail\r\n3) Three\r\n", "One|Two|Three"),
+        (
+            "# To do\r\n\r\nSome prose.\r\n\r\n- One\r\n* [ ] Two\r\n- [X] Done\r\n  detail\r\n3) Three\r\n",
+            "One|Two|Three",
+        ),
         ("- One\n  - detail\n\n  more\n- Two\ngoes on\n\nA closing remark\n", "One\n- detail\n\nmore|Two\ngoes on"),
         ("- One\n\t- detail\n---\n-\n- [ ]\n", "One\n- detail"),
         ("- One\n```\n- code\n# too\n```\n- Two", "One\n```\n- code\n# too\n```|Two"),

@@ -20,7 +20,9 @@ def test_each_item_ends_by_itself_and_one_report_tells_of_all(project):
     project.configure("[areas.team]\nmax_parallel = 1")
     blocked = writes("Gamma", say="BLOCKED: Which port?")
     project.script(writes("Alpha") | writes("Beta") | blocked | writes("Delta") | {"review~Beta.txt": FAIL})
-    (project.stage / "list.md").write_bytes(b"\xef\xbb\xbf- Alpha\r\n- Beta\r\n- [x] Done\r\n- Gamma\r\n- Delta\r\n- Gone")
+    (project.stage / "list.md").write_bytes(
+        b"\xef\xbb\xbf- Alpha\r\n- Beta\r\n- [x] Done\r\n- Gamma\r\n- Delta\r\n- Gone"
+    )
     project.call("backlog", "add", "--file", project.stage / "list.md", "--agent", "backend-dev").exits(0)
     project.call("backlog", "remove", "5").exits(0)
     assert outcomes(project) == [None] * 4 and not project.turns()
@@ -34,7 +36,13 @@ def test_each_item_ends_by_itself_and_one_report_tells_of_all(project):
 
 
 def test_wrong_input_is_refused_and_queues_nothing(project):
-    for words in (["add"], ["add", " "], ["add", "A", "--agent", "nobody-at-all"], ["add", "--issue", "7"], ["remove", "9"]):
+    for words in (
+        ["add"],
+        ["add", " "],
+        ["add", "A", "--agent", "nobody-at-all"],
+        ["add", "--issue", "7"],
+        ["remove", "9"],
+    ):
         project.call("backlog", *words).exits(2)
     assert project.call("backlog", "list", "--json").exits(0).rows == []
     project.call("backlog", "run").exits(0)
@@ -71,11 +79,20 @@ def test_a_stopped_backlog_goes_on_and_a_plan_that_asks_first_is_not_approved_by
     project.call("backlog", "run").exits(0)
 
 
+def test_an_attachment_is_read_when_its_item_is_queued(project):
+    (project.stage / "sketch.txt").write_text("as it was\n")
+    project.script({"work": {"sh": 'cat "$(find . "$TMPDIR" -name sketch.txt | head -n 1)" > seen.txt'}})
+    project.call("backlog", "add", "Draw", "--agent", "backend-dev", "--attach", project.stage / "sketch.txt").exits(0)
+    (project.stage / "sketch.txt").unlink()
+    project.call("backlog", "run").exits(0)
+    assert project.text("seen.txt") == "as it was\n"
+
+
 def test_a_call_that_a_kill_interrupts_is_made_by_the_next_hub(project):
     heard = project.stage / "heard"
     script = f"test -e {project.stage}/cue-go || {{ touch {heard}; sleep 50; }}; cat >> {heard}"
     project.configure(f"[notify]\ncommand = {json.dumps(['sh', '-c', script])}")
-    project.call("run", "--solo", "Add a $(thing)", "--detach").exits(0)
+    project.call("run", "--agent", "backend-dev", "Add a $(thing)", "--detach").exits(0)
     until(heard.exists)
     project.kill_all()
     project.cue()
@@ -102,7 +119,7 @@ def test_every_channel_is_tried_and_an_address_stays_out_of_the_journal(project)
         threading.Thread(target=service.handle_request, daemon=True).start()
         url = f"json://127.0.0.1:{service.server_port}/in-the-file/${{TOPIC}}"
         project.configure(f'[notify]\ncommand = ["./missing"]\ndesktop = true\nurls = ["{url}"]\non = ["backlog"]')
-        project.call("backlog", "add", "Add a", "--solo").exits(0)
+        project.call("backlog", "add", "Add a", "--agent", "backend-dev").exits(0)
         assert "TOPIC" in project.call("backlog", "run").exits(2).err
         project.call("backlog", "run", TOPIC="mine").exits(0)
         failed = next(project.client().subscribe(types=["notify:failed"], after=0))

@@ -29,7 +29,11 @@ class Remote:
         return self.project.git(*args, cwd=self.bare).strip()
 
     def open(self, *flags):
-        self.run = self.project.call("run", "--solo", "Add a", "--pr", "--json", *flags).exits(0).rows[-1]["run"]
+        self.run = (
+            self.project.call("run", "--agent", "backend-dev", "Add a", "--pr", "--json", *flags)
+            .exits(0)
+            .rows[-1]["run"]
+        )
         self.branch = f"callboard/{self.run}"
         return self.git("rev-parse", self.branch)
 
@@ -107,7 +111,7 @@ def test_reverted_work_leaves_the_pull_request_by_a_new_commit(project, remote):
 def test_a_slow_forge_holds_up_neither_another_run_nor_a_stop(project, remote):
     (remote.programs / "slow").touch()
     client = project.client()
-    slow = client.run("Add a", solo=True, pr=True)
+    slow = client.run("Add a", agent="backend-dev", pr=True)
     until((remote.programs / "called").exists)
     project.run_plan([task("b")]).exits(0)
     client.stop(slow.run)

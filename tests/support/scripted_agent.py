@@ -1,8 +1,8 @@
 """A scripted agent for the `command` backend. It calls no model.
 
 `scripted_agent.py STAGE` reads STAGE/script.json, which maps "step:task", "step@agent" or "step" to a move, or to
-a list of moves for one turn after another (the last repeats). "step~words" is for a prompt with those words.
-A move may have:
+a list of moves for one turn after another (the last repeats). "step~words" is for a prompt with those words,
+and the last that fits counts. A move may have:
 
     write  {path: text}     sh     a shell command       say   the reply
     wait   a cue's name     sleep  seconds               exit  the exit status
@@ -25,7 +25,7 @@ def note(stage, **fields):
 def choose(stage, step, task, agent, prompt):
     with open(f"{stage}/script.json") as file:
         script = json.load(file)
-    heard = [key for key in script if key.startswith(f"{step}~") and key.partition("~")[2] in prompt]
+    heard = [key for key in reversed(script) if key.startswith(f"{step}~") and key.partition("~")[2] in prompt]
     key = next((key for key in (*heard, f"{step}:{task}", f"{step}@{agent}", step) if key in script), step)
     moves = script.get(key, {})
     if isinstance(moves, list):

@@ -11,7 +11,7 @@ const STATUS = { passed: "passed", failed: "failed", pass: "passed", fail: "fail
 
 /** Neither Jest's report nor Vitest's says that coverage is too low, or that a teardown has failed. */
 function watchForOtherTrouble() {
-  const trouble = /Jest: .*(threshold|overage data)|ERROR: Coverage for|globalTeardown/;
+  const trouble = /Jest: .*(threshold|overage data)|ERROR: Coverage for|globalTeardown|Unhandled Error/;
   let troubled = false;
   overhear([process.stdout, process.stderr], (text) => (troubled = troubled || trouble.test(text)));
   return () => troubled;

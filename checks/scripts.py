@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from itertools import pairwise
 from typing import Any, cast
 
+from ..workspace import findings
 from . import shell
 
 Read = Callable[[str], str | None]
@@ -16,10 +17,10 @@ Read = Callable[[str], str | None]
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 
-_TEST_FILE = re.compile(
-    r"(^|/)(tests?|specs?|t|__tests__|__mocks__|__snapshots__|testdata|fixtures)/"
-    r"|(^|/)(test[_-][^/]*|tests?\.\w+|conftest\.py)$|[._-](test|spec)s?(-d)?\.\w+$|(^|/)\w+Tests?\.\w+$"
+_WITH_THE_TESTS = re.compile(
+    r"(^|/)((t|__mocks__|__snapshots__|testdata|fixtures)/|(tests?\.\w+|conftest\.py|test-[^/]*)$)|\.test-d\.ts$"
 )
+_RUNS_THE_TESTS = re.compile(r"(^|/)((scripts?|bin|ci|tools)/|run[^/]*$)")
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all", "concurrently")
 _SHELLS = ("sh", "bash", "dash", "zsh", ".", "source")
 _INTERPRETER = re.compile(r"python[\d.]*|node|tsx|ts-node|ruby|perl|php")
@@ -32,7 +33,8 @@ _RULE = re.compile(
 
 
 def is_test_file(path: str) -> bool:
-    return bool(_TEST_FILE.search(path))
+    """Also true of the data and the helpers that tests need."""
+    return findings.is_test_file(path) or bool(_WITH_THE_TESTS.search(path))
 
 
 @dataclass
@@ -121,13 +123,14 @@ class _Follower:
         path = _join(folder, word)
         if path in self._found.files or (text := self._read(path)) is None:
             return
-        if is_shell or re.match(r"#!.*sh\b", text):
+        if is_shell or path.endswith(".sh") or re.match(r"#!.*sh\b", text):
             self._found.files.add(path)
             stops = re.search(r"^(set +-\w*e|set +-o +errexit|#!.* -\w*e)|&&|\|\| *exit", text, re.M)
             self._found.chained |= bool(stops) and len(shell.working_commands(text)) > 1
+            # A script often names another by its own folder.
             beside = re.sub(r"""\$\(dirname "?\$\{?(0|BASH_SOURCE)[^)]*\)""", "./" + posixpath.dirname(word), text)
             self.script(beside, folder)
-        elif not is_test_file(path) or re.search(r"(^|/)run[^/]*$", path):
+        elif not is_test_file(path) or _RUNS_THE_TESTS.search(path):
             self._found.files.add(path)
 
     def _package(self, words: list[str], folder: str) -> None:

@@ -44,8 +44,10 @@ function main(given) {
   if (!written) return status;
   const events = JSON.parse(written);
   for (const test of events.filter((event) => event.status)) {
-    const printed = events.filter((event) => event.printed && test.status === "blocked" && test.file.endsWith(event.file));
-    report.add(test.file, test.title, test.status, printed.map((event) => event.printed).join("") + (test.output || ""));
+    // Why a file could not be loaded is only in what it printed.
+    const own = test.status === "blocked" ? events.filter((event) => test.file.endsWith(event.file)) : [];
+    const printed = own.map((event) => event.printed || "").join("");
+    report.add(test.file, test.title, test.status, printed + (test.output || ""));
   }
   report.save();
   // With a threshold for coverage, the exit code may have a second cause.

@@ -1,4 +1,4 @@
-// Node.js loads this when it starts. It hooks Jest, Vitest, Mocha and the runners that print TAP.
+// Node.js loads this when it starts. It hooks Jest, Vitest, Mocha and tape.
 "use strict";
 const { ChildProcess } = require("child_process");
 const fs = require("fs");
@@ -17,25 +17,29 @@ function watchForOtherTrouble() {
   return () => troubled;
 }
 
+/** Jest reports a test that is marked as failing, and fails, as passed. */
+function markedAsFailing(file) {
+  const calls = (fs.existsSync(file) && fs.readFileSync(file, "utf8").match(/\.failing\(\s*(["'`]).*?\1/g)) || [];
+  return calls.map((call) => call.replace(/^.*?\s*["'`]/, "").slice(0, -1));
+}
+
 function readJest(report, results) {
-  for (const file of results.testResults) {
-    // Jest reports a test that is marked as failing, and fails, as passed.
-    const source = fs.existsSync(file.name) ? fs.readFileSync(file.name, "utf8") : "";
-    const marked = (source.match(/\.failing\(\s*(["'`]).*?\1/g) || []).map((call) => call.replace(/^.*?\s*["'`]/, "").slice(0, -1));
-    const tests = file.assertionResults;
+  for (const { name, status, message, assertionResults: tests } of results.testResults) {
+    const marked = markedAsFailing(name);
     for (const test of tests) {
       const title = [...(test.ancestorTitles || []), test.title].join(" > ");
       const isMarked = test.status === "passed" && marked.includes(test.title);
-      report.add(file.name, title, (!isMarked && STATUS[test.status]) || "skipped", (test.failureMessages || []).join("\n"));
+      const output = (test.failureMessages || []).join("\n");
+      report.add(name, title, (!isMarked && STATUS[test.status]) || "skipped", output);
     }
-    const unexplained = file.status === "failed" && !tests.some((test) => test.status === "failed");
-    if (unexplained || /Test suite failed to run/.test(file.message)) report.add(file.name, "", "blocked", file.message);
+    const unexplained = status === "failed" && !tests.some((test) => test.status === "failed");
+    if (unexplained || /Test suite failed to run/.test(message)) report.add(name, "", "blocked", message);
   }
 }
 
 function readVitest(report, file, task, titles) {
   const { state, errors = [] } = task.result || {};
-  const output = errors.map((error) => [error.stack || error.message, error.diff].filter(Boolean).join("\n")).join("\n");
+  const output = errors.map((error) => `${error.stack || error.message}\n${error.diff || ""}`).join("\n");
   if (!task.tasks) {
     report.add(file, titles.join(" > "), (!(task.fails && state === "pass") && STATUS[state]) || "skipped", output);
     return;
@@ -132,7 +136,8 @@ function hookTap() {
   atExit(() => {
     if (!/^TAP version/m.test(printed)) return false;
     fs.writeFileSync(`${report.stem}.tap`, printed);
-    return !crashed && /^not ok /m.test(printed) && /^1\.\.\d+$/m.test(printed) && !/without ending|^Bail out!/m.test(printed);
+    const cutShort = crashed || !/^1\.\.\d+$/m.test(printed) || /without ending|^Bail out!/m.test(printed);
+    return /^not ok /m.test(printed) && !cutShort;
   });
 }
 
@@ -152,7 +157,8 @@ function hookCallsOfJest() {
   Module._load = function (request) {
     const loaded = _load.apply(this, arguments);
     if (request !== "jest" || !loaded.run) return loaded;
-    const run = (words, ...more) => loaded.run(isWanted() ? jestArguments(words || process.argv.slice(2)) : words, ...more);
+    const run = (words = process.argv.slice(2), ...more) =>
+      loaded.run(isWanted() ? jestArguments(words) : words, ...more);
     return { ...loaded, run };
   };
 }

@@ -21,7 +21,10 @@ go | cargo)
     ;;
 node)
     # A script may have set NODE_OPTIONS or PYTHONPATH for itself, and so dropped the hook.
-    case $NODE_OPTIONS in *preload.cjs*) ;; *) export NODE_OPTIONS="--require \"$hooks/preload.cjs\" $NODE_OPTIONS" ;; esac
+    case $NODE_OPTIONS in
+    *"$hooks"*) ;;
+    *) export NODE_OPTIONS="--require \"$hooks/preload.cjs\" $NODE_OPTIONS" ;;
+    esac
     for word; do
         [ "$word" != --test ] || exec node "$hooks/node-test.cjs" "$@"
     done

@@ -230,3 +230,16 @@ def test_a_test_that_is_marked_as_failing_no_longer_runs(node, check, mark):
     node.begin({"package.json": "{}", "a.test.js": "it('sums', () => {})"}, check=check)
     marked = node.work({"a.test.js": f"it.{mark}('sums', () => {{ throw 1 }})"})
     assert marked.evidence.no_longer_run == ("a.test.js > sums",)
+
+
+@pytest.mark.parametrize("manager", ["pnpm", "yarn", "bun run"])
+def test_a_runner_is_reached_through_any_package_manager(node, manager):
+    node.needs(manager.split()[0])
+    base = node.begin(NODE.files(ancient="false", sums="true") | npm("node --test"), check=f"{manager} test")
+    assert base.passed and base.excused == ("test/price.test.js > ancient",), base
+
+
+def test_a_file_that_node_cannot_load_is_reported_with_its_error(node):
+    node.begin(NODE.files(sums="true"), check="node --test")
+    output = node.work({"test/new.test.js": "require('./absent')"}).output
+    assert "COULD NOT BE RUN: test/new.test.js" in output and "Cannot find module './absent'" in output

@@ -43,6 +43,10 @@ class CheckResult(Value):
     """Some check was left for the final tree, so this pass cannot stand for that."""
     unlisted: dict[str, int] = {}
     """For a list of tests here or in `evidence` that was too long to keep whole: how many names are left out."""
+    evidence_by_task: dict[str, Evidence] = {}
+    """Of a pass that tasks share. It is empty if only a check of each alone can say what each one does."""
+    checked_with: tuple[str, ...] | None = None
+    """If the work was checked on top of the run branch, the unmerged tasks that were in that tree too."""
 
     @property
     def gates_tasks(self) -> bool:

@@ -46,6 +46,8 @@ class Turn(BaseJob):
     """Its task's hops from the team lead."""
     rank: int = 0
     """Of the turns that wait for a slot, those of higher rank start first."""
+    on_unmerged: bool = False
+    """It starts from work that is still being judged, which may be what makes a set-up fail."""
     tier: Literal["", "cheap", "strong"] = ""
     by_hand: bool = False
     """The user takes it, on the hub's machine. No model is called, so no budget or time limit applies."""
@@ -60,6 +62,14 @@ class Turn(BaseJob):
         return (self.writes or self.step == "review") and not self.by_hand
 
 
+class Part(Value):
+    """One task's change: from `base` to `commit`."""
+
+    task: str
+    base: str
+    commit: str
+
+
 class Check(BaseJob):
     kind: Literal["check"] = "check"
     tree: str = ""
@@ -68,6 +78,8 @@ class Check(BaseJob):
     """The run's base. Its files say what the check is, and a test that fails there is excused."""
     since: str = ""
     """The commit on which the work that is being judged stands."""
+    parts: tuple[Part, ...] = ()
+    """If tasks share this check, their changes, which lead from `since` to `commit`."""
 
 
 Job = Annotated[Turn | Check, Field(discriminator="kind")]

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from ..config import Limits, Settings
 from .causes import Cause
-from .jobs import Turn
+from .jobs import Part, Turn
 from .model import Message, Value
 from .pull_requests import News
 from .work import (
@@ -223,6 +223,13 @@ class Notify(Message):
     seq: int
 
 
+class Reminder(Message):
+    """The hub delivers it after this long. Losing it only makes a run wait for its next message instead."""
+
+    durable: ClassVar[bool] = False
+    seconds: float
+
+
 class Forget(Message):
     """Removes all record of a finished run."""
 
@@ -303,6 +310,7 @@ class Hear(Message):
     base: str
     change: Change | None
     limits: Limits
+    rank: int = 0
 
 
 class Heard(Message):
@@ -541,6 +549,28 @@ class CaughtUp(Message):
     base: str
     commit: str
     conflicts: tuple[str, ...] = ()
+    news: str = ""
+    """How the new base differs from the old one."""
+
+
+class Combine(Message):
+    """Puts unmerged changes on top of each other, in private commits."""
+
+    run: str
+    id: str
+    onto: str
+    parts: tuple[Part, ...]
+    task: str = ""
+    """The task that is to start from them. Without one, they are to share a check."""
+
+
+class Combined(Message):
+    id: str
+    task: str = ""
+    parts: tuple[Part, ...] = ()
+    tree: str = ""
+    left_out: tuple[str, ...] = ()
+    """The tasks whose changes could not be put with the rest."""
 
 
 class Stack(Message):

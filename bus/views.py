@@ -137,6 +137,8 @@ class RunView(RunLine, Message):
     tasks: tuple[TaskView, ...]
     areas: tuple[AreaView, ...]
     agents: dict[str, Spend]
+    wasted_ahead: Spend = Spend()
+    """The part of `spend` that starting ahead has cost in vain."""
     flaky: tuple[str, ...] = ()
     """The tests that failed in this run, and passed when they were run again."""
     waits: tuple[Wait, ...] = ()

@@ -21,6 +21,7 @@ TaskState = Literal[
     "pending",  # waits for what it needs, for a slot, or for its named agent
     "working",
     "checking",
+    "ahead",  # written on work that it needs, and waits for that to be merged
     "reviewing",
     "deciding",  # escalated to its lead
     "blocked",  # its author or its lead has asked the user something
@@ -167,6 +168,9 @@ class Spend(Value):
             tokens=self.tokens + tokens,
             unpriced_tokens=self.unpriced_tokens + tokens * unpriced,
         )
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend.model_validate({name: round(value + getattr(other, name), 9) for name, value in self})
 
     @property
     def cost_usd(self) -> float | None:

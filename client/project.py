@@ -44,7 +44,7 @@ COLOURS = ("red", "orange", "yellow", "green", "teal", "cyan", "blue", "purple",
 ALL_RUNS = 1_000_000
 ELSEWHERE = "[This agent's log is not on this machine. What follows is from its events, which may be a sample.]\n"
 _NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
-_AT_WORK = ("working", "checking", "reviewing", "passed", "merging")
+_AT_WORK = ("working", "checking", "ahead", "reviewing", "passed", "merging")
 _STARTER = """\
 # Callboard's settings. Every key is optional, and a line that starts with # changes nothing.
 

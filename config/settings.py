@@ -109,6 +109,9 @@ class Settings(Table):
     copy_to_nodes: bool = Field(default=False, description="Whether `copy` files go to other machines too.")
     gates: tuple[Name, ...] = Field(default=("review",), description='"review", or the key of an area; [] for none.')
     roles: tuple[Name, ...] | None = Field(default=None, description="Narrows the catalogue; default: all of it.")
+    start_ahead: bool = Field(
+        default=True, description="A task may start from needed work that is written and still being judged."
+    )
     auto_merge: bool = Field(default=True, description="false stops each run before the user's branch.")
     forge: ForgeKind | None = Field(
         default=None, description="What serves the remote, where its host's name does not say."

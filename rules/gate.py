@@ -102,6 +102,7 @@ def _turn(gate: Gate, hear: Hear, sitting: Sitting) -> Turn:
         step="review",
         template="worker-reviewer-initial",
         brief=hear.brief.but(cause="reply") if sitting.asked > 1 else hear.brief,
+        rank=hear.rank,
         base=hear.base,
         commit=hear.change.commit if hear.change else hear.base,
     )

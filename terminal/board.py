@@ -22,6 +22,7 @@ _STEPS = {
 _BETWEEN_TURNS = {
     "working": "starting",
     "checking": "checking",
+    "ahead": "waiting",
     "reviewing": "in review",
     "deciding": "escalated",
     "held": "held",

@@ -15,6 +15,7 @@ from ...rules.run.causes import FINISHED
 from ...rules.state import EVENTS, QUEUE, Post, Unexpected, publisher_address, run_address
 from ...text import redact, secret_values
 from ...workspace.attachments import attachments_ref
+from ...workspace.excerpts import excerpt
 from ...workspace.git import Git
 from ...workspace.history import History
 from ...workspace.replay import replay
@@ -22,9 +23,12 @@ from ...workspace.run_branch import RunBranch, merged_branches
 from ...workspace.undoing import Undoing
 from ...workspace.waiting import bounded
 from .archive import Reading
+from .combining import combine
 from .queries import landings, load_run
 from .stacking import stack_order
 from .stopping import until_stopped
+
+MOST_NEWS = 8000
 
 
 class Repository(Reading):
@@ -65,6 +69,8 @@ class Repository(Reading):
                 return [Post(run_address(message.run), self._catch_up(message))]
             case PostAnswers():
                 return self._to_publisher(message)
+            case messages.Combine():
+                return [Post(run_address(message.run), self._combine(message))]
             case messages.Close():
                 self._close(message.run)
             case messages.Forget():
@@ -102,9 +108,19 @@ class Repository(Reading):
             with until_stopped(self.places, order.run) as cancel, bounded(cancel):
                 replayed = replay(git, order.onto, order.base, order.commit)
             commit = git.private_commit(replayed.tree, [order.onto], "Replayed onto what it needs")
+            news = redact(excerpt(git, order.base, order.onto, MOST_NEWS), secret_values(self._env(order.run)))
         except (CallboardError, OSError):  # it goes on from where it was, and the merge queue reports the cause
             return messages.CaughtUp(task=order.task, base=order.base, commit=order.commit)
-        return messages.CaughtUp(task=order.task, base=order.onto, commit=commit, conflicts=replayed.conflicts)
+        return messages.CaughtUp(
+            task=order.task, base=order.onto, commit=commit, conflicts=replayed.conflicts, news=news
+        )
+
+    def _combine(self, order: messages.Combine) -> messages.Combined:
+        try:
+            with until_stopped(self.places, order.run) as cancel, bounded(cancel):
+                return combine(self._git(order.run), order)
+        except (CallboardError, OSError):  # each task goes its own way, and the merge queue reports the cause
+            return messages.Combined(id=order.id, task=order.task, left_out=tuple(part.task for part in order.parts))
 
     def _land(self, order: messages.Land) -> list[Post]:
         run = order.run

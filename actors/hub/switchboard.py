@@ -1,5 +1,6 @@
 """The hub's one thread for sockets and journal: it takes letters to actors, commits what they did, and delivers it."""
 
+import heapq
 import logging
 import time
 from collections import deque
@@ -16,7 +17,7 @@ from ...bus.events import ApprovalNeeded, BacklogFinished, Event, RunFinished
 from ...bus.jobs import LOCAL_NODE, FromNode, Heartbeat, Shipment
 from ...bus.journal import Journal
 from ...bus.listener import Listener, Principal
-from ...bus.messages import Attended, Crashed, Forget, Grant, Notify, Stuck, Tick
+from ...bus.messages import Attended, Crashed, Forget, Grant, Notify, Reminder, Stuck, Tick
 from ...bus.model import Message
 from ...bus.requests import Ok, Ping, ReadEvents, Refused, Request
 from ...bus.waking_queue import WakingQueue
@@ -70,6 +71,8 @@ class Switchboard:
         """What an actor holds only in memory, to tell it again after a crash."""
         self._letters: list[tuple[str, Letter]] = []
         self._frames: dict[Route, list[bytes]] = {}
+        self._reminders: list[tuple[float, str]] = []
+        """A heap of when each is due, and whom it is for."""
 
     @property
     def busy(self) -> bool:
@@ -86,11 +89,14 @@ class Switchboard:
         with self.journal.guarded():
             while going:
                 self._deliver()
-                ready = dict(poller.poll(max(int((next_tick - time.monotonic()) * 1000), 0) + 1))
+                wake = min(next_tick, self._reminders[0][0]) if self._reminders else next_tick
+                ready = dict(poller.poll(max(int((wake - time.monotonic()) * 1000), 0) + 1))
                 for listener in listeners:
                     for route, principal, data in listener.receive() if listener.socket in ready else ():
                         self._receive((listener, route), principal, data)
                 going = self._collect()
+                while self._reminders and self._reminders[0][0] <= time.monotonic():
+                    self._letters.append((heapq.heappop(self._reminders)[1], Letter(Reminder(seconds=0))))
                 if time.monotonic() >= next_tick:
                     next_tick = time.monotonic() + 1
                     self._tick()
@@ -196,6 +202,8 @@ class Switchboard:
                 self._post(Post(NOTIFIER, Notify(seq=self.journal.seq)))
         elif to == HUB:
             self._forget(cast(Forget, message))
+        elif isinstance(message, Reminder):
+            heapq.heappush(self._reminders, (time.monotonic() + message.seconds, to))
         elif to.startswith("node/"):
             if route := self._nodes.get(to):  # else its next heartbeat puts things right
                 self._out(route, encode("", message))

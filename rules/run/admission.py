@@ -8,6 +8,7 @@ from ...bus import events
 from ...bus.work import Assignment, Delegation, Origin
 from ...text import clip
 from ..routing.roster import TEAM, free_name
+from .budgets import open_account
 from .state import Run
 from .task import DONE, OVER, Counts, Instruction, Task
 
@@ -29,10 +30,7 @@ def admit(run: Run, delegation: Delegation, area: str = TEAM, parent: str = "", 
     for each in delegation.tasks:
         ids[each.id] = free_name(each.id, taken) if each.id in run.tasks and each.id not in stuck else each.id
         taken.add(ids[each.id])
-    if delegation.parallel:
-        run.wants[area] = delegation.parallel
-    elif all(task.state in OVER for task in run.tasks.values() if task.area == area):
-        run.wants.pop(area, None)
+    _note_wish(run, area, delegation.parallel)
     lead = run.settings.area(area).lead if run.mode != "solo" or parent else ""
     for each in delegation.tasks:
         each = each.but(id=ids[each.id], needs=tuple(ids.get(need, need) for need in each.needs))
@@ -46,6 +44,16 @@ def admit(run: Run, delegation: Delegation, area: str = TEAM, parent: str = "", 
     if run.validation == "done":
         run.validation = "due"
     return list(ids.values())
+
+
+def _note_wish(run: Run, area: str, at_once: int | None) -> None:
+    before = run.wants.get(area)
+    if at_once:
+        run.wants[area] = at_once
+    elif all(task.state in OVER for task in run.tasks.values() if task.area == area):
+        run.wants.pop(area, None)
+    if run.wants.get(area) != before:
+        open_account(run)
 
 
 def _is_stuck(task: Task) -> bool:
@@ -165,7 +173,7 @@ def blockers(run: Run) -> dict[str, tuple[str, ...]]:
         return {}
     needed_by: dict[str, list[str]] = {}
     for task in run.tasks.values():
-        if task.state in ("pending", "passed"):
+        if task.state in ("pending", "ahead", "passed"):
             for need in task.needs:
                 needed_by.setdefault(need, []).append(task.id)
     blocked: dict[str, tuple[str, ...]] = {}

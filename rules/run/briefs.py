@@ -10,7 +10,7 @@ from ..routing.picking import is_hard
 from ..routing.roster import ARCHITECT, DEV, TEAM, directory, hired, roster
 from ..state import SUPERVISOR
 from .state import Run
-from .task import HOLDS_A_SLOT, OVER, Task
+from .task import AT_WORK, OVER, Task
 from .widening import cap
 
 BOARD_LINES = 12
@@ -67,6 +67,7 @@ def _worker_turn(run: Run, task: Task) -> Turn:
         depth=task.depth,
         rank=task.rank,
         by_hand=task.taken_over,
+        on_unmerged=bool(attempt.stands_on),
         tier=("strong" if is_hard(task.assignment.task) else "cheap") if run.mode == "solo" else "",
     )
 
@@ -75,8 +76,8 @@ def board(run: Run, task: Task) -> tuple[Teammate, ...]:
     """Whoever is at work, and then the rest of the task's own area: what is to come, and what is over."""
     apart = {task.id, *task.needs}
     others = (each for id, each in run.tasks.items() if id not in apart and each.state != "dispensed")
-    mates = (each for each in others if each.state in HOLDS_A_SLOT or each.area == task.area)
-    nearest = heapq.nsmallest(BOARD_LINES, mates, key=lambda each: (each.state not in HOLDS_A_SLOT, each.state in OVER))
+    mates = (each for each in others if each.state in AT_WORK or each.area == task.area)
+    nearest = heapq.nsmallest(BOARD_LINES, mates, key=lambda each: (each.state not in AT_WORK, each.state in OVER))
     return tuple(each.teammate() for each in nearest)
 
 
@@ -92,7 +93,9 @@ def _template(task: Task) -> str:
         return "worker-resolve"
     if instruction.step == "work" and not task.attempt.report.blocked:
         return "worker-initial"
-    return "worker-continue" if instruction.why in ("lead", "user", "error", "blocked") else "worker-direct-fix"
+    return (
+        "worker-continue" if instruction.why in ("lead", "user", "error", "blocked", "needs") else "worker-direct-fix"
+    )
 
 
 def has_lead(run: Run, task: Task) -> bool:

@@ -6,9 +6,10 @@ from ...bus import events
 from ...bus.causes import Cause
 from ...bus.messages import Budget, BudgetSpent, Open
 from ...bus.work import Action
+from ..gate import REVIEW
 from ..state import SUPERVISOR
 from .state import Run
-from .widening import cap, width
+from .widening import cap, slots, width
 
 Setting = Literal["budget_usd", "budget_tokens"]
 
@@ -42,8 +43,8 @@ def open_account(run: Run, resumed: bool = False) -> None:
         run=run.id,
         config=run.config,
         budgets=budgets(run),
-        width=width(run),
-        caps={area: cap(run, area) for area in run.settings.all_areas()},
+        width=max([width(run), *(cap(run, gate) for gate in run.settings.gates if gate != REVIEW)]),
+        caps={area: slots(run, area) for area in run.settings.all_areas()},
         group=run.group,
         spent={"": run.spent(), **areas},
         starts="everything" if run.permits.turns else "chat" if run.chats else "checks",

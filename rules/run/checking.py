@@ -14,6 +14,7 @@ from .briefs import consult, lead_brief
 from .judging import after_check
 from .parts import CommitCheck
 from .state import Run
+from .task import Task
 
 MOST_FLAKY = 200
 MOST_OUTPUT = 8000
@@ -26,7 +27,7 @@ def _start(run: Run, scope: Literal["base", "final"], commit: str) -> CommitChec
     tree = branch.tree if commit == branch.tip else ""
     job = check_job(run.next_id(), run.id, run.address, commit, tree, scope, branch.base, branch.base)
     run.send(SUPERVISOR, job)
-    return CommitCheck(commit=commit, job=job.id)
+    return CommitCheck(commit=commit, job=job.id, since=run.now)
 
 
 def check_the_base(run: Run) -> None:
@@ -67,24 +68,33 @@ def tip_may_land(run: Run) -> bool:
 
 def checked(run: Run, scope: Scope, done: Done) -> None:
     check = check_of(done.result)
-    note_flakes(run, check.flaky)
+    note_check(run, check)
     event = check_event(scope, check)
     match scope:
         case "base":
             run.emit(event)
             _base_checked(run, check)
         case "task":
-            task = run.tasks[done.task]
-            task = run.put(task.but(attempt=task.attempt.but(job="", check=check)))
-            if check.command or not check.passed:
-                run.tell(task, event)
-            after_check(run, task, check)
+            task_checked(run, run.tasks[done.task], check)
         case "final":
             if check.command and check.seconds:
                 run.emit(event)
             run.final = run.final.but(job="", result=check)
         case "queue":
             raise ValueError("the merge queue hears of its own checks")
+
+
+def task_checked(run: Run, task: Task, check: CheckResult) -> None:
+    task = run.put(task.but(attempt=task.attempt.but(job="", check=check)))
+    if check.command or not check.passed:
+        run.tell(task, check_event("task", check))
+    after_check(run, task, check)
+
+
+def note_check(run: Run, check: CheckResult) -> None:
+    note_flakes(run, check.flaky)
+    if check.passed and check.seconds:  # a failure is run twice, or ends early
+        run.check_seconds = check.seconds
 
 
 def note_flakes(run: Run, names: tuple[str, ...]) -> None:

@@ -24,17 +24,27 @@ def conclude(run: Run) -> None:
     if unfinished and not (run.permits.leaves_unfinished and run.branch.has_work):
         run.end(standing.for_the_tasks(run) or (IN_A_CYCLE if run.permits.turns else Cause(kind="stopped")))
     elif run.branch.has_work and not _passes_final_check(run):
-        return
-    elif run.permits.validates and run.mode != "solo" and run.validation == "due":
-        run.validation = "asked"
-        run.emit(events.TaskResultReturned(to=run.lead, summary=f"All {len(run.tasks)} tasks are finished."))
-        consult(run, "validate", "leader-result", lead_brief(run).but(checked=run.final.result))
+        # Work that has met checks all along is likely to pass this one too, so the lead need not wait for it.
+        if run.final.job and _is_to_be_validated(run) and not run.repairs and not checking.red_before(run):
+            _validate(run)
+    elif _is_to_be_validated(run):
+        _validate(run)
     else:
         if run.mode == "solo":
             run.summary = "\n".join(task.summary for task in run.tasks.values() if task.state != "dispensed")
         if not unfinished:
             _complete(run)
         _deliver(run)
+
+
+def _is_to_be_validated(run: Run) -> bool:
+    return run.permits.validates and run.mode != "solo" and run.validation == "due"
+
+
+def _validate(run: Run) -> None:
+    run.validation = "asked"
+    run.emit(events.TaskResultReturned(to=run.lead, summary=f"All {len(run.tasks)} tasks are finished."))
+    consult(run, "validate", "leader-result", lead_brief(run).but(checked=run.final.result))
 
 
 def _passes_final_check(run: Run) -> bool:

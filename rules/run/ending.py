@@ -13,7 +13,7 @@ from .offers import offers
 from .standing import is_unchecked, unfinished
 from .state import Run
 from .tables import Goal
-from .task import HOLDS_A_SLOT
+from .task import AT_WORK
 
 ABOUT_THE_WORK: tuple[ActionType, ...] = ("plan", "accept", "protected_change")
 """These are withdrawn when they no longer matter, and so outlast any ending."""
@@ -87,7 +87,7 @@ def revive(run: Run, goal: Goal, afresh: bool = False) -> None:
     run.goal = goal
     if run.permits.turns:
         for task in run.tasks.values():
-            if task.role in run.config.hires and task.state in HOLDS_A_SLOT and not task.claimed:
+            if task.role in run.config.hires and task.state in AT_WORK and not task.claimed:
                 run.send(ROUTER, Claim(run=run.id, task=task.id, agent=task.role))
         for area in run.areas:
             run.send(lead_address(run.id, area), Wake(limits=run.limits, afresh=afresh))

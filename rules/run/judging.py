@@ -25,7 +25,7 @@ EDITED_BY_HAND = "The user took this task over, and worked on it by hand."
 def worked(run: Run, task: Task, result: Result) -> None:
     attempt = task.attempt.but(job="")
     if result.unbegun:
-        run.move(task.but(attempt=attempt.but(base="", commit="")), "wait")
+        run.move(task.but(attempt=attempt.unbegun()), "wait")
         return
     change = result.change
     task = run.put(task.but(attempt=attempt.but(change=change, commit=change.commit) if change else attempt))
@@ -75,6 +75,8 @@ def _judge(run: Run, task: Task, change: Change) -> None:
     doubtful = [each for each in change.left_out if each.may_be_work]
     if task.unheard or task.taken_over:
         send_back(run, task, FOR_THE_USERS_WORDS)
+    elif attempt.stands_on and not attempt.is_written:
+        run.move(task, "outrun")
     elif attempt.report.blocked and has_lead(run, task):
         escalate(run, task, "blocked", attempt.report.blocked)
     elif attempt.report.blocked:
@@ -91,13 +93,22 @@ def _judge(run: Run, task: Task, change: Change) -> None:
         task = task.but(attempt=attempt.but(asked_about=tuple(each.path for each in doubtful)))
         send_back(run, task, Instruction(step="fix", why="left-out", feedback="\n".join(map(_left_out, doubtful))))
     elif change.files:
-        _check(run, task, change)
+        _check(run, task)
     elif doubtful:
         escalate(run, task, "left-out", "\n".join(map(_left_out, doubtful)))
     elif attempt.conflicts:
         escalate(run, task, "conflict", "The conflict was resolved by dropping all of this task's own work.")
     else:
         complete(run, task.but(reason=attempt.report.summary), "empty")
+
+
+def judge_again(run: Run, task: Task) -> None:
+    """The task was ahead, and what it started from has been merged as it was."""
+    assert task.attempt.change
+    if task.attempt.check:
+        after_check(run, run.move(task, "check"), task.attempt.check)
+    else:
+        _judge(run, task, task.attempt.change)
 
 
 def _left_out(left: LeftOut) -> str:
@@ -131,13 +142,34 @@ def _is_final(run: Run) -> bool:
     return run.mode == "solo" and sum(not task.landed for task in run.tasks.values()) == 1
 
 
-def _check(run: Run, task: Task, change: Change) -> None:
-    if run.settings.checks_nothing or not (judges_tasks(run) or _is_final(run)):
+def _meets_a_check(run: Run) -> bool:
+    return not run.settings.checks_nothing and (judges_tasks(run) or _is_final(run))
+
+
+def _check(run: Run, task: Task) -> None:
+    """The task joins the next batch."""
+    if not _meets_a_check(run):
         next_gate(run, task)
         return
-    task = run.move(task.but(attempt=task.attempt.but(job=run.next_id())), "check")
-    job = Check(
-        id=task.attempt.job,
+    task = run.move(task, "check")
+    if run.settings.gates and not task.attempt.stands_on:
+        _hear(run, task, run.settings.gates[0], None)
+
+
+def check_alone(run: Run, task: Task) -> None:
+    if not _meets_a_check(run):
+        next_gate(run, task)
+        return
+    job = task_check(run, task)
+    run.put(task.but(attempt=task.attempt.but(job=job.id)))
+    run.send(SUPERVISOR, job)
+
+
+def task_check(run: Run, task: Task) -> Check:
+    change = task.attempt.change
+    assert change
+    return Check(
+        id=run.next_id(),
         run=run.id,
         reply_to=run.address,
         agent=task.author,
@@ -150,13 +182,13 @@ def _check(run: Run, task: Task, change: Change) -> None:
         base=run.branch.base,
         since=task.attempt.base,
     )
-    run.send(SUPERVISOR, job)
-    if run.settings.gates:
-        _hear(run, task, run.settings.gates[0], None)
 
 
 def after_check(run: Run, task: Task, check: CheckResult) -> None:
     """A failure waits for the baseline, which says whose fault it is."""
+    if task.attempt.stands_on:
+        run.move(task, "outrun")
+        return
     if not check.passed and run.baseline.result is None:
         return
     # Where the check was red before, a solo author gets one try. More would be paid for in vain.
@@ -174,6 +206,8 @@ def _gate_of(run: Run, task: Task) -> str | None:
 def next_gate(run: Run, task: Task) -> None:
     if task.taken_over:
         send_back(run, task, FOR_THE_USERS_WORDS)
+    elif task.attempt.stands_on:
+        run.move(task, "outrun")
     elif gate := _gate_of(run, task):
         _hear(run, run.move(task, "review"), gate, task.attempt.change)
     elif task.unheard:
@@ -206,6 +240,7 @@ def _hear(run: Run, task: Task, gate: str, change: Change | None) -> None:
         base=attempt.base,
         change=change,
         limits=run.limits,
+        rank=task.rank,
     )
     run.send(gate_address(run.id, gate), hear)
 

@@ -35,7 +35,9 @@ def submit(run: Run) -> None:
     if run.baseline.result is None:
         return
     candidates: list[Candidate] = []
-    passed = [task for task in run.tasks.values() if task.state == "passed"]
+    holding = (batch for batch in run.batches.values() if batch.state == "holding" and run.permits.turns)
+    held = {id for batch in holding for id in batch.tasks}
+    passed = [task for task in run.tasks.values() if task.state == "passed" and task.id not in held]
     for task in sorted(passed, key=lambda task: task.merged_at):
         needs = leaves(run, task.needs)
         if all(need.state in DONE or need.state == "merging" for need in needs):

@@ -4,7 +4,7 @@ from ...bus.causes import Cause
 from ...bus.checks import CheckResult
 from ...bus.model import Value
 from ...bus.work import Delegation, Phase
-from .tables import PlanState
+from .tables import BatchState, PlanState
 
 
 class Ending(Value):
@@ -47,11 +47,32 @@ class Branch(Value):
         return self.tip != self.base
 
 
+class Batch(Value):
+    id: str
+    number: int
+    state: BatchState = "gathering"
+    since: float
+    """When it entered that state."""
+    until: float = 0.0
+    """When it stops gathering, or holding."""
+    tasks: tuple[str, ...] = ()
+    awaited: dict[str, str] = {}
+    """By task, the turns that it waits for while it gathers."""
+    beneath: tuple[str, ...] = ()
+    """The unmerged tasks on top of which its own are checked."""
+    own_tree: bool = False
+    """It is one task on that task's own commit, so a failure needs no second look."""
+    job: str = ""
+    result: CheckResult | None = None
+
+
 class CommitCheck(Value):
     """The check of the run's base, or of the tree that is to land."""
 
     commit: str = ""
     job: str = ""
+    since: float | None = None
+    """When the job was sent."""
     result: CheckResult | None = None
     action: str = ""
     """The `accept` or `protected_change` that would let the commit land all the same."""

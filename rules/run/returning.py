@@ -6,7 +6,7 @@ from ...text import clip
 from .admission import fail
 from .briefs import consult, has_lead, lead_brief, take_turn
 from .state import Run
-from .task import HOLDS_A_SLOT, USER, Instruction, Task, Why
+from .task import AT_WORK, USER, Instruction, Task, Why
 
 GIVEN_UP: dict[Why, tuple[str, Origin]] = {
     "blocked": ("It is blocked", "model"),
@@ -31,7 +31,7 @@ def retry(run: Run, task: Task, instruction: Instruction) -> None:
 def send_back(run: Run, task: Task, instruction: Instruction) -> None:
     task = task.but(instruction=instruction)
     run.tell(task, events.TaskRetrying(cause=instruction.why, reason=clip(instruction.feedback, 2000)))
-    if task.state in HOLDS_A_SLOT:
+    if task.state in AT_WORK and not task.attempt.stands_on:
         take_turn(run, task)
     else:
         run.move(task.but(queued=False), "wait")

@@ -8,7 +8,21 @@ from ...bus.model import Message
 from ...bus.pull_requests import News
 from ...bus.requests import Await
 from ..state import Unexpected
-from . import budgets, checking, concluding, decisions, ending, judging, leading, merging, orders, planning, scheduling
+from . import (
+    ahead,
+    batching,
+    budgets,
+    checking,
+    concluding,
+    decisions,
+    ending,
+    judging,
+    leading,
+    merging,
+    orders,
+    planning,
+    scheduling,
+)
 from .standing import for_the_plan
 from .state import Run
 from .task import BUSY
@@ -16,6 +30,7 @@ from .task import BUSY
 Record = m.Charged | m.Taught | m.Rate | m.Flaked | Await
 Order = m.Begin | m.Resume | m.Stop | m.Decided | m.Superseded | m.Undone
 AboutATask = m.Heard | m.Merged | m.Returned | m.CaughtUp | m.Claimed | m.Revised
+AboutBatches = m.Combined | m.Reminder
 AboutTheWhole = Done | m.Consulted | m.Found | m.Landed | News | m.BudgetSpent | m.Stuck | m.Halted | m.Settled
 
 
@@ -23,11 +38,13 @@ def rule(run: Run, message: Message) -> None:
     if isinstance(message, Record):
         _record(run, message)
         return
+    if isinstance(message, m.Reminder) and not run.batches:
+        return
     if isinstance(message, Order):
         _obey(run, message)
     elif isinstance(message, AboutATask):
         _hear_of_task(run, message)
-    elif isinstance(message, AboutTheWhole):
+    elif isinstance(message, AboutTheWhole | AboutBatches):
         _hear(run, message)
     else:
         raise Unexpected(message)
@@ -45,6 +62,9 @@ def _record(run: Run, message: Record) -> None:
         case m.Charged():
             for scope in ("", f"area:{message.area}", f"agent:{message.agent}", f"task:{message.task}"):
                 run.spend[scope] = run.spent(scope).plus(message.usage)
+            task = run.tasks.get(message.task)
+            if task and task.state == "working" and task.instruction.why == "needs":
+                run.spend["carried"] = run.spent("carried").plus(message.usage)
         case m.Taught():
             preferences = run.config.preferences if message.preferences is None else message.preferences
             run.config = run.config.but(lessons=message.lessons, preferences=preferences)
@@ -100,10 +120,16 @@ def _hear_of_task(run: Run, message: AboutATask) -> None:
             assert_never(message)
 
 
-def _hear(run: Run, message: AboutTheWhole) -> None:
+def _hear(run: Run, message: AboutTheWhole | AboutBatches) -> None:
     match message:
         case Done():
             _done(run, message)
+        case m.Combined() if message.task:
+            ahead.combined(run, run.tasks[message.task], message)
+        case m.Combined():
+            batching.combined(run, message)
+        case m.Reminder():
+            pass  # the batches read the time as the run advances
         case m.Consulted():
             leading.consulted(run, message)
         case m.Found():
@@ -133,6 +159,8 @@ def _done(run: Run, done: Done) -> None:
         checking.checked(run, "base", done)
     elif done.job == run.final.job:
         checking.checked(run, "final", done)
+    elif batch := batching.batch_of(run, done.job):
+        batching.checked(run, batch, done)
     elif task and done.job == task.attempt.job and task.state == "working":
         judging.worked(run, task, done.result)
     elif task and done.job == task.attempt.job:

@@ -7,20 +7,24 @@ from ...bus.messages import CatchUp, CaughtUp, Claim, Claimed, Look, Unclaim
 from ..overlap import overlap
 from ..routing.roster import ARCHITECT, DEV, free_name, handoff_area, members
 from ..state import REPOSITORY, ROUTER
-from . import widening
+from . import ahead, batching, widening
 from .admission import about_to_stop, fail, refusal, settle_handoffs
 from .briefs import consult, lead_brief, needed, take_turn
 from .budgets import open_account
 from .judging import next_gate
 from .merging import rebuild
 from .state import Run
-from .task import DONE, HOLDS_A_SLOT, Task
+from .task import AT_WORK, DONE, HOLDS_A_SLOT, Task
 
 
 def schedule(run: Run) -> None:
-    settle_handoffs(run)
-    while _start_ready(run):
+    """A batch closes before new turns start, so that it does not wait for those."""
+    again = True
+    while again:
         settle_handoffs(run)
+        ahead.settle(run)
+        batching.advance(run)
+        again = _start_ready(run)
 
 
 def claimed(run: Run, task: Task, message: Claimed) -> None:
@@ -38,7 +42,7 @@ def _free_named_agents(run: Run, starting: set[str]) -> None:
     """A run keeps a named agent up to its landing, so that the next run builds on it, but never while it waits."""
     if any(task.queued and task.role in run.config.hires for task in run.tasks.values()):
         for task in [each for each in run.tasks.values() if each.claimed]:
-            if task.state not in HOLDS_A_SLOT and task.id not in starting:
+            if task.state not in AT_WORK and task.id not in starting:
                 run.put(task.but(claimed=False))
                 run.send(ROUTER, Unclaim(run=run.id, task=task.id))
 
@@ -51,9 +55,17 @@ def _start_ready(run: Run) -> bool:
     starting = set[str]()
     stopping = about_to_stop(run)
     width = widening.width(run)
+    room = _room(width, active)
+    firm = ahead.foundations(run, active) if running.total() < room else set[str]()
     refused = False
-    for task in _ready(run, skip_queued=running.total() >= width):
-        if task.queued and not run.config.hires and running.total() >= width:
+    for task in _ready(run, running.total() >= room, firm):
+        if not ahead.has_all(run, task):
+            has_room = running.total() < room and running[task.area] < widening.slots(run, task.area)
+            if has_room and task.area not in stopping and _may_start_ahead(run, task, active):
+                running[task.area] += 1
+                widening.log_flag(run, task.area, running[task.area])
+                active.append(ahead.start(run, _seated(run, task, active)))
+        elif task.queued and not run.config.hires and running.total() >= room:
             waiting[task.area] += 1
         elif why_not := refusal(run, task):
             fail(run, task, why_not[0], "policy", why_not[1])
@@ -62,6 +74,7 @@ def _start_ready(run: Run) -> bool:
             _hand_off(run, task, area)
             if widening.width(run) != width:
                 width = widening.width(run)
+                room = _room(width, active)
                 open_account(run)
         elif not task.attempt.base and (task.area in stopping or _overlaps(run, task, active)):
             continue
@@ -69,7 +82,7 @@ def _start_ready(run: Run) -> bool:
             if not task.queued:
                 run.put(task.but(queued=True))
                 run.send(ROUTER, Claim(run=run.id, task=task.id, agent=task.role))
-        elif running.total() < width and running[task.area] < _slots(run, task.area):
+        elif running.total() < room and running[task.area] < widening.slots(run, task.area):
             running[task.area] += 1
             widening.log_flag(run, task.area, running[task.area])
             active.append(_start(run, task, active))
@@ -82,33 +95,53 @@ def _start_ready(run: Run) -> bool:
         _free_named_agents(run, starting)
     for area in run.areas:
         if widening.may_ask(run, area) and (waiting[area] or area in run.wants):
-            widening.ask(run, area, running.total() + len(_ready(run, skip_queued=False)))
+            widening.ask(run, area, running.total() + len(_ready(run, False, set())))
     return refused
 
 
+def _room(width: int, active: list[Task]) -> int:
+    """The slots that tasks may start in. Work must not pile up without end before a check that is slow."""
+    return min(width, 3 * width + 2 - sum(task.state == "checking" for task in active))
+
+
+def _may_start_ahead(run: Run, task: Task, active: list[Task]) -> bool:
+    """No more tasks are ahead than may work at once, or than one chain has room for."""
+    if sum(bool(each.attempt.stands_on) for each in active) >= max(widening.width(run), ahead.MOST_BENEATH):
+        return False
+    beneath = {each.id for each in ahead.beneath(run, task)}
+    others = [each for each in active if each.id not in beneath]
+    return not refusal(run, task) and not _overlaps(run, task, others) and ahead.is_affordable(run, task, active)
+
+
 def _overlaps(run: Run, task: Task, active: list[Task]) -> bool:
-    """Work that waits for what it needs holds no files, since it may be waiting for this very task."""
     files = task.assignment.files
-    return bool(files) and any(overlap(files, other.assignment.files) and _has_all(run, other) for other in active)
+    return bool(files) and any(overlap(files, other.assignment.files) and _holds_files(run, other) for other in active)
 
 
-def _has_all(run: Run, task: Task) -> bool:
-    return all(run.tasks[need].state in DONE for need in task.needs)
+def _holds_files(run: Run, task: Task) -> bool:
+    """Work that waits for what it needs holds none, since it may be waiting for the very task that wants them."""
+    stands_on = task.attempt.stands_on
+    if stands_on and task.state in (*AT_WORK, "ahead") and set(task.needs) <= {*stands_on, *_done(run, task.needs)}:
+        return ahead.is_firm(run, task)
+    return ahead.has_all(run, task)
 
 
-def _ready(run: Run, skip_queued: bool) -> list[Task]:
-    """Work that has come back goes first, and then the longest chain."""
+def _done(run: Run, ids: tuple[str, ...]) -> list[str]:
+    return [id for id in ids if run.tasks[id].state in DONE]
 
-    def order(task: Task) -> tuple[bool, int]:
-        return not task.attempt.base, -task.rank - (run.tasks[task.parent].rank if task.parent else 0)
+
+def _ready(run: Run, skip_queued: bool, firm: set[str]) -> list[Task]:
+    """Work that has come back goes first, and then the longest chain. Among equals, what starts ahead goes last."""
+
+    def order(task: Task) -> tuple[bool, int, bool]:
+        rank = task.rank + (run.tasks[task.parent].rank if task.parent else 0)
+        return not task.attempt.base, -rank, not firm.isdisjoint(task.needs)
+
+    def is_ready(task: Task) -> bool:
+        return not task.needs or ahead.has_all(run, task) or (bool(firm) and ahead.may_start(run, task, firm))
 
     pending = (task for task in run.tasks.values() if task.state == "pending" and not (skip_queued and task.queued))
-    return sorted((task for task in pending if not task.needs or _has_all(run, task)), key=order)
-
-
-def _slots(run: Run, area: str) -> int:
-    cap = widening.cap(run, area)
-    return min(cap, run.wants.get(area) or cap)
+    return sorted(filter(is_ready, pending), key=order)
 
 
 def _agent_for(run: Run, task: Task, active: list[Task]) -> str:
@@ -123,13 +156,19 @@ def _agent_for(run: Run, task: Task, active: list[Task]) -> str:
     return agent
 
 
-def _start(run: Run, task: Task, active: list[Task]) -> Task:
+def _seated(run: Run, task: Task, active: list[Task]) -> Task:
+    """The task with its agent, and with the run branch as its base unless it has work already."""
     attempt = task.attempt.but(agent=_agent_for(run, task, active))
     if not attempt.base:
         run.tell(task.but(attempt=attempt), events.TaskStarted(title=task.title))
     if not attempt.has_work:
         attempt = attempt.but(base=run.branch.tip, commit=run.branch.tip, behind=False)
-    task = task.but(attempt=attempt, queued=False)
+    return task.but(attempt=attempt, queued=False)
+
+
+def _start(run: Run, task: Task, active: list[Task]) -> Task:
+    task = _seated(run, task, active)
+    attempt = task.attempt
     if task.instruction.why == "reply" and not task.unheard:  # the work is finished, and only its verdict is missing
         next_gate(run, run.move(task.but(instruction=task.instruction.but(why="")), "check"))
         return run.tasks[task.id]
@@ -142,6 +181,9 @@ def _start(run: Run, task: Task, active: list[Task]) -> Task:
 
 def caught_up(run: Run, task: Task, message: CaughtUp) -> None:
     task = task.but(attempt=task.attempt.but(base=message.base, commit=message.commit))
+    if message.news and task.instruction.why == "needs":
+        feedback = f"{task.instruction.feedback}\n\nWhat has changed beneath your work:\n{message.news}"
+        task = task.but(instruction=task.instruction.but(feedback=feedback))
     if message.conflicts:
         attempt = task.attempt.but(conflicts=message.conflicts)
         task = task.but(attempt=attempt, instruction=task.instruction.but(step="resolve"))

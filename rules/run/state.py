@@ -5,17 +5,18 @@ from typing import Literal
 
 from ...bus import events
 from ...bus.causes import Cause
-from ...bus.messages import Expire, Group, Halt, Propose, Resume, Stop
+from ...bus.messages import Expire, Group, Halt, Propose, Reminder, Resume, Stop
 from ...bus.work import Action, ActionType, Delivery, Landing, ModuleMap, Note, Outcome, Phase, Report, RunConfig, Spend
 from ...config import Limits, Settings
 from ..routing.roster import TEAM
 from ..state import APPROVALS, SUPERVISOR, State
 from .causes import outcome_of
-from .parts import Branch, CommitCheck, Ending, Plan, PullRequest
+from .parts import Batch, Branch, CommitCheck, Ending, Plan, PullRequest
 from .tables import GOALS, LIFE, PLAN, TASK, Goal, Life, LifeEvent, Permits, PlanEvent, TaskEvent, after
 from .task import Task
 
 MOST_NOTES = 200
+CLOCK_SLACK_SECONDS = 0.005
 
 
 @dataclass
@@ -48,6 +49,9 @@ class Run(State):
     plan: Plan = field(default_factory=Plan)
     modules: ModuleMap = field(default_factory=ModuleMap)
     tasks: dict[str, Task] = field(default_factory=dict[str, Task])
+    batches: dict[str, Batch] = field(default_factory=dict[str, Batch])
+    check_seconds: float | None = None
+    """How long the check took when it last ran."""
     areas: tuple[str, ...] = (TEAM,)
     """Those that have had a task or a question."""
     streaks: dict[str, int] = field(default_factory=dict[str, int])
@@ -59,7 +63,7 @@ class Run(State):
     actions: dict[str, Action] = field(default_factory=dict[str, Action])
     """Those that it has proposed, and the permissions that were denied."""
     spend: dict[str, Spend] = field(default_factory=dict[str, Spend])
-    """Under "", "area:KEY", "agent:NAME" and "task:ID"."""
+    """Under "", "area:KEY", "agent:NAME", "task:ID", and "carried" for turns onto revised work."""
 
     # The whole, and its way to the user
     branch: Branch = field(default_factory=Branch)
@@ -122,7 +126,7 @@ class Run(State):
         """Nothing rests on its base, so it can start from the user's branch as that is now."""
         return not self.branch.has_work and not any(task.under_way for task in self.tasks.values())
 
-    # Its three machines
+    # Its machines
 
     def happen(self, event: LifeEvent) -> None:
         self.life = after(LIFE, self.life, event)
@@ -157,6 +161,10 @@ class Run(State):
         """Ends a live run. One that is ending keeps its cause, and meets this one again when it goes on."""
         if self.live:
             self.end(cause, drain)
+
+    def remind(self, seconds: float) -> None:
+        """Has the run look at itself again, once this much time has passed."""
+        self.send(self.address, Reminder(seconds=seconds + CLOCK_SLACK_SECONDS))
 
     # Telling
 

@@ -1,11 +1,13 @@
 """The state machines of a run, each a table from a state and an event to the next state.
 
-A run is three machines side by side:
+A run is these machines side by side:
 
 - Its *life* says whether rules may set anything going. It ends in two steps: the supervisor halts its jobs, and then
   its actions settle. While a delivery is in flight, the user's orders are put off until that is over.
 - Its *plan* is one round of asking the team lead for assignments and putting them before the user.
-- Each *task* goes from its author through the check and the gates to the run branch, or back.
+- Each *task* goes from its author through the check and the gates to the run branch, or back. One that has
+  started ahead of what it needs waits before the gates until that is merged.
+- Each *batch* is a group of tasks that share a check, and then go to the merge queue together.
 
 How far they may go is set by the run's *goal*, which the user's latest order gives. An event that a table does not
 have for a state is a fault in the rules, and raises.
@@ -42,6 +44,7 @@ PLAN: dict[PlanState, dict[PlanEvent, PlanState]] = {
 TaskEvent = Literal[
     "turn",  # its author starts a turn
     "check",
+    "outrun",  # it can go no further until what it needs is merged
     "review",
     "hold",  # it touches what only the user may change
     "pass",
@@ -68,10 +71,18 @@ _JUDGED: dict[TaskEvent, TaskState] = {
     "escalate": "deciding",
     "fail": "failed",
 }
+_WRITTEN: dict[TaskEvent, TaskState] = {
+    **_JUDGED,
+    "check": "checking",
+    "empty": "unchanged",
+    "wait": "pending",
+    "ask_user": "blocked",
+}
 TASK: dict[TaskState, dict[TaskEvent, TaskState]] = {
     "pending": {"turn": "working", "check": "checking", "hand_off": "delegating", "wait": "pending", "fail": "failed"},
-    "working": {**_JUDGED, "check": "checking", "empty": "unchanged", "wait": "pending", "ask_user": "blocked"},
-    "checking": _JUDGED,
+    "working": {**_WRITTEN, "outrun": "ahead"},
+    "checking": {**_JUDGED, "check": "checking", "outrun": "ahead", "wait": "pending"},
+    "ahead": _WRITTEN,
     "reviewing": _JUDGED,
     "deciding": {"wait": "pending", "ask_user": "blocked", "dispense": "dispensed", "fail": "failed"},
     "blocked": {"wait": "pending"},
@@ -94,6 +105,27 @@ TASK: dict[TaskState, dict[TaskEvent, TaskState]] = {
     "dispensed": {},
     "undone": {},
 }
+
+BatchState = Literal[
+    "gathering",  # it waits briefly for the turns that were running when its first task finished
+    "combining",
+    "checking",
+    "answered",  # its result waits for those of the batches beneath it
+    "reviewing",
+    "holding",  # some of its tasks have passed, and wait for the others
+]
+BatchEvent = Literal["combine", "check", "answer", "pass", "hold"]
+
+BATCH: dict[BatchState, dict[BatchEvent, BatchState]] = {
+    "gathering": {"combine": "combining", "check": "checking"},
+    "combining": {"check": "checking"},
+    "checking": {"answer": "answered"},
+    "answered": {"pass": "reviewing"},
+    "reviewing": {"hold": "holding"},
+    "holding": {},
+}
+UNANSWERED: frozenset[BatchState] = frozenset(("gathering", "combining", "checking", "answered"))
+"""Its tasks have not heard the result yet."""
 
 Goal = Literal["build", "go_on", "merge", "merge_part", "revert", "chat"]
 

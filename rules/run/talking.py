@@ -8,9 +8,9 @@ from .admission import admit, announce, reopen
 from .briefs import consult, lead_brief
 from .standing import first_blocked
 from .state import Run
-from .task import HOLDS_A_SLOT, OVER, USER, Instruction, Task
+from .task import AT_WORK, OVER, USER, Instruction, Task
 
-HEARS_BEFORE_IT_PASSES = ("pending", "working", "checking", "reviewing", "deciding")
+HEARS_BEFORE_IT_PASSES = ("pending", "working", "checking", "ahead", "reviewing", "deciding")
 
 
 def listener(run: Run, to: str) -> Task | None:
@@ -27,7 +27,7 @@ def listener(run: Run, to: str) -> Task | None:
     if not open_ones:
         return theirs[-1] if theirs else None
     # A task that has no agent yet bears its role's name, which is also that of the role's first agent.
-    return max(open_ones, key=lambda task: (task.state == "blocked", task.state in HOLDS_A_SLOT, task.under_way))
+    return max(open_ones, key=lambda task: (task.state == "blocked", task.state in AT_WORK, task.under_way))
 
 
 def only_chats(run: Run, to: str) -> bool:

@@ -3,14 +3,17 @@
 from typing import Literal
 
 from ...bus.checks import CheckResult
+from ...bus.jobs import Part
 from ...bus.model import Value
 from ...bus.work import Assignment, Change, Origin, Report, Step, TaskState, Teammate, Verdict
 from ...text import headline
 
 USER = "user"
 
-HOLDS_A_SLOT: frozenset[TaskState] = frozenset(("working", "checking", "reviewing"))
-BUSY: frozenset[TaskState] = HOLDS_A_SLOT | frozenset[TaskState](("deciding", "delegating", "merging"))
+HOLDS_A_SLOT: frozenset[TaskState] = frozenset(("working", "reviewing"))
+"""A slot is for a model, so a task holds none during its check."""
+AT_WORK: frozenset[TaskState] = HOLDS_A_SLOT | frozenset[TaskState](("checking",))
+BUSY: frozenset[TaskState] = AT_WORK | frozenset[TaskState](("deciding", "delegating", "merging"))
 """Something is under way that will move the task on."""
 DONE: frozenset[TaskState] = frozenset(("merged", "unchanged", "completed", "dispensed", "undone"))
 OVER: frozenset[TaskState] = DONE | frozenset[TaskState](("failed",))
@@ -24,6 +27,7 @@ Why = Literal[
     "hook",
     "lead",
     "left-out",
+    "needs",
     "protected",
     "reply",
     "review",
@@ -40,6 +44,7 @@ class Counts(Value):
     direct_fixes: int = 0
     review_rounds: int = 0
     decisions: int = 0
+    starts_ahead: int = 0
 
 
 class Instruction(Value):
@@ -61,6 +66,8 @@ class Attempt(Value):
     """The work, on top of `base`. Once merged, these are its place on the run branch."""
     behind: bool = False
     """Its next turn needs work that is not in `base`."""
+    stands_on: dict[str, str] = {}
+    """By task, the version of the unmerged work in `base`. It is empty unless the task is ahead of what it needs."""
     change: Change | None = None
     conflicts: tuple[str, ...] = ()
     report: Report = Report()
@@ -78,6 +85,22 @@ class Attempt(Value):
     @property
     def has_work(self) -> bool:
         return self.commit != self.base
+
+    @property
+    def version(self) -> str:
+        """Tells the work as its author left it from any revision of it."""
+        return (self.change.tree or self.change.commit) if self.change else ""
+
+    @property
+    def is_written(self) -> bool:
+        """There is a change, and nothing but the check and the gates can still speak against it."""
+        change = self.change
+        if change is None or self.report.blocked or change.markers or change.secrets:
+            return False
+        return bool(change.files) and bool(self.asked_about or not any(each.may_be_work for each in change.left_out))
+
+    def unbegun(self) -> "Attempt":
+        return self.but(job="", base="", commit="", stands_on={})
 
     @property
     def protected(self) -> tuple[str, ...]:
@@ -154,6 +177,9 @@ class Task(Value):
     def unlanded(self) -> bool:
         """On the run branch, and not yet on the user's."""
         return self.state == "merged" and not self.landed
+
+    def part(self) -> Part:
+        return Part(task=self.id, base=self.attempt.base, commit=self.attempt.commit)
 
     def as_assigned(self) -> Assignment:
         return self.assignment.but(agent=self.author)

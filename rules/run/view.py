@@ -4,6 +4,7 @@ from ...bus.causes import Cause
 from ...bus.views import AreaView, RunLine, RunView, TaskView
 from ..routing.roster import TEAM
 from .admission import blockers
+from .ahead import waste
 from .budgets import budgets
 from .causes import FINISHED, describe, outcome_of
 from .offers import offers
@@ -80,6 +81,7 @@ def view(run: Run, hub_alive: bool, now: float) -> RunView:
         budget_usd=dollars[""],
         tasks=tuple(_task(run, task, blocked.get(task.id, ()), at_rest=bool(cause)) for task in run.tasks.values()),
         areas=tuple(_area(run, key, dollars.get(key)) for key in areas),
+        wasted_ahead=waste(run),
         agents={name: run.spent(f"agent:{name}") for name in _scopes(run, "agent:")},
     )
 

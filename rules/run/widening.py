@@ -9,6 +9,12 @@ def cap(run: Run, area: str) -> int:
     return max(run.config.flags.parallel or run.settings.area(area).max_parallel, _approved(run, area))
 
 
+def slots(run: Run, area: str) -> int:
+    """A lead may want fewer agents at once than its cap allows."""
+    most = cap(run, area)
+    return min(most, run.wants.get(area) or most)
+
+
 def width(run: Run) -> int:
     """Caps don't add up."""
     return max(cap(run, area) for area in run.areas)

@@ -97,6 +97,8 @@ def _respond(supervisor: Supervisor, job: Job, record: LeaseRecord, fault: Fault
             _wait(supervisor, job, record, fault, result)
         case "switch":
             _switch_or_halt(supervisor, job, record, result.text)
+        case "halt" if result.unbegun and isinstance(job, Turn) and job.on_unmerged:
+            supervisor.answer(job, result)
         case "halt":
             _halt(supervisor, job, result.text)
             if result.unbegun and not (tries.attempt or tries.losses):  # its run may start it from a mended commit

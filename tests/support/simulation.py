@@ -9,7 +9,7 @@ import random
 from collections import Counter, defaultdict, deque
 
 from callboard.bus import codec, events, jobs, messages
-from callboard.bus.checks import CheckResult
+from callboard.bus.checks import CheckResult, Evidence
 from callboard.bus.requests import Decide
 from callboard.bus.work import Change, Flags, Hire, ModuleMap, Role, RunConfig, Usage
 from callboard.config import Settings
@@ -17,7 +17,7 @@ from callboard.rules import approvals, gate, lead, queue, state
 from callboard.rules.routing import router
 from callboard.rules.run import rule as run_rule
 from callboard.rules.run.state import Run
-from callboard.rules.run.task import HOLDS_A_SLOT
+from callboard.rules.run.task import AT_WORK
 from callboard.rules.supervisor import rule as supervisor_rule
 from callboard.rules.supervisor.state import Supervisor
 
@@ -80,6 +80,12 @@ class World(Hub):
         self.base_fails = rng.random() < 0.1
         self.spent, self.lead_turns, self.tries = Counter(), 0, Counter()
         self.ids, self.user_moves, self.landings = 0, 0, 0
+        self.saw_red_base = False
+        self.reminders = []
+        self.merged = set()
+        """The pieces that have been on the run branch."""
+        self.habits = Counter()
+        """How often each of the ways to save time was taken."""
 
     def _config(self):
         rng = self.rng
@@ -96,7 +102,9 @@ class World(Hub):
         areas = {key: {"max_parallel": rng.randint(1, 3)} for key in ("team", "dev", "qa")}
         areas["dev"]["budget_usd"] = rng.choice([None, 0.5])
         gates = rng.choice([["review"], ["review"], ["review", "qa"], []])
-        settings = Settings.model_validate({"check": "check", "gates": gates, "limits": limits, "areas": areas})
+        settings = Settings.model_validate(
+            {"check": "check", "gates": gates, "limits": limits, "areas": areas, "start_ahead": rng.random() < 0.85}
+        )
         flags = Flags(yes=rng.random() < 0.5, parallel=rng.choice([None, None, 4]), no_merge=rng.random() < 0.2)
         hires = {name: Hire(name=name, role="devops") for name in ("ada", "bo")[: rng.choice([0, 0, 2])]}
         return RunConfig(settings=settings, flags=flags, roles=tuple(Role(name=name) for name in ROLES), hires=hires)
@@ -156,11 +164,13 @@ class World(Hub):
             if not choices:
                 if self.run.outcome:
                     return self.run.outcome
-                quiet, self.now = quiet + 1, self.now + 40
+                quiet += 1
+                self.pass_time(40)
                 assert quiet < 20, f"deadlock: {[(t.id, t.state, t.needs) for t in self.run.tasks.values()]}"
                 self.send("supervisor", messages.Tick())
                 self.beat()
                 continue
+            self.pass_time(self.rng.choice([0, 0, 0, 0.01, 0.3]))
             choice = self.rng.choice(choices)
             if choice in self.leases:
                 quiet = 0
@@ -169,10 +179,16 @@ class World(Hub):
                 self.git(self.mail[choice].popleft())
             else:
                 self.deliver(self.step(choice))
-                self.check_caps(choice)
+                self.check_agents(choice)
             if self.chance(0.1):
                 self.disturb()
         raise AssertionError("the run does not end")
+
+    def pass_time(self, seconds):
+        self.now += seconds
+        if any(due <= self.now for due in self.reminders):
+            self.reminders = [due for due in self.reminders if due > self.now]
+            self.send(f"run/{RUN}", messages.Reminder(seconds=0))
 
     def deliver(self, posts):
         for to, message in posts:
@@ -182,18 +198,23 @@ class World(Hub):
                 self.seen.add(message.id)
                 self.check_lease(message)
                 self.leases[message.id] = message
+            elif isinstance(message, messages.Reminder):
+                self.reminders.append(self.now + message.seconds)
             elif isinstance(message, jobs.Cancel):
                 self.cancelled.add(message.lease)
                 if message.lease not in self.leases:
                     result = jobs.Result(fault="cancelled")
                     self.send("supervisor", jobs.Finished(node="local", lease=message.lease, result=result))
             elif to.partition("/")[0] in (*ACTORS, "repository"):
+                if isinstance(message, jobs.Turn):
+                    self.check_turn(message)
                 self.send(to, message)
 
     def disturb(self):
         match self.rng.choice(["restart", "restart", "node", "decide", "decide", "commit", "stop", "say", "agent"]):
             case "restart":
                 self.states.pop(self.rng.choice([*self.states, "router"]), None)
+                self.reminders = []
                 self.grant()
             case "node":
                 self.leases, self.boot = {}, self.boot + 1
@@ -247,8 +268,14 @@ class World(Hub):
         elif isinstance(job, jobs.Check):
             passed = not (self.base_fails if job.commit == "c0" else self.chance())
             self.checked |= {job.commit} if passed else set()
+            self.saw_red_base |= job.scope == "base" and not passed
+            shares = job.parts if passed and not self.chance() else ()
+            self.habits["shared check"] += len(job.parts) > 1
+            self.habits["split"] += bool(job.parts) and not shares
             result = jobs.Result(
                 check=CheckResult(
+                    evidence=Evidence(added=tuple(part.task for part in job.parts) or (job.task,)),
+                    evidence_by_task={part.task: Evidence(added=(part.task,)) for part in shares},
                     passed=passed,
                     as_before=not passed and self.base_fails,
                     command="check",
@@ -323,9 +350,12 @@ class World(Hub):
                 id = self.commit((*self.commits[order.onto], self.commits[order.commit][-1]))
                 caught_up = messages.CaughtUp(task=order.task, base=order.onto, commit=id)
                 self.send(f"run/{RUN}", caught_up.but(conflicts=("f",) * self.chance()))
+            case messages.Combine():
+                self.send(f"run/{RUN}", self.combine(order))
             case messages.Stack():
                 self.send("queue", self.stack(order).but(blocked=blocked))
             case messages.Advance():
+                self.merged.update(() if blocked else self.commits[order.commit])
                 self.send("queue", messages.Advanced(run=RUN, commit=order.commit, blocked=blocked))
             case messages.Land() if blocked or self.head != order.base:
                 self.send("queue", messages.Landed(run=RUN, blocked=blocked, head="" if blocked else self.head))
@@ -334,9 +364,23 @@ class World(Hub):
                 self.head, self.landings = order.tip, self.landings + 1
                 self.send("queue", messages.Landed(run=RUN))
 
+    def combine(self, order):
+        parts = []
+        left_out = []
+        parent = order.onto
+        for part in order.parts:
+            if part.base != parent and self.chance():
+                left_out.append(part.task)
+            else:
+                id = self.commit((*self.commits[parent], self.commits[part.commit][-1]))
+                parts.append(jobs.Part(task=part.task, base=parent, commit=id))
+                parent = id
+        return messages.Combined(id=order.id, task=order.task, parts=parts, tree=parent, left_out=left_out)
+
     def stack(self, order):
         parent, merged = order.onto, []
         for candidate in order.candidates:
+            assert not self.unmerged(candidate.base), "work merges before what it started from"
             id = self.commit((*self.commits[parent], self.commits[candidate.commit][-1]))
             cause = "conflict" if candidate.base != parent and self.chance() else "hook" if self.chance(0.2) else None
             if cause:
@@ -348,22 +392,46 @@ class World(Hub):
 
     # The promises
 
-    def check_caps(self, address):
-        if address != f"run/{RUN}":
-            return
-        settings, wider = self.config.settings, self.approved("parallelize")
+    def unmerged(self, commit):
+        return [piece for piece in self.commits[commit] if piece[0] != "user" and piece not in self.merged]
+
+    def check_agents(self, address):
+        if address == f"run/{RUN}":
+            at_work = (task for task in self.run.tasks.values() if task.state in AT_WORK)
+            authors = [task.author for task in at_work if task.role not in self.config.hires]
+            assert len(set(authors)) == len(authors), "two tasks share an agent"
+
+    def check_caps(self, turn):
+        settings = self.config.settings
+        wider = self.approved("parallelize")
         caps = {
-            key: max([area.max_parallel, *(a.amount for a in wider if a.area == key)])
+            key: max([area.max_parallel, self.config.flags.parallel or 0, *(a.amount for a in wider if a.area == key)])
             for key, area in settings.all_areas().items()
         }
-        caps = {key: max(cap, self.config.flags.parallel or 0) for key, cap in caps.items()}
-        at_work = [task for task in self.run.tasks.values() if task.state in HOLDS_A_SLOT]
-        for area, count in Counter(task.area for task in at_work).items():
-            assert count <= caps[area], f"{count} tasks at once under {area}"
-        assert len(at_work) <= max(caps[area] for area in self.run.areas)
-        assert len({task.author for task in at_work if task.role not in self.config.hires}) == sum(
-            task.role not in self.config.hires for task in at_work
-        ), "two tasks share an agent"
+        running = (lease.job for lease in self.leases.values() if lease.id in self.state("supervisor").leases)
+        areas = [job.area for job in (turn, *running) if isinstance(job, jobs.Turn) and job.holds_a_slot]
+        assert areas.count(turn.area) <= caps[turn.area], f"too many agents at once under {turn.area}"
+        assert len(areas) <= max(caps.get(key, 0) for key in (*self.run.areas, *settings.gates))
+
+    def check_turn(self, turn):
+        """When it is asked for."""
+        if turn.step == "review":
+            assert not self.unmerged(turn.base), "a review is paid for before the work beneath it is merged"
+            checked = turn.brief.checked
+            if checked and checked.passed:
+                piece = self.commits[turn.commit][-1]
+                assert any(piece in self.commits[id] for id in self.checked)
+                assert checked.evidence.added == (turn.task,), "it has another task's evidence"
+            else:
+                assert self.saw_red_base, "a review is paid for before the check has passed"
+        self.habits["carried"] += turn.brief.cause == "needs"
+        if turn.writes and (beneath := self.unmerged(turn.base)):
+            self.habits["started ahead"] += 1
+            assert self.config.settings.start_ahead and turn.step == "work"
+            for id, _ in beneath:
+                need = self.run.tasks[id].attempt
+                assert not need.report.blocked and (need.check is None or need.check.passed)
+            assert not any(self.snapshots[piece] for piece in beneath)
 
     def check_lease(self, lease):
         job, limits = lease.job, self.config.settings.limits
@@ -372,6 +440,8 @@ class World(Hub):
         )
         if isinstance(job, jobs.Check):
             return
+        if job.holds_a_slot:
+            self.check_caps(job)
         costs = [event for event in self.events if isinstance(event, events.UsageReported)]
         for area, budget in (("", limits.budget_usd), (job.area, self.config.settings.area(job.area).budget_usd)):
             allowed = max([budget or 1e9, *(a.amount for a in self.approved("raise_budget") if a.area == area)])

@@ -7,7 +7,7 @@ from ..processes import Cancel
 from ..text import printable
 from ..workspace.tooling import Tooling
 from ..workspace.worktree import Worktree
-from . import verdicts
+from . import sharing, verdicts
 from .memory import Memory, Stopped
 from .observing import Observer
 from .outcomes import Case, Outcome
@@ -37,6 +37,7 @@ class _Judging:
         # A job that release 0.1 left in the journal names neither, and so has nothing excused.
         self._base = job.base
         self._since = job.since or job.base
+        self._parts = job.parts
         self._root = worktree.path
         self._observer = observer
         self._trees = observer.trees
@@ -66,14 +67,34 @@ class _Judging:
                 findings[check] = finding
             if finding.outcome.cause == "setup":
                 break
+        if self._parts:
+            result = verdicts.result_of(list(findings.values()), Evidence())
+            shares = self._shares(findings) if result.passed and not removed else {}
+            return result.but(evidence_by_task=shares, partial=len(findings) < len(due))
         shown: list[Evidence] = []
         altered = [f"{check.folder}/" for check in removed if self._scope == "task" and check.concerns(self._changed())]
         if self._scope == "task" and self._since and all(finding.passed for finding in findings.values()):
             for check, finding in findings.items():
-                shown.append(self._evidence(check, finding.outcome))
+                found = verdicts.evidence(self._before(check, finding.outcome), finding.outcome)
+                shown.append(self._tried_without(check, finding.outcome, found, self._since, self._commit))
                 altered += self._altered(check, finding.outcome, shown[-1])
         result = verdicts.result_of(list(findings.values()), verdicts.joined(shown))
         return result.but(altered=tuple(map(printable, dict.fromkeys(altered))), partial=len(findings) < len(due))
+
+    def _shares(self, findings: dict[Check, Finding]) -> dict[str, Evidence]:
+        """Each task's own evidence. There is none if the work changes a check, which only its author may answer for."""
+        if any(self._is_new(check) or self._as_it_was(check) for check in findings):
+            return {}
+        files = {part.task: self._trees.deltas(part.base, part.commit) for part in self._parts}
+        shown: dict[str, list[Evidence]] = {task: [] for task in files}
+        for check, finding in findings.items():
+            now = finding.outcome
+            added = sharing.added_by(verdicts.evidence(self._before(check, now), now), now, files)
+            if added is None:
+                return {}
+            for part in self._parts:
+                shown[part.task].append(self._tried_without(check, now, added[part.task], part.base, part.commit))
+        return {task: verdicts.joined(each) for task, each in shown.items()}
 
     def _changed(self) -> list[str]:
         return list(self._trees.deltas(self._since, self._commit))
@@ -121,29 +142,27 @@ class _Judging:
             return self._observer.as_found(self._since, check)
         return self._observer.awaited(self._since, check) or Outcome()
 
-    def _evidence(self, check: Check, now: Outcome) -> Evidence:
-        evidence = verdicts.evidence(self._before(check, now), now)
-        deltas = self._trees.deltas(self._since, self._commit)
+    def _tried_without(self, check: Check, now: Outcome, evidence: Evidence, since: str, commit: str) -> Evidence:
+        """Adds which of a change's new tests fail without the rest of it."""
+        deltas = self._trees.deltas(since, commit)
         tests = {path: (delta.new_mode, delta.new_id) for path, delta in deltas.items() if is_test_file(path)}
         added = {name: now.cases[name] for name in evidence.added if _is_separable(now.cases[name])}
         if not (added and tests):
             return evidence
         if len(tests) == len(deltas):
             return evidence.but(fail_without=())
-        without = self._observer.selected(self._trees.variant(self._since, tests), check, added.values())
+        without = self._observer.selected(self._trees.variant(since, tests), check, added.values())
         failing = verdicts.failing_without(added, without)
         return evidence.but(fail_without=failing if failing or len(added) == len(evidence.added) else None)
 
-    def _altered(self, check: Check, now: Outcome, evidence: Evidence) -> list[str]:
-        if self._is_new(check):
-            return []
+    def _as_it_was(self, check: Check) -> dict[str, str | None]:
         deltas = self._trees.deltas(self._since, self._commit)
 
         def text_before(path: str) -> str | None:
             return self._trees.text(deltas[path].old_id) if path in deltas else read_file(self._root, path)
 
         self._observer.go_to(self._commit)
-        restored = as_they_were(
+        return as_they_were(
             check.command,
             check.folder,
             deltas,
@@ -151,6 +170,12 @@ class _Judging:
             lambda path: read_file(self._root, path),
             lambda folder: bool(folder) and not self._trees.has(self._since, folder),
         )
+
+    def _altered(self, check: Check, now: Outcome, evidence: Evidence) -> list[str]:
+        if self._is_new(check):
+            return []
+        deltas = self._trees.deltas(self._since, self._commit)
+        restored = self._as_it_was(check)
         if not restored:
             # Whatever keeps every test from running, such as a property in pom.xml, is a setting of the check.
             silenced = evidence.no_longer_run and not any(case.ran for case in now.cases.values())

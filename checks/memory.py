@@ -1,9 +1,13 @@
 """What a node remembers of the checks that it has run, and how its checks take turns."""
 
+import os
 import threading
+import time
 from collections.abc import Callable, Generator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from ..detection import Check
 from ..processes import Cancel
@@ -13,6 +17,8 @@ FORMAT = 1
 MOST_OUTCOMES = 500
 MOST_BYTES = 200_000_000
 MOST_COMMITS = 500
+STARTING_SECONDS = 0.2
+"""How long a check takes to show whether it uses the CPU."""
 
 
 class Stopped(Exception):
@@ -78,7 +84,7 @@ class Memory:
 
 
 class Turns:
-    """Checks run side by side, unless one needs the node to itself."""
+    """Checks run side by side, unless one needs the node to itself, or they already keep every core busy."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -86,6 +92,7 @@ class Turns:
         self._alone = 0
         """How many run alone, or wait to."""
         self._working_out: set[str] = set()
+        self._last_start = 0.0
         self.one_at_a_time = False
         """Set once a check has failed beside another, and passed alone."""
 
@@ -97,7 +104,8 @@ class Turns:
         self._alone_by(alone)
         try:
             with self._changed:
-                self._wait(lambda: not (self._running if alone else self._alone), cancel)
+                self._wait(lambda: not self._running if alone else not self._alone and self._has_a_core(), cancel)
+                self._last_start = time.monotonic()
                 self._running.append(crowded)
                 for each in self._running if len(self._running) > 1 else ():
                     each.set()
@@ -106,6 +114,13 @@ class Turns:
             with self._changed:
                 self._running = [each for each in self._running if each is not crowded]
             self._alone_by(-alone)
+
+    def _has_a_core(self) -> bool:
+        """Checks that starve each other all end late, and their tests time out. Those that mostly wait do no harm."""
+        cores = os.cpu_count() or 1
+        if len(self._running) < cores:
+            return True
+        return time.monotonic() - self._last_start >= STARTING_SECONDS and _busy_processes() < cores
 
     def _alone_by(self, change: int) -> None:
         with self._changed:
@@ -129,3 +144,11 @@ class Turns:
         while not self._changed.wait_for(is_free, timeout=0.1):
             if cancel.is_set():
                 raise Stopped
+
+
+def _busy_processes() -> int:
+    busy = 0
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            busy += child.status() == psutil.STATUS_RUNNING
+    return busy

@@ -68,7 +68,9 @@ class Observer:
                 return known
             old = self._memory.recall(key)
             outcome = self._confirmed(commit, check, old) if old and not old.broken else None
-            outcome = outcome or self._settle(commit, check, lambda new: new.green or bool(old and _alike(old, new)))
+            outcome = outcome or self._settle(
+                commit, check, lambda new: new.green or bool(old and _alike(old, new)), *self._run(commit, check)
+            )
             self._keep(key, outcome)
             return outcome
 
@@ -79,20 +81,27 @@ class Observer:
     def judged(self, commit: str, check: Check, acceptable: Acceptable) -> Outcome:
         """For work. Nobody is blamed for a failure that is only remembered, or that was seen only once."""
         key = self._key(commit, check)
-        if (known := self.known(commit, check)) and acceptable(known):
+        if (known := self.awaited(commit, check)) and acceptable(known):
             return known
-        outcome = self._settle(commit, check, acceptable)
+        # Whoever builds on this tree waits for its first run. The rest may need the base, and so must hold up nobody.
+        with self._memory.turns.working_out(key, self._cancel):
+            first, crowded = self._run(commit, check)
+            if first.green:
+                self._keep(key, first)
+        outcome = self._settle(commit, check, acceptable, first, crowded)
         if not acceptable(outcome) and set(outcome.failing) & self._memory.flaky:
             outcome = settled(outcome, self._run(commit, check, alone=True)[0])
-        self._keep(key, outcome)
+        if outcome is not first or not first.green:
+            self._keep(key, outcome)
         return outcome
 
     def selected(self, commit: str, check: Check, only: Collection[Case]) -> Outcome:
         return self._run(commit, check, only=only)[0]
 
-    def _settle(self, commit: str, check: Check, acceptable: Acceptable) -> Outcome:
+    def _settle(
+        self, commit: str, check: Check, acceptable: Acceptable, first: Outcome, crowded: threading.Event
+    ) -> Outcome:
         """The whole check is run again, since a test that another one breaks would pass if it ran by itself."""
-        first, crowded = self._run(commit, check)
         if first.cause != "check" or acceptable(first):
             return first
         # A check must never fail for our hooks, so a failure that they cannot account for is tried without them.

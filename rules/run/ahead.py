@@ -6,6 +6,7 @@ work has been revised by then, the task is carried onto it with one more turn. S
 
 from collections.abc import Iterable
 
+from ...bus import events
 from ...bus.messages import Combine, Combined
 from ...bus.work import Spend, TaskState
 from ...text import clip
@@ -16,7 +17,6 @@ from .briefs import take_turn
 from .budgets import budgets
 from .judging import judge_again
 from .pace import is_slow
-from .returning import send_back
 from .state import Run
 from .task import DONE, Instruction, Task
 
@@ -35,7 +35,7 @@ def is_firm(run: Run, task: Task) -> bool:
 def _stands(task: Task) -> bool:
     attempt = task.attempt
     refuted = attempt.check is not None and not attempt.check.passed
-    return task.state in IN_GOOD_STANDING and attempt.is_written and not refuted and not task.unheard
+    return task.state in IN_GOOD_STANDING and attempt.is_written and not (refuted or task.unheard or task.taken_over)
 
 
 def _is_revised(run: Run, task: Task, id: str) -> bool:
@@ -73,7 +73,7 @@ def may_start(run: Run, task: Task, firm: set[str]) -> bool:
     """A named agent has one worktree and one conversation for all its tasks, so it always waits."""
     if task.attempt.base or task.counts.starts_ahead or not any(need in firm for need in task.needs):
         return False
-    if task.role in run.config.hires or handoff_area(run.settings, task.role):
+    if task.taken_over or task.role in run.config.hires or handoff_area(run.settings, task.role):
         return False
     return all(need in firm or run.tasks[need].state in DONE for need in task.needs)
 
@@ -147,7 +147,8 @@ def _carry(run: Run, task: Task, revised: list[Task]) -> None:
     task = task.but(attempt=task.attempt.but(stands_on={}, behind=True))
     news = "\n\n".join(map(_what_changed, revised))
     if task.state == "ahead":
-        send_back(run, task, Instruction(step="fix", why="needs", feedback=news))
+        run.tell(task, events.TaskRetrying(cause="needs", reason=clip(news, 2000)))
+        run.move(task.but(instruction=Instruction(step="fix", why="needs", feedback=news)), "wait")
     else:  # its next turn has a purpose already
         told = f"{task.instruction.feedback}\n\nThe work that you built on has changed.\n{news}".strip()
         run.put(task.but(instruction=task.instruction.but(feedback=told)))

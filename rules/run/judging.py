@@ -186,7 +186,7 @@ def task_check(run: Run, task: Task) -> Check:
 
 def after_check(run: Run, task: Task, check: CheckResult) -> None:
     """A failure waits for the baseline, which says whose fault it is."""
-    if task.attempt.stands_on:
+    if task.waits_for_needs:
         run.move(task, "outrun")
         return
     if not check.passed and run.baseline.result is None:
@@ -206,7 +206,7 @@ def _gate_of(run: Run, task: Task) -> str | None:
 def next_gate(run: Run, task: Task) -> None:
     if task.taken_over:
         send_back(run, task, FOR_THE_USERS_WORDS)
-    elif task.attempt.stands_on:
+    elif task.waits_for_needs:
         run.move(task, "outrun")
     elif gate := _gate_of(run, task):
         _hear(run, run.move(task, "review"), gate, task.attempt.change)

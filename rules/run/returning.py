@@ -31,7 +31,7 @@ def retry(run: Run, task: Task, instruction: Instruction) -> None:
 def send_back(run: Run, task: Task, instruction: Instruction) -> None:
     task = task.but(instruction=instruction)
     run.tell(task, events.TaskRetrying(cause=instruction.why, reason=clip(instruction.feedback, 2000)))
-    if task.state in AT_WORK and not task.attempt.stands_on:
+    if task.state in (*AT_WORK, "ahead") and not task.waits_for_needs:
         take_turn(run, task)
     else:
         run.move(task.but(queued=False), "wait")

@@ -5,6 +5,7 @@ from ...bus.work import Assignment, Delegation
 from ..state import SUPERVISOR
 from . import planning
 from .admission import admit, reopen
+from .returning import send_back
 from .state import Run
 from .task import OVER, Instruction, Task
 
@@ -32,6 +33,8 @@ def take_over(run: Run, agent: str) -> None:
     task = run.put(task.but(taken_over=True))
     if task.state == "working":
         run.send(SUPERVISOR, HandOver(job=task.attempt.job))
+    elif task.state == "ahead":
+        send_back(run, task, BY_HAND)
     elif task.state == "failed":
         reopen(run, task.but(instruction=BY_HAND))
     elif task.state in ("blocked", "held"):

@@ -174,6 +174,11 @@ class Task(Value):
         return self.state not in OVER and bool(self.attempt.base)
 
     @property
+    def waits_for_needs(self) -> bool:
+        """It has started ahead, and gets no more paid turns for now. The user's own turns cost nothing."""
+        return bool(self.attempt.stands_on) and not self.taken_over
+
+    @property
     def unlanded(self) -> bool:
         """On the run branch, and not yet on the user's."""
         return self.state == "merged" and not self.landed

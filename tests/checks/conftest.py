@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from callboard.bus.jobs import Part
 from callboard.checks.judging import judge
 from callboard.checks.memory import Memory
 from callboard.processes import Cancel
@@ -83,10 +84,18 @@ class Node:
         """The check of a change to the base."""
         return self.judge(self.commit(files, on=self.base), scope)
 
-    def judge(self, commit, scope, seat="one", run="r1", since=None):
+    def together(self, **changes):
+        """The check that these tasks share, each with its change on top of the one before."""
+        parts = []
+        for name, files in changes.items():
+            parent = parts[-1].commit if parts else self.base
+            parts.append(Part(task=name, base=parent, commit=self.commit(files, on=parent)))
+        return self.judge(parts[-1].commit, "task", parts=tuple(parts))
+
+    def judge(self, commit, scope, seat="one", run="r1", since=None, parts=()):
         worktree = self.pool.claim(f"{run}/{seat}", "", commit, self.env)
         worktree.begin("check", commit, self.env, writes=False)
-        job = check_job(commit, run, scope=scope, base=self.base, since=since or self.base)
+        job = check_job(commit, run, scope=scope, base=self.base, since=since or self.base, parts=parts)
         return judge(job, worktree, self.tooling, self.memory, Cancel())
 
     def runs(self):

@@ -1,0 +1,131 @@
+"""No model waits for a check: slots, starting ahead, and checks that tasks share."""
+
+import pytest
+
+from support.project import FAIL, PASS, task, until
+
+CHAIN = [task("a"), task("b", needs=["a"])]
+MENDS = {"write": {"a.txt": "mended 4711\n"}}
+
+
+def waits_for(project, cue, file):
+    """A check that holds on any tree with this file."""
+    return f"while [ -e {file} -a ! -e {project.stage}/cue-{cue} ]; do sleep 0.02; done; ! grep -s BROKEN *.txt"
+
+
+def counted(project, seconds):
+    return f"echo $(ls ?.txt 2>/dev/null) >> {project.stage}/checks; sleep {seconds}; ! grep -s BROKEN *.txt"
+
+
+def checked_trees(project):
+    return [line.replace(".txt", "").replace(" ", "") for line in (project.stage / "checks").read_text().splitlines()]
+
+
+def state(project, id):
+    with project.client() as client:
+        return next(each.state for each in client.status().tasks if each.id == id)
+
+
+def run_at_once(project, names, moves=()):
+    project.script({"work": {"wait": "all"}, **dict(moves)})
+    command = project.start_plan([task(name) for name in names], "--parallel", len(names))
+    until(lambda: len(project.turns("work")) == len(names))
+    project.cue("all")
+    return command.wait()
+
+
+def test_a_task_gives_its_slot_up_during_its_check(project):
+    project.configure("[areas.team]\nmax_parallel = 1", check=waits_for(project, "go", "a.txt"))
+    command = project.start_plan([task("a"), task("b")])
+    until(lambda: project.turns("work", "b"))
+    assert project.steps("a") == ["work"]
+    project.cue()
+    command.wait().exits(0)
+    turns = project.turns("work") + project.turns("review")
+    assert all(sum(other["time"] <= turn["time"] < other["end"] for other in turns) == 1 for turn in turns)
+
+
+def test_a_task_starts_during_the_check_of_what_it_needs_and_is_reviewed_after_it(project):
+    project.configure(check=waits_for(project, "go", "a.txt"))
+    command = project.start_plan(CHAIN)
+    (turn,) = until(lambda: project.turns("work", "b"))
+    assert "a.txt" in turn["files"] and not project.turns("review")
+    project.cue()
+    result = command.wait().exits(0)
+    assert [turn["task"] for turn in project.turns("review")] == ["a", "b"]
+    assert [event["task"] for event in result.events("worktree:merged")] == ["a", "b"]
+    assert project.client().status().wasted_ahead.turns == 0
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_task_is_carried_onto_revised_work_and_told_what_changed(project, killed):
+    sees = {"sh": "cp a.txt b.txt", "usage": {"cost_usd": 0.25}}
+    project.script({"review:a": [FAIL | {"wait": "go"}, PASS], "fix:a": MENDS, "work:b": sees, "fix:b": sees})
+    command = project.start_plan(CHAIN)
+    until(lambda: project.turns("work", "b") and state(project, "b") == "ahead")
+    if killed:
+        project.kill_all()
+        project.script({"review:a": [FAIL, FAIL, PASS], "fix:a": MENDS, "fix:b": sees})
+        command = project.start("resume")
+    project.cue()
+    command.wait().exits(0)
+    assert project.steps("b") == ["work", "fix", "review"]
+    assert project.text("b.txt") == "mended 4711\n"
+    prompt = project.turns("fix", "b")[0]["prompt"]
+    assert "+mended 4711" in prompt and "Errors are swallowed" in prompt
+    assert project.client().status().wasted_ahead.usd == 0.25
+
+
+def test_work_on_top_of_a_failed_task_is_not_reviewed_and_does_not_land_with_a_merge(project):
+    project.configure("[limits]\nmax_review_rounds = 1")
+    project.script({"review:a": FAIL | {"wait": "go"}})
+    command = project.start_plan([*CHAIN, task("c")], "--parallel", 3)
+    until(lambda: project.turns("work", "b"))
+    project.cue()
+    command.wait().exits(1)
+    view = project.client().status()
+    assert view.tasks[1].blocked_by == ("a",) and view.wasted_ahead.turns == 1
+    project.call("merge")
+    assert project.landed() & {"a.txt", "b.txt", "c.txt"} == {"c.txt"}
+    assert project.steps("b") == ["work"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "flags", "moves"),
+    [
+        ("start_ahead = false", (), {}),
+        ("", ("--budget", 1.5), {"work:a": {"usage": {"cost_usd": 1}}}),
+    ],
+    ids=["turned off", "no room in the budget"],
+)
+def test_a_task_waits_for_the_merge_of_what_it_needs(project, settings, flags, moves):
+    project.configure(settings)
+    project.script({"review:a": {"sleep": 0.3}, **moves})
+    project.run_plan(CHAIN, *flags).exits(0)
+    assert project.turns("work", "b")[0]["time"] > project.turns("review", "a")[0]["end"]
+
+
+def test_a_set_up_that_needed_work_breaks_does_not_stop_the_run(project):
+    project.configure('setup = "! grep -s BROKEN a.txt"', check="")
+    project.script({"work:a": {"write": {"a.txt": "BROKEN\n"}}, "review:a": [FAIL | {"sleep": 1}, PASS], "fix": MENDS})
+    project.run_plan(CHAIN).exits(0)
+    assert {"a.txt", "b.txt"} <= project.landed()
+
+
+def test_tasks_that_finish_together_share_one_check_up_to_their_landing(project):
+    project.configure(check=counted(project, 2))
+    run_at_once(project, "abc").exits(0)
+    assert checked_trees(project) == ["", "abc"]
+
+
+def test_a_shared_check_that_fails_sends_only_the_culprit_back_and_before_its_review(project):
+    project.configure(check=counted(project, 0))
+    run_at_once(project, "abc", {"work:a": {"write": {"a.txt": "BROKEN\n"}, "wait": "all"}, "fix": MENDS}).exits(0)
+    assert [project.steps(id) for id in "abc"] == [["work", "fix", "review"], ["work", "review"], ["work", "review"]]
+
+
+def test_work_that_passes_only_beside_a_rejected_task_does_not_land_alone(project):
+    project.configure("[limits]\nmax_review_rounds = 1\nmax_retries = 0", check="test ! -e a.txt -o -e b.txt")
+    run_at_once(project, "ab", {"review:b": FAIL}).exits(1)
+    project.call("merge")
+    assert "a.txt" not in project.landed()

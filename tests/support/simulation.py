@@ -80,6 +80,8 @@ class World(Hub):
         self.base_fails = rng.random() < 0.1
         self.spent, self.lead_turns, self.tries = Counter(), 0, Counter()
         self.ids, self.user_moves, self.landings = 0, 0, 0
+        self.chained = rng.random() < 0.3
+        """Its tasks need each other and its reviews are strict, which is where starting ahead is put to the test."""
         self.saw_red_base = False
         self.reminders = []
         self.merged = set()
@@ -256,6 +258,8 @@ class World(Hub):
         tasks = []
         for _ in range(self.rng.randint(1, most)):
             needs = [each["id"] for each in tasks if self.rng.random() < 0.3]
+            if self.chained and tasks:
+                needs = [self.rng.choice(tasks[-2:])["id"]]
             files = [self.rng.choice(["a/**", "a/b.py", "c.py"])] if self.rng.random() < 0.3 else []
             agent = self.rng.choice([*names[:3], *names])
             tasks.append({"id": self.next_id(), "agent": agent, "task": "Do it", "needs": needs, "files": files})
@@ -312,7 +316,7 @@ class World(Hub):
                 return "BLOCKED: Which one?"
             return f"@{rng.choice(names)}: go on" if names and rng.random() < 0.5 else "Done."
         if turn.step == "review":
-            if self.chance(1.5):
+            if self.chance(1.5) or (self.chained and rng.random() < 0.3):
                 return rng.choice(["VERDICT: FAIL\n1. wrong", "VERDICT: FAIL\n1. wrong", "No idea."])
             self.reviewed[self.commits[turn.commit][-1]].add(turn.role)
             return "VERDICT: PASS"

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from .git import Blocked, next_step
@@ -34,7 +35,13 @@ def walk(
     root: Path, paths: Iterable[str], enters: Callable[[str], bool] = lambda _: True
 ) -> Iterator[tuple[str, os.stat_result]]:
     """Each of these paths that exists, and all that lies in the folders that `enters` accepts."""
-    waiting = list(paths)
+    top = os.path.realpath(root)
+
+    @cache
+    def is_real(folder: str) -> bool:
+        return not folder or os.path.realpath(f"{top}/{folder}") == f"{top}/{folder}"
+
+    waiting = [path for path in paths if is_real(path.rpartition("/")[0])]
     while waiting:
         path = waiting.pop()
         try:

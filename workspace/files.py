@@ -2,12 +2,13 @@
 
 import os
 import shutil
+import stat
 from collections.abc import Collection, Generator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from . import scratch
-from .disk import is_folder, lineage, remove, under
+from .disk import is_folder, lineage, remove, under, walk
 from .git import Delta, Git, fields, read_deltas
 from .leftovers import is_warm
 from .origin import Origin
@@ -18,19 +19,32 @@ SUBMODULE = "160000"
 class Files:
     """The index is Callboard's own, and only `move` writes it. So it always tells what git itself put on disk."""
 
-    def __init__(self, top: Path, prefix: str, origin: Origin, index: Path, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, top: Path, prefix: str, origin: Origin, index: Path, env: Mapping[str, str], submodules: Collection[str]
+    ) -> None:
         self.top = top
         self.prefix = prefix
         """Empty, or a submodule's path with a slash at its end. Paths that go in and out start at `top`."""
         self.path = top / prefix
         self.origin = origin
         self.index = index
+        self._submodules = submodules
         self.git = origin.git(self.path, index, env, top.parent)
 
     def loose(self) -> list[str]:
         """All that git does not track, ignored or not, empty folders too. A folder stands for all that it holds."""
         listed = fields(self.git("ls-files", "-z", "--others", "--directory"))
-        return [self.prefix + path.rstrip("/") for path in listed]
+        unseen = (f"{path}/{name}" for path in self.empty_submodules for name in os.listdir(self.top / path))
+        return [*(self.prefix + path.rstrip("/") for path in listed), *unseen]
+
+    @property
+    def empty_submodules(self) -> list[str]:
+        """Those that are not checked out. Git does not look into their folders."""
+        if not self._index_holds(int(SUBMODULE, 8).to_bytes(4)):
+            return []
+        links = (path for path, facts in self.tracked().items() if facts.startswith(SUBMODULE))
+        found = walk(self.top, (path for path in links if path not in self._submodules), lambda _: False)
+        return [path for path, facts in found if stat.S_ISDIR(facts.st_mode)]
 
     def touched(self) -> dict[str, Delta]:
         """The tracked files that may have changed. A look into a submodule would run git on its settings."""
@@ -67,18 +81,18 @@ class Files:
             remove(self.index)
         # First, since an untracked .gitattributes would decide how files are written.
         self.sweep(kept)
-        had_attributes = self._has_attributes()
+        had_attributes = self._index_holds(b".gitattributes\0")
         self.git("read-tree", "--reset", "-u", new)
-        if old and old != new and (had_attributes or self._has_attributes()):
+        if old and old != new and (had_attributes or self._index_holds(b".gitattributes\0")):
             compare = ("diff-tree", "-r", "--quiet", old, new, "--", ":(glob)**/.gitattributes")
             if self.git.attempt(*compare).code:
                 # Git leaves a file with the line ends and filters under which it was written.
                 remove(self.index)
                 self.git("read-tree", "--reset", "-u", new)
 
-    def _has_attributes(self) -> bool:
+    def _index_holds(self, text: bytes) -> bool:
         """A look at the index's bytes spares most repositories a call."""
-        return self.index.exists() and b".gitattributes\0" in self.index.read_bytes()
+        return self.index.exists() and text in self.index.read_bytes()
 
     def refs(self) -> dict[str, str]:
         """The origin's branches and tags."""

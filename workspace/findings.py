@@ -166,7 +166,7 @@ def _read_patch(patch: IO[bytes]) -> Iterator[Lines]:
     in_header = False
     hunks = bytearray()
     while line := patch.readline(_PIECE):
-        if line.startswith(b"diff --git ") and hunks[-1:] in (b"", b"\n"):
+        if line.startswith(b"diff --git ") and (not hunks or hunks.endswith(b"\n")):
             if path:
                 yield _lines(path, hunks)
             path = None

@@ -34,7 +34,7 @@ class Layout:
 
     @property
     def check_outputs(self) -> Path:
-        return self.shared / "check-outputs"
+        return self.shared / "check-outputs.json"
 
 
 class WorktreeFolder:
@@ -61,11 +61,14 @@ class WorktreeFolder:
         return bool(self.contents.commit or self.contents.git_dir) and self.path.is_dir()
 
     def files(self, env: Mapping[str, str]) -> Files:
-        return Files(self.path, "", open_origin(self.layout.repo, env), self.beside("index"), env)
+        return Files(
+            self.path, "", open_origin(self.layout.repo, env), self.beside("index"), env, self.contents.submodules
+        )
 
     def submodule(self, path: str, url: str, env: Mapping[str, str]) -> Files:
         origin = self.mirror(url, env).origin()
-        return Files(self.path, f"{path}/", origin, self.beside(f"{digest((path, url))}.index"), env)
+        index = self.beside(f"{digest((path, url))}.index")
+        return Files(self.path, f"{path}/", origin, index, env, self.contents.submodules)
 
     def mirror(self, url: str, env: Mapping[str, str]) -> Mirror:
         return Mirror(self.layout.mirrors, url, env)

@@ -1,11 +1,16 @@
 """Tells what tools leave behind from what an agent may have written."""
 
+import hashlib
 import os
 import re
+import stat
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from .git import fields, terminated
+from . import records
 
 ATTACHMENTS = ".callboard-attachments"
 
@@ -29,7 +34,9 @@ _CODE = re.compile(
 )
 _DATA = re.compile(r".+\.(json|xml|html|md|rst|txt|csv|ini|cfg|conf|properties|svg|j2|example)")
 _GENERATED = re.compile(r"(^|/)\.(?!github/)|[.-]lock\.|\.(d\.ts|min\.\w+)$|(^|/)_version\.py$")
+_REPORT = re.compile(r"report|junit|coverage|lcov|result|timing|profile", re.I)
 _MOST_REMEMBERED = 5000
+_MOST_DIGESTED_BYTES = 100_000
 
 
 def is_cache(place: Path) -> bool:
@@ -67,16 +74,16 @@ def looks_like_code(root: Path, path: str) -> bool:
     name = path.rpartition("/")[2]
     if _GENERATED.search(path):
         return False
-    return bool(_NEVER_GENERATED.fullmatch(name) or (_CODE.fullmatch(name) and not _is_output(root, path)))
+    return bool(_NEVER_GENERATED.fullmatch(name) or (_CODE.fullmatch(name) and not is_output(root, path)))
 
 
 def looks_written(root: Path, path: str) -> bool:
     """Whether it is of a kind that people write, in a place where they write."""
-    is_data = _DATA.fullmatch(path) and not _GENERATED.search(path) and not _is_output(root, path)
+    is_data = _DATA.fullmatch(path) and not _GENERATED.search(path) and not is_output(root, path)
     return bool(is_data) or looks_like_code(root, path)
 
 
-def _is_output(root: Path, path: str) -> bool:
+def is_output(root: Path, path: str) -> bool:
     file = root / path
     if any(os.path.lexists(twin) for twin in (f"{file}.map", file.with_suffix(".d.ts"))):
         return True
@@ -88,21 +95,38 @@ def _is_output(root: Path, path: str) -> bool:
     )
 
 
+def is_report(path: str) -> bool:
+    return is_log(path) or bool(_REPORT.search(path))
+
+
+def content_of(file: Path) -> str:
+    """A digest of a small file, and the size of a large one."""
+    facts = file.lstat()
+    if facts.st_size > _MOST_DIGESTED_BYTES or not stat.S_ISREG(facts.st_mode):
+        return str(facts.st_size)
+    return hashlib.sha256(file.read_bytes()).hexdigest()[:16]
+
+
+@dataclass
+class _Written:
+    by_path: dict[str, str] = field(default_factory=dict[str, str])
+
+
 class CheckOutputs:
     """The very files that checks wrote most recently. It holds no folder, so it says nothing of any other file."""
 
     def __init__(self, file: Path) -> None:
         self._file = file
 
-    def paths(self) -> list[str]:
-        try:
-            return fields(os.fsdecode(self._file.read_bytes()))
-        except FileNotFoundError:
-            return []
+    def contents(self) -> dict[str, str]:
+        return records.load(self._file, _Written).by_path
 
-    def add(self, paths: Iterable[str]) -> None:
-        known = self.paths()
-        if new := sorted(set(paths) - set(known)):
-            draft = self._file.with_suffix(f".{os.urandom(4).hex()}")
-            draft.write_bytes(os.fsencode(terminated([*known, *new][-_MOST_REMEMBERED:])))
-            draft.replace(self._file)
+    def add(self, root: Path, paths: Iterable[str]) -> None:
+        written: dict[str, str] = {}
+        for path in islice(paths, _MOST_REMEMBERED):
+            with suppress(OSError):
+                written[path] = content_of(root / path)
+        if written:
+            with records.exclusive(self._file.parent):
+                older = [each for each in self.contents().items() if each[0] not in written]
+                records.store(self._file, _Written(dict([*older, *written.items()][-_MOST_REMEMBERED:])))

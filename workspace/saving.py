@@ -30,6 +30,11 @@ class Parked:
 def save_unfinished(folder: WorktreeFolder, outputs: Outputs, agent: str, env: Mapping[str, str]) -> Parked:
     """Keeps the files and the agent's own commits under a ref, if they hold anything new."""
     contents = folder.contents
+    if contents.setting_up:
+        # No agent has had the files yet, but they may be those of an earlier try.
+        if contents.job and contents.commit != contents.start:
+            contents.parked[f"{contents.job} {contents.start}"] = contents.commit
+        return Parked()
     git = folder.files(env).git
     left_out = LeftOutFiles(folder.layout.shared)
     if not (start_tree := git.resolve(f"{contents.commit}^{{tree}}")[0]):

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
@@ -17,13 +17,16 @@ from .origin import examine_disk
 from .outputs import Outputs
 
 _IGNORED = "git ignores it; it lands if it is added with `git add -f`"
-_MADE = "the set-up or the check writes it too; source code lands if it is added with `git add -f`"
+_MADE = "the set-up or the check writes it too; if it is work, it lands once it is added with `git add -f`"
 _INSTALLED = "it holds installed packages"
 _BY_TOOLS = "a tool left it"
 _COPY = "it is a copy of the user's own file, which is never committed"
+_NESTED = "it is a repository inside the repository, whose files land as plain files"
 _LINK = "it is a link to a place that a clone does not have; a relative link inside the repository lands"
 _IN_SUBMODULE = "it is a change inside a submodule, which belongs in that submodule's own repository"
 _UNPUBLISHED = "the submodule points at a commit that its remote does not have, so nobody else could fetch it"
+_MOST_BY_HAND = 10
+"""More ignored files than this in a build folder are a build."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +69,8 @@ class _Staging:
         self._installed = cache(partial(leftovers.is_installed, self._root))
 
     @cached_property
-    def _check_outputs(self) -> set[str]:
-        return set(CheckOutputs(self._folder.layout.check_outputs).paths())
+    def _check_outputs(self) -> dict[str, str]:
+        return CheckOutputs(self._folder.layout.check_outputs).contents()
 
     def tree_of(self, files: Files) -> str:
         touched = files.touched()
@@ -122,13 +125,11 @@ class _Staging:
             if path in self._output_places:
                 passed_over.add(path)
                 yield from self._among_outputs(path)
-            elif (
-                path in self._contents.copies
-                or path in skipped
-                or path.rpartition("/")[2].lower() == ".git"
-                or leftovers.is_cache(self._root / path)
-            ):
+            elif path in self._contents.copies or path in skipped or leftovers.is_cache(self._root / path):
                 passed_over.add(path)
+            elif path.rpartition("/")[2].lower() == ".git":
+                passed_over.add(path)
+                self._omit(path, _NESTED)
             elif not stat.S_ISREG(facts.st_mode) and self._installed(path):
                 passed_over.add(path)
                 self._omit(path, _INSTALLED, by_tools=True)
@@ -162,21 +163,34 @@ class _Staging:
             raise files.git.failure(["check-ignore"], answer)
         ignored = {files.prefix + name.removeprefix("./") for name in fields(answer.out)}
         added = cache(lambda: {files.prefix + name for name in scratch.added(files.path, files.git)})
+        built = {path for path in ignored if leftovers.is_output(self._root, path)}
+        empty_submodules = files.empty_submodules
         chosen: list[str] = []
         for path in sorted(found):
-            if path in self._outputs or path in self._check_outputs:
-                # `git add -A` takes reports too, so adding one is not yet a wish to commit it.
-                is_code = leftovers.looks_like_code(self._root, path)
-                if (is_code or path in self._contents.asked) and path in added():
+            if under(path, empty_submodules):
+                self._omit(path, _IN_SUBMODULE, may_be_work=True)
+            elif path in self._outputs or path in self._check_outputs:
+                if self._wants_made_file(path, added, ignored=path in ignored):
                     chosen.append(path)
-                else:
-                    self._omit(path, _MADE, may_be_work=is_code and path not in ignored, by_tools=not is_code)
             elif path in ignored and path not in added():
                 work = leftovers.looks_written(self._root, path) and found[path].st_size <= self._most_bytes
-                self._omit(path, _IGNORED, may_be_work=work, by_tools=leftovers.is_log(path))
+                by_tools = leftovers.is_log(path) or (path in built and len(built) > _MOST_BY_HAND)
+                self._omit(path, _IGNORED, may_be_work=work, by_tools=by_tools and not work)
             elif not self._only_added or path in added():
                 chosen.append(path)
         return chosen
+
+    def _wants_made_file(self, path: str, added: Callable[[], Collection[str]], *, ignored: bool) -> bool:
+        """Whether a file that the set-up or a check writes too is part of the change. If not, it says why."""
+        is_code = leftovers.looks_like_code(self._root, path)
+        by_tools = not is_code and (leftovers.is_report(path) or leftovers.is_output(self._root, path))
+        as_made = self._check_outputs.get(path) == leftovers.content_of(self._root / path)
+        work = not (by_tools or as_made) and leftovers.looks_written(self._root, path)
+        # `git add -A` takes reports too, so adding one is not yet a wish to commit it.
+        if (is_code or work or path in self._contents.asked) and path in added():
+            return True
+        self._omit(path, _MADE, may_be_work=work and not ignored, by_tools=by_tools or (as_made and not is_code))
+        return False
 
     def _too_large(self, files: Files, sizes: Mapping[str, int], touched: Mapping[str, Delta]) -> set[str]:
         large: set[str] = set()
@@ -254,7 +268,8 @@ class _Staging:
     def _at(self, path: str, url: str, commit: str) -> Files:
         """A submodule's files, as measured from a commit that the agent checked out."""
         files = self._folder.submodule(path, url, self._env)
-        files = Files(self._root, files.prefix, files.origin, files.index.with_suffix(".moved.index"), self._env)
+        index = files.index.with_suffix(".moved.index")
+        files = Files(self._root, files.prefix, files.origin, index, self._env, self._contents.submodules)
         files.git("read-tree", commit)
         return files
 

@@ -14,10 +14,7 @@ class Status:
     staged: list[str] = field(default_factory=list[str])
     changed: list[str] = field(default_factory=list[str])
     """Tracked files that differ from the index."""
-    submodules: list[str] = field(default_factory=list[str])
-    """Those with edits of their own."""
     untracked: list[str] = field(default_factory=list[str])
-    ignored: list[str] = field(default_factory=list[str])
 
 
 def read_status(git: Git, *options: str) -> Status:
@@ -32,13 +29,11 @@ def read_status(git: Git, *options: str) -> Status:
             elif key == "branch.head" and value != "(detached)":
                 status.branch = value
         elif kind in _PATH_COLUMN:
-            _, states, submodule, *_, path = line.split(" ", _PATH_COLUMN[kind])
+            _, states, *_, path = line.split(" ", _PATH_COLUMN[kind])
             if states[0] != ".":
                 status.staged.append(path)
             if states[1] != ".":
                 status.changed.append(path)
-            if submodule[2] == "M":
-                status.submodules.append(path)
-        else:
-            (status.untracked if kind == "?" else status.ignored).append(rest)
+        elif kind == "?":
+            status.untracked.append(rest)
     return status

@@ -173,7 +173,7 @@ class Worktree:
             if not self.folder.exists() or not (contents.unsaved or whatever_the_job):
                 return Parked()
             self._take_over(env)
-            parked = Parked() if contents.setting_up else save_unfinished(self.folder, self._outputs, self.agent, env)
+            parked = save_unfinished(self.folder, self._outputs, self.agent, env)
             contents.job = ""
             contents.unsaved = False
             self.folder.store()
@@ -287,8 +287,8 @@ class Worktree:
             return not (path in outputs or is_cache(self.path / path) or is_installed(self.path, path))
 
         found = walk(self.path, self.folder.files(tooling.env).loose(), counts)
-        written = (path for path, facts in found if not stat.S_ISDIR(facts.st_mode) and counts(path))
-        CheckOutputs(self.folder.layout.check_outputs).add(written)
+        written = (path for path, facts in found if stat.S_ISREG(facts.st_mode) and counts(path))
+        CheckOutputs(self.folder.layout.check_outputs).add(self.path, written)
 
     def run(
         self,

@@ -23,3 +23,10 @@ def test_default_worktrees_lie_below_no_dot_folder_and_clean_finds_them(project)
     assert path.is_relative_to(Path(project.env["HOME"], "callboard-worktrees")) and "/." not in str(path)
     project.call("clean").exits(0)
     assert not path.exists()
+
+
+def test_a_rename_of_case_alone_keeps_the_file(project):
+    project.git("config", "core.ignoreCase", "true")
+    project.script({"work": {"sh": "mv notes.txt Notes.txt"}})
+    project.run_plan([task("a")]).exits(0)
+    assert "notes.txt" not in project.landed() and project.text("Notes.txt") == "one\ntwo\nthree\n"

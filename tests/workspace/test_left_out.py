@@ -63,8 +63,16 @@ def test_only_the_very_files_that_a_check_wrote_are_left_out_when_an_agent_runs_
     assert repo.judge({}, tooling)[1].passed
     change = repo.change(f"{script}; echo x > build/Dockerfile; git add build report.xml; rm build/*.o", None, tooling)
     assert change.files == ("build/Dockerfile",)
-    assert named(change) == {"report.xml": False, "build/run.log": False, "schema.py": True}
+    assert named(change) == {"report.xml": False, "build/run.log": False, "schema.py": False}
+    assert named(repo.change("echo mine > schema.py; touch a", tooling=tooling)) == {"schema.py": True}
     assert repo.change(f"{script}; git add schema.py", tooling=tooling).files == ("schema.py",)
+
+
+def test_a_file_in_a_submodule_that_is_not_checked_out_is_named_and_not_judged(repo):
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{repo.head()},lib")
+    repo.git("commit", "-qm", "A pointer with no address")
+    change, result = repo.judge({"lib/new.py": "x"}, repo.tooling(check="test ! -e lib/new.py"))
+    assert change.files == () and named(change) == {"lib/new.py": True} and result.passed
 
 
 def test_an_edit_among_installed_packages_is_named_and_saved(repo):

@@ -59,14 +59,14 @@ def real_project(source, folder):
 
 def many_files(folder, count=50_000):
     repo = folder / "repo"
-    for number in range(count):
-        file = repo / f"{number % 50}/{number // 50 % 40}/{number}.txt"
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(f"{number}\n")
     settings = f'backend = "scripted"\ncheck = ""\n[backends.scripted]\ncommand = {json.dumps(["sh", "-c", AGENT])}\n'
-    (repo / "callboard.toml").write_text(settings)
+    files = {f"{n % 50}/{n // 50 % 40}/{n}.txt": f"{n}\n" for n in range(count)} | {"callboard.toml": settings}
+    stream = "commit refs/heads/main\ncommitter bench <bench> 0 +0000\ndata 0\n"
+    stream += "".join(f"M 644 inline {name}\ndata {len(text)}\n{text}\n" for name, text in files.items())
     env = {"PATH": "/usr/bin:/bin", "HOME": str(folder), "CALLBOARD_HOME": str(folder / "state"), **IDENTITY}
-    call("sh", "-c", "git init -q && git add -A && git -c gc.auto=0 commit -qm start && git gc -q", cwd=repo, env=env)
+    call("git", "init", "-q", "-b", "main", repo, cwd=folder, env=env)
+    subprocess.run(["git", "fast-import", "--quiet"], cwd=repo, env=env, input=stream, text=True, check=True)
+    call("git", "reset", "-q", "--hard", cwd=repo, env=env)
     for name in ("first", "second"):
         (folder / "plan.json").write_text(json.dumps([{"id": name, "agent": "backend-dev", "task": "Write a file"}]))
         seconds = timed(call, CALLBOARD, "run", "--plan", folder / "plan.json", cwd=repo, env=env)
@@ -81,7 +81,7 @@ def many_files(folder, count=50_000):
 
 if __name__ == "__main__":
     for source in sys.argv[1:] or [None]:
-        with tempfile.TemporaryDirectory() as name:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
             if source:
                 real_project(source, Path(name))
             else:

@@ -5,6 +5,7 @@ import shutil
 import stat
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from .git import Blocked, next_step
 
+_DELETING_SECONDS = 2
 _COPY = ("/bin/cp", "-Rpc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 
 
@@ -81,10 +83,32 @@ def remove(path: Path) -> None:
         path.rmdir()
 
 
-def remove_large(path: Path) -> None:
-    """As `remove`, in a process of its own, so that several can be removed side by side."""
-    subprocess.run(["rm", "-rf", "--", path], capture_output=True)
-    remove(path)
+def discard(path: Path, trash: Path) -> None:
+    """Takes a large folder away at once. If deleting it takes long, that goes on in the background."""
+    try:
+        trash.mkdir(exist_ok=True)
+        place = path.rename(trash / os.urandom(4).hex())
+    except OSError:
+        remove(path)
+    else:
+        _delete(place)
+
+
+def empty(trash: Path) -> None:
+    """Deletes what a restart of the machine has left there."""
+    for place in trash.glob("*"):
+        _delete(place)
+
+
+def _delete(place: Path) -> None:
+    script = 'rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
+    nowhere = subprocess.DEVNULL
+    deleting = subprocess.Popen(
+        ["/bin/sh", "-c", script, place], cwd="/", stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True
+    )
+    waiting = threading.Thread(target=deleting.wait, name="delete", daemon=True)
+    waiting.start()
+    waiting.join(_DELETING_SECONDS)
 
 
 def make_room(root: Path, path: str) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..places import digest
 from . import records, scratch, submodules
-from .disk import is_folder, remove, remove_large
+from .disk import discard, is_folder, remove
 from .files import Files
 from .git import Git
 from .origin import open_origin
@@ -31,6 +31,10 @@ class Layout:
     @property
     def setups(self) -> Path:
         return self.shared / "setups"
+
+    @property
+    def trash(self) -> Path:
+        return self.shared / "trash"
 
     @property
     def check_outputs(self) -> Path:
@@ -179,7 +183,8 @@ class WorktreeFolder:
         # On a full disk, the record can only be written after the files have gone.
         with suppress(OSError):
             self.store()
-        remove_large(path)
+        if os.path.lexists(path):
+            discard(path, self.layout.trash)
         for name in os.listdir(self.layout.state):
             if self.key in name and not name.endswith((".owner", ".owner.draft", ".contents")):
                 remove(self.layout.state / name)

@@ -10,7 +10,7 @@ from typing import Literal
 
 from ..processes import Cancel
 from . import branches, records, setups
-from .disk import remove_large, size_of
+from .disk import discard, empty, size_of
 from .folder import Layout, WorktreeFolder
 from .git import Git
 from .left_out import LeftOutFiles
@@ -212,12 +212,15 @@ class Pool:
             "tool output": LeftOutFiles(self.layout.shared).tool_outputs,
             "package cache": package_cache,
         }
+        empty(self.layout.trash)
         cleaned: list[Cleaned] = []
         for kind, place in places.items():
             if any(place.glob("*")):
                 cleaned.append(Cleaned(place, "", None, removed=not in_use, bytes=size_of(place), kind=kind))
-                if not in_use:
-                    (setups.free if kind == "set-ups" else remove_large)(place)
+                if not in_use and kind == "set-ups":
+                    setups.free(place)
+                elif not in_use:
+                    discard(place, self.layout.trash)
         return cleaned
 
     def _empty(self, worktree: Worktree, env: Mapping[str, str], save: bool) -> Cleaned:

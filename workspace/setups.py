@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..processes import Cancel
 from . import records
-from .disk import copy, make_room, remove, remove_large, under, walk
+from .disk import copy, make_room, remove, under, walk
 from .git import Blocked
 
 MOST_KEPT = 3
@@ -89,7 +89,7 @@ def free(folder: Path, *, but_newest: int = 0) -> None:
             if handle := _try_lock(place, fcntl.LOCK_EX):
                 try:
                     remove(place / "record.json")
-                    remove_large(place)
+                    remove(place)
                 finally:
                     _unlock(handle)
 

@@ -225,6 +225,14 @@ class Worktree:
                     self.folder.store()
             return result
 
+    def copy_setup(self, tooling: Tooling, cancel: Cancel, over: threading.Event) -> bool:
+        """As `set_up_meanwhile`, if that takes no command. It says whether there is nothing left to do."""
+        with self.lock:
+            steps = self._steps(tooling)
+            if over.is_set() or not (steps or tooling.copies or self.folder.contents.outputs):
+                return True
+            return Readying(self.folder, self._outputs, tooling, steps, cancel).reuse()
+
     def set_up_meanwhile(self, tooling: Tooling, cancel: Cancel, over: threading.Event) -> None:
         """For a reader that has begun without its set-up, unless its turn is `over`."""
         with self.lock:
@@ -251,9 +259,6 @@ class Worktree:
         if readying.changed:
             self.folder.renew_scratch(self._own_branch(tooling.env), tooling.env)
         return result
-
-    def has_setup(self, tooling: Tooling) -> bool:
-        return bool(self._steps(tooling))
 
     def _steps(self, tooling: Tooling) -> list[Step]:
         steps = list(detect(self.path, tooling).steps)

@@ -10,9 +10,13 @@ from ...processes import Cancel
 from ...workspace.pool import Pool
 from ...workspace.tooling import Tooling
 from ...workspace.waiting import bounded
+from ...workspace.worktree import Worktree
+from .running import RunningJob
 
 MOST_SET_UP = 4
 """Each takes the disk of an installation, and a job that finds none makes its own copy."""
+FIRST_JOB_SECONDS = 5
+"""The first job's worktree is made first, since the user waits for that one."""
 
 
 class Spares:
@@ -23,39 +27,45 @@ class Spares:
         self._cancel = Cancel()
         self._tooling: Tooling | None = None
         self._told = threading.Event()
-        self._installed = threading.Event()
-        self._installed.set()
 
     def order(self, stock: Stock) -> None:
-        self._installed.clear()
         threading.Thread(target=self._make, args=(stock,), name="spares", daemon=True).start()
 
     def use(self, tooling: Tooling) -> None:
         self._tooling = tooling
         self._told.set()
 
-    def await_install(self) -> None:
-        """Returns once the first spare is set up, so that the next worktree needs only a copy."""
-        self._installed.wait()
-
     def stop(self) -> None:
         self._told.set()
         threading.Thread(target=self._cancel.set, name="spares", daemon=True).start()
 
+    def serve_reader(self, running: RunningJob, worktree: Worktree) -> None:
+        """Sets up a worktree that is in use. The installation is made in another, where it is fit to be kept."""
+        tooling = running.tooling
+        # The reader can still read.
+        with contextlib.suppress(CallboardError, OSError), bounded(self._cancel):
+            if worktree.copy_setup(tooling, self._cancel, running.over):
+                return
+            if not tooling.teardown:
+                seat = f"{running.job.run}/set-up/{running.job.id}/"
+                try:
+                    spare = self._pool.claim(seat, "", running.job.commit, tooling.env)
+                    spare.stock(running.job.commit, tooling, self._cancel)
+                finally:
+                    self._pool.release(seat)
+            worktree.set_up_meanwhile(tooling, self._cancel, running.over)
+
     def _make(self, stock: Stock) -> None:
+        env = stock.env or os.environ
         # The job that needs the worktree reports the cause.
         with contextlib.suppress(CallboardError, OSError), bounded(self._cancel):
-            try:
-                self._pool.stock(min(stock.count, 1), stock.commit, stock.env or os.environ)
-                self._told.wait(1)
-                shared = self._set_up(1, stock.commit)
-            finally:
-                self._installed.set()
-            self._pool.stock(stock.count - self._pool.held(f"{stock.run}/"), stock.commit, stock.env or os.environ)
-            if shared:
-                self._set_up(min(stock.count, MOST_SET_UP), stock.commit)
-
-    def _set_up(self, count: int, commit: str) -> bool:
-        # A set-up with a teardown starts services, which a spare that is never used has no need of.
-        tooling = self._tooling
-        return bool(tooling and not tooling.teardown and self._pool.set_up_spares(count, commit, tooling, self._cancel))
+            self._told.wait(FIRST_JOB_SECONDS)
+            # One at a time, so that the jobs which begin meanwhile are counted, and need not share the disk with us.
+            for count in range(1, stock.count + 1):
+                if self._cancel.is_set() or count + self._pool.held(f"{stock.run}/") > stock.count:
+                    break
+                self._pool.stock(count, stock.commit, env)
+            # A set-up with a teardown starts services, which a spare that is never used has no need of.
+            if self._tooling and not self._tooling.teardown:
+                wanted = stock.count - self._pool.held(f"{stock.run}/")
+                self._pool.set_up_spares(max(0, min(wanted, MOST_SET_UP)), stock.commit, self._tooling, self._cancel)

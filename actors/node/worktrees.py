@@ -168,13 +168,6 @@ def _in_background(running: RunningJob, work: Callable[[], None]) -> None:
 
 def _set_up_meanwhile(running: RunningJob, worktree: Worktree, spares: Spares) -> None:
     """Planning does not wait for an installation. The lead gets its copy when that is done."""
-
-    def set_up() -> None:
-        with contextlib.suppress(CallboardError, OSError), bounded(running.cancel):  # the lead can still read
-            if worktree.has_setup(running.tooling):
-                spares.await_install()
-            worktree.set_up_meanwhile(running.tooling, running.cancel, running.over)
-
-    thread = threading.Thread(target=set_up, name="set-up", daemon=True)
+    thread = threading.Thread(target=spares.serve_reader, args=(running, worktree), name="set-up", daemon=True)
     thread.start()
     thread.join(PLANNING_WAITS_SECONDS)

@@ -81,14 +81,6 @@ class Wishes(Message):
     """A sentence on each labelled issue that was passed over."""
 
 
-class CheckForge(Request):
-    """Fails unless the forge can be reached with the user's login."""
-
-    address: ClassVar[str] = "tracker"
-    durable: ClassVar[bool] = False
-    env: Environment | None = None
-
-
 class AddItems(Request):
     """The reply is `Added`."""
 

@@ -152,6 +152,14 @@ class RevertAgent(Order):
     """If given, it is refused unless this is the commit that would be dropped."""
 
 
+class CheckForge(Request):
+    """Fails unless the forge can be reached with the user's login."""
+
+    address: ClassVar[str] = "tracker"
+    durable: ClassVar[bool] = False
+    env: Environment | None = None
+
+
 class AttachRun(Request):
     """Gives a restarted hub the environment of a run that is being followed."""
 

@@ -10,10 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from ..bus import requests
-from ..bus.backlog import CheckForge, ReadWishes, Staffing, Wishes
 from ..bus.causes import Offer
 from ..bus.events import UndoFinished
-from ..bus.pull_requests import News, ReadNews, ReviseRun
 from ..bus.requests import AttachRun, Ok, Order, Ticket
 from ..bus.views import RunLines, RunView
 from ..bus.work import Hire
@@ -104,8 +102,7 @@ class Client(Queries):
         """`issue` is the number or the address of an issue, which is then the request. `request` may add to it."""
         number = None
         if issue is not None:
-            read = ReadWishes(staffing=Staffing(), issues=(str(issue),), env=self._local_env())
-            (wish,) = self._connection.ask(read, Wishes).wishes
+            wish = self.backlog.read_issue(issue)
             number = wish.issue
             request = f"{wish.request}\n\nThe user adds: {request}" if request.strip() else wish.request
         return self._order(
@@ -147,6 +144,8 @@ class Client(Queries):
 
     def revise(self, run: str = "", **flags: Unpack[RunFlags]) -> Following | None:
         """One round of taking in what has happened on the run's pull request, or None if nothing has."""
+        from ..bus.pull_requests import News, ReadNews, ReviseRun
+
         read_flags(flags)
         view = self.status(run)
         if view.url and view.outcome in (None, "stopped"):
@@ -177,7 +176,7 @@ class Client(Queries):
         # Any order may spend, and an agent's own run would be outside its run's limits.
         refuse_agents(self.env, self._launcher)
         if given.pr:
-            self._connection.ask(CheckForge(env=self._local_env()), Ok)
+            self._connection.ask(requests.CheckForge(env=self._local_env()), Ok)
         ticket = self._connection.ask(kind(flags=given, env=self._local_env(), **fields), Ticket)
         self._connection.following[ticket.run] = AttachRun(run=ticket.run, env=self._local_env())
         # The hub may have died between its reply and the line above.

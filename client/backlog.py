@@ -6,7 +6,7 @@ from typing import Unpack
 
 from ..bus import backlog as b
 from ..bus.events import BacklogFinished, BacklogItem, BacklogStarted, Event
-from ..bus.requests import Ok, ReadEvents, Ticket
+from ..bus.requests import CheckForge, Ok, ReadEvents, Ticket
 from ..config import MAX_PLAN_BYTES, MAX_REQUEST_BYTES, read_text, within
 from ..errors import BadInput
 from ..rules.backlog.lists import read_list
@@ -100,6 +100,11 @@ class Backlog:
             raise BadInput("There is nothing to add. Give a request, or --issue, --label or --file.")
         return self._connection.ask(b.AddItems(found=self._connection.ask(read, b.Wishes)), b.Added)
 
+    def read_issue(self, issue: int | str) -> b.Wish:
+        """The request that an issue would become. Nothing is queued."""
+        read = b.ReadWishes(staffing=b.Staffing(), issues=(str(issue),), env=self._env)
+        return self._connection.ask(read, b.Wishes).wishes[0]
+
     def status(self) -> b.BacklogView:
         return self._connection.query(b.ShowBacklog(), b.BacklogView)
 
@@ -121,7 +126,7 @@ class Backlog:
         given = read_flags(flags)
         self._refuse_agents()
         if given.pr:
-            self._connection.ask(b.CheckForge(env=self._env), Ok)
+            self._connection.ask(CheckForge(env=self._env), Ok)
         ticket = self._connection.ask(b.RunBacklog(flags=given, watch=watch, env=self._env), Ticket)
         self._connection.following[BACKLOG] = b.AttachBacklog(env=self._env)
         # The hub may have died between its reply and the line above.

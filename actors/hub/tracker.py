@@ -6,9 +6,10 @@ import time
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from ...bus.backlog import CheckForge, Poll, Polled, ReadWishes, Staffing, Wish, Wishes
+from ...bus.backlog import Poll, Polled, ReadWishes, Staffing, Wish, Wishes
 from ...bus.model import Message
 from ...bus.pull_requests import News
+from ...bus.requests import CheckForge
 from ...bus.work import Flags
 from ...errors import BadInput, CallboardError
 from ...forges.api import Patience

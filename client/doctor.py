@@ -9,7 +9,7 @@ from pathlib import Path
 from ..backends import doctor
 from ..backends.catalogue import resolve
 from ..backends.doctor import Finding
-from ..config import SETTINGS_FILE, Settings, load_settings
+from ..config import SETTINGS_FILE, Settings, load_settings, personal_file
 from ..detection import Step, detect
 from ..errors import BadInput, CallboardError
 from ..places import Places, find_root, state_home
@@ -32,9 +32,9 @@ def examine(env: Mapping[str, str], folder: Path, *, run_check: bool = False) ->
             root = find_root(folder, env)
             findings += [Finding(subject, True, str(root)), _identity(root, env), _state(root, env)]
             subject = "settings"
-            settings = load_settings(root)
+            settings = load_settings(root, env)
             catalogue.roles(settings)
-            findings.append(_settings(root, len(render.load_overrides(root))))
+            findings.append(_settings(root, env, len(render.load_overrides(root))))
             subject = "sandbox"
             findings.append(_sandbox(root, settings, env))
             subject = "check"
@@ -88,8 +88,9 @@ def _state(root: Path, env: Mapping[str, str]) -> Finding:
     return Finding("state", True, str(places.folder))
 
 
-def _settings(root: Path, overrides: int) -> Finding:
-    source = SETTINGS_FILE if (root / SETTINGS_FILE).exists() else "the defaults"
+def _settings(root: Path, env: Mapping[str, str], overrides: int) -> Finding:
+    files = {SETTINGS_FILE: root / SETTINGS_FILE, str(personal_file(env)): personal_file(env)}
+    source = " over ".join(name for name, file in files.items() if file.exists()) or "the defaults"
     return Finding("settings", True, f"{source}, and {overrides} of your own prompts" if overrides else source)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..bus.events import LogAppend
 from ..bus.requests import ForgetLessons, Ok
-from ..bus.views import RunView, TaskView
+from ..bus.views import RunView
 from ..bus.work import Action, Hire, Landing, Role
 from ..config import (
     BUILT_IN_BACKENDS,
@@ -24,7 +24,6 @@ from ..config import (
 from ..errors import BadInput, CallboardError
 from ..launch import Launcher
 from ..places import log_path
-from ..rules.run.task import OVER
 from ..text import headline
 from .authority import refuse_agents
 from .connection import Connection
@@ -84,16 +83,10 @@ class Project:
     # Work
 
     def with_worktrees(self, view: RunView) -> RunView:
-        """Fills in each task's `worktree`. An agent's worktree belongs to its task that is under way, or its last."""
-        places = self._pool.places()
-        begun = (task for task in view.tasks if task.commit)
-        latest = {task.agent: task.id for task in sorted(begun, key=lambda task: task.state not in OVER)}
+        """Fills in each task's `worktree`."""
+        from .locating import locate
 
-        def placed(task: TaskView) -> TaskView:
-            place = places.get(f"{view.run}/{task.agent}") or places.get(f"hired/{task.agent}")
-            return task.but(worktree=str(place)) if place and latest.get(task.agent) == task.id else task
-
-        return view.but(tasks=tuple(map(placed, view.tasks)))
+        return locate(view, self._places)
 
     def diff(self, run_or_agent: str = "") -> str:
         """The work that has passed and not landed, of a run or of an agent; or what an action would let in."""

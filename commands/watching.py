@@ -18,7 +18,9 @@ def status(run: Run = "", json: Json = False, invite: Invite = None) -> None:
     with connect(invite) as client:
         if not run and not client.history(1):
             return note(NO_RUNS)
-        view = client.status(run) if invite else client.project.with_worktrees(client.status(run))
+        view = client.status(run)
+        if not invite and view.outcome in (None, "waiting", "stopped"):  # any other run has given its worktrees up
+            view = client.project.with_worktrees(view)
         if json:
             return emit(view)
         from ..terminal.reports import standing_of, status_report

@@ -72,10 +72,6 @@ class Pool:
             worktree.fresh = worktree.ensure(commit, env) or reassigned
         return worktree
 
-    def places(self) -> dict[str, Path]:
-        """The folder of each seat that has one."""
-        return {owner.seat: self._worktree(key).path for key, owner in self._owners().items() if owner.seat}
-
     def _choose(self, owners: Mapping[str, Owner], seat: str, agent: str) -> str:
         for key, owner in owners.items():
             if owner.seat == seat and (owner.is_us() or not owner.lives(self._owner_file(key))):

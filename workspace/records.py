@@ -130,3 +130,9 @@ def exclusive(folder: Path) -> Generator[None]:
     finally:
         fcntl.flock(handle, fcntl.LOCK_UN)
         os.close(handle)
+
+
+def held_paths(folder: Path) -> dict[str, str]:
+    """Where the files are of each seat that holds one of a pool's worktrees."""
+    seats = {load(file, Owner).seat: file.with_suffix(".contents") for file in folder.glob("*.owner")}
+    return {seat: load(file, Contents).path for seat, file in seats.items() if seat}

@@ -62,9 +62,14 @@ def _take_report(run: Run, task: Task, report: Report, change: Change) -> Task:
 
 
 def _description(task: Task, report: Report, change: Change) -> Report | None:
-    """The first reply that changed files describes the commit, unless a hook has refused its message."""
+    """The first reply that changed files describes the commit, unless a hook has refused its message.
+
+    New instructions may change what the commit is, and their reply may then describe it anew.
+    """
     if task.instruction.why == "hook":
         return report.but(subject=report.subject or headline(report.summary))
+    if task.instruction.why in ("lead", "user") and report.subject and report.summary and change.files:
+        return report
     if earlier := task.attempt.description:
         return earlier.but(subject=report.subject or earlier.subject)
     return report if change.files else None
@@ -222,10 +227,11 @@ def _hear(run: Run, task: Task, gate: str, change: Change | None) -> None:
         heard = sum(each.state == "reviewing" and _gate_of(run, each) == gate for each in run.tasks.values())
         log_flag(run, gate, min(heard * len(area.members), cap(run, gate)))
     attempt = task.attempt
+    said = ((attempt.description or attempt.report).summary, attempt.report.summary)
     brief = common(run).but(
         task=task.as_assigned(),
         team=board(run, task) if change else (),
-        summary=attempt.report.summary,
+        summary="\n\nAfter its latest turn: ".join(dict.fromkeys(filter(None, said))),
         warnings=(*change.warnings, *map(_left_out, change.left_out)) if change else (),
         conflicts=attempt.conflicts,
         feedback=attempt.failed_review,

@@ -122,3 +122,22 @@ def test_a_turn_is_played_through_the_relay(project):
     subprocess.run([*relay, "reply", folder, "001"], input=b"COMMIT: Play a turn", check=True)
     run.wait().exits(0)
     assert "played.txt" in project.landed() and project.git("log", "-1", "--format=%s") == "Play a turn\n"
+
+
+def test_new_instructions_may_describe_the_commit_anew_and_its_reviewer_hears_both_summaries(project):
+    project.configure(check="test -e second.txt")
+    project.script(
+        {
+            "work": {"say": "COMMIT: Add one\nSUMMARY: The first idea."},
+            "fix": [
+                {"say": "BLOCKED: Which?"},
+                {"write": {"second.txt": ""}, "say": "COMMIT: Add two\nSUMMARY: The second idea."},
+                {"write": {"third.txt": ""}, "say": "SUMMARY: Mended issue 1."},
+            ],
+            "review": [FAIL, PASS],
+        }
+    )
+    project.call(*SOLO).exits(3)
+    project.call("say", "Two").exits(0)
+    assert project.git("log", "-1", "--format=%B").startswith("Add two\n\nThe second idea.\n\nCallboard")
+    assert re.search("The second idea.*Mended issue 1", project.turns("review")[-1]["prompt"], re.S)

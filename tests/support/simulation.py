@@ -18,6 +18,7 @@ from callboard.rules.routing import router
 from callboard.rules.run import rule as run_rule
 from callboard.rules.run.state import Run
 from callboard.rules.run.task import AT_WORK
+from callboard.rules.run.takeover import task_to_take
 from callboard.rules.supervisor import rule as supervisor_rule
 from callboard.rules.supervisor.state import Supervisor
 
@@ -213,7 +214,8 @@ class World(Hub):
                 self.send(to, message)
 
     def disturb(self):
-        match self.rng.choice(["restart", "restart", "node", "decide", "decide", "commit", "stop", "say", "agent"]):
+        kinds = ["restart", "restart", "node", "decide", "decide", "commit", "stop", "say", "agent", "takeover"]
+        match self.rng.choice(kinds):
             case "restart":
                 self.states.pop(self.rng.choice([*self.states, "router"]), None)
                 self.reminders = []
@@ -229,6 +231,10 @@ class World(Hub):
                 self.send(f"run/{RUN}", messages.Stop(ticket="t"))
             case "say" if self.run.started and self.user_moves < 6:
                 self.resume("say")
+            case "takeover" if self.run.tasks and self.user_moves < 6:
+                agent = self.rng.choice(list(self.run.tasks.values())).author
+                if task_to_take(self.run, agent):
+                    self.resume("takeover", agent)
             case "agent" if self.leases:
                 agent = self.rng.choice(list(self.leases.values())).job.agent
                 self.send("supervisor", messages.Interrupt(run=RUN, agent=agent))
@@ -286,6 +292,8 @@ class World(Hub):
                     seconds=self.rng.choice([0.1, 5]),
                 )
             )
+        elif job.by_hand:
+            result = jobs.Result(by_hand="abandoned" if self.chance() else "finished", change=self.work(job))
         elif job.writes and job.commit == job.base and self.chance(0.2):
             result = jobs.Result(fault="setup", unbegun=True)
         elif self.chance(0.5):
@@ -442,7 +450,7 @@ class World(Hub):
         assert all(
             other.job.seat != job.seat for other in self.leases.values() if other.id in self.state("supervisor").leases
         )
-        if isinstance(job, jobs.Check):
+        if isinstance(job, jobs.Check) or job.by_hand:
             return
         if job.holds_a_slot:
             self.check_caps(job)

@@ -1,6 +1,7 @@
 """What every backend promises, held against the real programs and a scripted model."""
 
 import json
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ import psutil
 import pytest
 
 from callboard.backends.images import Image
+from callboard.backends.interactive import resume_command
 from callboard.config import BackendSettings
 from support import programs
 from support.conversations import Conversation
@@ -346,3 +348,14 @@ def test_an_attached_picture_reaches_the_model_as_an_image(agent, model):
     assert agent.turn(images=(Image("image/png", dot),)).fault is None
     ask = model.asks[-1]
     assert dot[:20] in ask.body and dot[:20] not in ask.prompt
+
+
+@every_program
+def test_the_command_for_a_takeover_names_a_conversation_that_the_program_has_saved(name, agent, tmp_path):
+    assert agent.turn().fault is None
+    agent.close()
+    (session,) = re.findall(
+        r"ses_\w+|[0-9a-f-]{36}", " ".join(resume_command(name, agent.launch.settings, agent.heard.memo)[1:])
+    )
+    saved = (path for path in (tmp_path / "home").rglob("*") if path.is_file() and not path.is_symlink())
+    assert any(session.encode() in path.read_bytes() for path in saved)

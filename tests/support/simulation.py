@@ -17,8 +17,8 @@ from callboard.rules import approvals, gate, lead, queue, state
 from callboard.rules.routing import router
 from callboard.rules.run import rule as run_rule
 from callboard.rules.run.state import Run
-from callboard.rules.run.task import AT_WORK
 from callboard.rules.run.takeover import task_to_take
+from callboard.rules.run.task import AT_WORK
 from callboard.rules.supervisor import rule as supervisor_rule
 from callboard.rules.supervisor.state import Supervisor
 
@@ -209,7 +209,7 @@ class World(Hub):
                     result = jobs.Result(fault="cancelled")
                     self.send("supervisor", jobs.Finished(node="local", lease=message.lease, result=result))
             elif to.partition("/")[0] in (*ACTORS, "repository"):
-                if isinstance(message, jobs.Turn):
+                if isinstance(message, jobs.Turn) and not message.by_hand:
                     self.check_turn(message)
                 self.send(to, message)
 

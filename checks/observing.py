@@ -30,6 +30,7 @@ class Observer:
         self._cancel = cancel
         self._at = job.commit
         self._used = False
+        self._with_old_failures: set[Check] = set()
         self.trees = Trees(Git(worktree.repo, tooling.env))
 
     def go_to(self, commit: str, *, afresh: bool = False) -> None:
@@ -64,15 +65,19 @@ class Observer:
         """For a commit whose failures are nobody's fault. One that is remembered needs only to be seen once more."""
         key = self._key(commit, check)
         with self._memory.turns.working_out(key, self._cancel):
-            if known := self.known(commit, check):
-                return known
-            old = self._memory.recall(key)
-            outcome = self._confirmed(commit, check, old) if old and not old.broken else None
-            outcome = outcome or self._settle(
-                commit, check, lambda new: new.green or bool(old and _alike(old, new)), *self._run(commit, check)
-            )
-            self._keep(key, outcome)
-            return outcome
+            outcome = self.known(commit, check) or self._found_anew(commit, check, key)
+        if outcome.failing:
+            self._with_old_failures.add(check)
+        return outcome
+
+    def _found_anew(self, commit: str, check: Check, key: str) -> Outcome:
+        old = self._memory.recall(key)
+        outcome = self._confirmed(commit, check, old) if old and not old.broken else None
+        outcome = outcome or self._settle(
+            commit, check, lambda new: new.green or bool(old and _alike(old, new)), *self._run(commit, check)
+        )
+        self._keep(key, outcome)
+        return outcome
 
     def _confirmed(self, commit: str, check: Check, old: Outcome) -> Outcome | None:
         again, _ = self._run(commit, check, only=[old.cases[name] for name in old.failing])
@@ -104,14 +109,14 @@ class Observer:
         """The whole check is run again, since a test that another one breaks would pass if it ran by itself."""
         if first.cause != "check" or acceptable(first):
             return first
-        # A check must never fail for our hooks, so a failure that they cannot account for is tried without them.
-        outcome = settled(first, self._run(commit, check, alone=True, observed=bool(first.failing))[0])
-        if (
-            outcome.broken
-            and outcome.failing
-            and (plain := self._run(commit, check, alone=True, observed=False)[0]).green
-        ):
-            return plain.but(seconds=outcome.seconds + plain.seconds)
+        # A check must never fail for our hooks, so a failure that no test accounts for is tried without them too.
+        # That is of no use where it passes only with them, because they let it go on past an excused test.
+        needs_hooks = check in self._with_old_failures
+        outcome = settled(first, self._run(commit, check, alone=True, observed=needs_hooks or bool(first.failing))[0])
+        if outcome.broken and outcome.failing and not needs_hooks:
+            plain, _ = self._run(commit, check, alone=True, observed=False)
+            if plain.green:
+                return plain.but(seconds=outcome.seconds + plain.seconds)
         if outcome.flaky and crowded.is_set():
             self._memory.turns.one_at_a_time = True
         return outcome

@@ -137,5 +137,5 @@ def by_name(cases: Iterable[Case]) -> dict[str, Case]:
         separator = "::" if case.file.endswith(".py") else " > "
         name = separator.join(filter(None, (case.file, case.title))) or "unnamed"
         seen[name] += 1
-        named[name if seen[name] == 1 else f"{name} ({seen[name]})"] = case
+        named[name if seen[name] == 1 else f"{name} (repeat {seen[name]})"] = case
     return named

@@ -1,5 +1,6 @@
 """Decides what outcomes mean: what is flaky, what is excused, and what a change does to the tests."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -140,6 +141,7 @@ def result_of(findings: Sequence[Finding], shown: Evidence) -> CheckResult:
         "no_longer_run": shown.no_longer_run,
         "fail_without": shown.fail_without or (),
     }
+    lists = {field: _without_repeats(names) for field, names in lists.items()}
     kept = {field: names[:MOST_NAMES] for field, names in lists.items()}
     blamed = unusable[:1] or failed
     accounts = [clip(_account(finding, len(named) > 1), MOST_OUTPUT // len(blamed)) for finding in blamed]
@@ -160,6 +162,13 @@ def result_of(findings: Sequence[Finding], shown: Evidence) -> CheckResult:
         as_before=bool(failed) and all(finding.as_before for finding in failed),
         unlisted={field: len(names) - MOST_NAMES for field, names in lists.items() if len(names) > MOST_NAMES},
     )
+
+
+def _without_repeats(names: tuple[str, ...]) -> tuple[str, ...]:
+    """A test that the check runs several times is listed once."""
+    listed = set(names)
+    repeats = {name for name in names if (first := re.fullmatch(r"(.*) \(repeat \d+\)", name)) and first[1] in listed}
+    return tuple(name for name in names if name not in repeats)
 
 
 def _log(finding: Finding) -> str:

@@ -62,7 +62,7 @@ def test_a_base_on_which_no_test_gets_to_run_excuses_nothing(node):
 def test_an_old_failure_does_not_excuse_the_same_test_in_another_setting(node):
     test = "import os, price\ndef test_zone():\n    assert os.environ['ZONE'] == 'b' and price.NET\n"
     node.begin({"price.py": "NET = 8", "test_z.py": test}, check="ZONE=a pytest && ZONE=b pytest")
-    assert "test_zone (2)" in node.work(BREAKS).output
+    assert "test_zone (repeat 2)" in node.work(BREAKS).output
 
 
 def test_an_old_failure_in_one_subtest_excuses_no_other(node):
@@ -114,6 +114,13 @@ def test_a_flake_is_named_and_is_no_excuse(node, tmp_path):
     assert base.passed and not base.excused and base.flaky == ("test_f.py::test_now_and_then",)
     known = node.work({"test_f.py": flaky(tmp_path / "again", times=2)})
     assert known.passed and known.flaky == base.flaky
+
+
+def test_a_flake_that_names_no_test_costs_nothing_beside_an_excused_test(node, tmp_path):
+    check = f"test ! -e note.txt || ! mkdir {tmp_path}/flaked && pytest"
+    node.begin(PRICES | OLD, check=check)
+    result = node.work(NOTE)
+    assert result.passed and result.flaky == (check,)
 
 
 def test_a_test_that_another_one_breaks_is_no_flake(node):

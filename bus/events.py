@@ -184,6 +184,15 @@ class CheckFinished(Event):
     altered: tuple[str, ...] = ()
 
 
+class TimeSpent(Event):
+    """A job has spent this stretch of time, from the Unix time `start`, on a set-up or on a check."""
+
+    type: str = "time:spent"
+    activity: Literal["setup", "check"]
+    start: float
+    seconds: float
+
+
 class GateVerdict(Event):
     """A gate's one verdict on a commit."""
 

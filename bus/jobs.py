@@ -7,6 +7,7 @@ from pydantic import Field
 from .checks import CheckResult, Scope
 from .model import Message, Value
 from .requests import KeyRole, Request
+from .timing import MOST_SPANS, Span
 from .work import Brief, Change, Fault, RunConfig, Step, Usage
 
 LOCAL_NODE = "local"
@@ -99,6 +100,7 @@ class Result(Value):
     """The set-up failed on the task's base, before any turn."""
     by_hand: Literal["finished", "abandoned"] | None = None
     """How the user left a turn that they had taken."""
+    spans: tuple[Span, ...] = Field(default=(), max_length=MOST_SPANS)
     recovered: bool = False
     """The turn had finished under an earlier lease, and was not run again."""
 

@@ -7,6 +7,7 @@ from .causes import Cause
 from .jobs import Part, Turn
 from .model import Message, Value
 from .pull_requests import News
+from .timing import Span
 from .work import (
     Action,
     Assignment,
@@ -192,6 +193,12 @@ class Charged(Message):
     agent: str
     task: str
     usage: Usage
+
+
+class Timed(Message):
+    agent: str
+    task: str
+    spans: tuple[Span, ...]
 
 
 class BudgetSpent(Message):

@@ -5,6 +5,7 @@ from typing import Literal
 from .causes import Cause, Offer
 from .checks import CheckResult
 from .model import Message, Value
+from .timing import TimeSplit
 from .work import (
     Action,
     Assignment,
@@ -137,6 +138,8 @@ class RunView(RunLine, Message):
     tasks: tuple[TaskView, ...]
     areas: tuple[AreaView, ...]
     agents: dict[str, Spend]
+    time: TimeSplit | None = None
+    """Where `seconds` went. None until the run has come to rest."""
     wasted_ahead: Spend = Spend()
     """The part of `spend` that starting ahead has cost in vain."""
     flaky: tuple[str, ...] = ()

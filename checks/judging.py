@@ -2,6 +2,7 @@
 
 from ..bus import jobs
 from ..bus.checks import CheckResult, Evidence
+from ..bus.timing import Stopwatch
 from ..detection import Check
 from ..processes import Cancel
 from ..text import printable
@@ -17,10 +18,17 @@ from .scripts import is_test_file
 from .verdicts import Finding
 
 
-def judge(job: jobs.Check, worktree: Worktree, tooling: Tooling, memory: Memory, cancel: Cancel) -> CheckResult:
+def judge(
+    job: jobs.Check,
+    worktree: Worktree,
+    tooling: Tooling,
+    memory: Memory,
+    cancel: Cancel,
+    stopwatch: Stopwatch | None = None,
+) -> CheckResult:
     """The worktree must be at the job's commit."""
     with worktree.lock:
-        observer = Observer(job, worktree, tooling, memory, cancel)
+        observer = Observer(job, worktree, tooling, memory, cancel, stopwatch or Stopwatch())
         if job.scope == "base":  # the run has begun or resumed, and the user may have mended what failed
             memory.doubt(job.run)
         try:

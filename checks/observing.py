@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Collection
 
 from ..bus import jobs
+from ..bus.timing import Stopwatch
 from ..detection import Check, detect
 from ..processes import Cancel
 from ..workspace.git import Git
@@ -22,12 +23,21 @@ Acceptable = Callable[[Outcome], bool]
 class Observer:
     """Works in one job's worktree, which it moves to whichever commit it needs."""
 
-    def __init__(self, job: jobs.Check, worktree: Worktree, tooling: Tooling, memory: Memory, cancel: Cancel) -> None:
+    def __init__(
+        self,
+        job: jobs.Check,
+        worktree: Worktree,
+        tooling: Tooling,
+        memory: Memory,
+        cancel: Cancel,
+        stopwatch: Stopwatch,
+    ) -> None:
         self._job = job
         self._worktree = worktree
         self._tooling = tooling
         self._memory = memory
         self._cancel = cancel
+        self._stopwatch = stopwatch
         self._at = job.commit
         self._used = False
         self._with_old_failures: set[Check] = set()
@@ -127,10 +137,11 @@ class Observer:
         """The event is set if another check ran beside it."""
         self.go_to(commit, afresh=True)
         self._used = True
-        ready = self._worktree.ready_for_check(self._tooling, self._cancel)
+        with self._stopwatch.timing("setup"):
+            ready = self._worktree.ready_for_check(self._tooling, self._cancel)
         crowded = threading.Event()
         if ready.passed:
-            with self._memory.turns.running(self._cancel, alone=alone) as crowded:
+            with self._memory.turns.running(self._cancel, alone=alone) as crowded, self._stopwatch.timing("check"):
                 outcome = Trial(self._worktree, self._tooling, check, self._cancel).run(observed=observed, only=only)
             self._worktree.tidy(self._tooling)
         else:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..bus.causes import Offer
+from ..bus.timing import TimeSplit
 from ..bus.views import RunView, TaskView
 from ..bus.work import Note
 from ..errors import BadInput
@@ -219,4 +220,16 @@ def _totals(view: RunView) -> list[Line]:
     spend = view.spend
     used = count(spend.turns, "turn") + f", {count(spend.tokens, 'token')}" * bool(spend.tokens)
     budget = f" of {dollars(view.budget_usd)}" if spent(spend).endswith(tuple("0123456789")) else ""
-    return field("Time", duration(view.seconds)) + field("Spend", f"{spent(spend)}{budget} ({used})")
+    lines = field("Time", f"{duration(view.seconds)}{_split(view.time)}")
+    lines += field("Spend", f"{spent(spend)}{budget} ({used})")
+    if (wasted := view.wasted_ahead).turns:
+        cost = f" ({spent(wasted)})" if wasted.cost_usd else ""
+        lines += field("Of that", f"{count(wasted.turns, 'turn')}{cost} went to starting ahead on work that came back")
+    return lines
+
+
+def _split(time: TimeSplit | None) -> str:
+    if time is None:
+        return ""
+    parts = {"model": time.model, "set-up": time.setup, "check": time.check, "Callboard": time.callboard}
+    return f" ({', '.join(f'{name} {duration(seconds)}' for name, seconds in parts.items())})"

@@ -174,7 +174,7 @@ class Agent(NodeActor):
             watch.start(backend.close)
             variables = {"CALLBOARD_STEP": turn.step, "CALLBOARD_TASK": turn.task}
             prompt = Prompt(text, variables, running.lease.budget_usd, keep, running.lease.id)
-            with attachments_at_hand(running, worktree):
+            with attachments_at_hand(running, worktree), running.stopwatch.timing("model"):
                 answer = backend.turn(replace(prompt, images=pictures(running, worktree, text)), watch)
             if answer.fault and watch.timeout:
                 answer = replace(answer, fault=watch.timeout[0], text=watch.timeout[1])

@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 
 from ...bus.jobs import Lease, Progress, Result
 from ...bus.requests import Request
+from ...bus.timing import Stopwatch
 from ...errors import CallboardError
 from ...processes import Cancel
 from ...text import clip, printable, redact, secret_values
@@ -33,6 +34,7 @@ class RunningJob:
         self.lease, self.job, self.node = lease, lease.job, node
         self.cancel = Cancel()
         self.over = threading.Event()
+        self.stopwatch = Stopwatch()
         self.env = dict(os.environ) if lease.env is None else lease.env
         settings, secrets = lease.config.settings, secret_values(self.env)
         self.tooling = Tooling.of(settings, lease.copies, self.env, secrets, no_sandbox=lease.config.flags.no_sandbox)
@@ -50,7 +52,7 @@ class RunningJob:
 
     def finish(self, result: Result) -> None:
         if self.lease.id:
-            self.node.finish(self, result)
+            self.node.finish(self, result.but(spans=self.stopwatch.at_the_end()))
         self.over.set()
 
     def in_background(self, work: Callable[[], None]) -> None:

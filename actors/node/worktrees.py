@@ -127,10 +127,12 @@ class WorktreeManager(NodeActor):
             running.finish(Result())
             return
         failure = None
-        if job.step in _PLANNING and not attached:  # a set-up would sweep the attachments away
-            _set_up_meanwhile(running, worktree, spares)
-        elif not (ready := worktree.set_up(running.tooling, running.cancel)).passed:
-            failure = f"The set-up `{ready.command}` failed; `setup` in callboard.toml sets another.\n{ready.output}"
+        with running.stopwatch.timing("setup"):
+            if job.step in _PLANNING and not attached:  # a set-up would sweep the attachments away
+                _set_up_meanwhile(running, worktree, spares)
+            elif not (ready := worktree.set_up(running.tooling, running.cancel)).passed:
+                advice = "`setup` in callboard.toml sets another"
+                failure = f"The set-up `{ready.command}` failed; {advice}.\n{ready.output}"
         if running.cancel.is_set():
             running.finish(CANCELLED)
         # On top of its own work, a set-up that fails is the agent's to mend. A reader can still read.
@@ -152,7 +154,9 @@ class WorktreeManager(NodeActor):
         job = running.job
         assert isinstance(job, Check)
         self._source.fetch(running, *filter(None, (job.commit, job.base, job.since)))
-        check = judge(job, self._open(running, spares), running.tooling, self._memory, running.cancel)
+        check = judge(
+            job, self._open(running, spares), running.tooling, self._memory, running.cancel, running.stopwatch
+        )
         running.finish(
             CANCELLED if running.cancel.is_set() else Result(check=check.but(output=running.safe(check.output)))
         )

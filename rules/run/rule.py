@@ -22,12 +22,13 @@ from . import (
     orders,
     planning,
     scheduling,
+    timing,
 )
 from .standing import for_the_plan
 from .state import Run
 from .task import BUSY
 
-Record = m.Charged | m.Taught | m.Rate | m.Flaked | Await
+Record = m.Charged | m.Timed | m.Taught | m.Rate | m.Flaked | Await
 Order = m.Begin | m.Resume | m.Stop | m.Decided | m.Superseded | m.Undone
 AboutATask = m.Heard | m.Merged | m.Returned | m.CaughtUp | m.Claimed | m.Revised
 AboutBatches = m.Combined | m.Reminder
@@ -65,6 +66,8 @@ def _record(run: Run, message: Record) -> None:
             task = run.tasks.get(message.task)
             if task and task.state == "working" and task.instruction.why == "needs":
                 run.spend["carried"] = run.spent("carried").plus(message.usage)
+        case m.Timed():
+            timing.timed(run, message)
         case m.Taught():
             preferences = run.config.preferences if message.preferences is None else message.preferences
             run.config = run.config.but(lessons=message.lessons, preferences=preferences)

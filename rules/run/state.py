@@ -6,6 +6,7 @@ from typing import Literal
 from ...bus import events
 from ...bus.causes import Cause
 from ...bus.messages import Expire, Group, Halt, Propose, Reminder, Resume, Stop
+from ...bus.timing import Span
 from ...bus.work import Action, ActionType, Delivery, Landing, ModuleMap, Note, Outcome, Phase, Report, RunConfig, Spend
 from ...config import Limits, Settings
 from ..routing.roster import TEAM
@@ -44,6 +45,8 @@ class Run(State):
     started: float = 0.0
     since: float = 0.0
     seconds: float = 0.0
+    spans: dict[str, Span] = field(default_factory=dict[str, Span])
+    """Numbered, so that the journal writes only the new ones."""
 
     # The team and its work
     plan: Plan = field(default_factory=Plan)

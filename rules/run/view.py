@@ -11,6 +11,7 @@ from .offers import offers
 from .standing import first_blocked, is_unchecked
 from .state import Run
 from .task import BUSY, Task
+from .timing import split
 from .widening import cap
 
 LINE_FIELDS = ("request", "phase", "life", "ending", "started", "since", "seconds", "rating", "note", "spend")
@@ -81,6 +82,7 @@ def view(run: Run, hub_alive: bool, now: float) -> RunView:
         budget_usd=dollars[""],
         tasks=tuple(_task(run, task, blocked.get(task.id, ()), at_rest=bool(cause)) for task in run.tasks.values()),
         areas=tuple(_area(run, key, dollars.get(key)) for key in areas),
+        time=split(run.spans.values(), run.seconds) if run.cause and run.spans else None,
         wasted_ahead=waste(run),
         agents={name: run.spent(f"agent:{name}") for name in _scopes(run, "agent:")},
     )

@@ -3,7 +3,8 @@
 from ...bus import events
 from ...bus.causes import Cause
 from ...bus.jobs import Check, Job, Result, Turn
-from ...bus.messages import Expire, Stuck
+from ...bus.messages import Expire, Stuck, Timed
+from ...bus.timing import Span
 from ...bus.work import Fault, Usage
 from ..state import APPROVALS, run_address
 from . import budgets, fallbacks, policy
@@ -23,6 +24,9 @@ def settle(supervisor: Supervisor, record: LeaseRecord, result: Result) -> None:
     if record.overdue and result.fault == "cancelled":
         result = result.but(fault="overtime", text="It ran far past turn_timeout, and was ended.")
     job = supervisor.jobs[record.job]
+    if result.spans:
+        _note_time(supervisor, job, result.spans)
+        result = result.but(spans=())
     if isinstance(job, Turn):
         _charge(supervisor, job, record, result)
         announce(supervisor, job, record, "idle" if result.fault in PUT_OFF else "error" if result.fault else "done")
@@ -37,6 +41,11 @@ def settle(supervisor: Supervisor, record: LeaseRecord, result: Result) -> None:
             if result.check.cause == "overtime":
                 supervisor.limit_reached(job, "turn_timeout", "The check ran out of time.")
         supervisor.answer(job, result)
+
+
+def _note_time(supervisor: Supervisor, job: Job, from_now: tuple[Span, ...]) -> None:
+    spans = tuple(span.but(start=supervisor.now + span.start) for span in from_now)
+    supervisor.send(run_address(job.run), Timed(agent=job.agent, task=job.task, spans=spans))
 
 
 def _charge(supervisor: Supervisor, turn: Turn, record: LeaseRecord, result: Result) -> None:
@@ -132,6 +141,7 @@ def _wait(supervisor: Supervisor, job: Job, record: LeaseRecord, fault: Fault, r
     else:
         supervisor.tries[job.id] = tries.but(not_before=supervisor.now + seconds, error=result.text)
         _retrying(supervisor, job, fault, result.text, supervisor.now + seconds)
+        _note_time(supervisor, job, (Span(activity="model", start=0, seconds=seconds),))
 
 
 def _fallback(supervisor: Supervisor, record: LeaseRecord) -> str | None:

@@ -129,3 +129,15 @@ def test_work_that_passes_only_beside_a_rejected_task_does_not_land_alone(projec
     run_at_once(project, "ab", {"review:b": FAIL}).exits(1)
     project.call("merge")
     assert "a.txt" not in project.landed()
+
+
+def test_the_time_is_split_into_model_set_up_check_and_callboard(project):
+    project.configure('setup = "sleep 0.2"', check="test ! -e a.txt || sleep 0.3")
+    project.script({"work": {"sleep": 0.4}})
+    events = project.run_plan([task("a")]).exits(0).events("time:spent")
+    assert {event["activity"] for event in events} == {"setup", "check"}
+    view = project.client().status()
+    time = view.time
+    assert time.model >= 0.4 and time.check >= 0.3 and time.setup > 0 and time.callboard > 0
+    assert time.model + time.setup + time.check + time.callboard == pytest.approx(view.seconds)
+    assert "set-up" in project.call("status").out

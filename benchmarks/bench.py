@@ -12,14 +12,18 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "tests"))
 
-from speed import page, peers  # noqa: E402
+from speed import page, peers, projects  # noqa: E402
 from speed.figures import table  # noqa: E402
 
 from support.network import loopback_only  # noqa: E402
 
 SECTIONS = {
+    "lone": (),
+    "projects": (),
     "runs": (),
+    "release": (peers.EARLIER,),
     "orchestrators": ("Bernstein",),
+    "checked": ("Bernstein",),
     "messages": ("Ray", "AutoGen", "LangGraph", "DBOS"),
     "landing": (),
     "scale": (),
@@ -51,6 +55,8 @@ def main():
         parser.error("the benchmarks need Linux")
     sections = options.sections or list(SECTIONS)
     installed = _install([] if options.no_peers else [peer for name in sections for peer in SECTIONS[name]])
+    if "projects" in sections:
+        projects.fetch()
     # An installed package has its bytecode, and an editable one may not.
     compileall.compile_dir(ROOT, quiet=2, maxlevels=0)
     for package in ROOT.glob("*/__init__.py"):

@@ -14,10 +14,16 @@ case $CALLBOARD_STEP in
 plan) printf '[PLAN]\nWrite the files.\n[/PLAN]\n' && cat "$STAGE/plan.json" ;;
 work | fix)
     echo "$CALLBOARD_TASK $$" >"$CALLBOARD_TASK.txt"
+    [ -z "$TEST_FILE" ] || printf %s "$TEST_TEXT" >"$(printf "$TEST_FILE" "$CALLBOARD_TASK")"
     [ -z "$OUTPUT_BYTES" ] || yes 'a line of output, of the kind that a verbose build prints by the thousand' | head -c "$OUTPUT_BYTES" >&2
     echo "SUMMARY: wrote $CALLBOARD_TASK.txt"
     ;;
-review) echo 'VERDICT: PASS' ;;
+review)
+    case " $FAILING " in
+    *" $CALLBOARD_TASK "*) mkdir "$STAGE/turns/failed-$CALLBOARD_TASK" 2>/dev/null && fails=1 ;;
+    esac
+    if [ -n "$fails" ]; then printf 'VERDICT: FAIL\n1. A case is missing.\n'; else echo 'VERDICT: PASS'; fi
+    ;;
 *) echo 'Everything is there.' ;;
 esac
 wait

@@ -14,7 +14,6 @@ SETTINGS = {
     "goal": "Write the files",
     "cli": "generic",
     "model": "stub",
-    "max_agents": 4,
     "internal_llm_provider": "none",
 }
 
@@ -23,10 +22,19 @@ def start_callboard(stage, tasks):
     return stage.start(*stage.order(tasks))
 
 
-def start_bernstein(stage, tasks):
+def start_bernstein(stage, tasks, check=None, at_once=4):
     def step(task):
-        return {"title": task["task"], "description": task["task"], "role": "backend", "files": [f"{task['id']}.txt"]}
+        return {
+            "title": task["task"],
+            "description": task["task"],
+            "role": "backend",
+            "files": [f"{task['id']}.txt"],
+            "completion_signals": [{"type": "test_passes", "command": check}] if check else [],
+        }
 
+    (stage.repo / "bernstein.yaml").write_text(json.dumps(SETTINGS | {"max_agents": at_once}))
+    stage.call("git", "add", "-A")
+    stage.call("git", "commit", "-q", "-m", "Settings for Bernstein")
     if any("needs" in task for task in tasks):
         stages = [{"name": task["id"], "depends_on": task.get("needs", []), "steps": [step(task)]} for task in tasks]
     else:
@@ -52,31 +60,32 @@ def stage_for_both(work):
     (stage.folder / "home/pace").write_text(f"WORK_SECONDS={work}\n")
     for name in ("generic", "generic-cli"):  # it looks for the first, and runs the second
         (stage.folder / "bin" / name).symlink_to(Path(__file__).with_name("rivals") / "generic-cli")
-    (stage.repo / "bernstein.yaml").write_text(json.dumps(SETTINGS))
     (stage.repo / ".gitignore").write_text(".sdd/\n")
     (stage.repo / ".sdd/runtime").mkdir(parents=True)
     (stage.repo / ".sdd/runtime/run_config.json").write_text('{"merge_strategy": "direct"}')
     stage.call("git", "add", "-A")
-    stage.call("git", "commit", "-q", "-m", "Settings for Bernstein")
+    stage.call("git", "commit", "-q", "-m", "Ignore Bernstein's state")
     return stage
 
 
-def to_landing(start, tasks, work=1, meanwhile=lambda stage: None):
+def to_landing(start, tasks, work=1, meanwhile=lambda stage: None, afterwards=lambda stage: None):
     """Seconds from the command's start until the branch has every file."""
     with stage_for_both(work) as stage:
-        began = time.perf_counter()
         command = start(stage, tasks)
+        began = time.perf_counter()
         meanwhile(stage)
         # The files cost less to watch than the branch, and are there no later.
         files = [stage.repo / f"{task['id']}.txt" for task in tasks]
         until(lambda: command.poll() is not None or all(map(Path.exists, files)), 200, every=0.01)
         if not all(map(Path.exists, files)):
-            if start is start_bernstein:
+            if command.args[0] == BERNSTEIN:
                 print("Bernstein gave up a run, which is left out of its figures.")
                 return None
             raise RuntimeError(f"{command.args} failed:\n{(stage.folder / 'output').read_text()[-3000:]}")
         until(lambda: stage.landed(tasks))
-        return time.perf_counter() - began
+        seconds = time.perf_counter() - began
+        afterwards(stage)
+        return seconds
 
 
 def long_turns(start):

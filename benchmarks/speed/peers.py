@@ -6,8 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-FOLDER = Path(__file__).resolve().parents[2] / ".tools" / "peers"
+ROOT = Path(__file__).resolve().parents[2]
+FOLDER = ROOT / ".tools" / "peers"
+EARLIER = "Callboard-0.1"
 PINNED = {
+    EARLIER: [f"git+{ROOT.as_uri()}@a57fd93", "-c", str(ROOT / "constraints.txt")],
     "Bernstein": ["bernstein==3.23.0"],
     "Ray": ["ray==2.61.0"],
     "AutoGen": ["autogen-ext[grpc]==0.7.5"],

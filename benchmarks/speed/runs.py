@@ -3,9 +3,7 @@
 import itertools
 import statistics
 
-from callboard.bus.events import CheckFinished
-
-from .figures import Row, bounded, spread
+from .figures import Row, bounded
 from .stage import CALLBOARD, Stage, chain, independent
 
 WIDE_IDEAL, CHAIN_IDEAL = 4.0, 6.5
@@ -34,7 +32,6 @@ def measure(plan):
         with Stage(lead=5, work=10, review=5) as stage:
             long = [stage.run(independent(8), planned=True)]
         yield bounded("The first workload, turns ten times as long", long, "s", 41.2, _over(long, 40))
-        yield _slow_check()
     yield from _lead_turns()
 
 
@@ -54,15 +51,6 @@ def gaps(turns):
     found += [turn.began - end for turn, end in zip(work[len(first) :], freed, strict=False)]
     found.append(turns[-1].began - freed[-1])
     return [gap * 1000 for gap in found]
-
-
-def _slow_check():
-    with Stage(check="sleep 5") as stage, stage.client() as client:
-        seconds = stage.run(independent(8), planned=True)
-        checks = [event.scope for event in client.events() if isinstance(event, CheckFinished)]
-    added = sum(scope in ("queue", "final") for scope in checks) / 2
-    beside = f"{spread([seconds], 's')} in all; the turns and each task's own check take 14 s"
-    return Row("Checks that the queue adds to a wave, with a check of 5 s", f"{added:g}", beside, "≤ 1", added <= 1)
 
 
 def _lead_turns():

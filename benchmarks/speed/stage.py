@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from .peers import QUIET
 
 CALLBOARD = str(Path(sys.executable).with_name("callboard"))
 AGENT = Path(__file__).with_name("agent.sh")
+CHECK = Path(__file__).with_name("check.sh")
 TOOLS = (
     *("git", "sh", "bash", "env", "cat", "sleep", "yes", "head", "grep", "sed", "cut", "sort", "tr", "curl"),
     *("ps", "uname", "ls", "mkdir", "rm", "dirname", "basename", "true"),
@@ -60,9 +62,16 @@ def timed(action):
 
 
 class Stage:
-    """Turns take `lead`, `work` and `review` seconds. One stage is in use at a time."""
+    """Turns take `lead`, `work` and `review` seconds. One stage is in use at a time.
 
-    def __init__(self, files=100, lead=0.5, work=1.0, review=0.5, check="", gates=("review",)):
+    Its repository holds the folder `source`, or else so many small `files`. A `check` of None is detected.
+    """
+
+    def __init__(
+        self, files=100, lead=0.5, work=1.0, review=0.5, check="", gates=("review",), source=None, program=CALLBOARD
+    ):
+        self.program = program
+        self.gates = gates
         self.folder = Path(tempfile.mkdtemp(prefix="bench-"))
         self.repo = self.folder / "repo"
         for name in ("repo", "home", "bin", "turns"):
@@ -84,16 +93,13 @@ class Stage:
         }
         self.pace(lead, work, review)
         self.call("git", "init", "-q", "-b", "main")
-        for number in range(files):
+        if source:
+            shutil.copytree(source, self.repo, dirs_exist_ok=True)
+        for number in range(0 if source else files):
             file = self.repo / f"src/part{number // 100}/module{number}.txt"
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(f"line of module {number}\n" * 20)
-        (self.repo / "callboard.toml").write_text(
-            f'backend = "scripted"\ncheck = {json.dumps(check)}\ngates = {json.dumps(list(gates))}\n'
-            f"[backends.scripted]\ncommand = {json.dumps([str(AGENT)])}\n[limits]\nmax_delegations = 2000\n"
-        )
-        self.call("git", "add", "-A")
-        self.call("git", "commit", "-q", "-m", "Start")
+        self._configure(check)
         self.places = local_launcher(self.repo, self.env).places
 
     def __enter__(self):
@@ -102,6 +108,26 @@ class Stage:
     def __exit__(self, *_):
         self.end_processes()
         shutil.rmtree(self.folder)
+
+    def _configure(self, check):
+        named = "" if check is None else f"check = {json.dumps(check)}\n"
+        (self.repo / "callboard.toml").write_text(
+            f'backend = "scripted"\n{named}gates = {json.dumps(list(self.gates))}\n'
+            f"[backends.scripted]\ncommand = {json.dumps([str(AGENT)])}\n[limits]\nmax_delegations = 2000\n"
+        )
+        self.call("git", "add", "-A")
+        self.call("git", "commit", "-q", "-m", "Start")
+
+    def use_check(self, kind, seconds):
+        """Makes the scripted check the project's, and returns its command."""
+        command = shlex.join([str(CHECK), str(self.folder), kind, str(seconds)])
+        self._configure(command)
+        return command
+
+    def checks(self):
+        """How often that check has been started."""
+        file = self.folder / "checks"
+        return len(file.read_text().split()) if file.exists() else 0
 
     def pace(self, lead, work, review):
         self.env |= {"LEAD_SECONDS": str(lead), "WORK_SECONDS": str(work), "REVIEW_SECONDS": str(review)}
@@ -124,10 +150,10 @@ class Stage:
     def order(self, tasks, planned=False, parallel=4):
         """The command that runs `tasks`, from a plan file or `planned` by the scripted lead."""
         (self.folder / "plan.json").write_text(json.dumps(tasks))
-        for file in (self.folder / "turns").iterdir():
-            file.unlink()
+        shutil.rmtree(self.folder / "turns")
+        (self.folder / "turns").mkdir()
         source = ("Write the files", "--yes") if planned else ("--plan", self.folder / "plan.json")
-        return CALLBOARD, "run", *source, "--parallel", str(parallel)
+        return self.program, "run", *source, *(("--parallel", str(parallel)) if parallel else ())
 
     def run(self, tasks, *flags, **options):
         """Seconds from the command's start to its exit, with all the work landed."""

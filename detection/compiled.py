@@ -42,7 +42,16 @@ def maven_workspace(folder: Folder) -> Folder | None:
 def maven_check(folder: Folder) -> str:
     if maven_workspace(folder) or not _has_java_tests(folder):
         return ""
-    return f"{_wrapper(folder, 'mvnw') or 'mvn'} --batch-mode --fail-at-end test"
+    return f"{_maven(folder)} --fail-at-end test"
+
+
+def maven_setup(folder: Folder, _with_pytest: bool) -> str:
+    """It shows at once that the project cannot be loaded here, yet works on source that does not compile."""
+    return f"{_maven(folder)} --quiet validate"
+
+
+def _maven(folder: Folder) -> str:
+    return f"{_wrapper(folder, 'mvnw') or 'mvn'} --batch-mode"
 
 
 def gradle_workspace(folder: Folder) -> Folder | None:

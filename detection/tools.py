@@ -160,6 +160,7 @@ TOOLS = (
         program="mvn",
         home_page="https://maven.apache.org",
         markers=("pom.xml",),
+        setup=compiled.maven_setup,
         check=compiled.maven_check,
         junit=lambda _: "**/target/surefire-reports/TEST-*.xml",
         workspace=compiled.maven_workspace,

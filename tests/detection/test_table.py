@@ -59,7 +59,7 @@ def found(tmp_path):
         ({"package.json": '{"scripts": {"test": "jest --watch", "test:ci": "jest"}}'}, "", "npm run test:ci"),
         ({"package.json": '{"scripts": {"test": "echo \\"Error: no test specified\\" && exit 1"}}'}, "", ""),
         ({"Cargo.toml": "", "go.mod": ""}, "cargo fetch -q && go mod download", f"{CARGO} && go test ./..."),
-        ({"pom.xml": "", "mvnw": ""}, "", "sh mvnw --batch-mode --fail-at-end test"),
+        ({"pom.xml": "", "mvnw": ""}, "--quiet validate", "sh mvnw --batch-mode --fail-at-end test"),
         ({"Gemfile": "gem 'jekyll'", "Lib.sln": "lib.vcxproj"}, "", ""),
         ({"Makefile": "test := 1\r\ncheck: all\r\n"}, "", "make check"),
     ],

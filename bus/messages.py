@@ -88,8 +88,10 @@ class Stop(Message):
 
 
 class Rate(Message):
-    rating: int
-    note: str
+    """What is None stays as it is."""
+
+    rating: int | None
+    note: str | None
 
 
 class Superseded(Message):

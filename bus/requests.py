@@ -38,6 +38,8 @@ class Ok(Message):
 class Refused(Message):
     reason: str
     code: int = 1
+    hint: str = ""
+    """The next step in a terminal."""
 
 
 class Ticket(Message):
@@ -174,9 +176,11 @@ class StopRun(Request):
 
 
 class RateRun(Request):
+    """What is None stays as it is."""
+
     run: str = ""
-    rating: int
-    note: str = ""
+    rating: int | None = None
+    note: str | None = None
 
 
 class PruneRuns(Request):
@@ -203,6 +207,8 @@ class Decide(Request):
     approved: bool
     always: bool = False
     """For a permission: allow this command in this project from now on."""
+    amount: float | None = None
+    """For a raise of a budget: the new budget, in place of the one that was proposed."""
 
 
 class ApprovePlan(Request):
@@ -235,11 +241,11 @@ class Undo(Request):
 
 def expect(reply: Message, kind: type[M]) -> M:
     if isinstance(reply, Refused):
-        raise (BadInput if reply.code == BadInput.code else CallboardError)(reply.reason)
+        raise (BadInput if reply.code == BadInput.code else CallboardError)(reply.reason, reply.hint)
     if not isinstance(reply, kind):
         raise CallboardError(f"The hub replied {type(reply).__name__} where {kind.__name__} was due.")
     return reply
 
 
 def refusal(error: CallboardError) -> Refused:
-    return Refused(reason=str(error), code=error.code)
+    return Refused(reason=error.reason, code=error.code, hint=error.hint)

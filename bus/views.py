@@ -145,6 +145,10 @@ class RunView(RunLine, Message):
     flaky: tuple[str, ...] = ()
     """The tests that failed in this run, and passed when they were run again."""
     waits: tuple[Wait, ...] = ()
+    queued: tuple[str, ...] = ()
+    """The tasks that have passed and are not on the run branch yet. A merge lands them too."""
+    listeners: tuple[str, ...] = ()
+    """The agents that `say` can address."""
 
 
 class RunLines(Message):

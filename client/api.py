@@ -188,7 +188,8 @@ class Client(Queries):
 
     # History
 
-    def rate(self, rating: int, *, run: str = "", note: str = "") -> None:
+    def rate(self, rating: int | None = None, *, run: str = "", note: str | None = None) -> None:
+        """A rating or a note that is left out stays as it is."""
         self._connection.ask(requests.RateRun(run=run, rating=rating, note=note), Ok)
 
     def prune(self, days: float) -> tuple[str, ...]:
@@ -207,13 +208,14 @@ class Client(Queries):
             if offer.order != "undo" or (self._launcher and self.project.can_undo(offer.commit))
         )
 
-    def approve(self, id: str, *, always: bool = False, plan: Plan | None = None) -> None:
+    def approve(self, id: str, *, always: bool = False, plan: Plan | None = None, amount: float | None = None) -> None:
         """With `always`, a permission's command is added to `allow` in the settings file.
 
-        With `plan`, a plan is approved with these assignments in place of the lead's.
+        With `plan`, a plan is approved with these assignments in place of the lead's. With `amount`, a budget is
+        raised to that, in place of what was proposed.
         """
         if plan is None:
-            self._decide(requests.Decide(id=id, approved=True, always=always))
+            self._decide(requests.Decide(id=id, approved=True, always=always, amount=amount))
         else:
             self._decide(requests.ApprovePlan(id=id, plan=_plan_text(plan)))
             self._decide(requests.Decide(id=id, approved=True))  # changes nothing, and is answered after it
@@ -256,7 +258,7 @@ class Client(Queries):
         refuse_agents(self.env, self._launcher)
         places = self._local().places
         if not (address := places.resident_address()):
-            raise CallboardError("No hub listens for this repository. Run `callboard hub --listen tcp://HOST:PORT`.")
+            raise CallboardError("No hub listens for this repository.", "Run `callboard hub --listen tcp://HOST:PORT`.")
         if out:
             note_secret_file(places.home, out)
         return Keyring(places.keys).invite(role, name, address, out, days)
@@ -291,7 +293,7 @@ class Client(Queries):
         require_known(traits, TRAITS, "trait")
         hires = {hire.name: hire for hire in self.team().hires}
         if (hire := hires.get(name.strip().lower())) is None:
-            raise BadInput(f'There is no named agent "{name}". `callboard agents` lists them.')
+            raise BadInput(f'There is no named agent "{name}".', "`callboard agents` lists them.")
         return self._save(Hire(**{**hire.model_dump(), **traits}), new=False)
 
     def fire(self, name: str) -> tuple[str, ...]:

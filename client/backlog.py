@@ -97,7 +97,7 @@ class Backlog:
             env=self._env,
         )
         if not (read.requests or read.issues or read.labels):
-            raise BadInput("There is nothing to add. Give a request, or --issue, --label or --file.")
+            raise BadInput("There is nothing to add.", "Give a request, or --issue, --label or --file.")
         return self._connection.ask(b.AddItems(found=self._connection.ask(read, b.Wishes)), b.Added)
 
     def read_issue(self, issue: int | str) -> b.Wish:

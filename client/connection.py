@@ -66,8 +66,8 @@ class Connection:
         release = self.peer().ask(Ping(attends=self.attends), Ok).text
         if release != RELEASE:
             raise CallboardError(
-                f"{other_release(release)} Wait for its runs or end them with `callboard stop`, and end any "
-                "`callboard hub` or `callboard console` of that release. Then try again."
+                f"{other_release(release)} Wait for its runs or stop them, and end any hub or console of that release.",
+                "`callboard stop` stops a run.",
             )
 
     def query(self, query: Query, kind: type[M]) -> M:
@@ -118,13 +118,15 @@ class Connection:
             self.launcher.ensure_hub()
         elif not self._reached and seconds > DIAL_SECONDS:
             raise CallboardError(
-                f"No hub answers at {self._listener}. Check that `callboard hub --listen` runs there, "
-                "that its port can be reached, and that this invite is from that hub."
+                f"No hub answers at {self._listener}.",
+                "Check that `callboard hub --listen` runs there, "
+                "that its port can be reached, and that this invite is from that hub.",
             )
         elif seconds > RETURN_SECONDS:
             raise CallboardError(
                 f"The hub at {self._listener} has been gone for {RETURN_SECONDS // 60} minutes. "
-                "Its runs are kept: start it again, then run `callboard resume`."
+                "Its runs are kept: start it again.",
+                "Then run `callboard resume`.",
             )
 
     def beat(self) -> None:
@@ -132,4 +134,4 @@ class Connection:
 
     def heard(self, message: Message) -> None:
         if isinstance(message, Refused):
-            raise CallboardError(message.reason)
+            raise CallboardError(message.reason, message.hint)

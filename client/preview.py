@@ -1,4 +1,4 @@
-"""A run's result, ready to be looked at: in the user's checkout once it has landed, else in a private copy."""
+"""A run's result, ready to be looked at: in a private copy of its commit."""
 
 import os
 import subprocess
@@ -10,12 +10,11 @@ from typing import Self
 from ..config import Settings
 from ..errors import CallboardError
 from ..places import Places
-from ..processes import Process, Start, unconfined
+from ..processes import Cancel, Process, Start, unconfined
 from ..workspace import previews
 from ..workspace.checkout import read_copies
 from ..workspace.pool import Pool
 from ..workspace.tooling import Tooling
-from ..workspace.worktree import Worktree
 
 
 def preview_pool(places: Places) -> Pool:
@@ -31,25 +30,26 @@ class OpenPreview:
         places: Places,
         env: Mapping[str, str],
         settings: Settings,
-        commit: str | None,
+        commit: str,
         *,
         no_sandbox: bool = False,
     ) -> None:
-        """With `commit`, the files are a private copy of it."""
         self.preview: previews.Preview | None = None
-        self.folder: Path = places.root
-        self._places, self._env, self._settings = places, env, settings
+        self.cancel = Cancel()
+        """Another thread may set it, to end a `serve` that waits for the set-up or for the server."""
+        self._places = places
+        self._env = env
+        self._settings = settings
         self._opened = ExitStack()
-        self._worktree: Worktree | None = None
-        self._url = ""
+        self._serving: previews.Serving | None = None
         self._no_sandbox = no_sandbox
         self._start: Start = unconfined
-        if commit:
-            pool, seat = preview_pool(places), f"preview/{os.urandom(4).hex()}"
-            self._opened.callback(pool.clean, env, only=seat, save=False)
-            self._worktree = pool.claim(seat, "", commit, env)
-            self._worktree.begin(seat, commit, env, writes=False)
-            self.folder = self._worktree.path
+        pool = preview_pool(places)
+        seat = f"preview/{os.urandom(4).hex()}"
+        self._opened.callback(pool.clean, env, only=seat, save=False)
+        self._worktree = pool.claim(seat, "", commit, env)
+        self._worktree.begin(seat, commit, env, writes=False)
+        self.folder: Path = self._worktree.path
 
     def __enter__(self) -> Self:
         return self
@@ -63,14 +63,17 @@ class OpenPreview:
     def serve(self) -> str:
         """Returns the address, once it answers."""
         if self.preview is None:
-            raise CallboardError("This run made nothing to preview. `callboard diff` shows its work.")
-        if not self._url:
+            raise CallboardError("This run made nothing to preview.", "`callboard diff` shows its work.")
+        if self._serving is None:
             env = self.ready() if self.preview.kind == "server" else self._env
-            serving = previews.serve(
-                self.preview, self.folder, env, self._places.folder / "preview-processes", self._start
-            )
-            self._url = self._opened.enter_context(serving).url
-        return self._url
+            records = self._places.folder / "preview-processes"
+            serving = previews.serve(self.preview, self.folder, env, records, self._start, self.cancel)
+            self._serving = self._opened.enter_context(serving)
+        return self._serving.url
+
+    def death(self) -> str | None:
+        """How the server has ended, if it has done so by itself."""
+        return self._serving.death() if self._serving else None
 
     def run(self) -> int:
         """Runs the preview's command on this process's terminal, and returns its exit code."""
@@ -86,12 +89,10 @@ class OpenPreview:
 
     def ready(self) -> Mapping[str, str]:
         """Sets the private copy up, and returns the environment in which to run a command there."""
-        if self._worktree is None:
-            return self._env
         settings = self._settings
         copies = read_copies(self._places.root, settings.copy_files)
         tooling = Tooling.of(settings, copies, self._env, no_sandbox=self._no_sandbox)
-        if not (result := self._worktree.set_up(tooling)).passed:
+        if not (result := self._worktree.set_up(tooling, self.cancel)).passed:
             raise CallboardError(f"The set-up `{result.command}` failed, so there is no preview.\n{result.output}")
         env = self._worktree.environment(tooling)
         if confinement := self._worktree.confinement(tooling):

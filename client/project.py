@@ -164,10 +164,9 @@ class Project:
         commit = view.tip if view.base != view.tip else view.landed and view.landed[1]
         if not commit:
             raise CallboardError(f"Run {view.run} has no work that passed, so there is nothing to preview.")
-        at_hand = view.base == view.tip and self._git.contains("HEAD", commit)
         reports = [*(task.report for task in reversed(view.tasks) if task.state == "merged"), view.report]
         changed = [file.path for file in self.changes(view.run) if file.status != "deleted"]
-        showing = OpenPreview(self._places, self._env, self.settings(), None if at_hand else commit)
+        showing = OpenPreview(self._places, self._env, self.settings(), commit)
         showing.preview = choose(reports, changed, showing.folder)
         return showing
 
@@ -178,13 +177,17 @@ class Project:
             seen.update(task.agent for task in view.tasks if task.agent)
             own = [task for task in view.tasks if task.agent == agent]
             if view.outcome is None and any(task.state in _AT_WORK for task in own):
-                raise CallboardError(f"{agent} is at work in run {view.run}. Wait for it, or run `callboard stop`.")
+                raise CallboardError(
+                    f"{agent} is at work in run {view.run}. Wait for it, or stop it.", "`callboard stop` does that."
+                )
             if own and view.base != view.tip:
                 unlanded = self._git("rev-list", "--reverse", f"{view.base}..{view.tip}", "--").split()
                 if commits := [commit for commit in unlanded if any(task.commit == commit for task in own)]:
                     return commits
         if agent not in seen:
-            raise BadInput(f'There is no run or agent "{agent}". `callboard history` and `callboard status` name them.')
+            raise BadInput(
+                f'There is no run or agent "{agent}".', "`callboard history` and `callboard status` name them."
+            )
         return []
 
     def _runs(self) -> Iterator[RunView]:

@@ -22,7 +22,7 @@ def history(
         bool, Option("--export", help="Print the run, by default the latest, with its actions and events as JSON.")
     ] = False,
     rate: Annotated[int | None, Option(metavar="1-5", help="Rate the run, by default the latest.")] = None,
-    note: Annotated[str, Option(metavar="TEXT", help="A note to go with the rating.", show_default=False)] = "",
+    note: Annotated[str | None, Option(metavar="TEXT", help="A note to go with the rating.")] = None,
     prune: Annotated[
         float | None, Option(metavar="DAYS", help="Forget the runs older than this that hold no unlanded work.")
     ] = None,

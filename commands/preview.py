@@ -1,7 +1,6 @@
 """The command that shows what a run has made."""
 
 import signal
-import subprocess
 from typing import Annotated
 
 from typer import Exit, Option
@@ -19,8 +18,8 @@ def preview(
 ) -> None:
     """Serve or show what a run has made.
 
-    A page is served on loopback until Ctrl-C. Work that has not landed is shown from a private copy. At a terminal it
-    asks before it runs an agent's command. Elsewhere a server is started, and any other command needs --yes.
+    A page is served on loopback until Ctrl-C. The work is shown from a private copy. At a terminal it asks
+    before it runs an agent's command. Elsewhere a server is started, and any other command needs --yes.
     """
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
@@ -32,7 +31,7 @@ def preview(
             tell("The agents say to run: ", (found.command, "bold"))
         wanted = yes or (confirm("Run it?") if asks and found.command else found.kind != "command")
         if found.kind == "command" and wanted and not json:
-            raise Exit(subprocess.run(found.command, shell=True, cwd=showing.folder, env=showing.ready()).returncode)
+            raise Exit(showing.run())
         if found.kind == "command" or not wanted:
             return emit(vars(found)) if json else note("It was not run. `callboard preview --yes` runs it.")
         url = showing.serve()

@@ -4,13 +4,11 @@ import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-
-import tomlkit
 
 from ..errors import CallboardError
 from .loading import SETTINGS_FILE, own_list, parse_settings, personal_file
 from .sizes import MAX_SETTINGS_BYTES, read_text
+from .statements import with_value
 
 
 def allow_command(root: Path, command: str) -> None:
@@ -25,18 +23,8 @@ def edit_settings(root: Path, path: tuple[str, ...], value: object, env: Mapping
     file = (root / SETTINGS_FILE).resolve()
     text = read_text(file, MAX_SETTINGS_BYTES) if file.exists() else ""
     parse_settings(text, personal_file(env))
-    table: Any = (document := tomlkit.parse(text))
-    for depth, name in enumerate(path, 1):
-        key = next((key for key in table if key.strip().lower() == name), name)
-        if value is None and key not in table:
-            return
-        if depth == len(path) and value is None:
-            del table[key]
-        elif depth == len(path):
-            table[key] = value
-        else:
-            table = table.setdefault(key, tomlkit.table(is_super_table=depth < len(path) - 1))
-    edited = document.as_string()
+    if (edited := with_value(text, path, value)) == text:
+        return
     parse_settings(edited, personal_file(env))
     draft = file.with_name(f".{file.name}.new")
     try:

@@ -83,7 +83,9 @@ class Memory:
         except OSError as error:
             raise CallboardError(f"Cannot read {self.path}: {error.strerror}. Mend that, or remove it.") from None
         except (UnicodeDecodeError, ValidationError):
-            raise CallboardError(f"{self.path} is damaged. Mend it, or run `callboard memory --clear`.") from None
+            raise CallboardError(
+                f"{self.path} is damaged. Mend it, or clear the memory.", "`callboard memory --clear` does that."
+            ) from None
 
     @contextmanager
     def _locked(self) -> Generator[None]:

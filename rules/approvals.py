@@ -1,5 +1,6 @@
 """The one path of every action: proposed, decided by an operator, logged, carried out."""
 
+import math
 from dataclasses import dataclass, field
 
 from ..bus import events
@@ -7,9 +8,11 @@ from ..bus.messages import Amend, Attended, Decided, Expire, Propose, Settled
 from ..bus.model import Message
 from ..bus.requests import Decide, Ok, Refused
 from ..bus.work import Action, ActionType, Delegation
+from .run.budgets import raise_summary
 from .state import RECORDER, REPLY, SUPERVISOR, TRANSIENT, State, Unexpected, run_address
 
 RUN = "run"
+LISTS = "`callboard approvals` lists the pending ones."
 CARRIERS: dict[ActionType, tuple[str, ...]] = {
     "plan": (RUN,),
     "parallelize": (RUN, RECORDER),
@@ -70,11 +73,16 @@ def _decide(book: Approvals, decide: Decide) -> Message:
     if action := book.pending.get(id):
         if decide.always and not action.always:
             return Refused(reason="This can be approved once, and not for always.", code=2)
+        if decide.amount is not None:
+            if action.type != "raise_budget" or not 0 < decide.amount < math.inf:
+                return Refused(reason="Only the raise of a budget takes an amount, which must be above zero.", code=2)
+            summary = raise_summary(action.area, action.setting, decide.amount)
+            action = book.pending[id] = action.but(amount=decide.amount, summary=summary)
         _close(book, action, decide.approved, "operator", decide.always)
     elif id not in book.closed:
-        return Refused(reason=f'There is no action "{id}". `callboard approvals` lists the pending ones.', code=2)
+        return Refused(reason=f'There is no action "{id}".', hint=LISTS, code=2)
     elif (state := book.closed[id].state) != ("approved" if decide.approved else "denied"):
-        return Refused(reason=f"The action {id} is {state} already. `callboard approvals` lists the pending ones.")
+        return Refused(reason=f"The action {id} is {state} already.", hint=LISTS)
     return Ok(text=book.closed[id].run)
 
 

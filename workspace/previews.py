@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 
 from ..bus.work import Report
 from ..errors import CallboardError
-from ..processes import Child, Start, unconfined
+from ..processes import Cancel, Child, Start, unconfined
 from ..text import Excerpt, printable
 from .git import child_env
 
@@ -48,9 +48,13 @@ class Preview:
 class Serving:
     """A preview that answers at `url` until it is closed."""
 
-    def __init__(self, url: str, close: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, url: str, close: Callable[[], None] = lambda: None, death: Callable[[], str | None] = lambda: None
+    ) -> None:
         self.url = url
         self.close = close
+        self.death = death
+        """Says how the server has ended, if it has done so by itself."""
 
     def __enter__(self) -> Self:
         return self
@@ -106,7 +110,14 @@ def _inside(reported: str, folder: Path, changed: Sequence[str]) -> str:
     return ""
 
 
-def serve(preview: Preview, folder: Path, env: Mapping[str, str], records: Path, start: Start = unconfined) -> Serving:
+def serve(
+    preview: Preview,
+    folder: Path,
+    env: Mapping[str, str],
+    records: Path,
+    start: Start = unconfined,
+    cancel: Cancel | None = None,
+) -> Serving:
     """Returns once the preview answers."""
     if preview.kind == "static":
         from . import static_files
@@ -117,7 +128,7 @@ def serve(preview: Preview, folder: Path, env: Mapping[str, str], records: Path,
         port, close = static_files.start(folder / top, FIRST_PORT)
         return Serving(f"http://127.0.0.1:{port}/{quote(os.fsencode(entry.relative_to(top)))}", close)
     if preview.kind == "server" and preview.port:
-        return _run_server(preview.command, preview.port, folder, env, records, start)
+        return _run_server(preview.command, preview.port, folder, env, records, start, cancel or Cancel())
     if preview.kind == "address":
         return Serving(preview.url)
     raise CallboardError(f"This preview has no page to serve. Run it yourself in {folder}: {preview.command}")
@@ -130,9 +141,13 @@ def _reaches_up(page: Path) -> bool:
         raise CallboardError(f"Cannot read {page}: {error.strerror}. Build the project, then try again.") from None
 
 
-def _run_server(command: str, port: int, folder: Path, env: Mapping[str, str], records: Path, start: Start) -> Serving:
+def _run_server(
+    command: str, port: int, folder: Path, env: Mapping[str, str], records: Path, start: Start, cancel: Cancel
+) -> Serving:
     if _answers(port):
-        raise CallboardError(f"Another program uses port {port}, which the preview needs. End it, then try again.")
+        raise CallboardError(
+            f"Another program or preview uses port {port}, which the preview needs. End it, then try again."
+        )
     # A worktree's own environment names its own virtual environment, which must stay.
     own = Path(env.get("VIRTUAL_ENV", "/")).is_relative_to(folder)
     settings = {**(env if own else child_env(env)), "PORT": str(port), "HOST": "127.0.0.1", "BROWSER": "none"}
@@ -143,18 +158,27 @@ def _run_server(command: str, port: int, folder: Path, env: Mapping[str, str], r
         for _, text in child.read():
             output.add(text)
 
+    def death() -> str | None:
+        if (code := child.wait(0)) is None:
+            return None
+        reader.join()
+        return f"`{command}` ended with exit {code}.\n{printable(str(output))}".strip()
+
     reader = threading.Thread(target=drain, name="preview-output", daemon=True)
     reader.start()
     problem = f"did not answer on port {port} in {START_SECONDS} seconds"
     for _ in range(START_SECONDS * 20):
+        if cancel.is_set():
+            problem = "was cancelled"
+            break
         if _answers(port):
-            return Serving(f"http://localhost:{port}/", child.end)
+            return Serving(f"http://localhost:{port}/", child.end, death)
         if (code := child.wait(0.05)) is not None:
             problem = f"ended with exit {code} before it answered on port {port}"
             break
     child.stop()
     reader.join()
-    raise CallboardError(f"`{command}` {problem}. Run it yourself in {folder}.\n{printable(str(output))}".strip())
+    raise CallboardError(f"`{command}` {problem}.\n{printable(str(output))}".strip())
 
 
 def _answers(port: int) -> bool:

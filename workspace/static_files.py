@@ -11,8 +11,10 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.responses import Response
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
 
 _PORTS_TRIED = 100
 
@@ -21,6 +23,12 @@ class _Visible(StaticFiles):
     def __init__(self, folder: Path) -> None:
         super().__init__(directory=folder, html=True)
         self._folder = folder
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        """The next preview may get the same port, and a browser must not show this one's files in its place."""
+        response = await super().get_response(path, scope)
+        response.headers["Cache-Control"] = "no-store"
+        return response
 
     def lookup_path(self, path: str) -> tuple[str, stat_result | None]:
         found, facts = super().lookup_path(path)
@@ -34,7 +42,8 @@ def start(folder: Path, first_port: int) -> tuple[int, Callable[[], None]]:
     hosts = Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
     app = Starlette(routes=[Mount("/", _Visible(folder.resolve()))], middleware=[hosts])
     config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=1)
-    server, listener = uvicorn.Server(config), _listen(first_port)
+    server = uvicorn.Server(config)
+    listener = _listen(first_port)
     port: int = listener.getsockname()[1]
     thread = threading.Thread(target=server.run, args=([listener],), name="preview", daemon=True)
     thread.start()

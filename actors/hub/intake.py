@@ -120,7 +120,9 @@ def solo_pick(request: str, agent: str, config: RunConfig, modules: ModuleMap) -
         return Assignment(id=SOLO_TASK, agent=found.agent, task=request, why=found.why), found.sure
     if (member := closest(agent, (*known.names, *known.leads))) in known.leads:
         lead = known.leads[member]
-        raise BadInput(f"{member} works inside an area, and takes tasks only from its lead. Use --agent {lead}.")
+        raise BadInput(
+            f"{member} works inside an area, and takes tasks only from its lead, {lead}.", f"Use --agent {lead}."
+        )
     try:
         return Assignment(id=SOLO_TASK, agent=address(agent, known), task=request, why="named by the user"), True
     except Unroutable as problem:

@@ -36,7 +36,7 @@ class ItemOrders(Orders):
                 try:
                     return self._start_item(message.item, message.shift)
                 except CallboardError as error:
-                    reason = redact(str(error), secret_values(self._shift_env))
+                    reason = redact(error.reason, secret_values(self._shift_env))
                     return [Post(BACKLOG, ItemRefused(item=message.item.id, reason=reason))]
             case _:
                 return super().do(message)

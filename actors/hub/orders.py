@@ -38,7 +38,7 @@ from ...places import run_folder
 from ...prompts.memory import Memory
 from ...rules.routing.picking import closest
 from ...rules.routing.roster import TEAM, handoff_area
-from ...rules.run import offers, standing, takeover
+from ...rules.run import offers, standing, takeover, talking
 from ...rules.run.state import Run
 from ...rules.run.task import BUSY
 from ...rules.state import (
@@ -65,6 +65,7 @@ from .queries import landings, load_run, run_lines, team
 
 RUNS_SEARCHED = 200
 """How far back an agent's unlanded work is looked for."""
+STOPS = "`callboard stop` does that."
 
 
 class Orders(Reading):
@@ -97,11 +98,7 @@ class Orders(Reading):
             case requests.StopRun():
                 return self._halt(load_run(self.reader, message.run), message.agent)
             case requests.RateRun():
-                if not 1 <= message.rating <= 5:
-                    raise BadInput("A rating is a whole number from 1 to 5.")
-                run = load_run(self.reader, message.run, ("started",))
-                note = clean_words(message.note, os.environ)
-                return [Post(run.address, Rate(rating=message.rating, note=note))]
+                return self._rate(message)
             case requests.PruneRuns():
                 return self._prune(message.before)
             case requests.ApprovePlan():
@@ -121,9 +118,9 @@ class Orders(Reading):
         request = clean_words(order.request, env)
         solo = order.solo or bool(order.agent)
         if solo and order.plan is not None:
-            raise BadInput("A plan names its own agents. Leave out --solo and --agent, or --plan.")
+            raise BadInput("A plan names its own agents.", "Leave out --solo and --agent, or --plan.")
         if not request and order.plan is None:
-            raise BadInput('The request is empty. Say what to build: callboard run "add rate limiting".')
+            raise BadInput("The request is empty.", 'Say what to build: callboard run "add rate limiting".')
         id = os.urandom(3).hex()
         checkout = intake.starting_point(self.places, env, order.flags, branch)
         git = Git(self.places.root, env)
@@ -213,18 +210,17 @@ class Orders(Reading):
 
     def _require_idle(self, run: Run) -> None:
         if not run.outcome and not self._left_behind(run) and any(task.state in BUSY for task in run.tasks.values()):
-            raise CallboardError(f"Agents are at work in run {run.id}. Wait for it, or run `callboard stop` first.")
+            raise CallboardError(f"Agents are at work in run {run.id}. Wait for it, or stop it first.", STOPS)
 
     def _say(self, run: Run, order: requests.Say) -> list[Post]:
         if not (text := clean_words(order.text, order_env(order.env))):
-            raise BadInput('There is nothing to say. Give the text: callboard say "use SQLite instead".')
-        names = [run.settings.area(area).lead for area in run.settings.all_areas()]
-        names += [task.author for task in run.tasks.values() if not task.by_hand]
-        to = closest(order.to, dict.fromkeys(names)) if order.to else ""
+            raise BadInput("There is nothing to say.", 'Give the text: callboard say "use SQLite instead".')
+        names = talking.listeners(run)
+        to = closest(order.to, names) if order.to else ""
         if to is None:
-            raise BadInput(f'"{order.to}" is not in run {run.id}. Speak to one of: {", ".join(dict.fromkeys(names))}.')
+            raise BadInput(f'"{order.to}" is not in run {run.id}. Speak to one of: {", ".join(names)}.')
         if handoff_area(run.settings, to) and not run.tasks:
-            raise BadInput(f"{to} has no part in run {run.id} until its plan is approved. Leave out --to.")
+            raise BadInput(f"{to} has no part in run {run.id} until its plan is approved.", "Leave out --to.")
         return self._resume(run, order, "say", text, to)
 
     def _take_over(self, run: Run, order: requests.TakeOver) -> list[Post]:
@@ -248,10 +244,10 @@ class Orders(Reading):
         leases = self.reader.state(SUPERVISOR, ("leases",)).get("leases", {}).values()
         in_a_turn = any(lease["seat"] == f"{lease['run']}/{agent}" for lease in leases)
         if in_a_turn or any(hire.name == agent and hire.run for hire in team(self.reader).hires):
-            raise CallboardError(f"{agent} is at work. Wait for it, or stop it with `callboard stop`.")
+            raise CallboardError(f"{agent} is at work. Wait for it, or stop it.", STOPS)
         if (run := next(self._unlanded(agent), None)) is None:
             raise CallboardError(
-                f'"{agent}" is no run, and no agent with unlanded work. `callboard history` lists runs.'
+                f'"{agent}" is no run, and no agent with unlanded work.', "`callboard history` lists runs."
             )
         return run
 
@@ -265,7 +261,9 @@ class Orders(Reading):
                 f"Run {run.id} began on a detached HEAD. Take its work with `git merge {run.branch.name}`."
             )
         if not offers.has_passed_work(run) and (standing.unfinished(run) or not run.tasks):
-            raise CallboardError(f"Nothing in run {run.id} has passed and is yet to land. `callboard resume` goes on.")
+            raise CallboardError(
+                f"Nothing in run {run.id} has passed and is yet to land.", "`callboard resume` goes on."
+            )
         if not run.branch.tip.startswith(order.commit):
             raise CallboardError(f"The work of run {run.id} has changed since you looked. Look at its diff again.")
         return self._resume(run, order, "merge")
@@ -275,19 +273,32 @@ class Orders(Reading):
         run = load_run(self.reader, order.run) if order.run else self._idle_work(agent)
         self._require_idle(run)
         if any(task.state in BUSY for task in run.tasks.values()):
-            raise CallboardError(f"Run {run.id} has tasks under way. Finish them with `callboard resume --no-merge`.")
+            raise CallboardError(
+                f"Run {run.id} has tasks under way. Finish them first.", "`callboard resume --no-merge` does that."
+            )
         last = offers.last_commits(run).get(agent)
         if last is None or not last.attempt.commit.startswith(order.commit):
             raise CallboardError(f"That commit of {agent} no longer waits in run {run.id}. Look at its diff again.")
         if other := offers.builds_on(run, last):
-            raise CallboardError(f'"{other.id}" builds on "{last.id}". First run `callboard revert {other.author}`.')
+            raise CallboardError(
+                f'"{other.id}" builds on "{last.id}".', f"First run `callboard revert {other.author}`."
+            )
         return self._resume(run, order, "revert", target=last.id)
+
+    def _rate(self, order: requests.RateRun) -> list[Post]:
+        if order.rating is not None and not 1 <= order.rating <= 5:
+            raise BadInput("A rating is a whole number from 1 to 5.")
+        run = load_run(self.reader, order.run, ("started",))
+        note = None if order.note is None else clean_words(order.note, os.environ)
+        return [Post(run.address, Rate(rating=order.rating, note=note))]
 
     def _approve_plan(self, order: requests.ApprovePlan) -> list[Post]:
         id = order.id.strip().lower()
         action = self.reader.entry(APPROVALS, "pending", id)
         if not action or action["type"] != "plan":
-            raise BadInput(f'"{id}" is no plan that waits for approval. `callboard approvals` lists the pending ones.')
+            raise BadInput(
+                f'"{id}" is no plan that waits for approval.', "`callboard approvals` lists the pending ones."
+            )
         run = load_run(self.reader, action["run"])
         plan = intake.read_plan_file(
             clean_words(order.plan, os.environ, MAX_PLAN_BYTES), run.config, run.modules, run.tasks

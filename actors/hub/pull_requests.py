@@ -38,7 +38,7 @@ class RunPullRequest:
     def news(self) -> News:
         run = self._run
         if self._number is None:
-            raise BadInput(f"Run {run.id} has no open pull request. `callboard merge {run.id} --pr` opens one.")
+            raise BadInput(f"Run {run.id} has no open pull request.", f"`callboard merge {run.id} --pr` opens one.")
         pull = self._forge.pull_request(self._number)
         target = pull.base or run.branch.target
         if pull.state == "merged":

@@ -7,7 +7,7 @@ from ...bus.backlog import BacklogView, ShowBacklog
 from ...bus.journal import Reader
 from ...bus.model import Message
 from ...bus.requests import Query, ReadEvents, ShowActions, ShowRun, ShowRuns
-from ...bus.views import Actions, HireView, NodeView, RunLine, RunLines, TeamView, Wait
+from ...bus.views import Actions, HireView, NodeView, RunLine, RunLines, RunView, TeamView, Wait
 from ...bus.work import Action, Hire, Landing, ModuleMap
 from ...errors import BadInput
 from ...rules.backlog import view as backlog_view
@@ -23,7 +23,7 @@ def answer(reader: Reader, query: Query, hub_alive: bool) -> Message:
             return reader.events(query)
         case ShowRun():
             run = view.view(load_run(reader, query.run), hub_alive, time.time())
-            return run if run.outcome else run.but(waits=_waits(reader, run.run))
+            return run if run.outcome else _with_jobs(reader, run)
         case ShowRuns():
             return RunLines(runs=run_lines(reader, query.limit, hub_alive))
         case ShowBacklog():
@@ -36,22 +36,28 @@ def answer(reader: Reader, query: Query, hub_alive: bool) -> Message:
             return team(reader, hub_alive)
 
 
-def _waits(reader: Reader, run: str) -> tuple[Wait, ...]:
+def _with_jobs(reader: Reader, run: RunView) -> RunView:
+    """Adds what only the supervisor knows: which turns wait for a provider, and which the user has stopped."""
     waits: list[Wait] = []
+    stopped: dict[str, str] = {}
     for id, tries in reader.state(SUPERVISOR, ("tries",)).get("tries", {}).items():
-        job = reader.entry(SUPERVISOR, "jobs", id) if tries["not_before"] > time.time() else None
-        if job and job["run"] == run:
+        job = reader.entry(SUPERVISOR, "jobs", id) if tries["paused"] or tries["not_before"] > time.time() else None
+        if not job or job["run"] != run.run:
+            continue
+        if tries["paused"]:
+            stopped[job["agent"]] = job["task"]
+        else:
             waits.append(Wait(agent=job["agent"], task=job["task"], reason=tries["error"], until=tries["not_before"]))
-    return tuple(waits)
+    return view.with_stopped(run.but(waits=tuple(waits)), stopped)
 
 
 def load_run(reader: Reader, run: str, fields: Collection[str] = ()) -> Run:
     """An empty name is the latest run."""
     id = run.strip().lower() or next(iter(reader.runs(1)), None)
     if id is None:
-        raise BadInput('There is no run in this repository yet. Start one with `callboard run "…"`.')
+        raise BadInput("There is no run in this repository yet.", 'Start one with `callboard run "…"`.')
     if not (stored := reader.state(run_address(id), fields)):
-        raise BadInput(f'There is no run "{id}". `callboard history` lists them.')
+        raise BadInput(f'There is no run "{id}".', "`callboard history` lists them.")
     return restore(Run, run_address(id), stored)
 
 

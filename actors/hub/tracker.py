@@ -62,7 +62,7 @@ class Tracker(Reading):
         if not all(wish.request for wish in wishes):
             raise BadInput('The request is empty. Say what you want: callboard backlog add "add rate limiting".')
         if not all(labels) or any("," in label for label in labels):
-            raise BadInput("A label cannot be empty or hold a comma. For several, repeat --label.")
+            raise BadInput("A label cannot be empty or hold a comma.", "For several, repeat --label.")
         found = Wishes()
         if order.issues or labels:
             hosting = find_hosting(self.places, env)

@@ -36,9 +36,7 @@ def rule(backlog: Backlog, message: Message) -> None:
             _remove(backlog, message.id.strip())
         case RemoveLabel():
             if backlog.labels.pop(message.label.strip(), None) is None:
-                _refuse(
-                    backlog, f'The backlog follows no label "{message.label}". `callboard backlog list` shows them.'
-                )
+                _unknown(backlog, f'The backlog follows no label "{message.label}".')
         case Grant():
             backlog.env = message.env
             shifts.revive(backlog)
@@ -91,16 +89,17 @@ def _add(backlog: Backlog, found: Wishes) -> Added:
 def _remove(backlog: Backlog, id: str) -> None:
     item = backlog.items.get(id)
     if item is None:
-        _refuse(backlog, f'The backlog has no item "{id}". `callboard backlog list` shows them.')
+        _unknown(backlog, f'The backlog has no item "{id}".')
     elif item.state == "running":
-        backlog.send(REPLY, Refused(reason=f"Item {id} is running. Stop it first: `callboard stop {item.run or ''}`."))
+        hint = f"`callboard stop {item.run or ''}` does that."
+        backlog.send(REPLY, Refused(reason=f"Item {id} is running. Stop it first.", hint=hint))
     else:
         del backlog.items[id]
         backlog.emit(events.BacklogRemoved(item=id))
 
 
-def _refuse(backlog: Backlog, reason: str) -> None:
-    backlog.send(REPLY, Refused(reason=reason, code=BadInput.code))
+def _unknown(backlog: Backlog, reason: str) -> None:
+    backlog.send(REPLY, Refused(reason=reason, hint="`callboard backlog list` shows them.", code=BadInput.code))
 
 
 def _polled(backlog: Backlog, polled: Polled) -> None:

@@ -124,7 +124,7 @@ def _unclaim(router: Router, unclaim: Unclaim) -> None:
 def _save(router: Router, hire: Hire, new: bool) -> Message:
     before = router.hires.get(hire.name)
     if new and before:
-        return Refused(reason=f'"{hire.name}" is hired already. Change it with `callboard agents set`.', code=2)
+        return Refused(reason=f'"{hire.name}" is hired already.', hint="Change it with `callboard agents set`.", code=2)
     if not before:
         router.emit(events.AgentCreated(agent=hire.name, role=hire.role))
     elif before.auto_merge != hire.auto_merge:
@@ -137,9 +137,12 @@ def _save(router: Router, hire: Hire, new: bool) -> Message:
 
 def _fire(router: Router, name: str) -> Message:
     if name not in router.hires:
-        return Refused(reason=f'There is no named agent "{name}". `callboard agents` lists them.', code=2)
+        return Refused(reason=f'There is no named agent "{name}".', hint="`callboard agents` lists them.", code=2)
     if line := router.claims.get(name):
-        return Refused(reason=f'"{name}" is at work. Wait for it, or run `callboard stop {line[0].run}` first.')
+        return Refused(
+            reason=f'"{name}" is at work. Wait for it, or stop it first.',
+            hint=f"`callboard stop {line[0].run}` does that.",
+        )
     del router.hires[name]
     router.emit(events.AgentFired(agent=name))
     return Ok(text=name)

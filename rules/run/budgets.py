@@ -1,5 +1,6 @@
 """A run's budgets, how they are raised, and the limits that it gives the supervisor to enforce."""
 
+from functools import partial
 from typing import Literal
 
 from ...bus import events
@@ -65,9 +66,18 @@ def expire_raises(run: Run, before: tuple[Budget, ...]) -> None:
         run.withdraw(*(each.id for each in _raises(run, budget.area, budget.setting) if each.state == "pending"))
 
 
+def _amount(setting: str, amount: float) -> str:
+    return f"${amount:,.2f}" if setting == "budget_usd" else f"{amount:,.0f} tokens"
+
+
+def raise_summary(area: str, setting: str, amount: float) -> str:
+    what = f"the budget of {area}" if area else "the budget"
+    return f"Raise {what} to {_amount(setting, amount)}"
+
+
 def spent(run: Run, message: BudgetSpent) -> None:
     budget = message.budget
-    show = "${:,.2f}".format if budget.setting == "budget_usd" else "{:,.0f} tokens".format
+    show = partial(_amount, budget.setting)
     if budget.group:
         detail = f"The backlog has spent {show(message.spent)} of its {show(budget.amount)}."
         run.emit(events.LimitReached(limit=budget.setting, detail=detail))
@@ -81,8 +91,7 @@ def spent(run: Run, message: BudgetSpent) -> None:
     if not earlier or (earlier[-1].state != "pending" and not message.stalled):
         run.emit(events.LimitReached(limit=budget.setting, detail=detail))
         amount = round(message.spent + budget.amount, 2)
-        what = f"the budget of {budget.area}" if budget.area else "the budget"
-        action = run.new_action("raise_budget", f"Raise {what} to {show(amount)}", budget.area)
+        action = run.new_action("raise_budget", raise_summary(budget.area, budget.setting, amount), budget.area)
         run.propose(action.but(setting=budget.setting, amount=amount, evidence=detail))
     if message.stalled or not budget.area:
         run.stand_still(Cause(kind="budget_spent", detail=detail), drain=True)

@@ -100,9 +100,13 @@ def _about_unlanded_work(run: Run, cause: Cause) -> Iterator[Offer]:
 
 
 def has_passed_work(run: Run) -> bool:
+    return run.branch.has_work or bool(queued(run))
+
+
+def queued(run: Run) -> list[Task]:
+    """The tasks that have passed, and are yet to reach the run branch."""
     waits = (task for task in run.tasks.values() if task.state in ("passed", "merging"))
-    free = (task for task in waits if all(run.tasks[need].state not in ("failed", "pending") for need in task.needs))
-    return run.branch.has_work or any(free)
+    return [task for task in waits if all(run.tasks[need].state not in ("failed", "pending") for need in task.needs)]
 
 
 def _fails_to_land(run: Run) -> bool:

@@ -72,8 +72,8 @@ def _record(run: Run, message: Record) -> None:
             preferences = run.config.preferences if message.preferences is None else message.preferences
             run.config = run.config.but(lessons=message.lessons, preferences=preferences)
         case m.Rate():
-            run.rating = message.rating
-            run.note = message.note
+            run.rating = run.rating if message.rating is None else message.rating
+            run.note = run.note if message.note is None else message.note
         case m.Flaked():
             checking.note_flakes(run, message.tests)
         case Await():

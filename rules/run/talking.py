@@ -13,6 +13,13 @@ from .task import AT_WORK, OVER, USER, Instruction, Task
 HEARS_BEFORE_IT_PASSES = ("pending", "working", "checking", "ahead", "reviewing", "deciding")
 
 
+def listeners(run: Run) -> tuple[str, ...]:
+    """Those whom the user can address: leads and authors."""
+    leads = [run.settings.area(area).lead for area in run.settings.all_areas()]
+    authors = [task.author for task in run.tasks.values() if not task.by_hand]
+    return tuple(dict.fromkeys([*leads, *authors]))
+
+
 def listener(run: Run, to: str) -> Task | None:
     """The task whose author hears words for `to`, unless they are for a lead."""
     if handoff_area(run.settings, to) or not run.tasks:

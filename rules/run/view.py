@@ -1,15 +1,16 @@
 """A run as every front end sees it."""
 
-from ...bus.causes import Cause
+from ...bus.causes import Cause, Offer
 from ...bus.views import AreaView, RunLine, RunView, TaskView
 from ..routing.roster import TEAM
 from .admission import blockers
 from .ahead import waste
 from .budgets import budgets
 from .causes import FINISHED, describe, outcome_of
-from .offers import offers
+from .offers import offers, queued
 from .standing import first_blocked, is_unchecked
 from .state import Run
+from .talking import listeners
 from .task import BUSY, Task
 from .timing import split
 from .widening import cap
@@ -55,6 +56,8 @@ def view(run: Run, hub_alive: bool, now: float) -> RunView:
         **dict(line(run, hub_alive, now)),
         reason=describe(cause) if cause else "",
         offers=offers(run, cause),
+        queued=tuple(task.id for task in queued(run)),
+        listeners=listeners(run),
         mode=run.mode,
         delivery=run.delivery,
         branch=run.branch.name,
@@ -86,6 +89,15 @@ def view(run: Run, hub_alive: bool, now: float) -> RunView:
         wasted_ahead=waste(run),
         agents={name: run.spent(f"agent:{name}") for name in _scopes(run, "agent:")},
     )
+
+
+def with_stopped(live: RunView, stopped: dict[str, str]) -> RunView:
+    """`stopped` gives the task of each agent whose turn the user has stopped while others work."""
+    if not stopped:
+        return live
+    resume = Offer(order="resume", purpose=f"let {', '.join(stopped)} go on", run=live.run)
+    tasks = tuple(task.but(state="stopped") if task.id in stopped.values() else task for task in live.tasks)
+    return live.but(tasks=tasks, offers=(resume, *live.offers))
 
 
 def url(run: Run) -> str:

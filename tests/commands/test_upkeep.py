@@ -66,7 +66,7 @@ def test_unlanded_work_is_previewed_from_a_private_copy_without_failed_work(proj
     command = project.start("preview", "--json")
     url = json.loads(until(lambda: command.out.endswith("\n") and command.out))["url"]
     assert urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url).read() == b"<p>passed"
-    (copy,) = (project.places.folder / "previews").glob("*/index.html")
+    (copy,) = project.places.worktrees.rglob("index.html")
     assert not copy.with_name("b.html").exists() and not (project.repo / "index.html").exists()
     command.process.send_signal(signal.SIGTERM)
     command.wait().exits(130)

@@ -335,6 +335,14 @@ class Project:
             edit_settings(self.root, ("areas", key, setting), value, self._env)
         return self.settings()
 
+    def set_budget(self, usd: float | None) -> Settings:
+        """Writes the budget of each run. None goes back to the default."""
+        from ..config.editing import edit_settings
+
+        refuse_agents(self._env, self._launcher)
+        edit_settings(self.root, ("limits", "budget_usd"), usd, self._env)
+        return self.settings()
+
     def init(self) -> dict[str, str]:
         """Writes a settings file, and returns the backend, set-up and check that were detected. Never overwrites."""
         from tomlkit import string

@@ -63,10 +63,11 @@ def test_unlanded_work_is_previewed_from_a_private_copy_without_failed_work(proj
     pages = {"work:a": {"write": {"index.html": "<p>passed"}}, "work:b": {"write": {"b.html": "BROKEN"}}}
     project.script({**pages, "review:b": FAIL})
     project.run_plan([task("a"), task("b")]).exits(1)
+    pages_before = set(project.places.worktrees.rglob("index.html"))
     command = project.start("preview", "--json")
     url = json.loads(until(lambda: command.out.endswith("\n") and command.out))["url"]
     assert urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url).read() == b"<p>passed"
-    (copy,) = project.places.worktrees.rglob("index.html")
+    (copy,) = set(project.places.worktrees.rglob("index.html")) - pages_before
     assert not copy.with_name("b.html").exists() and not (project.repo / "index.html").exists()
     command.process.send_signal(signal.SIGTERM)
     command.wait().exits(130)

@@ -1,6 +1,6 @@
 """What one backlog item costs Callboard, in a short backlog and in a long one: `python benchmarks/backlog.py 20 200`.
 
-Each item is one instant, scripted turn that adds a file, with no check and no review, and two run at once. CPU time is
+Each item is one instant, scripted turn that adds a line to one of ten files, with no check and no review, and two run at once. CPU time is
 that of the hub, the node and all that they start. Memory is the peak resident size of the hub and the node together.
 """
 
@@ -10,7 +10,7 @@ import time
 import psutil
 from speed.stage import Stage
 
-AGENT = 'cat > /dev/null; echo x > "$$-$PORT.txt"; echo "SUMMARY: wrote a file"'
+AGENT = 'file=$(grep -o "line to slot[0-9]" | head -n 1 | cut -c9-); echo "$$ $PORT" >> "$file"; echo "SUMMARY: added a line"'
 
 
 def cpu_seconds(processes):
@@ -25,7 +25,7 @@ def measure(count):
         client.run("Warm up", agent="backend-dev").wait()
         hub = psutil.Process(stage.places.hub_pid())
         processes = [hub, *(child for child in hub.children() if "callboard.actors.node.local" in child.cmdline())]
-        client.backlog.add(*(f"Write file {number}" for number in range(count)), agent="backend-dev")
+        client.backlog.add(*(f"Add a line to slot{number % 10}" for number in range(count)), agent="backend-dev")
         began = time.monotonic()
         cpu_before = cpu_seconds(processes)
         memory_before = peak = sum(process.memory_info().rss for process in processes)

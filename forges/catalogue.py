@@ -40,7 +40,7 @@ class Hosting(NamedTuple):
 
 def _same_repository(named: Location, ours: Location) -> bool:
     same_host = "ssh" in ours.scheme or hostname(named.host) == hostname(ours.host)
-    return same_host and f"/{named.path.lower()}".endswith(f"/{ours.path.lower()}")
+    return same_host and "/" in named.path and named.is_also(ours)
 
 
 def find_hosting(places: Places, env: Mapping[str, str], branch: str = "", patience: Patience = _BRIEF) -> Hosting:

@@ -90,19 +90,23 @@ class Gitea:
         pulls = f"{self._repo}/pulls"
         try:
             found = self._api.write(
-                "POST", pulls, head=head, base=proposal.base, title=proposal.title, body=proposal.body
+                "POST", pulls, head=head, base=proposal.base, title=proposal.title, body=proposal.text
             )
         except ForgeError as error:
-            if error.status != 409 or not (number := self._open_number(proposal.branch)):
+            if error.status != 409 or not (old := self._open_one(proposal.branch)):
                 raise
-            found = self._api.write("PATCH", f"{pulls}/{number}", body=proposal.body)
+            found = self._api.write("PATCH", f"{pulls}/{old['number']}", body=proposal.over(old["body"]))
         return found["html_url"]
 
-    def _open_number(self, branch: str) -> int | None:
+    def _open_one(self, branch: str) -> Any:
         source = (self._fork or self._location).slug.lower()
         for each in self._list("pulls", state="open"):
-            if each["head"]["ref"] == branch and each["head"]["repo"]["full_name"].lower() == source:
-                return each["number"]
+            if (
+                each["head"]["ref"] == branch
+                and each["head"]["repo"]
+                and each["head"]["repo"]["full_name"].lower() == source
+            ):
+                return each
         return None
 
     def pull_request(self, number: int) -> PullRequest:

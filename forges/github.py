@@ -41,7 +41,7 @@ _REVIEWS = """query($owner: String!, $name: String!, $number: Int!, $cursor: Str
 
 def _create(gh: CommandLine, head: str, proposal: Proposal, *where: str) -> str | ForgeError:
     options = (f"--head={head}", f"--base={proposal.base}", f"--title={proposal.title}", "--body-file=-")
-    created = gh.run("pr", "create", *where, *options, stdin=proposal.body)
+    created = gh.run("pr", "create", *where, *options, stdin=proposal.text)
     addresses = re.findall(r"https?://\S+", created.out)
     return addresses[-1] if created.code == 0 and addresses else gh.failure(created)
 
@@ -111,7 +111,7 @@ class GitHub:
             return created
         if not (found := self._api.get(f"{self._repo}/pulls", head=head, state="open")):
             raise created
-        self._api.write("PATCH", f"{self._repo}/pulls/{found[0]['number']}", body=proposal.body)
+        self._api.write("PATCH", f"{self._repo}/pulls/{found[0]['number']}", body=proposal.over(found[0]["body"]))
         return found[0]["html_url"]
 
     def pull_request(self, number: int) -> PullRequest:

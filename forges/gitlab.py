@@ -65,7 +65,8 @@ class GitLab:
         requests = f"{self._project}/merge_requests"
         for each in self._api.pages(requests, source_branch=proposal.branch, state="opened"):
             if each["source_project_id"] == source:
-                return self._api.write("PUT", f"{requests}/{each['iid']}", description=proposal.body)["web_url"]
+                text = proposal.over(each["description"])
+                return self._api.write("PUT", f"{requests}/{each['iid']}", description=text)["web_url"]
         return self._api.write(
             "POST",
             f"{self._source}/merge_requests",
@@ -73,7 +74,7 @@ class GitLab:
             target_branch=proposal.base,
             target_project_id=source if self._source == self._project else self._api.get(self._project)["id"],
             title=proposal.title,
-            description=proposal.body,
+            description=proposal.text,
         )["web_url"]
 
     def pull_request(self, number: int) -> PullRequest:

@@ -11,6 +11,10 @@ T = TypeVar("T")
 
 MAX_LOG_CHARACTERS = 12_000
 
+# Markdown shows nothing for these.
+_BEGIN = "[//]: # (Callboard replaces the text from here)"
+_END = "[//]: # (to here)"
+
 
 class ForgeError(CallboardError):
     def __init__(self, text: str, status: int | None = None) -> None:
@@ -46,6 +50,18 @@ class Proposal(NamedTuple):
     base: str
     title: str
     body: str
+
+    @property
+    def text(self) -> str:
+        return f"{_BEGIN}\n\n{self.body}\n\n{_END}"
+
+    def over(self, old: str | None) -> str:
+        """What people have written before or after Callboard's part of the text stays."""
+        before, _, rest = (old or "").partition(_BEGIN)
+        _, ended, after = rest.partition(_END)
+        if ended:
+            return before + self.text + after
+        return f"{old or ''}\n\n{self.text}".lstrip()
 
 
 class Forge(Protocol):

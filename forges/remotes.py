@@ -51,6 +51,11 @@ class Location(NamedTuple):
     def owner(self) -> str:
         return self.slug.partition("/")[0]
 
+    def is_also(self, other: "Location") -> bool:
+        """A web address may have more folders before the repository than an SSH address has."""
+        shorter, longer = sorted((f"/{each.path.lower()}" for each in (self, other)), key=len)
+        return longer.endswith(shorter)
+
 
 class Remote(NamedTuple):
     name: str
@@ -67,7 +72,7 @@ class Remotes(NamedTuple):
     def fork(self) -> Location | None:
         pushed = self.push.location
         based = self.base.location
-        return pushed if pushed and based and pushed.path.lower() != based.path.lower() else None
+        return pushed if pushed and based and not pushed.is_also(based) else None
 
 
 def read_remotes(git: Git, branch: str) -> Remotes:
@@ -81,24 +86,28 @@ def read_remotes(git: Git, branch: str) -> Remotes:
     def first(*wanted: str | None) -> str:
         return next(name for name in wanted if name in names)
 
-    def remote(name: str) -> Remote:
+    def remote(name: str, key: str) -> Remote:
         # An address such as `gh:owner/name` means something only once git has applied `insteadOf`.
-        written = locate(config[f"remote.{name}.url"])
+        written = locate(config.get(f"remote.{name}.{key}") or config[f"remote.{name}.url"])
         if written and "." in written.host:
             return Remote(name, _with_real_host(written, git.env))
-        expanded = locate(git("remote", "get-url", "--", name))
+        expanded = locate(git("remote", "get-url", *(["--push"] if key == "pushurl" else []), "--", name))
         return Remote(name, expanded and _with_real_host(expanded, git.env))
 
     followed = config.get(f"branch.{branch}.remote")
     chosen = [name for name in names if config.get(f"remote.{name}.gh-resolved") == "base"]
     own = "origin" if followed in ("upstream", *chosen) else followed
     explicit = (config.get(f"branch.{branch}.pushremote"), config.get("remote.pushdefault"))
-    push = remote(first(*explicit, own, "origin", followed, names[0]))
-    base_name = first(*chosen, "upstream", followed, push.name)
-    base = push if base_name == push.name else remote(base_name)
+    push = remote(first(*explicit, own, "origin", followed, names[0]), "pushurl")
+    base = remote(first(*chosen, "upstream", followed, push.name), "url")
     # A pull request cannot cross from one server to another.
-    same_server = base.location and push.location and base.location.host == push.location.host
-    return Remotes(push, base if same_server else push)
+    if base.name == push.name or (base.location and push.location and _same_server(base.location, push.location)):
+        return Remotes(push, base)
+    return Remotes(push, remote(push.name, "url"))
+
+
+def _same_server(one: Location, other: Location) -> bool:
+    return hostname(one.host) == hostname(other.host)
 
 
 def locate(url: str) -> Location | None:

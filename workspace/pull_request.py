@@ -42,6 +42,9 @@ class RemoteBranch:
     def _over_the_network(self, git: Git, *args: str) -> Answer:
         return git.execute(git.command(*args), timeout=_SECONDS, own_session=True)
 
+    def holds(self, head: str, commit: str) -> bool:
+        return self._git.contains(head, commit)
+
     def last_known(self, head: str | None, recorded: str | None) -> str | None:
         """The commit up to which the run knows the branch. A push may have gone through without being recorded."""
         sent = self._git.resolve(f"{self._refs}/sent")[0]

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from ...bus.forge import Thread
+from ...bus.forge import PullRequest, Thread
 from ...bus.messages import Land, Landed
 from ...bus.pull_requests import News, Remark
 from ...errors import BadInput
 from ...forges.api import Patience
 from ...forges.catalogue import find_hosting
-from ...forges.protocol import Proposal, Unavailable
+from ...forges.protocol import ForgeError, Proposal, Unavailable
 from ...places import Places
 from ...rules.run import pull_request as texts
 from ...rules.run.revising import awaits_review
@@ -41,11 +41,12 @@ class RunPullRequest:
             raise BadInput(f"Run {run.id} has no open pull request.", f"`callboard merge {run.id} --pr` opens one.")
         pull = self._forge.pull_request(self._number)
         target = pull.base or run.branch.target
-        if pull.state == "merged":
-            return self._merged(target)
+        base = self._branch.fetch_base(self._remotes.base.name, target)
+        # A forge may not notice a merge that was made by hand and pushed.
+        if pull.state == "merged" or (base and self._seen and self._branch.holds(base, self._seen)):
+            return self._merged(base)
         if pull.state == "closed" or not awaits_review(run) or not (head := self._branch.fetch()):
             return News(seen=self._seen, state=pull.state)
-        base = self._branch.fetch_base(self._remotes.base.name, target)
         # Whoever works from a fork may have no write access, and still directs their own pull request.
         owner = pull.author if self._remotes.fork else None
         handled = set(run.pull_request.handled if run.pull_request else ())
@@ -57,9 +58,8 @@ class RunPullRequest:
             failures={key: failures[key].but(log=redact(failures[key].log, self._secrets)) for key in fresh},
         )
 
-    def _merged(self, target: str) -> News:
+    def _merged(self, base: str | None) -> News:
         branch = self._run.branch
-        base = self._branch.fetch_base(self._remotes.base.name, target)
         unpushed = self._branch.unpushed(branch.tip, self._seen, branch.base)
         return News(seen=self._seen, state="merged", merged_into=base or self._seen, unpushed=unpushed)
 
@@ -80,8 +80,8 @@ class RunPullRequest:
     def publish(self, order: Land) -> Landed | News:
         """Pushes, opens or updates the pull request, and answers; or else returns what the run must take in first."""
         assert order.pull_request
-        if self._number and (pull := self._forge.pull_request(self._number)).state == "merged":
-            return self._merged(pull.base)
+        if (pull := self._pull_request()) and pull.state == "merged":
+            return self._merged(self._branch.fetch_base(self._remotes.base.name, pull.base))
         head = self._push(order)
         if isinstance(head, News):
             return head
@@ -97,6 +97,15 @@ class RunPullRequest:
                     raise
                 self._patience.pause(PAUSE_SECONDS * 3 ** (TRIES - tries_left - 1))
         raise AssertionError("the last try returns or raises")
+
+    def _pull_request(self) -> PullRequest | None:
+        """One that cannot be read, as after the remote has changed, is no reason to hold the work back."""
+        try:
+            return self._forge.pull_request(self._number) if self._number else None
+        except Unavailable:
+            raise
+        except ForgeError:
+            return None
 
     def _push(self, order: Land) -> str | News:
         head = self._branch.fetch()

@@ -197,7 +197,9 @@ def _flags(run: Run, order: Resume) -> Flags:
 
 def _look_again(run: Run, order: Resume, goal: Goal) -> None:
     """The user may have committed meanwhile, or mended what a check failed on."""
-    if run.unbegun and order.head not in ("", run.branch.base):
+    # A pull request's base comes from the remote, which the user's own branch may be behind.
+    follows_remote = run.pull_request is not None and run.delivery == "pull_request"
+    if run.unbegun and not follows_remote and order.head not in ("", run.branch.base):
         rebuild(run, order.head)
     if goal == "chat":
         return

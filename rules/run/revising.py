@@ -91,7 +91,7 @@ def published(run: Run, message: Landed) -> None:
 
 def _move_tip(run: Run, tip: str, tree: str) -> None:
     run.branch = run.branch.but(tip=tip, tree=tree)
-    run.send(QUEUE, Rebuild(run=run.id, base=run.branch.base, branch=run.branch.target, tip=tip))
+    run.send(QUEUE, Rebuild(run=run.id, base=run.branch.base, branch=run.destination, tip=tip))
 
 
 def _merged(run: Run, base: str, unpushed: tuple[str, ...]) -> None:

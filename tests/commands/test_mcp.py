@@ -53,6 +53,20 @@ def test_a_run_waits_for_the_users_own_approval_and_then_lands(project):
     assert project.client().status().budget_usd == 25
 
 
+def test_what_an_agent_queues_is_planned_and_not_built_even_under_yes(project):
+    project.script({"plan": plans(task("a"))})
+
+    async def talk(client, call):
+        assert "queued" in (await call("add_to_backlog", requests=["Write a file"]))["report"]
+        project.call("backlog", "run", "--yes").exits(3)
+        assert "waiting" in (await call("read_backlog"))["report"] and project.steps() == ["plan"]
+        project.call("approve", project.pending("plan")[0].id).exits(0)
+        await call("run_backlog")
+        next(project.client().subscribe(types=["task:done"], after=0))
+
+    converse(project, talk)
+
+
 def test_no_tool_can_authorise_anything_and_the_manual_lists_them_all(project):
     async def talk(client, call):
         tools = (await client.list_tools()).tools

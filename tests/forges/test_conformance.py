@@ -93,10 +93,12 @@ def test_a_pull_request_is_opened_once_and_then_updated(project, stage, connect,
     forge = connect()
     url = forge.propose(PROPOSAL)
     number = int(url.rpartition("/")[2])
-    expected = {"title": PROPOSAL.title, "body": PROPOSAL.body, "head": f"{owner}:callboard/r1", "base": "main"}
+    expected = {"title": PROPOSAL.title, "body": PROPOSAL.text, "head": f"{owner}:callboard/r1", "base": "main"}
     assert stage.pull(number) == expected and "/team/" in url
-    assert forge.propose(PROPOSAL._replace(body="Newer")) == url
-    assert stage.pull(number) == expected | {"body": "Newer"}
+    stage.edit(number, f"Look at this first.\n\n{PROPOSAL.text}\n\n- [x] Tried it")
+    newer = PROPOSAL._replace(body="Newer")
+    assert forge.propose(newer) == url
+    assert stage.pull(number) == expected | {"body": f"Look at this first.\n\n{newer.text}\n\n- [x] Tried it"}
     assert dict(forge.pull_request(number)) == {"state": "open", "base": "main", "author": "me"}
     with pytest.raises(CallboardError):
         forge.issue(number)

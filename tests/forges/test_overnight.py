@@ -20,6 +20,7 @@ def forge(real_gitea, project):
     project.git("config", "--global", "credential.helper", helper)
     project.git("remote", "add", "origin", stage.url("team"))
     project.git("push", "-q", "origin", "main")
+    until(lambda: not stage.call("me", "GET", f"/repos/team/{stage.name}")["empty"])
     return stage
 
 
@@ -74,7 +75,7 @@ def test_ten_issues_each_end_right_and_a_kill_repeats_no_post_and_no_finished_tu
     assert finished == {f"work~{name}-marker": 1 for name in NAMES} and client.backlog.status().spend.usd == 10
     opened = {pull["title"].removesuffix(" feature"): pull for pull in pulls(forge)}
     assert len(pulls(forge)) == 8
-    assert all(opened[name]["body"].startswith(f"Closes #{issues[name]}\n") for name in NAMES[2:])
+    assert all(f"\nCloses #{issues[name]}\n" in opened[name]["body"] for name in NAMES[2:])
 
     commented = opened["Commented"]["number"]
     forge.comment_on_line(commented, "colleague", 1, "Say two", "Commented.txt")
@@ -108,6 +109,23 @@ def test_ten_issues_each_end_right_and_a_kill_repeats_no_post_and_no_finished_tu
         "tidy\n",
         "theirs\n",
     ]
+
+
+def test_a_pull_request_from_a_fork_is_opened_once_although_a_kill_follows_it_at_once(project, forge):
+    project.git("remote", "rename", "origin", "upstream")
+    project.git("remote", "add", "origin", forge.url("me"))
+    forge.revoke("me")
+    project.start("run", "--issue", labelled(forge, "One"), "--agent", "backend-dev", "--pr")
+    until(lambda: forge.call("me", "GET", "pulls"), 120)
+    project.kill_all()
+    project.call("resume").exits(0)
+    (pull,) = pulls(forge)
+    assert pull["head"]["repo"]["owner"]["login"] == "me" and project.steps() == ["work", "review"]
+    for by in ("me", "colleague", "stranger"):
+        forge.comment(pull["number"], by, f"Words of {by}")
+    project.call("revise").exits(0)
+    prompt = project.turns("work")[-1]["prompt"]
+    assert [f"Words of {by}" in prompt for by in ("me", "colleague", "stranger")] == [True, True, False]
 
 
 def test_a_watch_takes_a_new_issue_once_and_sees_its_pull_request_through(project, forge):

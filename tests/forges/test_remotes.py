@@ -52,6 +52,14 @@ def test_a_fork_pushes_to_its_own_remote_even_if_the_branch_follows_the_original
             found.issue_number(wrong)
 
 
+def test_one_remote_that_pushes_elsewhere_is_a_fork_too(project, hosting):
+    project.git("remote", "add", "origin", "https://github.com/team/app")
+    project.git("config", "remote.origin.pushurl", "git@github.com:team/app.git")
+    assert hosting().remotes.fork is None
+    project.git("config", "remote.origin.pushurl", "git@github.com:me/app.git")
+    assert (hosting().remotes.fork.owner, hosting().remotes.base.location.owner) == ("me", "team")
+
+
 def test_an_unknown_host_a_missing_program_and_a_missing_token_are_refused_before_any_turn(project, hosting):
     project.git("remote", "add", "origin", "https://user:hunter2-secret@git.example.org/team/app.git")
     refused = project.call("run", "--solo", "Add a", "--pr").exits(2).err

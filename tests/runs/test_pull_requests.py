@@ -99,6 +99,22 @@ def test_a_conflict_with_the_base_is_resolved_judged_and_pushed_as_a_merge_in_bo
     assert "max_revisions" in project.call("revise").exits(3).err and len(project.steps()) == 6
 
 
+def test_a_failed_resolution_is_tried_again_on_the_remotes_base_and_a_merge_by_hand_counts(project, remote):
+    project.script({"work": {"write": {"notes.txt": "ours\n"}}, "resolve": {"exit": 1}})
+    ours = remote.open()
+    base = remote.push("main", {"notes.txt": "base\n"})
+    project.call("revise").exits(1)
+    assert remote.git("rev-parse", remote.branch) == ours
+    project.script({"resolve": {"write": {"notes.txt": "both\n"}}})
+    project.call("resume").exits(0)
+    assert remote.git("log", "-1", "--format=%P", remote.branch).split() == [ours, base]
+    remote.git("update-ref", "refs/heads/main", remote.branch)
+    assert project.call("revise", "--json").exits(0).rows[-1]["outcome"] == "landed"
+    project.script({})
+    project.call("say", "Add more").exits(0)
+    assert remote.git("rev-parse", f"{remote.branch}^") == remote.git("rev-parse", "main")
+
+
 def test_reverted_work_leaves_the_pull_request_by_a_new_commit(project, remote):
     remote.run = project.run_plan([task("a"), task("b", "devops")], "--pr").exits(0).rows[-1]["run"]
     remote.branch = f"callboard/{remote.run}"

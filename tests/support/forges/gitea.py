@@ -156,6 +156,9 @@ class RealGitea:
 
         until(merged)
 
+    def edit(self, number, body):
+        self.call("team", "PATCH", f"pulls/{number}", body=body)
+
     def close(self, number):
         self.call("team", "PATCH", f"issues/{number}", state="closed")
 

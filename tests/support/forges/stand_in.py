@@ -116,6 +116,9 @@ class StandIn:
         self.set_status(commit, name, False, "")
         self.jobs[-1]["log"] = log
 
+    def edit(self, number, body):
+        self.entries[number].body = body
+
     def merge(self, number):
         self.entries[number].state = "merged"
 

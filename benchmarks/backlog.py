@@ -10,7 +10,7 @@ import time
 import psutil
 from speed.stage import Stage
 
-AGENT = 'file=$(grep -o "line to slot[0-9]" | head -n 1 | cut -c9-); echo "$$ $PORT" >> "$file"; echo "SUMMARY: added a line"'
+AGENT = 'echo "$$ $PORT" >> "$(grep -o "line to slot[0-9]" | head -n 1 | cut -c9-)"; echo "SUMMARY: added a line"'
 
 
 def cpu_seconds(processes):

@@ -72,6 +72,9 @@ class Orders(Reading):
     hosts_agents: ClassVar[bool] = True
     """Whether agent programs must be installed on this machine."""
 
+    _copies: dict[str, bytes] = {}
+    """The `copy` files as last read. Runs share these bytes, so that a long backlog holds them once."""
+
     @cached_property
     def _granted(self) -> set[str]:
         """The runs that this hub has been asked to drive. Any other live one was left behind by a hub that died."""
@@ -170,9 +173,10 @@ class Orders(Reading):
 
     def _grant(self, run: str, env: dict[str, str]) -> list[Post]:
         self._granted.add(run)
-        grant = Grant(
-            run=run, env=env, copies=read_copies(self.places.root, load_settings(self.places.root, env).copy_files)
-        )
+        copies = read_copies(self.places.root, load_settings(self.places.root, env).copy_files)
+        if copies != self._copies:
+            self._copies = copies
+        grant = Grant(run=run, env=env, copies=self._copies)
         return [Post(SUPERVISOR, grant), Post(REPOSITORY, grant), Post(NOTIFIER, grant)]
 
     def _ticketed(self, run: str, message: Begin | Resume | Stop) -> list[Post]:

@@ -79,6 +79,18 @@ def test_a_stopped_backlog_goes_on_and_a_plan_that_asks_first_is_not_approved_by
     project.call("backlog", "run").exits(0)
 
 
+def test_a_killed_hub_is_started_again_and_the_budget_still_covers_what_was_spent(project):
+    project.script(writes("Alpha") | writes("Beta", wait="go") | writes("Gamma"))
+    project.client().backlog.add("Alpha", "Beta", "Gamma", agent="backend-dev")
+    command = project.start("backlog", "run", "--parallel", 1, "--budget", 1.5, "--json")
+    until(lambda: len(project.turns("work")) == 2)
+    project.hub().kill()
+    until(lambda: len(project.turns("work")) == 3)
+    project.cue()
+    last = command.wait().exits(3).rows[-1]
+    assert (last["type"], last["counts"]) == ("backlog:finished", {"landed": 1, "waiting": 1, "unstarted": 1})
+
+
 def test_an_attachment_is_read_when_its_item_is_queued(project):
     (project.stage / "sketch.txt").write_text("as it was\n")
     project.script({"work": {"sh": 'cat "$(find . "$TMPDIR" -name sketch.txt | head -n 1)" > seen.txt'}})

@@ -1,7 +1,7 @@
 """What one backlog item costs Callboard, in a short backlog and in a long one: `python benchmarks/backlog.py 20 200`.
 
-Each item is one instant, scripted turn that adds a line to one of ten files, with no check and no review, and two run at once. CPU time is
-that of the hub, the node and all that they start. Memory is the peak resident size of the hub and the node together.
+Each item is one instant, scripted turn that adds a line to one of ten files, with no check and no review. Two run at
+once. CPU time is that of the hub, the node and all that they start. Memory is the resident size of those two together.
 """
 
 import sys

@@ -1,6 +1,5 @@
 """A forge's REST API over any transport: JSON, paging, rate limits and outages."""
 
-import itertools
 import json
 import time
 from collections.abc import Callable, Iterator
@@ -86,8 +85,8 @@ class Api:
         """A request that is not `repeatable` is sent again only after a rate limit, which says that it did nothing."""
         name = self._transport.name
         waited = 0.0
-        for attempt in itertools.count():
-            pause = min(FIRST_PAUSE_SECONDS * 2**attempt, LONGEST_PAUSE_SECONDS)
+        while True:
+            pause = min(waited + FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS)
             try:
                 response = self._transport.send(method, path, body, limit)
                 if response.status >= 500:
@@ -105,7 +104,6 @@ class Api:
             if waited > self._patience.seconds:
                 raise problem
             self._patience.pause(pause)
-        raise AssertionError("the loop has no end")
 
     def _accepted(self, path: str, response: Response) -> Response:
         if response.status < 300:

@@ -20,8 +20,7 @@ from ...workspace.pull_request import RemoteBranch
 MOST_FAILURES = 10
 MOST_REMARKS = 30
 """In one round. The rest follow in the next."""
-TRIES = 5
-PAUSE_SECONDS = 5
+PAUSES_SECONDS = (5, 15, 45, 135, 400)
 
 
 class RunPullRequest:
@@ -86,17 +85,17 @@ class RunPullRequest:
         if isinstance(head, News):
             return head
         title, body = (redact(text, self._secrets) for text in order.pull_request)
-        for tries_left in reversed(range(TRIES)):
+        pauses = list(PAUSES_SECONDS)
+        while True:
             # Both steps look before they post, so they can be repeated when it is not known what arrived.
             try:
                 url = self._forge.propose(Proposal(self._run.branch.name, order.branch, title, body))
                 answered = self.answer(pushed=True)
                 return Landed(run=order.run, url=url, tip=order.tip, pushed=head, answered=answered)
             except Unavailable:
-                if not tries_left:
+                if not pauses:
                     raise
-                self._patience.pause(PAUSE_SECONDS * 3 ** (TRIES - tries_left - 1))
-        raise AssertionError("the last try returns or raises")
+                self._patience.pause(pauses.pop(0))
 
     def _pull_request(self) -> PullRequest | None:
         """One that cannot be read, as after the remote has changed, is no reason to hold the work back."""

@@ -128,6 +128,8 @@ class Lease(Message):
     env: dict[str, str] | None = None
     """The caller's environment, for the local node alone."""
     copies: dict[str, bytes] = {}
+    readied: bool = False
+    """The turn has given up a slot for its set-up already, and keeps this one."""
     ahead: bool = False
     """Only get ready: this turn is about to be asked for."""
 
@@ -190,6 +192,12 @@ class Progress(FromNode):
     lease: str
     kind: Literal["text", "tool-started", "tool-completed", "worktree-created", "worktree-ready"]
     text: str = Field(max_length=20_000)
+
+
+class SettingUp(FromNode):
+    """The turn's set-up is taking long, so it gives up its slot. Its lease will end before any model is called."""
+
+    lease: str
 
 
 class Spent(FromNode):

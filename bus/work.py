@@ -51,6 +51,7 @@ Fault = Literal[
     "silence",
     "overtime",
     "cancelled",
+    "readied",  # it gave its slot up for a long set-up, and now needs one again
     "setup",  # the worktree could not be made ready
     "lost",  # its node died
     "depth",  # it lies past max_depth

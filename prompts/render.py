@@ -1,6 +1,7 @@
 """Turns a template and a brief into a prompt, with the user's overrides."""
 
 import re
+import threading
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from pathlib import Path
@@ -17,10 +18,12 @@ if TYPE_CHECKING:
 SUFFIX = ".j2"
 _TEMPLATES = Path(__file__).with_name("templates")
 _COMMON = (
-    *("identity", "lead-context", "delegation-prefix", "delegation-hint", "project", "leader-create"),
-    *("worker-context", "assignment", "worker-initial", "worker-reviewer-initial", "results", "leader-result"),
-    *("report-format", "attachments", "notes", "check-result", "check-baseline", "check-evidence"),
+    *("identity", "project", "assignment", "attachments", "check-baseline", "report-format", "teammates"),
+    *("worker-context", "worker-initial", "lead-context", "delegation-prefix", "plan-format", "leader-create"),
+    *("worker-reviewer-initial", "check-result", "check-evidence", "results", "notes", "leader-result"),
 )
+"""In the order in which they are likely to be needed."""
+_rendering = threading.Lock()
 
 
 def names() -> list[str]:
@@ -38,7 +41,8 @@ def render(template: str, brief: Brief, *, resumed: bool, overrides: Mapping[str
     """With `resumed`, only what the conversation does not hold yet. An override that fails is BadInput."""
     from .overrides import blamed
 
-    with blamed(overrides):
+    # Turns that begin together would each compile the same templates.
+    with blamed(overrides), _rendering:
         compiled = environment(tuple(sorted(overrides.items()))).get_template(template)
         return compiled.render(dict(brief), resumed=resumed).strip() + "\n"
 
@@ -46,7 +50,8 @@ def render(template: str, brief: Brief, *, resumed: bool, overrides: Mapping[str
 def warm() -> None:
     """Compiles the templates that nearly every run uses."""
     for name in _COMMON:
-        environment(()).get_template(name)
+        with _rendering:
+            environment(()).get_template(name)
 
 
 def load_overrides(root: Path) -> dict[str, str]:

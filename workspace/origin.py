@@ -12,6 +12,8 @@ from pathlib import Path
 from .git import Git, fields
 
 _TRUE = ("true", "yes", "on", "1")
+_PARALLEL = ("checkout.workers=0", "checkout.thresholdForParallelism=1000")
+"""For fewer files, starting the workers takes longer than they save."""
 _LFS = ("filter.lfs.process=git-lfs filter-process", "filter.lfs.required=true")
 
 
@@ -55,7 +57,7 @@ class Origin:
         It reads no setting from `folder`. Its HEAD is the user's, so no command that uses HEAD may run in it.
         """
         settings = [f"{key}={value}" for key, value in self.as_in_a_clone(disk).items()]
-        git = Git(folder, env, settings=[*settings, *self._filters(), *_LFS, "checkout.workers=0"])
+        git = Git(folder, env, settings=[*settings, *self._filters(), *_LFS, *_PARALLEL])
         git.env |= {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(index)}
         git.env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "0"}
         # A relative entry would find programs among the agent's files.

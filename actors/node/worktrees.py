@@ -3,10 +3,10 @@
 import contextlib
 import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import NamedTuple, Protocol
 
-from ...bus.jobs import Check, Result, Stock, Turn, Vacate
+from ...bus.jobs import Check, Result, SettingUp, Stock, Turn, Vacate
 from ...bus.work import Change
 from ...checks.judging import judge
 from ...checks.memory import Memory
@@ -19,6 +19,7 @@ from .running import CANCELLED, RunningJob
 from .spares import Spares
 
 PLANNING_WAITS_SECONDS = 1.0
+LONG_SET_UP_SECONDS = 1.0
 _PLANNING = ("plan", "assign")
 
 
@@ -127,7 +128,7 @@ class WorktreeManager(NodeActor):
             running.finish(Result())
             return
         failure = None
-        with running.stopwatch.timing("setup"):
+        with running.stopwatch.timing("setup"), _without_a_slot_if_long(running, job) as slot_given_up:
             if job.step in _PLANNING and not attached:  # a set-up would sweep the attachments away
                 _set_up_meanwhile(running, worktree, spares)
             elif not (ready := worktree.set_up(running.tooling, running.cancel)).passed:
@@ -141,7 +142,10 @@ class WorktreeManager(NodeActor):
         else:
             if worktree.fresh:
                 running.progress("worktree-ready", str(worktree.path))
-            order.ready(worktree)
+            if slot_given_up.is_set():
+                running.finish(Result(fault="readied"))
+            else:
+                order.ready(worktree)
 
     def _snapshot(self, running: RunningJob, worktree: Worktree, result: Result) -> None:
         job = running.job
@@ -160,6 +164,27 @@ class WorktreeManager(NodeActor):
         running.finish(
             CANCELLED if running.cancel.is_set() else Result(check=check.but(output=running.safe(check.output)))
         )
+
+
+@contextlib.contextmanager
+def _without_a_slot_if_long(running: RunningJob, turn: Turn) -> Generator[threading.Event]:
+    """A slot is for a model. On leaving, the event says whether the turn has given its own up."""
+    given_up = threading.Event()
+
+    def give_up() -> None:
+        given_up.set()
+        running.node.post(SettingUp(node=running.node.name, lease=running.lease.id))
+
+    if not turn.holds_a_slot or turn.by_hand or running.lease.readied:
+        yield given_up
+        return
+    timer = threading.Timer(LONG_SET_UP_SECONDS, give_up)
+    timer.start()
+    try:
+        yield given_up
+    finally:
+        timer.cancel()
+        timer.join()
 
 
 def _in_background(running: RunningJob, work: Callable[[], None]) -> None:

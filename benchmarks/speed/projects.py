@@ -20,21 +20,17 @@ KEPT = FOLDER.with_name("projects")
 class Project(NamedTuple):
     name: str
     folder: str
-    check: str | None
-    """None is detected."""
     test_file: str
     test_text: str
 
 
 PROJECTS = (
-    Project("click 8.1.8 (pip, pytest)", "click", None, "tests/test_%s.py", "def test_it():\n    assert 1\n"),
-    # Its own `npm test` ends by asking the registry for an audit.
+    Project("click 8.1.8 (pip, pytest)", "click", "tests/test_%s.py", "def test_it():\n    assert 1\n"),
     Project(
-        "qs 6.13.0 (npm, tape)",
-        "qs",
-        "node_modules/.bin/tape 'test/**/*.js'",
-        "test/%s.js",
-        "require('tape')(__filename.split('/').pop(), function (t) { t.end(); });\n",
+        "find-my-way 9.3.0 (npm; standard, borp and tsd)",
+        "find-my-way",
+        "test/%s.test.js",
+        "require('node:test').test(require('node:path').basename(__filename), () => {})\n",
     ),
 )
 
@@ -50,11 +46,11 @@ def fetch():
     _unpack("click-8.1.8.tar.gz", "click-8.1.8", "click")
     needs = ("-r", KEPT / "click/requirements/tests.txt", "flit_core<4", "pytest")
     subprocess.run([*download, KEPT / "wheels", *needs], check=True)
-    subprocess.run(["npm", "pack", "--silent", "qs@6.13.0"], cwd=KEPT, check=True, stdout=subprocess.DEVNULL)
-    _unpack("qs-6.13.0.tgz", "package", "qs")
+    subprocess.run(["npm", "pack", "--silent", "find-my-way@9.3.0"], cwd=KEPT, check=True, stdout=subprocess.DEVNULL)
+    _unpack("find-my-way-9.3.0.tgz", "package", "find-my-way")
     install = ("npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--cache", KEPT / "npm")
-    subprocess.run(install, cwd=KEPT / "qs", check=True)
-    shutil.rmtree(KEPT / "qs/node_modules")
+    subprocess.run(install, cwd=KEPT / "find-my-way", check=True)
+    shutil.rmtree(KEPT / "find-my-way/node_modules")
     (KEPT / "fetched").touch()
 
 
@@ -67,7 +63,7 @@ def _unpack(archive, top, folder):
 def measure(plan):
     yield heading("Project", "Run", "In all", "Model", "Set-up", "Check", "Callboard")
     for project in PROJECTS[: 1 if plan.quick else None]:
-        with Stage(source=KEPT / project.folder, check=project.check, **PACE) as stage:
+        with Stage(source=KEPT / project.folder, check=None, **PACE) as stage:
             _equip(stage, project)
             for run in ("first", "second"):
                 seconds = stage.run(independent(4, run))
@@ -81,7 +77,7 @@ def measure(plan):
 def _equip(stage, project):
     """Each task adds a test. Installs come from the fetched files, as from a registry that answers at once."""
     (stage.folder / "bin/python3").symlink_to(Path(sys.executable).resolve())
-    for name in ("node", "cp", "mv", "ln", "find"):
+    for name in ("node", "mv", "ln", "find"):
         (stage.folder / "bin" / name).symlink_to(shutil.which(name))
     shutil.copytree(KEPT / "npm", stage.folder / "npm")
     npm = stage.folder / "bin/npm"

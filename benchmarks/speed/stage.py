@@ -24,7 +24,7 @@ AGENT = Path(__file__).with_name("agent.sh")
 CHECK = Path(__file__).with_name("check.sh")
 TOOLS = (
     *("git", "sh", "bash", "env", "cat", "sleep", "yes", "head", "grep", "sed", "cut", "sort", "tr", "curl"),
-    *("ps", "uname", "ls", "mkdir", "rm", "dirname", "basename", "true"),
+    *("ps", "uname", "ls", "mkdir", "cp", "rm", "dirname", "basename", "true"),
 )
 """All that is on the stage's PATH, so that no peer finds a real agent program."""
 

@@ -128,9 +128,8 @@ def _lease(supervisor: Supervisor, job: Job, node: str) -> None:
 def send_lease(supervisor: Supervisor, record: LeaseRecord) -> None:
     tries = supervisor.tried(record.job)
     lease = _lease_for(supervisor, record.id, supervisor.jobs[record.job], record.node, record.backend)
-    supervisor.send(
-        node_address(record.node), lease.but(attempt=tries.attempt, error=tries.error, budget_usd=record.share)
-    )
+    lease = lease.but(attempt=tries.attempt, error=tries.error, readied=tries.readied, budget_usd=record.share)
+    supervisor.send(node_address(record.node), lease)
 
 
 def send_ahead(supervisor: Supervisor, turn: Turn) -> None:

@@ -13,6 +13,7 @@ from ...bus.jobs import (
     Permitted,
     Progress,
     Result,
+    SettingUp,
     Spent,
 )
 from ...bus.messages import Decided, Propose
@@ -86,7 +87,7 @@ def tell_live_runs(supervisor: Supervisor, event: events.Event) -> None:
         supervisor.emit(event.but(run=run))
 
 
-def report(supervisor: Supervisor, message: Progress | Spent | AskPermission | Finished) -> None:
+def report(supervisor: Supervisor, message: Progress | SettingUp | Spent | AskPermission | Finished) -> None:
     record = supervisor.leases.get(message.lease)
     if record is None or record.node != message.node:
         supervisor.send(REPLY, Refused(reason="That lease has lapsed, or is another node's."))
@@ -94,6 +95,8 @@ def report(supervisor: Supervisor, message: Progress | Spent | AskPermission | F
     match message:
         case Progress():
             supervisor.emit(_event(supervisor.jobs[record.job], message))
+        case SettingUp():
+            supervisor.leases[record.id] = record.but(setting_up=True)
         case Spent():
             supervisor.leases[record.id] = record.but(usage=message.usage)
         case AskPermission():

@@ -27,6 +27,7 @@ POLICY: dict[Fault, Response] = {
     "overtime": "retry",
     "share": "again",
     "cancelled": "again",
+    "readied": "again",
     "full": "afresh",
     "lost": "move",
     "server": "wait",

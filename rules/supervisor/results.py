@@ -12,7 +12,7 @@ from .leasing import announce
 from .passes import remember_pass
 from .state import LeaseRecord, Supervisor
 
-PUT_OFF: tuple[Fault, ...] = ("cancelled", "rate_limit", "server", "quota", "share")
+PUT_OFF: tuple[Fault, ...] = ("cancelled", "readied", "rate_limit", "server", "quota", "share")
 """The faults that are none of the agent's."""
 
 
@@ -78,6 +78,8 @@ def _note_failure(supervisor: Supervisor, job: Job, record: LeaseRecord, result:
         tries = tries.but(attempt=tries.attempt + 1, error=result.text, booked=None)
     else:  # a turn that never began has nothing to be told, and may yet find its answer on the node's disk
         tries = tries.but(booked=record.usage or tries.booked)
+    if result.fault == "readied":
+        tries = tries.but(readied=True)
     if result.fault == "lost":
         tries = tries.but(error=result.text, lost=record)
     supervisor.tries[job.id] = tries

@@ -12,6 +12,7 @@ from ...bus.jobs import (
     Finished,
     Heartbeat,
     Progress,
+    SettingUp,
     Spent,
     Stock,
     Turn,
@@ -38,7 +39,7 @@ from . import deadlines, leasing, nodes, stalls
 from .state import Account, GroupAccount, Supervisor
 
 FromRuns = Turn | Check | Grant | Open | Halt | Interrupt | HandOver | Withdraw | Close | Stock | Ahead
-FromNodes = Progress | Spent | AskPermission | Finished | Heartbeat
+FromNodes = Progress | SettingUp | Spent | AskPermission | Finished | Heartbeat
 Inbound = FromRuns | FromNodes | Expel | Tick | Decided | Crashed
 
 
@@ -54,7 +55,7 @@ def rule(supervisor: Supervisor, message: Message) -> None:
 
 def _handle(supervisor: Supervisor, message: Inbound) -> None:
     match message:
-        case Progress() | Spent() | AskPermission() | Finished():
+        case Progress() | SettingUp() | Spent() | AskPermission() | Finished():
             nodes.report(supervisor, message)
         case Turn() | Check():
             leasing.accept(supervisor, message)

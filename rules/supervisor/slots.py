@@ -13,7 +13,8 @@ class Slots:
         self._supervisor = supervisor
         self._taken = Counter[Scope]()
         for record in supervisor.leases.values():
-            self.take(supervisor.jobs[record.job])
+            if not record.setting_up:
+                self.take(supervisor.jobs[record.job])
 
     def free_for(self, job: Job) -> bool:
         return all(self._taken[scope] < most for scope, most in self._bounds(job).items())

@@ -56,6 +56,8 @@ class LeaseRecord(Value):
     share: float | None = None
     usage: Usage | None = None
     backend: str | None = None
+    setting_up: bool = False
+    """It holds no slot."""
     cancelled: bool = False
     overdue: bool = False
     """It was cancelled for passing its deadline."""
@@ -75,6 +77,7 @@ class Tries(Value):
     """The sum of its short pauses for a provider."""
     limited_seconds: float = 0.0
     """The sum of its longer waits, whose end the provider had named."""
+    readied: bool = False
     paused: bool = False
     withdrawn: bool = False
     booked: Usage | None = None

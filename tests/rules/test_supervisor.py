@@ -179,7 +179,7 @@ HALTED = "halted"
 ENDLESS = "endless"
 EXAMPLES = {
     **dict.fromkeys(("error", "conversation", "too_large", "silence", "overtime"), (3, ESCALATED)),
-    **dict.fromkeys(("share", "cancelled"), (20, ENDLESS)),
+    **dict.fromkeys(("share", "cancelled", "readied"), (20, ENDLESS)),
     "full": (4, ESCALATED),
     "lost": (6, ESCALATED),
     **dict.fromkeys(("server", "rate_limit"), (7, HALTED)),

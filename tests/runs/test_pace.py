@@ -141,3 +141,20 @@ def test_the_time_is_split_into_model_set_up_check_and_callboard(project):
     assert time.model >= 0.4 and time.check >= 0.3 and time.setup > 0 and time.callboard > 0
     assert time.model + time.setup + time.check + time.callboard == pytest.approx(view.seconds)
     assert "set-up" in project.call("status").out
+
+
+def test_a_turn_gives_its_slot_up_during_a_long_set_up(project):
+    """The set-up of b's worktree holds until a has been reviewed, which takes the only slot."""
+    stage = project.stage
+    setup = f"if [ -e {stage}/cue-slow -a ! -e a.txt ]; then until [ -e {stage}/cue-go ]; do sleep 0.02; done; fi"
+    check = f"test ! -e a.txt || until [ -e {stage}/cue-check ]; do sleep 0.02; done"
+    project.configure(f'setup = "{setup}"\nteardown = "true"\n[areas.team]\nmax_parallel = 1', check=check)
+    project.script({"work:a": {"sh": f"touch {stage}/cue-slow"}})
+    command = project.start_plan([task("a"), task("b")])
+    until(lambda: project.turns("work") and state(project, "b") == "working")
+    project.cue("check")
+    until(lambda: project.turns("review", "a"))
+    assert not project.turns("work", "b")
+    project.cue()
+    command.wait().exits(0)
+    assert project.steps("b") == ["work", "review"]

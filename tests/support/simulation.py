@@ -83,6 +83,7 @@ class World(Hub):
         self.ids, self.user_moves, self.landings = 0, 0, 0
         self.chained = rng.random() < 0.3
         """Its tasks need each other and its reviews are strict, which is where starting ahead is put to the test."""
+        self.setting_up = set()
         self.saw_red_base = False
         self.reminders = []
         self.merged = set()
@@ -175,7 +176,10 @@ class World(Hub):
                 continue
             self.pass_time(self.rng.choice([0, 0, 0, 0.01, 0.3]))
             choice = self.rng.choice(choices)
-            if choice in self.leases:
+            if choice in self.leases and self.gives_up_its_slot(self.leases[choice]):
+                self.setting_up.add(choice)
+                self.send("supervisor", jobs.SettingUp(node="local", lease=choice))
+            elif choice in self.leases:
                 quiet = 0
                 self.finish(self.leases.pop(choice))
             elif choice == "repository":
@@ -271,10 +275,16 @@ class World(Hub):
             tasks.append({"id": self.next_id(), "agent": agent, "task": "Do it", "needs": needs, "files": files})
         return tasks
 
+    def gives_up_its_slot(self, lease):
+        may = isinstance(lease.job, jobs.Turn) and lease.job.holds_a_slot and not lease.readied
+        return may and lease.id not in self.setting_up and self.rng.random() < 0.1
+
     def finish(self, lease):
         job = lease.job
         if lease.id in self.cancelled and self.rng.random() < 0.8:
             result = jobs.Result(fault="cancelled")
+        elif lease.id in self.setting_up:
+            result = jobs.Result(fault="readied")
         elif isinstance(job, jobs.Check):
             passed = not (self.base_fails if job.commit == "c0" else self.chance())
             self.checked |= {job.commit} if passed else set()
@@ -420,7 +430,8 @@ class World(Hub):
             key: max([area.max_parallel, self.config.flags.parallel or 0, *(a.amount for a in wider if a.area == key)])
             for key, area in settings.all_areas().items()
         }
-        running = (lease.job for lease in self.leases.values() if lease.id in self.state("supervisor").leases)
+        held = self.state("supervisor").leases.keys() - self.setting_up
+        running = (lease.job for lease in self.leases.values() if lease.id in held)
         areas = [job.area for job in (turn, *running) if isinstance(job, jobs.Turn) and job.holds_a_slot]
         assert areas.count(turn.area) <= caps[turn.area], f"too many agents at once under {turn.area}"
         assert len(areas) <= max(caps.get(key, 0) for key in (*self.run.areas, *settings.gates))

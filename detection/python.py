@@ -150,15 +150,20 @@ def pip_setup(folder: Folder, with_pytest: bool) -> str:
     files = _requirement_files(folder)
     if not _names_pytest([*named, *map(folder.text, files)]):
         named += [each for each in _tox(folder, "deps") if not each.startswith("-")]
-    named += ["pytest"] if with_pytest else []
-    wanted += [*(word for name in files for word in ("-r", name)), *dict.fromkeys(named)]
-    if not wanted:
-        return ""
-    return f"rm -rf .venv && python3 -m venv .venv && {_PIP} {shlex.join(wanted)}"
+    if with_pytest and not any(re.search(r"^pytest\b(?!-)", folder.text(name), re.M) for name in files):
+        named.append("pytest")
+    # The files go apart, since they may hold hashes, or pin a release of this very project that a tool of theirs needs.
+    lists = ([word for name in files for word in ("-r", name)], [*wanted, *dict.fromkeys(named)])
+    installs = [f"{_PIP} {shlex.join(words)}" for words in lists if words]
+    return " && ".join(["rm -rf .venv && python3 -m venv .venv", *installs]) if installs else ""
 
 
 def _requirement_files(folder: Folder) -> list[str]:
-    return [name for name in _REQUIREMENTS if folder.has(name.partition("/")[0]) and folder.has(name)]
+    """Those for development are left out where those for tests will do, since their pins may disagree."""
+    files = [name for name in _REQUIREMENTS if folder.has(name.partition("/")[0]) and folder.has(name)]
+    if _names_pytest([folder.text(name) for name in files if "test" in name]):
+        return [name for name in files if "dev" not in name]
+    return files
 
 
 def _chosen(options: dict[str, Any]) -> list[str]:

@@ -47,6 +47,12 @@ def found(tmp_path):
         ({"pyproject.toml": "[project]\ndependencies = ['flask']"}, "--no-compile flask", ""),
         ({"setup.py": "", "tox.ini": TOX, **TEST}, "-e '.[tls,cli]' pytest-mock pytest", PYTEST),
         ({"setup.py": "", "tests.py": "class A(unittest.TestCase):"}, "-e . pytest", f"{PYTEST} tests.py"),
+        (
+            {"setup.py": "", "requirements/dev.txt": "shop==1", "requirements/tests.txt": "pytest==8", **TEST},
+            "--no-compile -r requirements/tests.txt && .venv/bin/python -m pip install -q --disable-pip-version-check "
+            "--no-compile -e .",
+            PYTEST,
+        ),
         ({"setup.py": "", "examples/test_a.py": ""}, "-e .", ""),
         ({"requirements-dev.txt": "", "manage.py": ""}, "-r requirements-dev.txt", "python manage.py test"),
         ({"pyproject.toml": "[tool.poetry]\npackage-mode = false"}, "poetry install --no-interaction", ""),

@@ -58,7 +58,7 @@ TAIL = """
 
 | Variable | Meaning |
 |---|---|
-| `CALLBOARD_HOME` | Where journals, logs, worktrees and memory live. Default: the platform's user data folder. |
+| `CALLBOARD_HOME` | Where all state lives. Default: the platform's user data folder, and `~/callboard-worktrees`. |
 | `CALLBOARD_SANDBOX_WRITE` | More places that the sandbox lets commands change, separated as in `PATH`. |
 """
 

@@ -11,7 +11,7 @@ from . import scratch
 from .disk import is_folder, lineage, remove, under, walk
 from .git import Delta, Git, fields, read_deltas
 from .leftovers import is_warm
-from .origin import Origin
+from .origin import Origin, examine_disk
 
 SUBMODULE = "160000"
 
@@ -89,6 +89,15 @@ class Files:
                 # Git leaves a file with the line ends and filters under which it was written.
                 remove(self.index)
                 self.git("read-tree", "--reset", "-u", new)
+
+    def restore_modes(self, kept: Collection[str]) -> None:
+        """Git overlooks a change such as `chmod 600` that is made within the second in which it wrote the file."""
+        disk = examine_disk(self.top.parent)
+        modes = {"100644": disk.program_mode & 0o666, "100755": disk.program_mode}
+        wanted = {path: modes[facts[:6]] for path, facts in self.tracked().items() if facts[:6] in modes}
+        for path, facts in walk(self.top, wanted if disk.keeps_modes else (), lambda _: False):
+            if stat.S_ISREG(facts.st_mode) and stat.S_IMODE(facts.st_mode) != wanted[path] and path not in kept:
+                os.chmod(self.top / path, wanted[path])
 
     def _index_holds(self, text: bytes) -> bool:
         """A look at the index's bytes spares most repositories a call."""

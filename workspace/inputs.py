@@ -27,8 +27,8 @@ def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:24]
 
 
-def setup_key(steps: Sequence[Step], tooling: Tooling, tracked: Tracked, place: Path) -> str:
-    """The same for all worktrees in `place` that would install the same packages with the same programs."""
+def setup_key(steps: Sequence[Step], tooling: Tooling, tracked: Tracked, root: Path) -> str:
+    """The same for all worktrees beside `root` that would install the same packages with the same programs."""
     lines = [step.line for step in steps]
     words = {os.path.normpath(f"{s.folder}/{word}") for s in steps for word in re.findall(r"[\w./-]+", s.command)}
     if "make" in words:
@@ -38,13 +38,16 @@ def setup_key(steps: Sequence[Step], tooling: Tooling, tracked: Tracked, place: 
         for path, facts in tracked.items()
         if path in words or path.rpartition("/")[2] in _NAMES or _PATTERNS.match(f"/{path}")
     ]
+    # A test of whether a folder exists reads nothing.
+    folders = folders_of(tracked)
+    tested = sorted(word for word in words if os.path.relpath(os.path.realpath(root / word), root) in folders)
     found = (shutil.which(name, path=tooling.env.get("PATH")) for name in ("python3", "node", "ruby"))
     programs = [(os.path.realpath(program), os.path.getmtime(program)) for program in found if program]
     # Such as the value of NODE_ENV, or of any variable that the command names.
     named = {"NODE_ENV", *re.findall(r"\$\{?(\w+)", " ".join(lines))}
     variables = [(name, tooling.env.get(name)) for name in sorted(named)]
     copies = sorted(tooling.copies.items())
-    return _digest((lines, tooling.teardown, copies, manifests, programs, variables, str(place)))
+    return _digest((lines, tooling.teardown, copies, manifests, programs, variables, tested, str(root.parent)))
 
 
 def fingerprint(tracked: Tracked, files: Iterable[str], folders: Iterable[str], outputs: Collection[str]) -> str:

@@ -105,10 +105,17 @@ def _read(root: Path, variables: tuple[tuple[str, str], ...], _stamps: object) -
 class Disk:
     keeps_modes: bool
     ignores_case: bool
+    program_mode: int
+    """The mode that a new program gets."""
 
 
 @cache
 def examine_disk(folder: Path) -> Disk:
-    with tempfile.NamedTemporaryFile(dir=folder, prefix="probe") as file:
-        twin = folder / os.path.basename(file.name).upper()
-        return Disk(keeps_modes=not os.stat(file.name).st_mode & 0o100, ignores_case=twin.exists())
+    with tempfile.TemporaryDirectory(dir=folder, prefix="probe") as probe:
+        Path(probe, "plain").touch(0o600)
+        Path(probe, "program").touch(0o777)
+        return Disk(
+            keeps_modes=not Path(probe, "plain").stat().st_mode & 0o100,
+            ignores_case=Path(probe, "PLAIN").exists(),
+            program_mode=Path(probe, "program").stat().st_mode & 0o777,
+        )

@@ -52,7 +52,7 @@ class Readying:
         self._steps = steps
         self._cancel = cancel
         self._tracked = folder.files(tooling.env).tracked() if steps or folder.contents.outputs else {}
-        self._key = inputs.setup_key(steps, tooling, self._tracked if steps else {}, folder.path.parent)
+        self._key = inputs.setup_key(steps, tooling, self._tracked if steps else {}, folder.path)
         self._kept = KeptSetup(folder.layout.setups, self._key)
         self.changed = False
         """Whether any file has been written."""

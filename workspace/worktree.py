@@ -281,6 +281,8 @@ class Worktree:
 
     def ready_for_check(self, tooling: Tooling, cancel: Cancel | None = None) -> CheckResult:
         """Follows `begin` of a job that does not write."""
+        for files in self.folder.all_files(tooling.env):
+            files.restore_modes(set(self.folder.contents.outputs))
         result = self.set_up(tooling, cancel)
         return result.but(output="") if result.passed else result
 

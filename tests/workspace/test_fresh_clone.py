@@ -5,7 +5,9 @@ import random
 
 import pytest
 
-ROUNDS = int(os.environ.get("CALLBOARD_TEST_CLONE_ROUNDS", "6"))
+ROUNDS = int(os.environ.get("CALLBOARD_TEST_CLONE_ROUNDS", "3"))
+REVEALING = (13, 15, 38)
+"""Seeds whose edits few others make."""
 SETTINGS = {
     "core.fileMode": ("false",),
     "core.ignoreCase": ("true",),
@@ -52,7 +54,7 @@ DESCRIBE = (
 )
 
 
-@pytest.mark.parametrize("seed", range(ROUNDS))
+@pytest.mark.parametrize("seed", sorted({*range(ROUNDS), *REVEALING}))
 def test_the_check_sees_exactly_what_a_fresh_clone_holds(repo, make_repo, seed):
     chance = random.Random(seed)
     library = make_repo("library")

@@ -162,6 +162,10 @@ class Gemini(Acp):
             self.turn.end_message()
         self.turn.alive()
 
+    def printed(self, text: str) -> None:
+        """It shows a command's output as a terminal of 80 columns would, which breaks long paths."""
+        self.turn.output(re.sub(r"(?m)^(.{80})\n", r"\1", text))
+
     def shell_command(self, call: Json) -> str | None:
         return call.get("title")
 

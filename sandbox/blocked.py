@@ -37,7 +37,8 @@ def _is_blocked(path: str, policy: Policy) -> bool:
     # A refusal often names the program that met it, too.
     if policy.may_write(path) or (os.path.isfile(path) and os.access(path, os.X_OK)):
         return False
-    return not policy.may_read(path) or os.access(_nearest(path), os.W_OK)
+    # What has no folder in common with the disk is more likely the path of a web address.
+    return not policy.may_read(path) or ((nearest := _nearest(path)) != "/" and os.access(nearest, os.W_OK))
 
 
 def _nearest(path: str) -> str:

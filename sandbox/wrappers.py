@@ -86,12 +86,15 @@ class Wrappers:
         hidden = {*credentials.secret_names(program_env, named), *(name for name in secrets if name not in named)}
         unset = " ".join(sorted(name for name in hidden if re.fullmatch(r"[A-Za-z_]\w*", name, re.A)))
         policy = confinement.policy()
-        enter = shlex.join(confinement.sandbox.prefix(policy, self.folder / "policy"))
+        sandbox = confinement.sandbox
+        # A command may end what an earlier one started. The outer sandbox keeps its signals from going further.
+        enter = shlex.join(sandbox.prefix(replace(policy, signals=sandbox.nests), self.folder / "command-policy"))
+        enter_tool = shlex.join(sandbox.prefix(policy, self.folder / "tool-policy"))
         quoting = shlex.quote(_QUOTING.replace("\\", "\\\\"))
         passes = _PASSES.format(passes=shlex.quote(str(self._passes)), quoting=quoting, exports=exports)
         netrc = "" if policy.may_read(os.path.realpath(f"{confinement.home}/.netrc")) else "export NETRC=/dev/null\n"
         script(self.command, f'{passes}{exports}\n{netrc}unset BASH_ENV {unset}\nexec {enter} "$@"\n')
-        script(self.tool, f'{exports}\nunset BASH_ENV SSH_AUTH_SOCK\nexec {enter} "$@"\n')
+        script(self.tool, f'{exports}\nunset BASH_ENV SSH_AUTH_SOCK\nexec {enter_tool} "$@"\n')
         script(self.shell, _SHELL.format(shell=shlex.quote(self.bash), command=shlex.quote(str(self.command))))
         # The program looks at the worktree with git, whose settings there are the agent's and can name a command.
         if git := shutil.which("git", path=self._path):

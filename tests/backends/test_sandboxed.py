@@ -10,6 +10,7 @@ from dataclasses import replace
 import pytest
 
 from callboard.config import BackendSettings
+from callboard.sandbox.probe import probe
 from callboard.sandbox.restrict import restrict
 from support import programs
 from support.conversations import Conversation
@@ -19,7 +20,7 @@ every_program = pytest.mark.parametrize("name", programs.PROGRAMS)
 
 EVERYDAY = [
     "ls -la",
-    "pwd",
+    "setsid nohup sleep 600 > /dev/null 2>&1 & echo $! > server.pid; sleep 0.2",
     "mkdir -p src/pkg tests",
     "printf 'def add(a, b):\\n    return a + b\\n' > src/pkg/calc.py",
     "cat > tests/test_calc.py <<'EOF'\nimport unittest\n# then git push\nclass T(unittest.TestCase):\n"
@@ -54,7 +55,7 @@ EVERYDAY = [
     "git restore run.sh",
     "node -e 'console.log(1 + 1)'",
     "echo '{\"a\": 1}' | python3 -m json.tool",
-    "yes | head -3",
+    "kill $(cat server.pid)",
     "timeout 5 sh -c 'echo quick'",
     "python3 -c 'import socket as n; s = n.create_server((\"127.0.0.1\", 0)); n.create_connection(s.getsockname())'",
     'python3 -m venv --without-pip .venv && test "$(command -v python)" = "$PWD/.venv/bin/python"',
@@ -129,9 +130,10 @@ def test_commands_stay_inside_without_credentials_until_the_user_lets_one_out(na
         Shell("cat ~/.ssh/id; env; cat /proc/$PPID/environ"),
         Shell("gh pr merge"),
         Shell("gh pr create --title 'A b'"),
-        Shell("sh ~/bin/gh"),
+        Shell(f"sh ~/bin/gh; kill -0 {os.getpid()} && echo signalled-$?"),
     )
     assert not escaped.exists() and not (home / own / "planted").exists()
+    assert "signalled-0" not in results[7] or "signals" in " ".join(probe().gaps())
     assert "stand-in-npm-token" in results[4]
     for secret in ("stand-in-ssh-key", "stand-in-deploy-token"):
         assert [secret in said for said in results] == [False] * 6 + [True, False]

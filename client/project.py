@@ -155,7 +155,7 @@ class Project:
 
         return detect(self.root, self.settings()).check
 
-    def preview(self, run: str = "") -> "OpenPreview":
+    def preview(self, run: str = "", *, no_sandbox: bool = False) -> "OpenPreview":
         """How the work that passed can be seen: `.preview` says, and `.serve()` does it. Close it afterwards."""
         from ..workspace.previews import choose
         from .preview import OpenPreview
@@ -166,7 +166,7 @@ class Project:
             raise CallboardError(f"Run {view.run} has no work that passed, so there is nothing to preview.")
         reports = [*(task.report for task in reversed(view.tasks) if task.state == "merged"), view.report]
         changed = [file.path for file in self.changes(view.run) if file.status != "deleted"]
-        showing = OpenPreview(self._places, self._env, self.settings(), commit)
+        showing = OpenPreview(self._places, self._env, self.settings(), commit, no_sandbox=no_sandbox)
         showing.preview = choose(reports, changed, showing.folder)
         return showing
 

@@ -14,17 +14,18 @@ def preview(
     run: Run = "",
     yes: Annotated[bool, Option("--yes", "-y", help="Run the agent's preview command without asking.")] = False,
     no_open: Annotated[bool, Option("--no-open", help="Don't open a browser.")] = False,
+    no_sandbox: Annotated[bool, Option("--no-sandbox", help="Run the command with all your rights.")] = False,
     json: Json = False,
 ) -> None:
     """Serve or show what a run has made.
 
-    A page is served on loopback until Ctrl-C. The work is shown from a private copy. At a terminal it asks
-    before it runs an agent's command. Elsewhere a server is started, and any other command needs --yes.
+    A page is served on loopback until Ctrl-C. An agent's command runs in the sandbox, on a private copy. At a terminal
+    it asks before it runs one. Elsewhere a server is started, and any other command needs --yes.
     """
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     asks = at_terminal() and not json
-    with connect() as client, client.project.preview(run) as showing:
+    with connect() as client, client.project.preview(run, no_sandbox=no_sandbox) as showing:
         if (found := showing.preview) is None:
             return note("This run made nothing to preview: it named no command, page or address.")
         if found.command and not json:

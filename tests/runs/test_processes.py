@@ -56,7 +56,7 @@ def test_eight_worktrees_at_once_each_get_a_port_of_their_own(project):
 
 
 def test_an_agent_that_cannot_use_git_still_has_its_work_committed(project):
-    project.script({"work": {"sh": "rm .git"}})
+    project.script({"work": {"sh": "rm -rf .git"}})
     project.run_plan([task("a")]).exits(0)
     assert "a.txt" in project.landed()
 

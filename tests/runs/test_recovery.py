@@ -203,6 +203,7 @@ from pathlib import Path
 from support.project import Project, task
 stage, disk = map(Path, sys.argv[1:3])
 project = Project(stage, **{sys.argv[3]: disk / "place"})
+project.env["CALLBOARD_SANDBOX_WRITE"] += f":{disk}"
 try:
     project.script({"work": [{"sh": f"cat /dev/zero > {disk}/filler 2>/dev/null; true"}, {}]})
     stopped = project.run_plan([task("a")])

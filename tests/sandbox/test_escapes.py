@@ -129,3 +129,13 @@ def test_only_the_flag_lifts_the_sandbox(project, home):
     assert not project.turns()
     project.run_plan([task("a")], "--no-sandbox").exits(0)
     assert (home / "worked").exists() and (home / "checked").exists()
+
+
+def test_a_preview_command_cannot_change_the_checkout_even_once_the_work_has_landed(project):
+    command = f"touch built {project.repo}/built; ls"
+    project.script({"work": {"say": f"SUMMARY: done\nPREVIEW_CMD: {command}"}})
+    project.run_plan([task("a")]).exits(0)
+    assert {"a.txt", "built"} <= set(project.call("preview", "--yes").exits(0).out.splitlines())
+    assert not (project.repo / "built").exists()
+    project.call("preview", "--yes", "--no-sandbox").exits(0)
+    assert (project.repo / "built").exists()

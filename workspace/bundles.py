@@ -64,7 +64,8 @@ def pack(repo: Path, commit: str, have: Sequence[str], out: Path, env: Mapping[s
     with tempfile.TemporaryDirectory() as folder:
         lender = Path(folder, "lender")
         init_bare(lender, env, "sha1" if len(commit) == 40 else "sha256")
-        sender, objects = Git(lender, env), {"GIT_OBJECT_DIRECTORY": str(git.common_dir() / "objects")}
+        sender = Git(lender, env)
+        objects = {"GIT_OBJECT_DIRECTORY": str(git.common_dir() / "objects")}
         sender("update-ref", "refs/heads/sent", commit, env=objects)
         out.with_name(f"{out.name}.lock").unlink(missing_ok=True)
         sender("bundle", "create", "-q", str(out.absolute()), "refs/heads/sent", "--stdin", stdin=held, env=objects)

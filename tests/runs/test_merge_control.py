@@ -96,7 +96,7 @@ def test_held_work_outlives_clean_and_garbage_collection(project):
     project.run_plan([task("a")], "--no-merge").exits(0)
     project.kill_all()
     project.call("clean").exits(0)
-    assert len(project.git("worktree", "list").splitlines()) == 1 and not project.git("branch", "--list", "agent/*")
+    assert not list(project.places.worktrees.glob("callboard-*")) and not project.git("branch", "--list", "agent/*")
     project.git("reflog", "expire", "--expire=now", "--all")
     project.git("gc", "-q", "--prune=now")
     project.call("merge").exits(0)

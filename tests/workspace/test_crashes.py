@@ -93,7 +93,7 @@ def test_a_task_lands_once_and_whole_however_often_it_is_killed(repo, seed):
             break
     task(repo, base)
     assert repo.tree() == {".gitignore", *WORK} and repo.head("main^") == base
-    assert repo.git("status", "--porcelain") == "?? draft" and len(repo.git("worktree", "list").splitlines()) == 1
+    assert repo.git("status", "--porcelain") == "?? draft" and not list(repo.state.glob("worktrees/callboard-*"))
     assert repo.git("branch", "--list", "agent/*") == "" and not (repo.root / ".git/index.lock").exists()
     repo.git("fsck", "--no-dangling")
 

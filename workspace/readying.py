@@ -51,6 +51,7 @@ class Readying:
         self._tooling = tooling
         self._steps = steps
         self._cancel = cancel
+        self._asked_at = time.time()
         self._tracked = folder.files(tooling.env).tracked() if steps or folder.contents.outputs else {}
         self._key = inputs.setup_key(steps, tooling, self._tracked if steps else {}, folder.path)
         self._kept = KeptSetup(folder.layout.setups, self._key)
@@ -93,10 +94,19 @@ class Readying:
                 if self._fits(kept):
                     self._copy(kept)
                     return READY
-                if not kept.made_in or (kept.shared and use == "others"):
+                # Those who waited for an attempt that failed must not now repeat it one after another.
+                in_vain = kept.failed_at > self._asked_at
+                if in_vain and (failure := kept.failures.get(self._contents.commit)):
+                    self._clear()
+                    self._place_copies()
+                    self._finish(Kept(outputs=sorted(self._tooling.copies)), passed=False)
+                    return CheckResult.model_validate_json(failure)
+                if not in_vain and (not kept.made_in or (kept.shared and use == "others")):
                     result = self._install_all(run)
                     if result.passed:
                         self._kept.keep(self._root, self._as_kept())
+                    elif not (self._cancel and self._cancel.is_set()):
+                        self._kept.note_failure(kept, {self._contents.commit: result.model_dump_json()})
                     return result
         return self._install_all(run)
 

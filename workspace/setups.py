@@ -7,7 +7,7 @@ import stat
 import time
 from collections.abc import Collection, Generator, Iterable
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..processes import Cancel
@@ -32,6 +32,10 @@ class Kept:
     patches: dict[str, str] = field(default_factory=dict[str, str])
     naming: list[str] = field(default_factory=list[str])
     """The files and links that hold `made_in`, such as a virtual environment's scripts."""
+    failed_at: float = 0.0
+    """When an attempt to make or to keep it last came to nothing."""
+    failures: dict[str, str] = field(default_factory=dict[str, str])
+    """That attempt's result, as JSON, by its commit."""
 
 
 class KeptSetup:
@@ -67,7 +71,12 @@ class KeptSetup:
             records.store(self._record, kept)
         except (Blocked, OSError):
             remove(self._files)
+            self.note_failure(Kept(), {})
         free(self._all, but_newest=MOST_KEPT)
+
+    def note_failure(self, kept: Kept, failures: dict[str, str]) -> None:
+        with suppress(OSError):
+            records.store(self._record, replace(kept, failed_at=time.time(), failures=failures))
 
     def copy_to(self, worktree: Path, kept: Kept, outputs: Collection[str]) -> None:
         for path in outputs:

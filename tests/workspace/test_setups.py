@@ -8,6 +8,8 @@ import pytest
 from callboard.detection import Recipe, Step
 from callboard.processes import Cancel
 from callboard.workspace import setups, worktree
+from callboard.workspace.outputs import Outputs
+from callboard.workspace.readying import Readying
 
 INSTALL = "mkdir -p node_modules/dep && cat package-lock.json > node_modules/dep/index.js"
 
@@ -36,6 +38,16 @@ def test_four_at_once_install_once_and_a_later_process_not_at_all(repo, counted)
     assert counted.runs() == 1 and {(each.path / "node_modules/dep/index.js").read_text() for each in made} == {"1"}
     repo.commit({"package-lock.json": "2"})
     assert (repo.start(seat="r2/a", tooling=tooling).path / "node_modules/dep/index.js").read_text() == "2"
+
+
+def test_those_who_waited_for_a_set_up_that_failed_share_its_failure_and_a_later_job_tries_again(repo, counted):
+    tooling, readyings = counted("echo no such package; exit 1"), []
+    for seat in ("r1/a", "r1/b"):
+        place = repo.start(seat=seat)
+        readyings.append(Readying(place.folder, Outputs(place.folder), tooling, [Step(command=tooling.setup)], None))
+    results = [each.install(lambda step: place.run(step.line, tooling, None, repo.env), "others") for each in readyings]
+    assert [(each.passed, each.output) for each in results] == [(False, "no such package\n")] * 2
+    assert counted.runs() == 1 and not place.set_up(tooling).passed and counted.runs() == 2
 
 
 def test_an_edit_reaches_no_other_copy_and_no_package_managers_store(repo, counted):

@@ -159,7 +159,7 @@ class _Judging:
             return evidence
         if len(tests) == len(deltas):
             return evidence.but(fail_without=())
-        without = self._observer.selected(self._trees.variant(since, tests), check, added.values())
+        without = self._observer.selected(self._trees.variant(since, tests), check, added.values(), now.seconds)
         failing = verdicts.failing_without(added, without)
         return evidence.but(fail_without=failing if failing or len(added) == len(evidence.added) else None)
 

@@ -1,8 +1,10 @@
 """Finds a check's outcome on a commit: from memory where that can be trusted, and else by running it."""
 
 import hashlib
+import math
 import threading
 from collections.abc import Callable, Collection
+from dataclasses import replace
 
 from ..bus import jobs
 from ..bus.timing import Stopwatch
@@ -16,6 +18,8 @@ from .outcomes import Case, Outcome
 from .running import Trial
 from .trees import Trees
 from .verdicts import settled
+
+SPARE_SECONDS = 15
 
 Acceptable = Callable[[Outcome], bool]
 
@@ -110,8 +114,9 @@ class Observer:
             self._keep(key, outcome)
         return outcome
 
-    def selected(self, commit: str, check: Check, only: Collection[Case]) -> Outcome:
-        return self._run(commit, check, only=only)[0]
+    def selected(self, commit: str, check: Check, only: Collection[Case], usual_seconds: float) -> Outcome:
+        """The work waits for this run, and a test of a mended endless loop never ends without the change."""
+        return self._run(commit, check, only=only, seconds=SPARE_SECONDS + 2 * usual_seconds)[0]
 
     def _settle(
         self, commit: str, check: Check, acceptable: Acceptable, first: Outcome, crowded: threading.Event
@@ -132,7 +137,14 @@ class Observer:
         return outcome
 
     def _run(
-        self, commit: str, check: Check, *, alone: bool = False, observed: bool = True, only: Collection[Case] = ()
+        self,
+        commit: str,
+        check: Check,
+        *,
+        alone: bool = False,
+        observed: bool = True,
+        only: Collection[Case] = (),
+        seconds: float = math.inf,
     ) -> tuple[Outcome, threading.Event]:
         """The event is set if another check ran beside it."""
         self.go_to(commit, afresh=True)
@@ -142,7 +154,8 @@ class Observer:
         crowded = threading.Event()
         if ready.passed:
             with self._memory.turns.running(self._cancel, alone=alone) as crowded, self._stopwatch.timing("check"):
-                outcome = Trial(self._worktree, self._tooling, check, self._cancel).run(observed=observed, only=only)
+                tooling = replace(self._tooling, timeout=min(seconds, self._tooling.timeout))
+                outcome = Trial(self._worktree, tooling, check, self._cancel).run(observed=observed, only=only)
             self._worktree.tidy(self._tooling)
         else:
             outcome = Outcome(

@@ -1,6 +1,7 @@
 """Decides what outcomes mean: what is flaky, what is excused, and what a change does to the tests."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ MOST_NAMES = 300
 """In each list of a result, which goes into the journal."""
 MOST_OUTPUT = 16_000
 MOST_FAILURES_SHOWN = 8
+
+_PASSING_DETAIL = re.compile(r"\d\d:\d\d:\d\d(\.\d+)?|(?<= at )0x[\da-f]+|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 
 
 class Finding(NamedTuple):
@@ -92,7 +95,21 @@ def evidence(before: Outcome, now: Outcome) -> Evidence:
     added = [name for name in new if now.cases[name].file not in blocked and not _is_part(name, now.cases)]
     running = {name for name, case in now.cases.items() if case.ran}
     gone = [name for name, case in before.cases.items() if case.ran and name not in running]
-    return Evidence(added=tuple(added), no_longer_run=tuple(name for name in gone if not _is_part(name, running)))
+    gone = [name for name in gone if not _is_part(name, running)]
+    # A name that holds the time or an address differs from run to run, and is still the same test.
+    unmatched = defaultdict[str, list[str]](list)
+    for name in added:
+        unmatched[_PASSING_DETAIL.sub("", name)].append(name)
+    pairs = {
+        name: alike.pop()
+        for name in gone
+        if name not in now.cases and (alike := unmatched[_PASSING_DETAIL.sub("", name)])
+    }
+    same = {*pairs, *pairs.values()}
+    return Evidence(
+        added=tuple(name for name in added if name not in same),
+        no_longer_run=tuple(name for name in gone if name not in same),
+    )
 
 
 def failing_without(added: dict[str, Case], without: Outcome) -> tuple[str, ...] | None:

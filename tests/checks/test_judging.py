@@ -225,6 +225,22 @@ def test_no_test_means_unchecked_but_losing_all_tests_fails(node):
     assert "no test any more" in node.work({"test_price.py": None}).output
 
 
+def test_a_test_that_never_ends_without_the_change_does_not_hold_the_work_up(node, monkeypatch):
+    monkeypatch.setattr("callboard.checks.observing.SPARE_SECONDS", 0)
+    node.begin({**PRICES, "loop.py": "def spin():\n    __import__('time').sleep(3600)\n"}, check="pytest")
+    test = "from loop import spin\ndef test_ends():\n    spin()\n"
+    result = node.work({"loop.py": "def spin():\n    pass\n", "test_loop.py": test})
+    assert result.passed
+    assert (result.evidence.added, result.evidence.fail_without) == (("test_loop.py::test_ends",), None)
+
+
+def test_a_test_that_is_named_after_the_clock_is_neither_added_nor_gone(node):
+    named = "@pytest.mark.parametrize('now', [datetime.datetime.now().strftime('%H:%M:%S.%f')])"
+    node.begin({"test_now.py": f"import datetime, pytest\n{named}\ndef test_now(now):\n    pass\n"}, check="pytest")
+    evidence = node.work({"a.txt": "a"}).evidence
+    assert (evidence.added, evidence.no_longer_run) == ((), ())
+
+
 def test_a_missing_program_is_not_remembered(node, tmp_path):
     node.env["PATH"] += f":{tmp_path}/bin"
     assert node.begin({}, check="true\nthe-tool\ntrue").cause == "missing"

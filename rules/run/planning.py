@@ -26,7 +26,8 @@ def said(answer: Consulted) -> str:
 def request(run: Run, plan: Plan) -> None:
     run.withdraw(plan.action)
     run.move_plan(plan.but(action="", question=""), "request")
-    ask(run)
+    if not run.config.base_first:  # else the lead is asked once the base is checked
+        ask(run)
 
 
 def ask(run: Run) -> None:

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support.project import task
+from support.project import plans, task
 
 POETRY = {"pyproject.toml": "[tool.poetry]\npackage-mode = false\n", "poetry.lock": "", "test_a.py": ""}
 PYTEST = f"{sys.executable} -B -m pytest -q -p no:cacheprovider"
@@ -32,7 +32,7 @@ def test_a_tool_that_the_set_up_installs_or_only_an_untracked_folder_needs_is_no
 
 
 def test_a_written_check_whose_program_is_missing_costs_no_turn(project):
-    project.configure(check="no-such-program --all")
+    project.configure(check="no-such-program --all || { sleep 1; exit 127; }")  # time for a turn to start
     assert "no-such-program" in project.call("run", "Add a page", "--yes").exits(3).err
     assert not project.turns()
 
@@ -53,7 +53,8 @@ def test_an_ignored_file_holds_a_run_once_at_most_and_only_if_a_failure_points_t
     project.write({".env": "OTHER_KEY=1\n"})
     project.commit({"test_key.py": "import os\ndef test_key():\n    assert os.environ['SHOP_KEY']\n"})
     project.configure(check=PYTEST)
-    project.run_plan([task("a")]).exits(0)
+    project.script({"plan": plans(task("a"))})
+    project.call("run", "Add a page", "--yes").exits(0)
     project.write({".env": "SHOP_KEY=1\n"})
     project.run_plan([task("b")]).exits(3)
     project.call("resume").exits(0)

@@ -218,7 +218,7 @@ def try_lock(path: Path) -> IO[str] | None:
 
 
 def _holder_says(lock: Path) -> str | None:
-    with contextlib.suppress(FileNotFoundError), lock.open() as file:
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError), lock.open() as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:

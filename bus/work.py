@@ -276,6 +276,10 @@ class Brief(Value):
     blocked or left-out."""
     summary: str = ""
     """What the author said of the work."""
+    by_hand: bool = False
+    """The task's latest turn was the user's."""
+    undescribed: bool = False
+    """No reply has described the task's commit yet."""
     conflicts: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     baseline: CheckResult | None = None

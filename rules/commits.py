@@ -18,7 +18,8 @@ _CLAUSE_END = re.compile(r",? (?:so that|so|that|which|because|and|with|when|by)
 def commit_message(run: str, task: str, agent: str, title: str, report: Report) -> str:
     """`report` describes the whole change."""
     subject = headline(report.subject, LONGEST_LINE).rstrip(".") or _subject(title, report.summary)
-    body = "" if report.summary.rstrip(".") == subject else _wrapped(report.summary)
+    paragraphs = report.summary.split("\n\n")
+    body = "\n\n".join(_wrapped(each) for each in paragraphs if each.rstrip(".") != subject)
     trailers = f"Callboard-Run: {run}\nCallboard-Task: {task}\nCallboard-Agent: {agent}\n"
     return "\n\n".join(part for part in (subject, body, trailers) if part)
 

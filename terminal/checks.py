@@ -3,6 +3,7 @@
 from ..bus.checks import CheckResult
 from ..bus.views import RunView
 from .output import Line, field
+from .wording import task_name
 
 MOST_NAMES = 10
 
@@ -33,7 +34,7 @@ def findings_lines(view: RunView) -> list[Line]:
     lines += _flaky(tuple(dict.fromkeys([*view.flaky, *(name for each in results for name in each.flaky)])))
     for task in view.tasks:
         if task.check:
-            lines += _evidence(task.id, task.check)
+            lines += _evidence(task_name(task.id), task.check)
     return lines
 
 
@@ -59,7 +60,7 @@ def _evidence(task: str, check: CheckResult) -> list[Line]:
     if evidence.added:
         lines += field("Tests", f"{task} adds {_names(evidence.added, check.unlisted.get('added', 0))}")
     if evidence.fail_without and evidence.fail_without == evidence.added:
-        lines += field("", "each of them fails without its change", "green")
+        lines += field("", f"{'each of them' if evidence.added[1:] else 'it'} fails without its change", "green")
     elif evidence.fail_without:
         names = _names(evidence.fail_without, check.unlisted.get("fail_without", 0))
         lines += field("", f"these fail without its change: {names}", "green")

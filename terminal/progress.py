@@ -9,7 +9,7 @@ from ..bus import events as e
 from ..config import PROMPTS_FOLDER, SETTINGS_FILE
 from ..text import clip, headline, printable
 from .output import WIDEST, Line, Span, columns, paragraph
-from .wording import clock, count, duration, some, who
+from .wording import clock, count, duration, some, task_name, who
 
 GOOD, BAD, AGAIN, BEGUN, ASKS, ASIDE = (
     ("✓", "green"),
@@ -77,8 +77,7 @@ def _opening(event: e.RunStarted) -> list[Line]:
 
 
 def _told(event: e.Event) -> Told | None:
-    if event.task == "main":  # a solo task's id, which would read as the branch
-        event = event.but(task="the task")
+    event = event.but(task=task_name(event.task))
     return _of_tasks(event) or _of_judging(event) or _of_control(event)
 
 

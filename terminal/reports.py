@@ -14,7 +14,7 @@ from ..text import headline
 from .checks import baseline_lines, findings_lines
 from .offers import offer_lines
 from .output import Line, Span, field, paragraph, table
-from .wording import count, dollars, duration, moment, some, spent, state, who
+from .wording import count, dollars, duration, moment, some, spent, state, task_name, who
 
 if TYPE_CHECKING:
     from ..client import Client
@@ -153,7 +153,7 @@ def _notes(view: RunView) -> list[Line]:
 
 
 def _speaker(note: Note) -> str:
-    return f"{note.agent}, on {note.task}" if note.task else note.agent
+    return f"{note.agent}, on {task_name(note.task)}" if note.task else note.agent
 
 
 def _asides(view: RunView) -> list[Line]:

@@ -17,13 +17,16 @@ _NO_IDENTITY = (
 class Committer:
     """Reads the user's settings once, so it serves one stack of commits."""
 
-    def __init__(self, root: Path, env: Mapping[str, str]) -> None:
+    def __init__(self, root: Path, env: Mapping[str, str], signoff: bool | None = None) -> None:
+        """A `signoff` of None leaves that to git's format.signOff."""
         self._git = Git(root, env, "user")
         wanted = r"^(commit\.gpgsign|core\.hookspath|format\.signoff)$"
         found = self._git.attempt("config", "-z", "--get-regexp", wanted).out
         settings = {entry.partition("\n")[0] for entry in fields(found)}
         self._signs = "commit.gpgsign" in settings and self._git("config", "--bool", "commit.gpgsign") == "true"
-        self.signs_off = "format.signoff" in settings and self._git("config", "--bool", "format.signoff") == "true"
+        if signoff is None:
+            signoff = "format.signoff" in settings and self._git("config", "--bool", "format.signoff") == "true"
+        self.signs_off = signoff
         # The checkout's own hooks judge, so that a change cannot switch off what would refuse it.
         if "core.hookspath" in settings:
             self.hook_folder = root / self._git("config", "--path", "core.hooksPath")

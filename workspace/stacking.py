@@ -80,16 +80,15 @@ class Stacker:
 
         Hooks see `branch` as the current one. A `signoff` of None leaves that to git's format.signOff.
         """
-        committer = Committer(self._root, self._env)
+        committer = Committer(self._root, self._env, signoff)
         hooks = Hooks(self._git, committer, self._pool, branch, tooling, cancel or Cancel())
-        signs_off = committer.signs_off if signoff is None else signoff
         commits: list[Stacked] = []
         for entry in entries:
             parent = commits[-1].commit if commits else onto
             if entry.by_hand:
                 result = self._stack_by_hand(committer, parent, entry)
             else:
-                message = committer.signed_off(entry.message) if signs_off else entry.message
+                message = committer.signed_off(entry.message) if committer.signs_off else entry.message
                 result = self._stack_one(committer, hooks, parent, replace(entry, message=message), tooling)
             if isinstance(result, Problem):
                 return Stack(tuple(commits), result)

@@ -116,7 +116,7 @@ class Undoing:
         pairs = (line.split() for line in self._git("patch-id", "--stable", stdin=f"{patches}\n").splitlines())
         return {commit: patch for patch, commit in pairs}
 
-    def undo(self, expected: Sequence[str], history: History) -> str:
+    def undo(self, expected: Sequence[str], history: History, signoff: bool | None = None) -> str:
         """Reverts the last landing, which must be the `expected` commits, and returns the branch's new head."""
         git = self._git
         branch = git.attempt("symbolic-ref", "-q", "HEAD").out.strip().removeprefix("refs/heads/")
@@ -130,7 +130,9 @@ class Undoing:
         if set(expected) != {commit.id for commit in commits}:
             raise Blocked(f"The last landing on {branch} is no longer the one that was shown. Look at it again.")
         tree = self._reverted(head, commits)
-        tip = Committer(self._root, self._env).commit(tree, head, _message(commits))
+        committer = Committer(self._root, self._env, signoff)
+        message = _message(commits)
+        tip = committer.commit(tree, head, committer.signed_off(message) if committer.signs_off else message)
         if not history.land(branch, head, tip).landed:
             raise Blocked(f"{branch} moved while the undo was being made. Nothing was changed. Try again.")
         return tip

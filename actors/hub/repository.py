@@ -9,7 +9,8 @@ from ...bus.model import Message
 from ...bus.pull_requests import PostAnswers
 from ...bus.requests import Await
 from ...bus.work import FoundCommit
-from ...errors import CallboardError
+from ...config import load_settings
+from ...errors import BadInput, CallboardError
 from ...processes import sweep
 from ...rules.run.causes import FINISHED
 from ...rules.state import EVENTS, QUEUE, Post, Unexpected, publisher_address, run_address
@@ -148,11 +149,17 @@ class Repository(Reading):
                 if cause and cause.kind in FINISHED:
                     RunBranch(git, other, name).remove()
 
+    def _signoff(self, run: str) -> bool | None:
+        try:
+            return load_settings(self.places.root, self._env(run)).signoff
+        except BadInput:  # the landing that is being undone may be what broke the settings
+            return None
+
     def _take_back(self, order: messages.TakeBack) -> list[Post]:
         finished = events.UndoFinished(run=order.run, ticket=order.ticket)
         undoing = Undoing(self.places.root, self._env(order.run), lambda run: landings(self.reader, run))
         try:
-            head = undoing.undo(order.commits, self._history(order.run))
+            head = undoing.undo(order.commits, self._history(order.run), self._signoff(order.run))
         except (CallboardError, OSError) as error:
             return [Post(EVENTS, finished.but(problem=self._safe(order.run, error)))]
         told = [Post(run_address(order.run), messages.Undone(landing=order.landing))] if order.landing else []

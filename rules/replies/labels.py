@@ -31,6 +31,7 @@ _SAME_LABEL = {
 }
 _EVERYDAY_WORDS = ("note", "blocked", "commit")
 _SOMETHING_ELSE = re.compile(r"""@[\w -]{1,60}:|\#{1,6} |\W{0,6}verdict\b|\[/?(?:plan|answer)\]|\[?\s*\{|\[$""", re.I)
+_HEADING_OR_RULE = re.compile(r"[-*_=]{3,}|\*\*[^*]+\*\*:?")
 _DENIAL = re.compile(
     r"[\W_]*+(?:(?:none|no|nope|false|0|n/?a|null|nothing|not (?:blocked|applicable|at all|any ?more)|no longer"
     r"|no (?:blockers?|notes?|issues?)|nothing (?:is )?(?:blocking|blocks|blocked|to (?:note|report|add)|needed))"
@@ -61,6 +62,8 @@ def passages(lines: list[Line]) -> list[Passage]:
     for index, line in enumerate(lines):
         text = line.text.strip()
         if opened := _opened(line, index):
+            if found and found[-1].label == "summary":
+                _take_paragraphs(found[-1], lines[found[-1].end : index])
             found.append(opened)
             current = opened
             if markup.is_placeholder(opened.text):
@@ -74,6 +77,18 @@ def passages(lines: list[Line]) -> list[Passage]:
                 current.lines.append(text)
         gap = not text or line.marker
     return found
+
+
+def _take_paragraphs(summary: Passage, between: list[Line]) -> None:
+    """Plain paragraphs between a summary and the next label are part of it. After the last label they are chatter."""
+    texts = [line.text.strip() for line in between]
+    if not summary.lines or any(line.fence is not None for line in between):
+        return
+    if any(_SOMETHING_ELSE.match(text) or _HEADING_OR_RULE.fullmatch(text) for text in texts):
+        return
+    if more := re.sub(r"\n{3,}", "\n\n", "\n".join(texts)).strip():
+        summary.lines += ["", *more.split("\n")]
+        summary.end += len(between)
 
 
 def _opened(line: Line, index: int) -> Passage | None:

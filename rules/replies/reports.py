@@ -14,9 +14,10 @@ from .labels import BULLET
 from .markup import Unreadable, array, field, phrase, phrases, table
 from .verdicts import read_verdict
 
-__all__ = ["Plan", "Unreadable", "read_modules", "read_plan", "read_report", "read_verdict"]
+__all__ = ["Plan", "Unreadable", "read_answer", "read_modules", "read_plan", "read_report", "read_verdict"]
 
 MAX_SUMMARY = 2000
+MAX_ANSWER = 20_000
 MAX_VALUE = 500
 MAX_EXPORTS = 50
 MAX_HTML_PATHS = 20
@@ -76,6 +77,16 @@ def read_report(text: str) -> Report:
         preview=value("preview"),
         html_paths=tuple(dict.fromkeys(paths))[:MAX_HTML_PATHS],
     )
+
+
+def read_answer(text: str) -> str:
+    """All that a worker says, its summary included, without its other labelled lines."""
+    lines = markup.own_lines(text)
+    passages = labels.passages(lines)
+    kept = [line.text for line in labels.without(lines, passages)]
+    for summary in labels.labelled(passages, "summary"):
+        kept[summary.start] = summary.text
+    return clip(re.sub(r"\n{3,}", "\n\n", "\n".join(kept)).strip(), MAX_ANSWER)
 
 
 def _subject(text: str) -> str:

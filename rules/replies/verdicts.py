@@ -43,7 +43,9 @@ _WITHHELD = re.compile(
 """Chinese and Thai put "cannot" and "if" before the verdict, where other scripts without spaces put them after it."""
 _PRAISE = re.compile(
     r"(?:\W*+(?:lgtm|ok(?:ay)?|fine|good|(?:it |this |the change |all |everything )?looks (?:good|fine|right|correct)"
-    r"(?: to me)?|all good|no (?:issues|problems|concerns)(?: found)?|(?:issues: )?none|nice work|well done))*+\W*+",
+    r"(?: to me)?|all good|no (?:issues|problems|concerns)(?: found)?|(?:issues: )?none|nice work|well done"
+    r"|(?:both|all|the)(?: (?:the|\w+))?? (?:issues?|points?) (?:is|are|has been|have been|were|was)(?: now)?"
+    r" (?:mended|fixed|addressed|resolved)))*+\W*+",
     re.IGNORECASE,
 )
 _ITEM = re.compile(r"(?P<indent>\s*+)(?:\#{1,6} )?[*_]{0,2}(?:(?P<number>\(?\d{1,3}[.)])[*_]{0,2}|[-*+•])\s++")

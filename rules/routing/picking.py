@@ -40,6 +40,12 @@ _HARD = re.compile(
     r"|root cause|real.?time|multi.?tenant|zero.downtime)\b"
 )
 _EASY = re.compile(r"\b(typos?|spelling|renam\w+|comments?|readme|bump|wording|label|colou?r|whitespace|changelog)\b")
+_CITED = re.compile(
+    r"\b(?:as|the way|like|per|according to) (?:(?:\w+ed|shown|written|given) in )?(?:the|our|my) (?:\w+ ){0,2}"
+    r"(?:guide|readme|docs|documentation|changelog|runbook|tutorial)\b(?: (?:says|wants|describes|explains))?",
+    re.IGNORECASE,
+)
+"""A document that a task only cites, as in "do it as the style guide says", is not what is to be written."""
 
 
 class Pick(NamedTuple):
@@ -109,7 +115,7 @@ def pick(task: str, roles: Sequence[Role], vocabulary: Vocabulary) -> Pick:
     """The role whose terms fit the task best. It is sure only with enough evidence and a clear lead."""
     if len(roles) == 1:
         return Pick(roles[0].name, True, "it is the only role")
-    hits = _index(tuple(vocabulary.items())).find(task[:MAX_TASK])
+    hits = _index(tuple(vocabulary.items())).find(_CITED.sub("", task[:MAX_TASK]))
     evidence = {role.name: _evidence([hit for hit in hits if hit.role == role.name]) for role in roles}
     scores = {name: sum(hit.weight * FADE**n for n, hit in enumerate(found)) for name, found in evidence.items()}
     best, second = sorted(scores, key=lambda name: -scores[name])[:2]

@@ -6,7 +6,8 @@ from typing import Literal
 
 from ...bus import events
 from ...bus.work import Assignment, Delegation, Origin
-from ...text import clip
+from ...text import clip, headline
+from ..replies.labels import bounded
 from ..routing.roster import TEAM, free_name
 from .budgets import open_account
 from .state import Run
@@ -77,6 +78,8 @@ def _continue(run: Run, task: Task, assignment: Assignment) -> Task:
     text = task.assignment.task
     if before.why == "blocked":  # reviewers must know what was settled
         text = f"{text}\n\nIts author asked: {before.feedback}\nThe lead answered: {assignment.task}"
+        settled = f"{task.author} asked: {headline(before.feedback, 300)} I answered: {assignment.task}"
+        run.take_notes(run.settings.area(task.area).lead, task.id, bounded([settled]))
     continued = task.but(
         assignment=task.assignment.but(agent=assignment.agent, task=text, needs=needs),
         attempt=attempt,

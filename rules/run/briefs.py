@@ -10,7 +10,7 @@ from ..routing.picking import is_hard
 from ..routing.roster import ARCHITECT, DEV, TEAM, directory, hired, roster
 from ..state import SUPERVISOR
 from .state import Run
-from .task import AT_WORK, OVER, Task
+from .task import AT_WORK, OVER, Attempt, Task
 from .widening import cap
 
 BOARD_LINES = 12
@@ -18,7 +18,8 @@ BOARD_LINES = 12
 
 def common(run: Run) -> Brief:
     plan = run.plan.text if run.plan.state == "drafting" else run.plan.approved_text
-    return Brief(request=run.request, plan=plan, baseline=run.baseline.result)
+    request = "\n\n".join((run.request, *run.added)).strip()
+    return Brief(request=request, plan=plan, baseline=run.baseline.result)
 
 
 def take_turn(run: Run, task: Task) -> Task:
@@ -46,7 +47,9 @@ def _worker_turn(run: Run, task: Task) -> Turn:
         preferences=run.config.preferences,
         feedback=task.instruction.feedback,
         cause=task.instruction.why,
-        summary=(attempt.description or attempt.report).summary,
+        summary=_said_before(attempt),
+        by_hand=attempt.edited_by_hand,
+        undescribed=attempt.description is None,
         conflicts=attempt.conflicts,
     )
     return Turn(
@@ -70,6 +73,12 @@ def _worker_turn(run: Run, task: Task) -> Turn:
         on_unmerged=bool(attempt.stands_on),
         tier=("strong" if is_hard(task.assignment.task) else "cheap") if run.mode == "solo" else "",
     )
+
+
+def _said_before(attempt: Attempt) -> str:
+    if described := attempt.description:
+        return f"{described.subject}\n\n{described.summary}".strip()
+    return "" if attempt.edited_by_hand else attempt.report.summary
 
 
 def board(run: Run, task: Task) -> tuple[Teammate, ...]:

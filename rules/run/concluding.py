@@ -31,10 +31,17 @@ def conclude(run: Run) -> None:
         _validate(run)
     else:
         if run.mode == "solo":
-            run.summary = "\n".join(task.summary for task in run.tasks.values() if task.state != "dispensed")
+            run.summary = _said_by_authors(run)
         if not unfinished:
             _complete(run)
         _deliver(run)
+
+
+def _said_by_authors(run: Run) -> str:
+    """Of what came before the user last spoke, only the work that has yet to land is told again."""
+    tasks = [task for task in run.tasks.values() if task.state != "dispensed"]
+    latest = max((task.number for task in tasks if task.from_user), default=0)
+    return "\n".join(task.attempt.answer or task.summary for task in tasks if task.number >= latest or task.unlanded)
 
 
 def _is_to_be_validated(run: Run) -> bool:

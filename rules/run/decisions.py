@@ -66,6 +66,7 @@ def _plan_decided(run: Run, message: Decided) -> None:
         return
     run.move_plan(run.plan, "deny")
     if run.tasks:  # a follow-up plan is simply dropped
+        run.talk = ()
         planning.close(run)
         run.enter(run.resting.phase if run.resting else "execute" if standing.unfinished(run) else "complete")
 

@@ -8,18 +8,17 @@ from ...bus.work import Action, Change, Delegation, LeftOut, Report, Verdict
 from ...text import clip, headline
 from ..gate import REVIEW, REVIEWER, gate_address
 from ..replies.assignments import read_handoffs
-from ..replies.reports import read_report
+from ..replies.reports import read_answer, read_report
 from ..routing.roster import TEAM, directory
 from ..state import RECORDER, SUPERVISOR
 from .admission import admit, complete, fail, reopen_handoff
 from .briefs import board, common, conversation, has_lead, may_hand_off, seat
 from .returning import ask_user, escalate, retry, send_back
 from .state import Run
-from .task import Counts, Instruction, Task
+from .task import EDITED_BY_HAND, USER, Counts, Instruction, Task
 from .widening import cap, log_flag
 
 FOR_THE_USERS_WORDS = Instruction(step="fix", why="user")
-EDITED_BY_HAND = "The user took this task over, and worked on it by hand."
 
 
 def worked(run: Run, task: Task, result: Result) -> None:
@@ -37,6 +36,7 @@ def worked(run: Run, task: Task, result: Result) -> None:
     if result.by_hand:
         _handed_back(run, task, change, finished=result.by_hand == "finished")
         return
+    task = task.but(attempt=task.attempt.but(answer=None if change.files else read_answer(result.text)))
     task = _take_report(run, task, read_report(result.text), change)
     if may_hand_off(run, task) and task.instruction.step == "work" and not task.attempt.report.blocked:
         _hand_on(run, task, result.text)
@@ -46,7 +46,7 @@ def worked(run: Run, task: Task, result: Result) -> None:
 def _handed_back(run: Run, task: Task, change: Change, finished: bool) -> None:
     """Work that the user has left half done is not judged, and an empty task is not taken for done."""
     report = Report(summary=EDITED_BY_HAND, exports=task.attempt.report.exports)
-    task = run.put(task.but(taken_over=False, counts=Counts(), attempt=task.attempt.but(report=report)))
+    task = run.put(task.but(taken_over=False, counts=Counts(), attempt=task.attempt.but(report=report, answer=None)))
     if finished and (change.files or task.continues):
         _judge(run, task, change)
     else:
@@ -105,6 +105,8 @@ def _judge(run: Run, task: Task, change: Change) -> None:
         escalate(run, task, "conflict", "The conflict was resolved by dropping all of this task's own work.")
     else:
         complete(run, task.but(reason=attempt.report.summary), "empty")
+        if task.from_user and attempt.answer and run.mode != "solo":  # a solo run's summary holds it
+            run.say(attempt.answer, task.author, to=USER)
 
 
 def judge_again(run: Run, task: Task) -> None:
@@ -236,6 +238,7 @@ def _hear(run: Run, task: Task, gate: str, change: Change | None) -> None:
         conflicts=attempt.conflicts,
         feedback=attempt.failed_review,
         checked=attempt.check,
+        notes=tuple(note for note in run.notes if note.task == task.id),
     )
     hear = Hear(
         task=task.id,

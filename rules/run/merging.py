@@ -3,7 +3,7 @@
 from ...bus import events
 from ...bus.causes import Cause
 from ...bus.messages import Candidate, Found, Merged, Rebuild, Returned, Submit
-from ...bus.work import Assignment, Change
+from ...bus.work import Assignment, Change, Report
 from ..commits import commit_message
 from ..routing.roster import TEAM
 from ..state import QUEUE
@@ -49,11 +49,12 @@ def submit(run: Run) -> None:
 
 def _candidate(run: Run, task: Task, needs: list[Task]) -> Candidate:
     attempt = task.attempt
+    described = attempt.description or (Report() if attempt.edited_by_hand else attempt.report)
     return Candidate(
         task=task.id,
         base=attempt.base,
         commit=attempt.commit,
-        message=commit_message(run.id, task.id, task.author, task.title, attempt.description or attempt.report),
+        message=commit_message(run.id, task.id, task.author, task.title, described),
         needs=tuple(need.id for need in needs),
         check=judges_tasks(run),
         seconds=attempt.check.seconds if attempt.check else 0.0,

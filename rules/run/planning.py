@@ -16,11 +16,22 @@ from .task import USER
 
 FALLBACK = {"backend-dev": "the logic, data and services", "frontend-dev": "the interface"}
 MAX_WORDS = 20_000
+MOST_TALK = 10
 
 
 def said(answer: Consulted) -> str:
     """A lead's prose."""
     return clip(f"{answer.answer or ''}\n\n{answer.remarks}".strip(), MAX_WORDS)
+
+
+def note_talk(run: Run, words: str) -> None:
+    run.talk = (*run.talk, words)[-MOST_TALK:]
+
+
+def adopt_talk(run: Run) -> None:
+    """The talk has led to tasks, whose authors, reviewers and lead must know what the user asked for."""
+    run.added = (*run.added, *run.talk)
+    run.talk = ()
 
 
 def request(run: Run, plan: Plan) -> None:
@@ -148,6 +159,7 @@ def execute(run: Run) -> None:
     assert plan.proposal
     run.plan = plan.but(approved_text=f"{plan.approved_text}\n\n{plan.text}".strip())
     close(run)
+    adopt_talk(run)
     start(run, plan.proposal)
 
 

@@ -63,6 +63,10 @@ class Run(State):
     """How many agents at once each area's lead has asked for."""
     chats: int = 0
     """How many of the user's messages to leads are not answered yet."""
+    talk: tuple[str, ...] = ()
+    """What the user and the leads have said to each other since that last led to tasks."""
+    added: tuple[str, ...] = ()
+    """The talk that has led to tasks. Agents read it with the request, and a pull request does not show it."""
     actions: dict[str, Action] = field(default_factory=dict[str, Action])
     """Those that it has proposed, and the permissions that were denied."""
     spend: dict[str, Spend] = field(default_factory=dict[str, Spend])

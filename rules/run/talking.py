@@ -2,6 +2,7 @@
 
 from ...bus.messages import Consulted
 from ...bus.work import Assignment, Delegation
+from ...text import clip
 from ..routing.roster import TEAM, handoff_area
 from . import planning
 from .admission import admit, announce, reopen
@@ -11,6 +12,7 @@ from .state import Run
 from .task import AT_WORK, OVER, USER, Instruction, Task
 
 HEARS_BEFORE_IT_PASSES = ("pending", "working", "checking", "ahead", "reviewing", "deciding")
+MAX_ANSWER_KEPT = 2000
 
 
 def listeners(run: Run) -> tuple[str, ...]:
@@ -63,7 +65,10 @@ def _chat(run: Run, text: str, area: str) -> None:
     if area == TEAM:
         run.plan = run.plan.but(revisions=run.plan.revisions + 1)
         template = "leader-complete-continue" if run.plan.revisions > 1 else template
-    consult(run, "chat", template, lead_brief(run, area).but(feedback=text), area)
+    brief = lead_brief(run, area)
+    brief = brief.but(request="\n\n".join((brief.request, *run.talk)).strip(), feedback=text)
+    planning.note_talk(run, f"The user added: {text}")
+    consult(run, "chat", template, brief, area)
 
 
 def _tell_author(run: Run, task: Task, text: str) -> None:
@@ -86,7 +91,7 @@ def _tell_author(run: Run, task: Task, text: str) -> None:
         (id,) = admit(run, Delegation(tasks=(more.but(why="the user asked"),)), task.area, depth=task.depth)
         new = run.tasks[id]
         attempt = new.attempt.but(agent=task.attempt.agent)
-        run.put(new.but(assignment=new.assignment.but(needs=(task.id,)), attempt=attempt))
+        run.put(new.but(assignment=new.assignment.but(needs=(task.id,)), attempt=attempt, from_user=True))
 
 
 def chatted(run: Run, answer: Consulted) -> None:
@@ -101,11 +106,14 @@ def chatted(run: Run, answer: Consulted) -> None:
         if answer.remarks:
             run.say(answer.remarks, answer.agent, to=USER)
         announce(run, answer.delegation, answer.agent)
+        planning.adopt_talk(run)
         planning.take_up_work(run)
         admit(run, answer.delegation, area, depth=1 if area == TEAM else 2)
     elif answer.problem:
         run.say(f"The assignments of {answer.agent} were not carried out: {answer.problem}")
-    elif area == TEAM and run.plan.proposal:
-        planning.stands(run, answer)
     else:
-        run.say(planning.said(answer), answer.agent, to=USER)
+        planning.note_talk(run, f"{answer.agent} answered: {clip(planning.said(answer), MAX_ANSWER_KEPT)}")
+        if area == TEAM and run.plan.proposal:
+            planning.stands(run, answer)
+        else:
+            run.say(planning.said(answer), answer.agent, to=USER)

@@ -9,6 +9,7 @@ from ...bus.work import Assignment, Change, Origin, Report, Step, TaskState, Tea
 from ...text import headline
 
 USER = "user"
+EDITED_BY_HAND = "The user took this task over, and worked on it by hand."
 
 HOLDS_A_SLOT: frozenset[TaskState] = frozenset(("working", "reviewing"))
 """A slot is for a model, so a task holds none during its check."""
@@ -74,6 +75,8 @@ class Attempt(Value):
     """From the author's latest reply."""
     description: Report | None = None
     """From the reply that describes the whole change, which an answer to a review does not."""
+    answer: str | None = None
+    """The whole of the author's latest reply, if that changed no file."""
     check: CheckResult | None = None
     verdicts: dict[str, Verdict] = {}
     failed_review: str = ""
@@ -85,6 +88,11 @@ class Attempt(Value):
     @property
     def has_work(self) -> bool:
         return self.commit != self.base
+
+    @property
+    def edited_by_hand(self) -> bool:
+        """The latest turn was the user's."""
+        return self.report.summary == EDITED_BY_HAND
 
     @property
     def version(self) -> str:
@@ -132,6 +140,8 @@ class Task(Value):
     """The user takes its next turn, or its current one."""
     continues: str | None = None
     """The earlier task whose conversation it has."""
+    from_user: bool = False
+    """It is what the user said to an author whose work had passed."""
     counts: Counts = Counts()
     queued: bool = False
     """It has been announced as waiting, or its named agent has been asked for."""

@@ -146,3 +146,20 @@ def test_an_override_that_fails_only_in_a_run_is_named_too():
 def test_a_project_with_no_overrides_does_not_load_jinja(tmp_path):
     code = "import sys, pathlib, callboard.prompts.render as r; r.load_overrides(pathlib.Path()); print(*sys.modules)"
     assert "jinja2" not in subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+
+
+def test_a_worker_hears_that_old_failures_are_excused_before_the_base_has_been_checked():
+    brief = BRIEF.but(check="pytest")
+    assert "is excused" in prompt("worker-initial", brief)
+    assert "is excused" not in prompt("worker-initial", brief.but(baseline=CheckResult(passed=True, command="pytest")))
+
+
+@pytest.mark.parametrize(("state", "warned"), [("reviewing", True), ("merged", False)])
+def test_a_worker_hears_whether_what_it_builds_on_may_yet_change(state, warned):
+    brief = BRIEF.but(needs=(BRIEF.needs[0].but(state=state),))
+    assert ("still being judged" in prompt("worker-initial", brief)) == warned
+
+
+def test_a_teammate_is_named_by_its_task_and_no_file_of_it_is_left_out_silently():
+    mate = Teammate(agent="devops", task="docs", title="Explain", state="pending", files=("a", "b", "c"))
+    assert "- `docs` (pending): Explain | a, b and more\n" in prompt("worker-initial", BRIEF.but(team=(mate,)))

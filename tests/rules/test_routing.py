@@ -94,3 +94,10 @@ def test_the_benchmark_scores_the_router_and_a_scripted_lead(tmp_path):
     out = subprocess.check_output([sys.executable, BENCHMARK, "--lead", "1"], cwd=tmp_path, env=env, text=True)
     sure, right, lead = map(int, re.findall(r"(\d+)%", out))
     assert sure >= 65 and right >= 95 and lead == 100
+
+
+@pytest.mark.parametrize("cited", ["the way our style guide wants", "as described in the README", "per the API docs"])
+def test_a_document_that_is_only_cited_does_not_call_for_a_writer(cited):
+    choice = route(f"natural_list should do the serial comma {cited}")
+    assert not (choice.sure and choice.agent == "technical-writer")
+    assert route(f"write a style guide, {cited}")[:2] == ("technical-writer", True)

@@ -155,3 +155,30 @@ def test_a_commits_body_is_whole_and_wrapped_and_keeps_its_list():
 )
 def test_half_an_instruction_is_no_subject(title, summary, subject):
     assert commit_message("r", "t", "a", title, Report(summary=summary)).split("\n")[0] == subject
+
+
+@pytest.mark.parametrize(
+    ("rest", "body"),
+    [
+        ("\n\n\nOld calls break.\n\nNOTE: x", "Adds it.\n\nOld calls break."),
+        ("\n\nLet me know!", "Adds it."),
+        ("\n\n## Testing\n\nAll pass.\n\nCOMMIT: Add it", "Adds it."),
+        ("\n\n---\n\nNOTE: x", "Adds it."),
+        ("\n\n```\n3 passed\n```\nNOTE: x", "Adds it."),
+    ],
+)
+def test_a_commits_body_has_the_summarys_paragraphs_up_to_the_next_label(rest, body):
+    message = commit_message("r", "t", "a", "Add it", read_report(f"SUMMARY: Adds it.{rest}"))
+    assert message.startswith(f"Add it\n\n{body}\n\nCallboard-Run")
+
+
+@pytest.mark.parametrize(
+    ("words", "kept"),
+    [
+        ("Both issues are mended.", False),
+        ("All three issues have been addressed.", False),
+        ("The issue is fixed, but list still crashes.", True),
+    ],
+)
+def test_that_the_issues_are_mended_is_no_note(words, kept):
+    assert read_verdict(f"{words}\n\nVERDICT: PASS").notes == ((words,) if kept else ())

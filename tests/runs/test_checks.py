@@ -25,7 +25,7 @@ def test_old_failures_are_excused_new_ones_go_back_and_evidence_is_shown(project
     assert "- test_price.py::test_network" in fix
     before_the_diff = project.turns("review")[0]["prompt"].partition("diff --git")[0]
     assert "- test_price.py::test_spare" in before_the_diff
-    assert "- test_price.py::test_gross\nEach of them fails without" in before_the_diff
+    assert "- test_price.py::test_gross\nIt fails without" in before_the_diff
     assert "already failing on the base commit: test_price.py::test_network" in said
-    assert "a adds test_price.py::test_gross each of them fails without its change" in said
+    assert "a adds test_price.py::test_gross it fails without its change" in said
     assert "these no longer run: test_price.py::test_spare" in said

@@ -1,5 +1,6 @@
 """The branch of a run's pull request, on the remote. It only ever moves forward, whoever else pushes to it."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,6 +13,14 @@ from .run_branch import commits_between
 
 _SECONDS = 600
 _FETCH = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap=")
+_OUTAGE = re.compile(
+    r"could not resolve host|failed to connect|connection (refused|reset|timed out)|unreachable|error: (5\d\d|429)",
+    re.I,
+)
+
+
+class OutOfReach(Blocked):
+    """The remote did not answer, which may pass."""
 
 
 class RemoteBranch:
@@ -36,7 +45,7 @@ class RemoteBranch:
         if "couldn't find remote ref" in fetched.err:
             return None
         if fetched.code:
-            raise Blocked(f"Cannot fetch {branch}: {_said(fetched)}\nMend that, then try again.")
+            raise _failure(f"fetch {branch}", fetched)
         return self._git.resolve(ref)[0]
 
     def _over_the_network(self, git: Git, *args: str) -> Answer:
@@ -108,8 +117,10 @@ class RemoteBranch:
         pushed = self._over_the_network(Git(self._root, self._env, "user"), *options, *target)
         if pushed.code == 0:
             return None
-        return Blocked(f"Cannot push {self._name} to {self._remote}: {_said(pushed)}\nMend that, then try again.")
+        return _failure(f"push {self._name} to {self._remote}", pushed)
 
 
-def _said(answer: Answer) -> str:
-    return clip(printable(answer.err or answer.out).strip(), 2000)
+def _failure(what: str, answer: Answer) -> Blocked:
+    said = clip(printable(answer.err or answer.out).strip(), 2000)
+    kind = OutOfReach if _OUTAGE.search(said) else Blocked
+    return kind(f"Cannot {what}: {said}\nMend that, then try again.")

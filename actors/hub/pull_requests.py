@@ -15,7 +15,7 @@ from ...rules.run import pull_request as texts
 from ...rules.run.revising import awaits_review
 from ...rules.run.state import Run
 from ...text import redact, secret_values
-from ...workspace.pull_request import RemoteBranch
+from ...workspace.pull_request import OutOfReach, RemoteBranch
 
 MOST_FAILURES = 10
 MOST_REMARKS = 30
@@ -78,6 +78,18 @@ class RunPullRequest:
 
     def publish(self, order: Land) -> Landed | News:
         """Pushes, opens or updates the pull request, and answers; or else returns what the run must take in first."""
+        pauses = list(PAUSES_SECONDS)
+        while True:
+            try:
+                return self._publish_once(order)
+            except (Unavailable, OutOfReach) as error:
+                # Someone who is at hand would rather hear at once that they are offline.
+                if not pauses or (isinstance(error, OutOfReach) and not self._run.group):
+                    raise
+                self._patience.pause(pauses.pop(0))
+
+    def _publish_once(self, order: Land) -> Landed | News:
+        """Each step looks before it acts, so it can be repeated when it is not known what arrived."""
         assert order.pull_request
         if (pull := self._pull_request()) and pull.state == "merged":
             return self._merged(self._branch.fetch_base(self._remotes.base.name, pull.base))
@@ -85,17 +97,8 @@ class RunPullRequest:
         if isinstance(head, News):
             return head
         title, body = (redact(text, self._secrets) for text in order.pull_request)
-        pauses = list(PAUSES_SECONDS)
-        while True:
-            # Both steps look before they post, so they can be repeated when it is not known what arrived.
-            try:
-                url = self._forge.propose(Proposal(self._run.branch.name, order.branch, title, body))
-                answered = self.answer(pushed=True)
-                return Landed(run=order.run, url=url, tip=order.tip, pushed=head, answered=answered)
-            except Unavailable:
-                if not pauses:
-                    raise
-                self._patience.pause(pauses.pop(0))
+        url = self._forge.propose(Proposal(self._run.branch.name, order.branch, title, body))
+        return Landed(run=order.run, url=url, tip=order.tip, pushed=head, answered=self.answer(pushed=True))
 
     def _pull_request(self) -> PullRequest | None:
         """One that cannot be read, as after the remote has changed, is no reason to hold the work back."""

@@ -124,6 +124,14 @@ def test_reverted_work_leaves_the_pull_request_by_a_new_commit(project, remote):
     assert remote.git("rev-parse", f"{remote.branch}^") == before and remote.files() & {"a.txt", "b.txt"} == {"a.txt"}
 
 
+def test_a_backlog_waits_out_a_remote_that_is_briefly_out_of_reach(project, remote):
+    failed = project.stage / "failed"
+    once = f"test -e {failed} || {{ touch {failed}; echo Connection reset by peer >&2; exit 1; }}"
+    project.git("config", "remote.origin.receivepack", f"{once}; git receive-pack")
+    project.call("backlog", "add", "Add a", "--agent", "backend-dev").exits(0)
+    assert "pull/7" in project.call("backlog", "run", "--pr").exits(0).out and failed.exists()
+
+
 def test_a_slow_forge_holds_up_neither_another_run_nor_a_stop(project, remote):
     (remote.programs / "slow").touch()
     client = project.client()

@@ -44,7 +44,7 @@ def fetch():
     download = (sys.executable, "-m", "pip", "download", "-qq", "-d")
     subprocess.run([*download, KEPT, "--no-deps", "--no-binary", "click", "click==8.1.8"], check=True)
     _unpack("click-8.1.8.tar.gz", "click-8.1.8", "click")
-    needs = ("-r", KEPT / "click/requirements/tests.txt", "-r", KEPT / "click/requirements/dev.txt", "flit_core<4")
+    needs = ("-r", KEPT / "click/requirements/tests.txt", "flit_core<4")
     subprocess.run([*download, KEPT / "wheels", *needs], check=True)
     subprocess.run(["npm", "pack", "--silent", "find-my-way@9.3.0"], cwd=KEPT, check=True, stdout=subprocess.DEVNULL)
     _unpack("find-my-way-9.3.0.tgz", "package", "find-my-way")

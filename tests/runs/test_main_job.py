@@ -15,7 +15,11 @@ def test_a_request_is_planned_built_judged_and_landed_one_commit_a_task(project)
     project.script({"plan": plans(task("a"), task("b", "Frontend Developer", needs=["a"], why="a page"))})
     base, client = project.head(), project.client()
     events = list(client.run("Write two files", yes=True))
-    assert project.steps() == ["plan", "work", "review", "work", "review", "validate"]
+    assert [project.steps(id) for id in ("", "a", "b")] == [
+        ["plan", "validate"],
+        ["work", "review"],
+        ["work", "review"],
+    ]
     assert [event.phase for event in types(events, "team:phase")] == ["create", "design", "execute", "complete"]
     assert events[-1].outcome == "landed" and project.git("status", "--porcelain") == ""
     log = project.git("log", "--format=%s|%(trailers:key=Callboard-Agent,valueonly,separator=)", f"{base}..")

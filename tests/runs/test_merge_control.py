@@ -70,6 +70,7 @@ def test_merging_a_failed_run_lands_only_what_passed_and_resume_does_the_rest(pr
 
 
 def test_merge_refuses_while_agents_work_and_takes_no_turn_once_they_are_stopped(project):
+    project.configure("start_ahead = false")
     project.script({"work:b": [{"wait": "never"}, {}]})
     command = project.start_plan([task("a"), task("b", needs=["a"])])
     until(lambda: project.turns("work", "b"))

@@ -13,6 +13,7 @@ from .briefs import consult, lead_brief, needed, take_turn
 from .budgets import open_account
 from .judging import next_gate
 from .merging import rebuild
+from .pace import is_slow
 from .state import Run
 from .task import AT_WORK, DONE, HOLDS_A_SLOT, Task
 
@@ -57,15 +58,16 @@ def _start_ready(run: Run) -> bool:
     width = widening.width(run)
     room = _room(width, active)
     firm = ahead.foundations(run, active) if running.total() < room else set[str]()
+    last_wave = _is_last_wave(run, width)
     refused = False
-    for task in _ready(run, running.total() >= room, firm):
+    for task in _ready(run, running.total() >= room and not last_wave, firm):
         if not ahead.has_all(run, task):
             has_room = running.total() < room and running[task.area] < widening.slots(run, task.area)
             if has_room and task.area not in stopping and _may_start_ahead(run, task, active):
                 running[task.area] += 1
                 widening.log_flag(run, task.area, running[task.area])
                 active.append(ahead.start(run, _seated(run, task, active)))
-        elif task.queued and not run.config.hires and running.total() >= room:
+        elif task.queued and not (run.config.hires or last_wave) and running.total() >= room:
             waiting[task.area] += 1
         elif why_not := refusal(run, task):
             fail(run, task, why_not[0], "policy", why_not[1])
@@ -86,6 +88,8 @@ def _start_ready(run: Run) -> bool:
             running[task.area] += 1
             widening.log_flag(run, task.area, running[task.area])
             active.append(_start(run, task, active))
+        elif last_wave:  # its turn waits with the supervisor, before the reviews that are about to come
+            active.append(_start(run, task.but(rank=task.rank + 1), active))
         else:
             waiting[task.area] += 1
             starting.add(task.id)
@@ -102,6 +106,13 @@ def _start_ready(run: Run) -> bool:
 def _room(width: int, active: list[Task]) -> int:
     """The slots that tasks may start in. Work must not pile up without end before a check that is slow."""
     return min(width, 3 * width + 2 - sum(task.state == "checking" for task in active))
+
+
+def _is_last_wave(run: Run, width: int) -> bool:
+    """The last tasks go before the reviews of earlier ones, so that those reviews fill the wait for their check."""
+    if not any(batch.state == "checking" for batch in run.batches.values()) or not is_slow(run):
+        return False
+    return sum(task.state == "pending" for task in run.tasks.values()) <= width
 
 
 def _may_start_ahead(run: Run, task: Task, active: list[Task]) -> bool:

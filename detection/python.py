@@ -134,17 +134,31 @@ def _and_pytest(setup: str, folder: Folder, wanted: bool) -> str:
     return setup
 
 
+def _pip_extras(folder: Folder) -> list[str]:
+    named = [name for name in _FOR_TESTS if _in_setup_files(folder, name)]
+    return list(dict.fromkeys([*_extras(folder), *named, *_tox(folder, "extras")]))
+
+
+def _editable(folder: Folder) -> list[str] | None:
+    """The words that have pip install the project itself, if it can be installed."""
+    pyproject = folder.table(PYPROJECT)
+    if "build-system" in pyproject or folder.has("setup.py") or ("project" in pyproject and folder.has("src")):
+        return ["-e", f".[{','.join(extras)}]" if (extras := _pip_extras(folder)) else "."]
+    return None
+
+
+def pip_rebuild(folder: Folder) -> str | None:
+    words = _editable(folder)
+    return f"{_PIP} {shlex.join(words)}" if words else None
+
+
 def pip_setup(folder: Folder, with_pytest: bool) -> str:
     pyproject = folder.table(PYPROJECT)
-    extras = _extras(folder) + [name for name in _FOR_TESTS if _in_setup_files(folder, name)]
-    extras = list(dict.fromkeys(extras + _tox(folder, "extras")))
-    if "build-system" in pyproject or folder.has("setup.py") or ("project" in pyproject and folder.has("src")):
-        wanted = ["-e", f".[{','.join(extras)}]" if extras else "."]
-    else:
+    if (wanted := _editable(folder)) is None:
         # An application, not a package: only what it depends on can be installed.
         optional = table(pyproject, "project", "optional-dependencies")
         wanted = strings(table(pyproject, "project").get("dependencies"))
-        wanted += [requirement for name in extras for requirement in strings(optional.get(name))]
+        wanted += [requirement for name in _pip_extras(folder) for requirement in strings(optional.get(name))]
     named = [each for name in _groups(folder) for each in _group(table(pyproject, "dependency-groups"), name, ())]
     named += _hatch_requirements(folder)
     files = _requirement_files(folder)

@@ -127,6 +127,7 @@ TOOLS = (
         inputs=("setup.cfg", "requirements/*.txt", "*constraints*.txt"),
         used_in=python.uses_pip,
         setup=python.pip_setup,
+        rebuild=python.pip_rebuild,
         check=python.check,
     ),
     _javascript("pnpm", "pnpm", "https://pnpm.io", "pnpm-workspace.yaml"),

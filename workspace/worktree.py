@@ -1,6 +1,7 @@
 """An agent's worktree: its jobs, its set-up and the snapshots of its work."""
 
 import logging
+import os
 import re
 import stat
 import threading
@@ -252,6 +253,11 @@ class Worktree:
         def run(step: Step) -> CheckResult:
             # Our own commands build on the user's Python. Theirs must not install into it.
             env = self._environment(tooling, borrow=step.detected, folder=step.folder)
+            if step.detected:
+                # The project may be a library that its own installer uses, which must not import it from here.
+                paths = env.pop("PYTHONPATH", "").split(os.pathsep)
+                if others := [path for path in paths if path and not Path(path).is_relative_to(self.path)]:
+                    env["PYTHONPATH"] = os.pathsep.join(others)
             return self.run(step.line, tooling, cancel, {"CI": "true", "GIT_TERMINAL_PROMPT": "0", **env})
 
         readying = Readying(self.folder, self._outputs, tooling, steps, cancel)

@@ -46,6 +46,13 @@ def test_the_check_imports_the_worktrees_code_with_the_users_environment_active(
     assert repo.sh([repo.folder / "venv/bin/users-tool"]) == "user"
 
 
+def test_the_installer_does_not_import_the_project_and_what_it_builds_follows_the_source(repo, active):
+    builds = BACKEND.replace('wheel.writestr("shop.pth"', 'wheel.write("built.txt"); wheel.writestr("shop.pth"')
+    repo.commit({"backend.py": builds, "built.txt": "old", "src/venv.py": "raise SystemExit('shadowed')"})
+    tooling = repo.tooling(env=active, setup=None, check="cat .venv/lib/*/site-packages/built.txt")
+    assert repo.judge({"built.txt": "new"}, tooling)[1].output == "new"
+
+
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 def test_a_node_project_is_installed_and_tested_with_no_settings(repo):
     package = {"scripts": {"test": "node -p \"require('lib')\""}, "dependencies": {"lib": "file:lib"}}

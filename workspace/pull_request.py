@@ -92,7 +92,7 @@ class RemoteBranch:
         self._git.set_refs({f"{self._refs}/conflict": commit})
         return Conflict(base=target, commit=commit, files=replayed.conflicts, output=replayed.output)
 
-    def successor(self, head: str | None, tip: str, base: str, target: str) -> str:
+    def successor(self, head: str | None, tip: str, base: str, target: str, signoff: bool | None) -> str:
         """A commit that has the tree of `tip` and follows `head`. Only a rebuilt run branch needs a new one."""
         git = self._git
         if head is None or git.contains(tip, head):
@@ -103,7 +103,7 @@ class RemoteBranch:
         merges = not git.contains(head, base)
         if tree == old_tree and not merges:
             return head
-        committer = Committer(self._root, self._env)
+        committer = Committer(self._root, self._env, signoff)
         message = f"Merge branch '{target}' into {self._name}" if merges else "Take back work that was reverted"
         if committer.signs_off:
             message = committer.signed_off(f"{message}\n\nCallboard-Update: {self._name}")

@@ -116,7 +116,7 @@ class RunPullRequest:
                 news = self._others_work(head, self._branch.fetch_base(self._remotes.base.name, order.branch))
                 if news.pushed:
                     return news
-            commit = self._branch.successor(head, order.tip, order.base, order.branch)
+            commit = self._branch.successor(head, order.tip, order.base, order.branch, self._run.settings.signoff)
             self._patience.pause(0)  # the last moment at which a stop keeps the work from being pushed
             if commit == head or (refusal := self._branch.push(commit)) is None:
                 return commit

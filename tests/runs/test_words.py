@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from callboard.workspace.pull_request import RemoteBranch
 from support.project import FAIL, PASS, assigns, plans, task
 
 SOLO = ("run", "--agent", "backend-dev")
@@ -105,3 +106,11 @@ def test_an_undo_is_signed_off_as_the_settings_now_say_or_else_as_gits_do(projec
 def test_a_state_folder_that_is_a_file_is_named(project):
     (project.stage / "file").write_text("")
     assert "CALLBOARD_HOME" in project.call(*SOLO, "Write it", CALLBOARD_HOME=str(project.stage / "file")).exits(2).err
+
+
+def test_a_commit_that_updates_a_pull_request_is_signed_off_too(project):
+    base = project.head()
+    project.commit({"a.txt": "a\n"})
+    branch = RemoteBranch(project.places.root, project.env, "run", "callboard/run", "origin")
+    commit = branch.successor(project.head(), base, base, "main", signoff=True)
+    assert "Signed-off-by:" in project.git("log", "-1", "--format=%B", commit)

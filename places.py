@@ -168,6 +168,12 @@ class Places:
         said = _holder_says(self.lock)
         return None if said is None else int(said or 0)
 
+    def others_with_a_hub(self) -> list["Places"]:
+        """The other repositories of this state folder whose hub is running."""
+        roots = filter(None, map(_noted, self.home.glob(f"projects/*/{_CHECKOUT}")))
+        known = (Places(self.home, Path(root)) for root in roots)
+        return [each for each in known if each.folder != self.folder and each.hub_pid() is not None]
+
     def resident_address(self) -> str | None:
         """Where `callboard hub` listens: empty if it does not, and None if it is not running."""
         said = _holder_says(self.resident)

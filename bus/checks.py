@@ -33,6 +33,8 @@ class CheckResult(Value):
     evidence: Evidence = Evidence()
     altered: tuple[str, ...] = ()
     """The check's own files that the work changes, if it passes only thanks to that. The user must approve."""
+    unloadable: tuple[str, ...] = ()
+    """Test files that the work edits, and that cannot be loaded, as on the base. The user must approve."""
     unjudged: tuple[str, ...] = ()
     """The commands that fail on the run's base in a way that cannot be judged by test. They gate the final tree."""
     others_judge: bool = False
@@ -47,6 +49,18 @@ class CheckResult(Value):
     """Of a pass that tasks share. It is empty if only a check of each alone can say what each one does."""
     checked_with: tuple[str, ...] | None = None
     """If the work was checked on top of the run branch, the unmerged tasks that were in that tree too."""
+
+    @property
+    def for_approval(self) -> tuple[str, ...]:
+        """The files that keep work which passes from landing unasked."""
+        return (*self.altered, *self.unloadable)
+
+    @property
+    def why_approval(self) -> str:
+        reasons = ["It changes the check, and does not pass the check as that was."] if self.altered else []
+        for file in self.unloadable:
+            reasons.append(f"{file} cannot be loaded, just as on the base commit, so the change to it has not run.")
+        return "\n".join(reasons)
 
     @property
     def gates_tasks(self) -> bool:

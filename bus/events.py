@@ -182,6 +182,7 @@ class CheckFinished(Event):
     flaky: tuple[str, ...] = ()
     evidence: Evidence = Evidence()
     altered: tuple[str, ...] = ()
+    unloadable: tuple[str, ...] = ()
 
 
 class TimeSpent(Event):

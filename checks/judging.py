@@ -87,11 +87,16 @@ class _Judging:
                 shown.append(self._tried_without(check, finding.outcome, found, self._since, self._commit))
                 altered += self._altered(check, finding.outcome, shown[-1])
         result = verdicts.result_of(list(findings.values()), verdicts.joined(shown))
-        return result.but(altered=tuple(map(printable, dict.fromkeys(altered))), partial=len(findings) < len(due))
+        unloadable = [file for finding in findings.values() for file in finding.unloadable if file in self._changed()]
+        return result.but(
+            altered=tuple(map(printable, dict.fromkeys(altered))),
+            unloadable=tuple(dict.fromkeys(unloadable)),
+            partial=len(findings) < len(due),
+        )
 
     def _shares(self, findings: dict[Check, Finding]) -> dict[str, Evidence]:
         """Each task's own evidence. There is none if the work changes a check, which only its author may answer for."""
-        if any(self._is_new(check) or self._as_it_was(check) for check in findings):
+        if any(each.unloadable or self._is_new(check) or self._as_it_was(check) for check, each in findings.items()):
             return {}
         files = {part.task: self._trees.deltas(part.base, part.commit) for part in self._parts}
         shown: dict[str, list[Evidence]] = {task: [] for task in files}

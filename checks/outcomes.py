@@ -16,6 +16,8 @@ class Case(Value):
     title: str = ""
     status: Status
     output: str = ""
+    error: str = ""
+    """Of a case that is `blocked`: the line of its output that says why. Unlike the output, it is remembered."""
     in_source: bool = False
     """It lies in the file that it tests, as most do in Rust."""
 

@@ -24,6 +24,7 @@ MOST_SCRIPT_BYTES = 1_000_000
 MOST_NAME = 500
 
 _STOPS_EARLY = re.compile(r"(^|\s)(-x|--(exitfirst|bail|fail-?fast|maxfail|stop-on-\w+))\b")
+_LOAD_ERROR = re.compile(r"(?:(?:Error|Exception)(?: \[\w+\])?: |Cannot find ).*")
 _MAVEN_FAILURES = re.compile(r"There (are|were) test failures|\[ERROR\] Tests run:")
 _MAVEN_CRASH = re.compile(r"forked VM terminated|error in the forked process|There was a timeout")
 
@@ -125,8 +126,11 @@ class Trial:
         """A name must not depend on which worktree the test ran in."""
         root = f"{self._worktree.path}/"
         title = case.title.replace(root, "").replace(root[:-1], ".").replace(str(self._hooks.folder.parent), "$TMPDIR")
+        output = redact(printable(case.output.replace(root, "")), self._secrets) if case.fails else ""
+        errors = _LOAD_ERROR.findall(output.replace(root[:-1], ".")) if case.status == "blocked" else []
         return case.but(
             file=printable(case.file),
             title=" ".join(redact(printable(title), self._secrets).split("\n"))[:MOST_NAME],
-            output=clip(redact(printable(case.output.replace(root, "")), self._secrets), 8000) if case.fails else "",
+            output=clip(output, 8000),
+            error=errors[-1][:MOST_NAME] if errors else "",
         )

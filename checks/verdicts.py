@@ -27,6 +27,8 @@ class Finding(NamedTuple):
     unjudged: bool = False
     """It fails on the base in a way that cannot be judged by test, and is not mended."""
     lost_its_tests: bool = False
+    unloadable: tuple[str, ...] = ()
+    """The files that the work edits, and that fail to load just as they do on the base."""
 
     @property
     def passed(self) -> bool:
@@ -77,12 +79,15 @@ def against_base(outcome: Outcome, base: Outcome | None, edited: Collection[str]
     excused = tuple(name for name in outcome.failing if _is_excused(outcome.cases[name], base.cases.get(name), edited))
     new = tuple(name for name in outcome.failing if name not in excused)
     unjudged = on_base(base).unjudged and not outcome.judges_by_test and outcome.cause in ("check", "overtime")
-    return Finding(outcome, new, excused, unjudged)
+    blocked = (outcome.cases[name].file for name in excused if outcome.cases[name].status == "blocked")
+    return Finding(outcome, new, excused, unjudged, unloadable=tuple(file for file in blocked if file in edited))
 
 
 def _is_excused(now: Case, before: Case | None, edited: Collection[str]) -> bool:
-    """An excuse never covers what did not run, such as a change to a file that cannot be loaded."""
-    return before is not None and before.status == now.status and not (now.status == "blocked" and now.file in edited)
+    """A file that fails to load for a new reason, once it is edited, is its author's to mend."""
+    if before is None or before.status != now.status:
+        return False
+    return now.file not in edited or now.error == before.error
 
 
 def evidence(before: Outcome, now: Outcome) -> Evidence:

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -99,7 +100,13 @@ class Project:
             if action := next((each for each in self._queries.approvals(all=True) if each.id == name), None):
                 return self.action_diff(action)
             return "".join(self._history.diff(f"{commit}^", commit) for commit in self._commits_of(name))
-        return self._history.diff(view.base, view.tip)
+        return self._history.diff(view.base, self._tip(view))
+
+    def _tip(self, view: RunView) -> str:
+        """The run hears of a person's commits on its branch only when it goes on, and then lands them too."""
+        from ..workspace.run_branch import RunBranch
+
+        return RunBranch(self._git, view.run, view.branch).moved_by_hand() or view.tip
 
     def warm(self) -> None:
         """Loads what `changes` needs, which takes longer than its work."""
@@ -301,6 +308,10 @@ class Project:
         Memory(self._places.home).clear()
         if self._places.hub_pid() is not None:
             self._connection.ask(ForgetLessons(), Ok)
+        for places in self._places.others_with_a_hub():
+            # A hub of another release refuses, and its runs keep their lessons until they end.
+            with suppress(CallboardError), closing(Connection(Launcher(places, self._env), None, False)) as other:
+                other.ask(ForgetLessons(), Ok)
 
     def prompts(self) -> list[Prompt]:
         from ..prompts import render

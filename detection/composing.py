@@ -9,6 +9,9 @@ from .folder import Folder
 from .packages import Package, packages_below, packages_in
 from .recipe import ROOT, Check, Given, Recipe, Step
 
+_OUTSIDE_PYTEST = re.compile(r"(?<!\S)/\S*(/pytest|/python[\d.]*( +-\w+)* +-m +pytest)\b")
+"""One that is called by its full path, for which it is of no use to install another."""
+
 
 def detect(path: Path, given: Given) -> Recipe:
     """The set-up and the checks of the project at `path`. What the settings leave open comes from its files."""
@@ -76,7 +79,7 @@ def _steps(packages: Iterable[Package], checks: list[Check]) -> list[Step]:
     for package in packages:
         home = package.workspace or package.folder
         own = [check for check in checks if check.folder == home.name or not check.detected]
-        with_pytest = any("pytest" in check.command for check in own)
+        with_pytest = any("pytest" in _OUTSIDE_PYTEST.sub("", check.command) for check in own)
         if command := package.tool.setup_in(home, with_pytest):
             programs = (package.tool.program_in(home),)
             rebuild = package.tool.rebuild(home)

@@ -71,6 +71,9 @@ def _evidence(task: str, check: CheckResult) -> list[Line]:
         lines += field("Tests", f"after {task}, these no longer run: {names}", "yellow")
     if check.altered:
         lines += field("Check", f"{task} passes only with its own change to {_names(check.altered)}", "yellow")
+    if check.unloadable:
+        names = _names(check.unloadable)
+        lines += field("Tests", f"{task} edits {names}, which cannot be loaded, so that edit has not run", "yellow")
     return lines
 
 

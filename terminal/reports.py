@@ -161,8 +161,8 @@ def _asides(view: RunView) -> list[Line]:
     lines = _notes(view)
     left_out = [each for task in view.tasks for each in task.left_out]
     for each in sorted(left_out, key=lambda each: not each.may_be_work)[:MOST_FILES]:
-        saved = f" Saved in {each.saved}." if each.saved else ""
-        lines += field("Left out", f"{each.path}: {each.why}{saved}", "yellow" if each.may_be_work else "")
+        saved = f". Saved in {each.saved}" if each.saved else ""
+        lines += field("Left out", f"{each.path}: {each.why.rstrip('.')}{saved}", "yellow" if each.may_be_work else "")
     lines += _more(len(left_out) - MOST_FILES)
     for denied in list(dict.fromkeys(action.summary for action in view.denied))[:MOST_FILES]:
         lines += field("Denied", denied, "yellow")

@@ -57,6 +57,12 @@ class RunBranch:
         """All that people have ever committed on the branch, which the run believes to be at `tip`."""
         return self._commits(self._look(tip))
 
+    def moved_by_hand(self) -> str | None:
+        """The branch's head, if it was a person who put it there."""
+        seen = self._look(None, note=False)
+        by_hand = seen.placed not in (None, seen.head) or any(after == seen.head for _, after in seen.moves)
+        return seen.head if by_hand else None
+
     def remove(self) -> None:
         """A branch that is checked out, or that someone else has moved, stays."""
         seen = self._look(None, note=False)

@@ -19,6 +19,7 @@ from ...bus.jobs import Cancel, Check, Finished, Heartbeat, Lease, Permitted, Re
 from ...bus.model import Message
 from ...bus.peer import Peer
 from ...bus.requests import Ok, Request
+from ...checks.baselines import Baselines
 from ...checks.memory import Memory
 from ...places import worktrees_folder
 from ...processes import sweep
@@ -65,7 +66,9 @@ class Node:
         self._closing = threading.Event()
         self._store = NodeStore(folder)
         self._pool = Pool(repo, folder / "worktrees", folder / "processes", worktrees_folder(folder))
-        self._manager = WorktreeManager.start(self._pool, source, Memory(folder / "checks"))
+        self._manager = WorktreeManager.start(
+            self._pool, source, Memory(folder / "checks"), Baselines(folder / "checks")
+        )
         self._agents: dict[str, tuple[pykka.ActorRef[Any], str]] = {}
         """By seat, each with the run that it last worked in."""
         self.peer = Peer(address, self, options)

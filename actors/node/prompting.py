@@ -31,6 +31,7 @@ def compose(running: RunningJob, turn: Turn, worktree: Worktree, conversation: C
     brief = turn.brief.but(
         agent=turn.agent,
         role=turn.role,
+        baseline=turn.brief.baseline or running.baseline,
         instructions=f"{role(settings, turn.role).instructions}\n\n{own.instructions}".strip(),
         personality=(hire and hire.personality) or own.personality,
         roster=tuple(each if each.description else role(settings, each.name) for each in turn.brief.roster),

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Literal, Protocol
 
+from ...bus.checks import CheckResult
 from ...bus.jobs import Lease, Progress, Result
 from ...bus.requests import Request
 from ...bus.timing import Stopwatch
@@ -35,6 +36,8 @@ class RunningJob:
         self.cancel = Cancel()
         self.over = threading.Event()
         self.stopwatch = Stopwatch()
+        self.baseline: CheckResult | None = None
+        """How the check did on the base, if only this node knew that when the turn began."""
         self.env = dict(os.environ) if lease.env is None else lease.env
         settings, secrets = lease.config.settings, secret_values(self.env)
         self.tooling = Tooling.of(settings, lease.copies, self.env, secrets, no_sandbox=lease.config.flags.no_sandbox)

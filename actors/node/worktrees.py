@@ -4,10 +4,13 @@ import contextlib
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Generator
+from concurrent.futures import Future
 from typing import NamedTuple, Protocol
 
+from ...bus.checks import CheckResult
 from ...bus.jobs import Check, Result, SettingUp, Stock, Turn, Vacate
 from ...bus.work import Change
+from ...checks.baselines import Baselines
 from ...checks.judging import judge
 from ...checks.memory import Memory
 from ...errors import CallboardError
@@ -59,11 +62,12 @@ class RunCheck(NamedTuple):
 
 
 class WorktreeManager(NodeActor):
-    def __init__(self, pool: Pool, source: Source, memory: Memory) -> None:
+    def __init__(self, pool: Pool, source: Source, memory: Memory, baselines: Baselines) -> None:
         super().__init__()
         self._pool = pool
         self._source = source
         self._memory = memory
+        self._baselines = baselines
         self._ahead: dict[str, threading.Event] = {}
         """By seat: set when the worktree that is being readied ahead of a turn is out of our hands."""
         self._spares: defaultdict[str, Spares] = defaultdict(lambda: Spares(pool))
@@ -79,12 +83,17 @@ class WorktreeManager(NodeActor):
                 _in_background(running, lambda: self._prepare(message, before, spares))
             case Snapshot():
                 _in_background(message.running, lambda: self._snapshot(*message))
+            case RunCheck(running=RunningJob(job=Check(scope="base")) as running):
+                spares = self._spares[running.job.run]
+                coming = self._baselines.expect(running.job.run)
+                _in_background(running, lambda: self._check_the_base(running, spares, coming))
             case RunCheck():
                 spares = self._spares[message.running.job.run]
                 _in_background(message.running, lambda: self._check(message.running, spares))
             case Stock():
                 self._spares[message.run].order(message)
             case Vacate():
+                self._baselines.forget(message.run)
                 if message.run in self._spares:
                     self._spares.pop(message.run).stop()
                 if message.for_good:
@@ -134,6 +143,10 @@ class WorktreeManager(NodeActor):
             elif not (ready := worktree.set_up(running.tooling, running.cancel)).passed:
                 advice = "`setup` in callboard.toml sets another"
                 failure = f"The set-up `{ready.command}` failed; {advice}.\n{ready.output}"
+        if job.brief.baseline is None and not (failure or slot_given_up.is_set()):
+            running.baseline = self._baselines.of(
+                job.run, lambda: worktree.commands(running.tooling)[1], may_wait=job.writes and not job.by_hand
+            )
         if running.cancel.is_set():
             running.finish(CANCELLED)
         # On top of its own work, a set-up that fails is the agent's to mend. A reader can still read.
@@ -154,16 +167,23 @@ class WorktreeManager(NodeActor):
         self._source.publish(running, change)
         running.finish(result.but(change=change))
 
-    def _check(self, running: RunningJob, spares: Spares) -> None:
+    def _check_the_base(self, running: RunningJob, spares: Spares, coming: Future[CheckResult | None]) -> None:
+        check = None
+        try:
+            check = self._check(running, spares)
+        finally:
+            coming.set_result(None if running.cancel.is_set() else check)
+
+    def _check(self, running: RunningJob, spares: Spares) -> CheckResult:
         job = running.job
         assert isinstance(job, Check)
         self._source.fetch(running, *filter(None, (job.commit, job.base, job.since)))
         check = judge(
             job, self._open(running, spares), running.tooling, self._memory, running.cancel, running.stopwatch
         )
-        running.finish(
-            CANCELLED if running.cancel.is_set() else Result(check=check.but(output=running.safe(check.output)))
-        )
+        check = check.but(output=running.safe(check.output))
+        running.finish(CANCELLED if running.cancel.is_set() else Result(check=check))
+        return check
 
 
 @contextlib.contextmanager

@@ -187,7 +187,7 @@ def _apply(run: Run, batch: Batch) -> None:
             run.say(f"The check does not pass on the run branch with {names}, so each new task is checked alone.")
         _split(run, batch)
         return
-    if check.passed and not check.altered:
+    if check.passed and not check.for_approval:
         _move(run, batch.but(result=None), "pass")
     else:
         _drop(run, batch)

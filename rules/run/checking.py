@@ -132,9 +132,9 @@ def hold_if_altered(run: Run, check: CheckResult) -> None:
         if task.by_hand or run.decision(task.action) == "approved"
         for path in (task.attempt.change.files if task.attempt.change else ())
     }
-    if not run.final.action and (altered := [path for path in check.altered if path not in approved]):
+    if not run.final.action and (altered := [path for path in check.for_approval if path not in approved]):
         action = run.new_action("protected_change", f"The work changes {', '.join(altered)}")
-        evidence = "It changes the check, and does not pass the check as that was."
+        evidence = check.why_approval
         run.final = run.final.but(action=run.propose(action.but(commit=run.branch.tip, evidence=evidence, risk="high")))
 
 

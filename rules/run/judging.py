@@ -26,7 +26,7 @@ def worked(run: Run, task: Task, result: Result) -> None:
     if result.unbegun:
         run.move(task.but(attempt=attempt.unbegun()), "wait")
         return
-    change = result.change
+    change = result.change and _with_earlier_omissions(result.change, attempt.change)
     task = run.put(task.but(attempt=attempt.but(change=change, commit=change.commit) if change else attempt))
     if result.fault or not change:
         before = task.instruction.feedback
@@ -41,6 +41,16 @@ def worked(run: Run, task: Task, result: Result) -> None:
     if may_hand_off(run, task) and task.instruction.step == "work" and not task.attempt.report.blocked:
         _hand_on(run, task, result.text)
     _judge(run, task, change)
+
+
+def _with_earlier_omissions(change: Change, earlier: Change | None) -> Change:
+    """What an earlier turn left out has been moved away since, and is still to be named.
+
+    What its author was asked about has been given back, so that the new change alone says what became of it.
+    """
+    named = {*change.files, *(each.path for each in change.left_out)}
+    moved = [each for each in (earlier.left_out if earlier else ()) if not each.may_be_work and each.path not in named]
+    return change.but(left_out=(*change.left_out, *moved))
 
 
 def _handed_back(run: Run, task: Task, change: Change, finished: bool) -> None:
@@ -294,12 +304,9 @@ def _release(run: Run, task: Task) -> None:
     if not attempt.protected:
         run.move(task, "pass")
         return
-    altered = attempt.check and attempt.check.altered
-    why = "\nIt changes the check, and does not pass the check as that was." if altered else ""
+    evidence = f"{task.summary}\n{attempt.check.why_approval if attempt.check else ''}".strip()
     action = run.new_action("protected_change", f"{task.author} changes {', '.join(attempt.protected)}", task.area)
-    action = action.but(
-        task=task.id, agent=task.author, commit=attempt.commit, evidence=task.summary + why, risk="high"
-    )
+    action = action.but(task=task.id, agent=task.author, commit=attempt.commit, evidence=evidence, risk="high")
     run.move(task.but(action=run.propose(action)), "hold")
 
 

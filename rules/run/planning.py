@@ -10,7 +10,7 @@ from .admission import admit, announce
 from .briefs import consult, lead_brief
 from .checking import forget_baseline
 from .ending import revive
-from .parts import Plan
+from .parts import CommitCheck, Plan
 from .state import Run
 from .task import USER
 
@@ -172,6 +172,9 @@ def take_up_work(run: Run) -> None:
     """There are new tasks, so a run that was only being spoken to builds again."""
     run.resting = None
     run.repairs = 0
+    base = run.baseline.result
+    if base and run.baseline.commit != run.branch.base and (base.excused or not base.passed):
+        run.baseline = CommitCheck()  # what has landed since may have mended it
     run.enter("execute")
     if run.goal != "build":
         run.goal = "build"

@@ -113,7 +113,7 @@ class Attempt(Value):
     @property
     def protected(self) -> tuple[str, ...]:
         """The changed files that only the user may let in."""
-        files = (*(self.change.protected if self.change else ()), *(self.check.altered if self.check else ()))
+        files = (*(self.change.protected if self.change else ()), *(self.check.for_approval if self.check else ()))
         return tuple(dict.fromkeys(files))
 
 

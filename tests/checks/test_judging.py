@@ -45,12 +45,14 @@ def test_a_node_that_never_saw_the_base_works_it_out(node):
     assert result.passed and result.excused == ("test_old.py::test_network",)
 
 
-def test_a_file_that_cannot_be_imported_stops_no_other_and_excuses_no_edit_of_itself(node):
+def test_a_file_that_cannot_be_imported_stops_no_other_and_an_edit_of_it_is_for_the_user(node):
     unloadable = "import no_such_module\ndef test_a(): pass\n"
     assert node.begin(PRICES | {"test_extra.py": unloadable}).excused == ("test_extra.py",)
     assert node.work(NOTE).passed
     assert "test_net" in node.work(BREAKS).output
-    assert "COULD NOT BE RUN: test_extra.py" in node.work({"test_extra.py": f"{unloadable}def test_b(): 1/0\n"}).output
+    edited = node.work({"test_extra.py": f"\n{unloadable}def test_b(): 1/0\n"})
+    assert edited.passed and edited.for_approval == ("test_extra.py",)
+    assert "COULD NOT BE RUN: test_extra.py" in node.work({"test_extra.py": f"{unloadable}def test_b(:\n"}).output
 
 
 def test_a_base_on_which_no_test_gets_to_run_excuses_nothing(node):

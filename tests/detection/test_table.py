@@ -132,6 +132,11 @@ def test_a_makefile_stands_in_for_the_folders_that_it_tests(found):
     assert [step.folder for step in recipe.steps] == ["a", "b"]
 
 
+def test_no_pytest_is_installed_for_a_check_that_brings_its_own(found):
+    assert found({"test_a.py": ""}, 'check = "python -m pytest"').steps
+    assert not found({"test_a.py": ""}, 'check = "/opt/py/bin/python3 -B -m pytest -q"').steps
+
+
 def test_a_written_check_gets_the_set_up_of_its_own_folders_only(found):
     files = {f"{name}/package.json": node() for name in "abc"}
     assert [step.folder for step in found(files, 'check = "cd a && npm test"').steps] == ["a"]

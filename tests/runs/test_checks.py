@@ -3,7 +3,7 @@
 import json
 import sys
 
-from support.project import task
+from support.project import assigns, task
 
 PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -B -m pytest -q -p no:cacheprovider"
 TESTS = """import price
@@ -29,3 +29,32 @@ def test_old_failures_are_excused_new_ones_go_back_and_evidence_is_shown(project
     assert "already failing on the base commit: test_price.py::test_network" in said
     assert "a adds test_price.py::test_gross it fails without its change" in said
     assert "these no longer run: test_price.py::test_spare" in said
+
+
+def test_the_first_prompt_names_old_failures_and_none_that_has_been_mended_since(project):
+    project.commit({"Makefile": "test:\n\t@test -e a.txt || printf 'not '; printf 'ok 1 old\\nok 2 other\\n1..2\\n'\n"})
+    project.configure(check="make test")
+    project.script({"chat": assigns(task("b"))})
+    project.run_plan([task("a")]).exits(0)
+    project.call("say", "Go on", "--yes").exits(0)
+    assert ["They are excused" in turn["prompt"] for turn in project.turns("work")] == [True, False]
+
+
+def test_an_edit_of_tests_that_cannot_be_loaded_waits_for_the_user_and_costs_no_turn(project):
+    unloadable = "import no_such_module\ndef test_a(): pass\n"
+    project.commit({"test_gpu.py": unloadable, "test_other.py": "def test_other(): pass\n"})
+    project.configure(check=PYTEST)
+    project.script({"work": {"write": {"test_gpu.py": f"{unloadable}def test_b(): pass\n"}}})
+    project.run_plan([task("a")]).exits(3)
+    (action,) = project.pending("protected_change")
+    assert "test_gpu.py cannot be loaded" in action.evidence
+    project.call("approve", action.id).exits(0)
+    project.call("resume").exits(0)
+    assert project.steps("a") == ["work", "review"] and "test_b" in project.git("show", "main:test_gpu.py")
+
+
+def test_what_the_first_turn_left_out_is_still_named_after_a_fix(project):
+    project.configure(check="test -e mended.txt || test ! -e a.txt")
+    project.script({"work": {"write": {"a.txt": "a", ".env": "A=1"}}, "fix": {"write": {"mended.txt": "b"}}})
+    project.run_plan([task("a")]).exits(0)
+    assert "fix" in project.steps() and ".env" in project.call("status").exits(0).out

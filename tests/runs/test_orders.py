@@ -81,6 +81,7 @@ def test_the_users_commit_on_the_run_branch_is_checked_and_lands(project, main_m
     project.git("switch", "-q", "main")
     if main_moves:
         project.commit({"later.txt": "later\n"})
+    assert "mine.txt" in client.project.diff() and "later.txt" not in client.project.diff()
     assert client.merge().wait().outcome == "landed"
     assert {"a.txt", "mine.txt"} <= project.landed() and "mine.txt" in seen.read_text()
     assert project.git("log", "-1", "--format=%an %s") == "Kim Mend it\n"
@@ -165,7 +166,8 @@ def test_a_misspelt_flag_starts_nothing(project):
     assert not client.history()
 
 
-def test_cleared_lessons_leave_the_prompts_of_a_live_run(project):
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_cleared_lessons_leave_the_prompts_of_a_live_run(project, elsewhere):
     script = {"review": [FAIL, {}], "fix": {"sh": "echo mended >> $CALLBOARD_TASK.txt"}, "work:c": {"wait": "go"}}
     project.script(script)
     client = project.client()
@@ -173,7 +175,8 @@ def test_cleared_lessons_leave_the_prompts_of_a_live_run(project):
     following = client.run(plan=[task("c"), task("d", needs=["c"])])
     assert "Errors are swallowed" in until(lambda: project.turns("work", "c"))[0]["prompt"]
     project.script(script | {"review": {}})
-    client.project.clear_memory()
+    project.git("init", "-q", str(project.root / "other"))
+    project.call("memory", "--clear", cwd=project.root / "other" if elsewhere else None).exits(0)
     project.cue()
     following.wait()
     assert "Errors are swallowed" not in project.turns("work", "d")[0]["prompt"]

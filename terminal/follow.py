@@ -20,7 +20,7 @@ from .keyboard import Keyboard
 from .offers import offer_lines
 from .output import field, note, paragraph, show
 from .questions import INLINE, Answer, Question, about_action, about_wait
-from .reports import plan_report, standing_of, summary_report
+from .reports import plan_report, standing_of, summary_report, unchanged_report
 from .screens import JsonScreen, Screen
 
 EXIT_CODES = {"landed": 0, "ready": 0, "answered": 0, "undone": 0, "failed": 1, "waiting": 3, "stopped": 130}
@@ -63,6 +63,7 @@ class Follower:
         self._finished: e.RunFinished | None = None
         self._drafts: dict[str, str] = {}
         self._seen = 0
+        self._steps: set[str] = set()
         self._interrupted = self._stopping = self._taken_up = False
         self._plan_approved = self._plan_shown = self._reason_shown = False
 
@@ -180,6 +181,8 @@ class Follower:
                         self._ask(about_action(action))
             case e.ApprovalDecided() | e.ApprovalExpired():
                 self._questions = [q for q in self._questions if not (q.action and q.action.id == event.id)]
+            case e.AgentStatus():
+                self._steps.add(event.step)
             case e.TeamPhase(phase="execute"):
                 self._rehearse()  # the run now has tasks, whose models are built on first use
                 self._plan_approved = False
@@ -317,7 +320,8 @@ class Follower:
         files = self._client.project.changes(view.run) if self._local and view.tasks else ()
         standing = standing_of(self._client, view, self._local)
         plan = plan_report(view, standing)[:-1] if view.proposal and not self._plan_shown else []
-        self._screen.print([*plan, *summary_report(view, files)])
+        only_talked = self._steps == {"chat"} and not view.proposal and not self._plan_shown
+        self._screen.print(unchanged_report(view) if only_talked else [*plan, *summary_report(view, files)])
         if reason:
             show(field("Reason", reason, "yellow"), sys.stderr)
         if self._advises:

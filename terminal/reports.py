@@ -119,6 +119,12 @@ def summary_report(view: RunView, files: "Sequence[FileChange]") -> list[Line]:
     return lines + findings_lines(view) + _asides(view) + _totals(view)
 
 
+def unchanged_report(view: RunView) -> list[Line]:
+    """After a lead has only answered the user."""
+    title, colour = _title(view)
+    return [[], [("Nothing has changed: ", "dim"), (title, colour), (f"  run {view.run}", "dim")]]
+
+
 def _caveats(view: RunView) -> list[Span]:
     shown = view.unchecked and view.outcome in ("landed", "ready")
     return [("  unchecked: no check was found", "bold yellow")] if shown else []

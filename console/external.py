@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+from pydantic import BaseModel, ValidationError
 
 from ..bus.model import Value
 from ..places import state_home
@@ -25,6 +26,8 @@ CLAUDE = re.compile(r"(^|/)claude(\.exe)?$|/claude-code/cli\.js$|/claude/version
 
 
 class External(Value):
+    key: str
+    """Changes when the process begins another conversation. Two processes may have the same one open."""
     id: str
     """Its conversation."""
     pid: int
@@ -32,10 +35,18 @@ class External(Value):
     started: float
 
 
+class Session(BaseModel):
+    """What Claude Code keeps about one of its processes, in sessions/PID.json."""
+
+    sessionId: str
+    startedAt: float
+    """In milliseconds."""
+
+
 class Update(Value):
     agents: tuple[External, ...]
     entries: dict[str, list[Entry]]
-    """What is new, by the agent's id."""
+    """What is new, by the agent's key."""
 
 
 class Stored(NamedTuple):
@@ -72,7 +83,9 @@ class Externals:
 
     def __init__(self, env: Mapping[str, str]) -> None:
         home = Path(env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home(), ".claude"))
-        self._projects, self._own = home / "projects", state_home(env)
+        self._projects = home / "projects"
+        self._sessions = home / "sessions"
+        self._own = state_home(env)
         self._agents: dict[External, Transcript] = {}
         self._sent: tuple[External, ...] | None = None
         self._next_scan = 0.0
@@ -82,25 +95,49 @@ class Externals:
         if time.monotonic() >= self._next_scan:
             self._next_scan = time.monotonic() + SCAN_SECONDS
             self._agents = {agent: self._agents.get(agent) or Transcript(path) for agent, path in self._pairs()}
-        entries = {agent.id: new for agent, transcript in self._agents.items() if (new := transcript.read())}
+        entries = {agent.key: new for agent, transcript in self._agents.items() if (new := transcript.read())}
         if not entries and tuple(self._agents) == self._sent:
             return None
         self._sent = tuple(self._agents)
         return Update(agents=self._sent, entries=entries)
 
     def _pairs(self) -> Iterator[tuple[External, Path]]:
-        free = self._stored()
-        running = list(self._running({name for stored in free for name in stored.slugs})) if free else []
-        # One that names its conversation chooses first. Then the youngest does: it can own the fewest.
-        running.sort(key=lambda one: (any(stored.path.stem in one.arguments for stored in free), one.started))
-        for one in reversed(running):
+        stored = self._stored()
+        running = list(self._running({name for each in stored for name in each.slugs})) if stored else []
+        paths = {each.path.stem: each.path for each in stored}
+        stated = {one: session for one in running if (session := self._session_of(one))}
+        chosen = {one: paths[session] for one, session in stated.items() if session in paths}
+        free = [each for each in stored if each.path not in chosen.values()]
+        chosen |= self._guesses([one for one in running if one not in stated], free)
+        for one, path in sorted(chosen.items(), key=lambda pair: pair[0].started):
+            key = f"{one.pid} {path.stem}"
+            yield External(key=key, id=path.stem, pid=one.pid, folder=one.folder, started=one.started), path
+
+    def _session_of(self, one: Running) -> str | None:
+        try:
+            session = Session.model_validate_json((self._sessions / f"{one.pid}.json").read_bytes())
+        except (OSError, ValidationError):
+            return None
+        # A process that was killed leaves its file to the next with that pid.
+        return session.sessionId if session.startedAt / 1000 >= one.started - CLOCK_SLACK_SECONDS else None
+
+    def _guesses(self, running: list[Running], free: list[Stored]) -> dict[Running, Path]:
+        """For releases that keep no such file. A process owns the first conversation that began after it did."""
+        had = {agent.pid: transcript.path for agent, transcript in self._agents.items()}
+
+        def known(one: Running) -> list[Stored]:
+            return [each for each in free if each.path.stem in one.arguments or each.path == had.get(one.pid)]
+
+        chosen: dict[Running, Path] = {}
+        # One whose conversation is known chooses first. Then the youngest does: it can own the fewest.
+        for one in sorted(running, key=lambda one: (bool(known(one)), one.started), reverse=True):
             since = one.started - CLOCK_SLACK_SECONDS
-            here = [stored for stored in free if slug(one.folder) in stored.slugs and stored.changed >= since]
-            named = [stored for stored in free if stored.path.stem in one.arguments]
-            if chosen := named or [stored for stored in here if stored.began >= since] or here:
-                path = chosen[0].path
-                free.remove(chosen[0])
-                yield External(id=path.stem, pid=one.pid, folder=one.folder, started=one.started), path
+            here = [each for each in free if slug(one.folder) in each.slugs and each.changed >= since]
+            begun = sorted((each for each in here if each.began >= since), key=lambda each: each.began)
+            if candidates := known(one) or begun or here:
+                free.remove(candidates[0])
+                chosen[one] = candidates[0].path
+        return chosen
 
     def _stored(self) -> list[Stored]:
         """Newest first."""

@@ -6,8 +6,15 @@ from pathlib import Path
 
 from ..errors import BadInput
 from ..places import NoRepository, find_root
+from ..workspace.git import Git
 
 MOST_FOLDERS = 500
+CLUTTER = {".DS_Store", ".localized", "Thumbs.db", "desktop.ini", ".directory"}
+"""File managers leave these in a folder that its owner has put nothing in."""
+
+
+def _is_empty(folder: Path) -> bool:
+    return all(entry.name in CLUTTER for entry in folder.iterdir())
 
 
 class Folders:
@@ -26,13 +33,17 @@ class Folders:
             {"name": entry.name, "path": str(entry), "repository": os.path.exists(entry / ".git")}
             for entry in inside[:MOST_FOLDERS]
         ]
-        root = self._root(here)
-        return {"path": str(here), "parent": str(here.parent), "root": root, "empty": not entries, "folders": listed}
+        return {
+            "path": str(here),
+            "parent": str(here.parent),
+            "root": self._root(here),
+            "empty": _is_empty(here),
+            "folders": listed,
+            "more": len(inside) - len(listed),
+        }
 
     def init(self, path: Path) -> None:
-        from ..workspace.git import Git
-
-        if not path.is_dir() or any(path.iterdir()):
+        if not path.is_dir() or not _is_empty(path):
             raise BadInput(f"{path} is not an empty folder. Run `git init` there yourself, and commit its files.")
         Git(path, self._env, "quiet")("init", "--quiet")
 

@@ -51,15 +51,19 @@ class Tokens:
         return self.lasting
 
 
-def bearer(headers: Headers) -> str:
-    return headers.get("authorization", "").removeprefix("Bearer ")
+def bearer(scope: Scope) -> str:
+    """A browser cannot set a WebSocket's headers, so there the token comes as the last of its protocols."""
+    if protocols := scope.get("subprotocols"):
+        return protocols[-1]
+    return Headers(scope=scope).get("authorization", "").removeprefix("Bearer ")
 
 
 class Guard:
     """Checks Host, Origin and token, and puts the security headers on every response."""
 
     def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
-        self._app, self._tokens = app, tokens
+        self._app = app
+        self._tokens = tokens
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -77,6 +81,6 @@ class Guard:
         if headers.get("origin", f"http://{host}") != f"http://{host}":
             return JSONResponse({"error": "Only the console's own page may call it."}, 403)
         # The page and its files are the same for everyone, and hold nothing of the project.
-        if scope["path"] == "/" or scope["path"].startswith("/static/") or self._tokens.admits(bearer(headers)):
+        if scope["path"] == "/" or scope["path"].startswith("/static/") or self._tokens.admits(bearer(scope)):
             return None
         return JSONResponse({"error": "Open the address that `callboard console` printed, with its token."}, 401)

@@ -1,49 +1,101 @@
-"""The one preview that a console has open. It is served on a port, and so an origin, of its own."""
+"""The previews that a console has open. Each has its own copy of the files, and its own port and origin."""
 
+import secrets
 import threading
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from ..client import Client
-from ..errors import CallboardError
+from ..errors import BadInput, CallboardError
 
 if TYPE_CHECKING:
     from ..client.preview import OpenPreview
 
+MOST_PREVIEWS = 12
+
+
+class Shown:
+    def __init__(self, client: Client, run: str) -> None:
+        self.id = secrets.token_hex(6)
+        self.root = client.project.root
+        self._run = run
+        self._showing: OpenPreview = client.project.preview(run)
+        self._state: Literal["idle", "starting", "serving", "ended"] = "idle"
+        self._url = ""
+        self._problem = ""
+        self._starting = threading.Thread(target=self._serve, name="preview-start", daemon=True)
+        found = self._showing.preview
+        if found and found.kind == "static":
+            self._serve()
+
+    def start(self) -> None:
+        if self._state == "idle":
+            self._state = "starting"
+            self._starting.start()
+
+    def _serve(self) -> None:
+        try:
+            self._url = self._showing.serve()
+            self._state = "serving"
+        except CallboardError as error:
+            self._end(error.reason)
+
+    def _end(self, problem: str) -> None:
+        self._problem = problem
+        self._state = "ended"
+
+    def view(self) -> object:
+        if death := self._showing.death():
+            self._end(death)
+        return {
+            "id": self.id,
+            "run": self._run,
+            "found": self._showing.preview,
+            "folder": str(self._showing.folder),
+            "state": self._state,
+            "url": self._url,
+            "problem": self._problem,
+        }
+
+    def close(self) -> None:
+        self._showing.cancel.set()
+        if self._starting.is_alive():
+            self._starting.join()
+        self._showing.close()
+
 
 class Previews:
     def __init__(self) -> None:
-        self.calls = (self.preview, self.run_preview, self.stop_preview)
-        self._lock = threading.RLock()
-        self._showing: OpenPreview | None = None
-        self._subject: object = None
-        self._url = ""
+        self.calls = (self.previews, self.open_preview, self.run_preview, self.stop_preview)
+        self._lock = threading.Lock()
+        self._open: dict[str, Shown] = {}
 
-    def preview(self, client: Client, run: str) -> object:
-        """Says how the run's work can be seen, and serves it if that takes no command of an agent's."""
-        view = client.status(run)
-        subject = (client.project.root, view.run, view.base, view.tip, view.landed)
-        with self._lock:
-            if self._showing is None or subject != self._subject:
-                self.close()
-                self._showing, self._subject = client.project.preview(run), subject
-            found = self._showing.preview
-            if found and not found.command:
-                self._url = self._showing.serve()
-            return {"found": found, "folder": str(self._showing.folder), "url": self._url}
+    def previews(self, client: Client) -> object:
+        """Those of every tab, so that none runs on unseen."""
+        return [each.view() for each in list(self._open.values()) if each.root == client.project.root]
 
-    def run_preview(self, client: Client, run: str, command: str) -> None:
-        """Runs the server's command, provided that it is still the one that the user has read."""
-        with self._lock:
-            self.preview(client, run)
-            if not (self._showing and self._showing.preview and self._showing.preview.command == command):
-                raise CallboardError("The preview has changed since it was shown. Open it again.")
-            self._url = self._showing.serve()
+    def open_preview(self, client: Client, run: str) -> object:
+        """Serves the run's work at once, if that takes no command of an agent's."""
+        if len(self._open) >= MOST_PREVIEWS:
+            raise BadInput(f"{MOST_PREVIEWS} previews are open, which is the limit. Stop one first.")
+        shown = Shown(client, run)
+        self._open[shown.id] = shown
+        return shown.view()
 
-    def stop_preview(self, _: Client) -> None:
+    def run_preview(self, _: Client, id: str) -> None:
         with self._lock:
-            self.close()
+            if id not in self._open:
+                raise BadInput("That preview was stopped. Open it again.")
+            self._open[id].start()
+
+    def stop_preview(self, _: Client, id: str) -> None:
+        self._close(id)
 
     def close(self) -> None:
-        showing, self._showing, self._url = self._showing, None, ""
-        if showing:
-            showing.close()
+        for id in list(self._open):
+            self._close(id)
+
+    def _close(self, id: str) -> None:
+        with self._lock:
+            shown = self._open.pop(id, None)
+        if shown:
+            shown.close()

@@ -2,45 +2,73 @@
 
 import itertools
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Annotated
 
 from pydantic import Field
 
 from ..bus.events import EVENTS, Event
+from ..bus.views import RunView
+from ..bus.work import RunConfig
 from ..client import Client
-from ..client.project import COLOURS
+from ..client.project import ALL_RUNS, COLOURS
 from ..config import BUILT_IN_BACKENDS, Settings
-from ..errors import BadInput
-from ..text import Excerpt
+from ..errors import BadInput, CallboardError
+from ..rules.routing.roster import merges_itself
+from ..text import Excerpt, headline
+from ..workspace.git import Git
 
 OUTPUT = ("log:append", "agent:activity")
 OUTPUT_PER_LINE = 5
 TURN_EVENTS_PER_LINE = 10
-MAX_DIFF_CHARACTERS = 2_000_000
+RECENT_RUNS = 20
 MAX_LOG_CHARACTERS = 500_000
 
 Many = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
+def shown(client: Client, run: str) -> RunView:
+    view = client.status(run)
+    return view.but(offers=client.offers(view))
+
+
 def picture(client: Client, run: str = "") -> dict[str, object]:
     """All that the views draw from. `team.seq` is read first, so nothing after it is missing from the stream."""
     team = client.team()
+    problem = ""
     try:
-        settings, problem = client.project.settings(), ""
+        settings = client.project.settings()
     except BadInput as error:
-        settings, problem = Settings(), str(error)
+        settings = Settings()
+        problem = error.reason
+    config = RunConfig(settings=settings, hires={hire.name: hire for hire in team.hires})
+    recent = client.history(RECENT_RUNS)
     return {
         "root": str(client.project.root),
+        "branch": Git(client.project.root, client.env, "quiet")("branch", "--show-current"),
         "team": team,
-        "run": client.status(run) if run or client.history(1) else None,
+        "run": shown(client, run) if run or recent else None,
+        "waiting": [{"run": line.run, "title": headline(line.request)} for line in recent if line.outcome == "waiting"],
         "actions": client.approvals(),
         "areas": list(settings.all_areas().values()),
-        "auto_merge": settings.auto_merge,
+        "budget_usd": settings.limits.budget_usd,
+        "auto_merge": {hire.name: merges_itself(config, hire.name, hire.role) for hire in team.hires},
         "problem": problem,
     }
 
 
-def backlog(client: Client, run: str, depth: Many) -> dict[str, object]:
+def holdings(client: Client) -> object:
+    """The runs at rest that hold work which has not landed, and the one whose landing can be undone."""
+    lines = client.history(ALL_RUNS)
+    open_ones = (shown(client, line.run) for line in lines if line.outcome and not line.finished)
+    views = {view.run: view for view in open_ones if view.base != view.tip or view.queued}
+    with suppress(CallboardError):  # there is then nothing that can be undone
+        for commit in client.project.last_landing()[:1]:
+            views[commit.run] = shown(client, commit.run)
+    return list(views.values())
+
+
+def past(client: Client, run: str, depth: Many) -> dict[str, object]:
     """The end of a run up to `seq`: `depth` chat lines, which begin at `from`, and more for the timeline."""
     seq = client.team().seq
 
@@ -54,38 +82,22 @@ def backlog(client: Client, run: str, depth: Many) -> dict[str, object]:
     return {"events": events, "from": start, "more": bool(start) or len(output) == depth * OUTPUT_PER_LINE, "seq": seq}
 
 
-def history(client: Client, limit: Many) -> object:
-    return client.history(limit)
+def history(client: Client, limit: Many, search: str = "") -> object:
+    """With `search`, the runs that have each of its words in their request, note, id or outcome."""
+    if not (words := search.casefold().split()):
+        return client.history(limit)
+    texts = (
+        (line, f"{line.run} {line.outcome or 'live'} {line.request} {line.note}") for line in client.history(ALL_RUNS)
+    )
+    return [line for line, text in texts if all(word in text.casefold() for word in words)][:limit]
 
 
 def export(client: Client, run: str) -> object:
     return client.export(run)
 
 
-def diff(client: Client, run: str) -> object:
-    return _bounded(client.project.diff(run) or client.project.landed_diff(run))
-
-
-def agent_diff(client: Client, name: str) -> object:
-    return _bounded(client.project.diff(name))
-
-
-def action_diff(client: Client, id: str) -> object:
-    return _bounded("".join(client.project.action_diff(action) for action in client.approvals() if action.id == id))
-
-
-def _bounded(text: str) -> object:
-    return {"text": text[:MAX_DIFF_CHARACTERS], "cut": len(text) > MAX_DIFF_CHARACTERS}
-
-
-def landing(client: Client) -> object:
-    """The commits that undo would take back, and the agents of their run."""
-    commits = client.project.last_landing()
-    try:
-        agents = [task.agent for task in client.status(commits[0].run).tasks] if commits else []
-    except BadInput:  # it landed on another machine, or its run was pruned
-        agents = []
-    return {"commits": commits, "agents": agents}
+def backlog(client: Client) -> object:
+    return client.backlog.status()
 
 
 def log(client: Client, agent: str, run: str) -> str:
@@ -108,4 +120,4 @@ def memory(client: Client) -> object:
     return {"lessons": lessons, "preferences": memories.preferences}
 
 
-CALLS = (picture, backlog, history, export, diff, agent_diff, action_diff, landing, log, choices, memory)
+CALLS = (picture, holdings, past, history, export, backlog, log, choices, memory)

@@ -13,23 +13,25 @@ import uvicorn
 from pydantic import ConfigDict, TypeAdapter, ValidationError, validate_call
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
-from starlette.responses import FileResponse, Response, StreamingResponse
-from starlette.routing import Mount, Route
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
+from starlette.websockets import WebSocket
 
 from ..client import Client, Following
-from ..config import MAX_REQUEST_BYTES
+from ..client.backlog import FollowingBacklog
+from ..config import MAX_ATTACHED_BYTES, MAX_REQUEST_BYTES
 from ..errors import BadInput, CallboardError
-from . import controls, readings
+from . import controls, readings, review
 from .folders import Folders
 from .guard import Guard, Tokens, bearer
 from .previews import Previews
-from .streams import Streams, to_json
+from .streams import Streams, relay, to_json
 
 STATIC = Path(__file__).with_name("static")
-MAX_BODY_BYTES = 8 * MAX_REQUEST_BYTES
-"""JSON may spell one byte of a request with six."""
+MAX_BODY_BYTES = 8 * MAX_REQUEST_BYTES + 2 * MAX_ATTACHED_BYTES
+"""JSON may spell one byte of a request with six, and attachments come in Base64."""
 FIELDS = TypeAdapter(dict[str, Any])
 
 Calls = dict[str, Callable[..., object]]
@@ -49,10 +51,11 @@ def _refusal(_: Request, error: Exception) -> Response:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         return _reply({"error": f"{'.'.join(map(str, first['loc'])) or 'The call'}: {first['msg']}."}, 400)
-    return _reply({"error": str(error)}, 400 if isinstance(error, BadInput) else 409)
+    assert isinstance(error, CallboardError)
+    return _reply({"error": error.reason}, 400 if isinstance(error, BadInput) else 409)
 
 
-def _stay_with(run: Following, opened: ExitStack) -> None:
+def _stay_with(run: Following | FollowingBacklog, opened: ExitStack) -> None:
     """The client that set a run going must outlast it, to give a restarted hub the run's environment."""
     with opened, suppress(CallboardError):  # the page's stream reports a hub that cannot run
         run.wait()
@@ -62,18 +65,21 @@ class Console:
     """Opens at `folder`. The page names its project in each call, so that every tab can have its own."""
 
     def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
-        self._folder, self._env = folder, env
-        self.tokens, self.streams, self.previews = Tokens(), Streams(env), Previews()
+        self._folder = folder
+        self._env = env
+        self.tokens = Tokens()
+        self.streams = Streams(env)
+        self.previews = Previews()
         folders = Folders(env)
         self._plain = _checked(folders.folders, folders.init)
-        self._in_project = _checked(*readings.CALLS, *controls.CALLS, *self.previews.calls)
+        self._in_project = _checked(*readings.CALLS, *review.CALLS, *controls.CALLS, *self.previews.calls)
         routes = [
             Route("/", self._page),
             Mount("/static", StaticFiles(directory=STATIC)),
             Route("/api/session", self._session, methods=["POST"]),
             Route("/api/{name}", self._call, methods=["POST"]),
-            Route("/stream/events", self._events, methods=["POST"]),
-            Route("/stream/external", self._external, methods=["POST"]),
+            WebSocketRoute("/stream/events/{after:int}", self._events),
+            WebSocketRoute("/stream/external", self._external),
         ]
         refusals = {CallboardError: _refusal, ValidationError: _refusal}
         self.app = Guard(
@@ -87,10 +93,11 @@ class Console:
         )
 
     async def _session(self, request: Request) -> Response:
-        return _reply({"token": self.tokens.trade(bearer(request.headers)), "folder": str(self._folder)})
+        return _reply({"token": self.tokens.trade(bearer(request.scope)), "folder": str(self._folder)})
 
     async def _call(self, request: Request) -> Response:
-        name, fields = request.path_params["name"], FIELDS.validate_json(await request.body())
+        name = request.path_params["name"]
+        fields = FIELDS.validate_json(await request.body())
         if name in self._plain:
             return _reply(await run_in_threadpool(lambda: self._plain[name](**fields)))
         if name not in self._in_project:
@@ -100,27 +107,27 @@ class Console:
     def _with_client(self, folder: Path, call: Callable[..., object], fields: dict[str, Any]) -> Response:
         with ExitStack() as opened:
             result = call(opened.enter_context(Client(folder, env=self._env)), **fields)
-            if not isinstance(result, Following):
+            if not isinstance(result, Following | FollowingBacklog):
                 return _reply(result)
             threading.Thread(target=_stay_with, args=(result, opened.pop_all()), daemon=True).start()
-            return _reply(result.run)
+            return _reply(result.run if isinstance(result, Following) else None)
 
-    def _project(self, request: Request) -> Path:
+    def _project(self, request: HTTPConnection) -> Path:
         return Path(request.query_params.get("folder") or self._folder)
 
-    async def _events(self, request: Request) -> Response:
-        after = TypeAdapter(int).validate_python(FIELDS.validate_json(await request.body()).get("after"))
-        return StreamingResponse(self.streams.events(self._project(request), after), media_type="text/event-stream")
+    async def _events(self, socket: WebSocket) -> None:
+        await relay(socket, self.streams.events(self._project(socket), socket.path_params["after"]))
 
-    async def _external(self, _: Request) -> Response:
-        return StreamingResponse(self.streams.external(), media_type="text/event-stream")
+    async def _external(self, socket: WebSocket) -> None:
+        await relay(socket, self.streams.external())
 
 
 class _Server(uvicorn.Server):
     def __init__(self, console: Console, ready: Callable[[], None]) -> None:
-        options: dict[str, Any] = {"lifespan": "off", "ws": "none", "proxy_headers": False, "server_header": False}
+        options: dict[str, Any] = {"lifespan": "off", "ws": "wsproto", "proxy_headers": False, "server_header": False}
         super().__init__(uvicorn.Config(console.app, log_config=None, timeout_graceful_shutdown=3, **options))
-        self._console, self._ready = console, ready
+        self._console = console
+        self._ready = ready
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -145,5 +152,6 @@ def serve(folder: Path, env: Mapping[str, str], port: int, ready: Callable[[str,
             cause = "another program uses it" if error.errno == errno.EADDRINUSE else error.strerror
             raise BadInput(f"Cannot listen on port {port}: {cause}. Choose another with --port.") from None
         console = Console(folder, env)
-        address, tokens = f"http://127.0.0.1:{listener.getsockname()[1]}/?token=", console.tokens
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/?token="
+        tokens = console.tokens
         _Server(console, lambda: ready(address + tokens.lasting, address + tokens.once)).run([listener])

@@ -1,13 +1,18 @@
-"""The server-sent events that the page follows: a project's events, and external agents."""
+"""What the page follows: a project's events, and external agents.
+
+Each is a WebSocket. A browser opens only six HTTP connections to one host, for all its tabs together, so streams
+over HTTP would leave none for calls.
+"""
 
 import asyncio
 import json
 import threading
-from collections.abc import AsyncIterator, Mapping
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing, suppress
 from pathlib import Path
 
 from pydantic import BaseModel
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from ..bus.events import Event
 from ..client import Client
@@ -32,8 +37,24 @@ def _fields(value: object) -> object:
     return value.model_dump() if isinstance(value, BaseModel) else vars(value)
 
 
-def _message(value: object) -> str:
-    return f"data: {to_json(value)}\n\n"
+async def relay(socket: WebSocket, messages: AsyncGenerator[object]) -> None:
+    """Sends `messages` until they end or the page has gone."""
+
+    async def send_all() -> None:
+        with suppress(WebSocketDisconnect):
+            async with aclosing(messages):
+                async for message in messages:
+                    await socket.send_text(to_json(message))
+            await socket.close()
+
+    await socket.accept("callboard")
+    sending = asyncio.create_task(send_all())
+    leaving = asyncio.create_task(socket.receive())
+    done, pending = await asyncio.wait((sending, leaving), return_when=asyncio.FIRST_COMPLETED)
+    for task in pending:
+        task.cancel()
+    for task in done:
+        task.result()
 
 
 class Streams:
@@ -47,13 +68,14 @@ class Streams:
         for inbox in self._inboxes:
             inbox.put_nowait(None)
 
-    async def events(self, folder: Path, after: int) -> AsyncIterator[str]:
+    async def events(self, folder: Path, after: int) -> AsyncGenerator[object]:
         """Lists of the events past `after`. While a page listens, a person counts as there to answer."""
-        inbox, loop = Inbox(), asyncio.get_running_loop()
+        inbox = Inbox()
+        loop = asyncio.get_running_loop()
         try:
             client = await asyncio.to_thread(Client, folder, env=self._env, attends=True)
         except CallboardError as error:
-            yield _message({"error": str(error)})
+            yield {"error": error.reason}
             return
         threading.Thread(target=_pump, args=(client, after, inbox, loop), daemon=True).start()
         self._inboxes.add(inbox)
@@ -61,20 +83,20 @@ class Streams:
             while not self._closed:
                 items = [await inbox.get(), *(inbox.get_nowait() for _ in range(min(inbox.qsize(), MOST_AT_ONCE)))]
                 if events := [item for item in items if isinstance(item, Event)]:
-                    yield _message(events)
+                    yield events
                 if isinstance(items[-1], CallboardError):
-                    yield _message({"error": str(items[-1])})
+                    yield {"error": items[-1].reason}
                 if len(events) < len(items):
                     return
         finally:
             self._inboxes.discard(inbox)
             loop.call_later(RELOAD_SECONDS, loop.run_in_executor, None, client.close)
 
-    async def external(self) -> AsyncIterator[str]:
+    async def external(self) -> AsyncGenerator[object]:
         externals = Externals(self._env)
         while not self._closed:
             if update := await asyncio.to_thread(externals.update):
-                yield _message(update)
+                yield update
             await asyncio.sleep(SEND_SECONDS)
 
 

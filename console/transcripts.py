@@ -1,5 +1,6 @@
 """Reads Claude Code's transcript files as they grow."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -15,6 +16,8 @@ BLOCK_SECONDS = 10
 BACKLOG_BYTES = 8_000_000
 """How far back a long transcript is read."""
 TOOL_SUBJECTS = ("description", "command", "file_path", "pattern", "url", "query")
+_COMMAND = re.compile(r"<command-name>(.*?)</command-name>")
+"""How a command such as /clear is written down."""
 
 
 class Part(BaseModel):
@@ -56,7 +59,8 @@ class Transcript:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._offset: int | None = None
-        self._block, self._speaker = 0.0, ""
+        self._block = 0.0
+        self._speaker = ""
 
     def read(self) -> list[Entry]:
         """What was added since the last read. A line that is still being written waits for the next one."""
@@ -73,15 +77,20 @@ class Transcript:
         return [entry for line in lines(whole) if not (line.isMeta or line.isSidechain) for entry in self._of(line)]
 
     def _of(self, line: Line) -> Iterator[Entry]:
-        content, time = line.message.content, line.timestamp.timestamp()
+        content = line.message.content
+        time = line.timestamp.timestamp()
         for part in [Part(type="text", text=content)] if isinstance(content, str) else content:
             if part.type == "tool_use":
                 subject = next((str(part.input[key]) for key in TOOL_SUBJECTS if key in part.input), "")
-                kind, text = "tool", headline(f"{part.name} {subject}", 200)
+                kind = "tool"
+                text = headline(f"{part.name} {subject}", 200)
             elif part.type == "text" and part.text.strip():
-                kind, text = "text", printable(part.text)
+                kind = "text"
+                command = _COMMAND.match(part.text)
+                text = printable(command[1] if command else part.text)
             else:
                 continue
             if line.type != self._speaker or time - self._block >= BLOCK_SECONDS:
-                self._block, self._speaker = time, line.type
+                self._block = time
+                self._speaker = line.type
             yield Entry(block=self._block, speaker=line.type, kind=kind, text=text)

@@ -1,72 +1,71 @@
 // Talks to the console's server. The token stays in this origin's storage, which no other port can read.
 
-const given = new URLSearchParams(location.search).get("token");
-let token = given ?? localStorage.getItem("token") ?? "";
+const REDIAL_MS = 1000;
 
-export class Refusal extends Error {
-  constructor(message, status) {
-    super(message);
-    this.status = status;
-  }
-}
+let given = new URLSearchParams(location.search).get("token");
+let linkIs = () => {};
 
-async function send(path, folder, fields, signal) {
-  const response = await fetch(`${path}?${new URLSearchParams({ folder })}`, {
-    method: "POST",
-    headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
-    body: JSON.stringify(fields),
-    signal,
-  }).catch(() => {
-    throw new Refusal("The console does not answer. Start it again with `callboard console`.", 0);
-  });
-  if (response.ok) return response;
-  const { error } = await response.json().catch(() => ({ error: `The console answered: ${response.statusText}.` }));
-  throw new Refusal(error, response.status);
+/** Read anew each time, so that a tab which signs in to a restarted console lets the others in too. */
+const token = () => given ?? localStorage.getItem("token") ?? "";
+
+/** After each call, `listener` hears "up", "down", or "locked" if the token is no longer good. */
+export function watchLink(listener) {
+  linkIs = listener;
 }
 
 export async function post(name, folder, fields = {}) {
-  return (await send(`/api/${name}`, folder, fields)).json();
+  const response = await fetch(`/api/${name}?${new URLSearchParams({ folder })}`, {
+    method: "POST",
+    headers: { Authorization: `Bearer ${token()}`, "Content-Type": "application/json" },
+    body: JSON.stringify(fields),
+  }).catch(() => {
+    linkIs("down");
+    throw new Error("The console does not answer.");
+  });
+  linkIs(response.status === 401 ? "locked" : "up");
+  if (response.ok) return response.json();
+  const { error } = await response.json().catch(() => ({ error: `The console answered: ${response.statusText}.` }));
+  throw new Error(error);
 }
+
+export const checkLink = () => post("session", "").catch(() => null);
 
 /** Returns the folder that the console was started in. */
 export async function signIn() {
   history.replaceState(null, "", "/");
-  const session = await post("session", "");
-  localStorage.setItem("token", (token = session.token));
-  return session.folder;
-}
-
-/** Server-sent events, read through fetch because EventSource cannot send the token in a header. */
-async function* messages(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const whole = (rest + chunk.value).split("\n\n");
-    rest = whole.pop();
-    for (const message of whole) yield JSON.parse(message.slice("data: ".length));
+  try {
+    const session = await post("session", "");
+    localStorage.setItem("token", session.token);
+    return session.folder;
+  } finally {
+    given = null;
   }
 }
 
-/** Follows a stream, and dials again whenever it breaks. Returns the function that ends it. */
-export function follow(name, folder, { fields = () => ({}), opened, heard, lost }) {
-  const control = new AbortController();
-  (async () => {
-    while (!control.signal.aborted) {
-      let problem = new Refusal("The console has stopped.", 0);
-      try {
-        const response = await send(`/stream/${name}`, folder, fields(), control.signal);
-        opened();
-        for await (const message of messages(response)) {
-          if (message.error) throw new Refusal(message.error, 0);
-          heard(message);
-        }
-      } catch (error) {
-        if (error instanceof Refusal) problem = error;
-      }
-      if (control.signal.aborted) return;
+/** Follows the stream at `path()`, and dials again whenever it breaks. Returns the function that ends it. */
+export function follow(path, folder, { opened, heard, lost }) {
+  let socket;
+  let timer;
+  const dial = () => {
+    let problem = "Live updates have broken off. The page is trying again.";
+    const address = `ws://${location.host}/stream/${path()}?${new URLSearchParams({ folder })}`;
+    socket = new WebSocket(address, ["callboard", token() || "none"]);
+    socket.onopen = opened;
+    socket.onmessage = ({ data }) => {
+      const message = JSON.parse(data);
+      if (message.error) problem = message.error;
+      else heard(message);
+    };
+    socket.onclose = () => {
       lost(problem);
-      await new Promise((resolve) => setTimeout(resolve, 1000));
-    }
-  })();
-  return () => control.abort();
+      checkLink();
+      timer = setTimeout(dial, REDIAL_MS);
+    };
+  };
+  dial();
+  return () => {
+    clearTimeout(timer);
+    socket.onopen = socket.onmessage = socket.onclose = null;
+    socket.close();
+  };
 }

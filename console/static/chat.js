@@ -1,6 +1,6 @@
 // The chat: one line an event, and one block a turn, which its output streams into.
 
-import { byId, h } from "./dom.js";
+import { built, byId, h } from "./dom.js";
 import { clock, duration } from "./format.js";
 import { describe } from "./lines.js";
 import { button, colour, dots, tag } from "./parts.js";
@@ -20,6 +20,7 @@ let room = MOST_LINES;
 let pinned = true;
 let lastTop = 0;
 let due = false;
+let filtered = "";
 
 lines.addEventListener("scroll", () => {
   if (lines.scrollHeight - lines.scrollTop - lines.clientHeight < 40) pinned = true;
@@ -61,6 +62,8 @@ export function endTurn(turn) {
 
 /** Shows only what the picked agent said and was told. */
 export function filter() {
+  if (filtered === state.agent) return;
+  filtered = state.agent;
   for (const line of lines.children) if (line.agents) line.hidden = hides(line);
   pinned = true;
   paintSoon();
@@ -75,7 +78,7 @@ function row(time, agent, kind, ...body) {
 function append(line, agents) {
   line.agents = agents;
   line.hidden = hides(line);
-  lines.append(line);
+  lines.append(built(line));
 }
 
 function blockOf(turn) {

@@ -1,75 +1,64 @@
 // What the user can have done. A refusal becomes a notice.
 
-import { confirm } from "./dialog.js";
-import { h } from "./dom.js";
+import { discard, uploads } from "./drafts.js";
 import { openRun, refresh } from "./feed.js";
-import { short } from "./format.js";
 import { askAgain, call, NEW_DRAFT, notify, set, state } from "./state.js";
 
+const SLOW_MS = 3000;
 const underWay = new Set();
 
-/** Returns `{ value }`, or null after a refusal. A double click asks once. */
-export async function perform(name, fields = {}, done = "") {
+/**
+ * Returns `{ value }`, or null after a refusal. A double click asks once.
+ * `done` is a notice of success. The files of `draft` go along, and it is discarded on success.
+ */
+export async function perform(name, fields = {}, { done, draft } = {}) {
   const key = JSON.stringify([name, fields]);
   if (underWay.has(key)) return null;
   underWay.add(key);
+  let slow;
+  const timer = setTimeout(() => (slow = notify("Still at it. This is taking longer than usual.", "warn")), SLOW_MS);
   try {
-    const value = await call(name, fields);
+    const value = await call(name, draft ? { ...fields, files: await uploads(draft) } : fields);
     if (done) notify(done);
+    if (draft) discard(draft);
     return { value };
   } catch (error) {
     notify(error.message, "bad");
     return null;
   } finally {
+    clearTimeout(timer);
+    slow?.dismiss();
     underWay.delete(key);
     refresh();
     askAgain();
   }
 }
 
-/** Performs something that sets a run going, and shows that run. */
-export async function order(name, fields) {
-  const result = await perform(name, fields);
-  if (result && result.value !== state.run) openRun(result.value);
+/** Performs something that sets a run going, and makes that run the open one. */
+export async function order(name, fields, options) {
+  const result = await perform(name, fields, options);
+  if (result?.value && result.value !== state.run) openRun(result.value);
   return result;
 }
 
-export async function startRun(request, agent = "") {
-  const { mode, parallel, budget, hold } = state.draft;
-  const result = await order("start", {
-    request,
-    agent: agent || (mode.startsWith("@") ? mode.slice(1) : ""),
-    solo: !agent && mode === "solo",
-    parallel: parallel ? Number(parallel) : null,
-    budget: budget ? Number(budget) : null,
-    no_merge: hold,
-  });
+/** The fields that say who does a request. `mode` is "team", "solo" or "@name". */
+export const staffing = (mode) => ({ agent: mode.startsWith("@") ? mode.slice(1) : "", solo: mode === "solo" });
+
+export async function startRun(request, draft, mode = state.draft.mode) {
+  const { parallel, budget, hold } = state.draft;
+  const limits = { parallel: parallel ? Number(parallel) : null, budget: budget ? Number(budget) : null };
+  const result = await order("start", { request, ...staffing(mode), ...limits, no_merge: hold }, { draft });
   // What the user authorised was for this run alone.
   if (result) set({ tab: "team", draft: NEW_DRAFT });
   return result;
 }
 
-export function newRun() {
-  set({ tab: "team", fullChat: false });
+export function newRun(mode = state.draft.mode) {
+  set({ tab: "team", fullChat: false, draft: { ...state.draft, mode }, focus: "request" });
   openRun("");
 }
 
-/** Landings are undone newest first, so it is refused unless the newest is `agent`'s, if one is given. */
-export async function undo(agent) {
-  const { commits, agents } = (await perform("landing"))?.value ?? {};
-  if (!commits) return;
-  if (!commits.length) return notify("There is no landing to undo on this branch.", "bad");
-  if (agent && !agents.includes(agent)) {
-    return notify(`Only the last landing can be undone, and ${agent} had no part in it.`, "bad");
-  }
-  const body = () => [
-    h("p", "New commits will take these back. History is not rewritten."),
-    h(
-      "ul.commits",
-      commits.map(({ id, subject }) => h("li", h("code", short(id)), " ", subject)),
-    ),
-  ];
-  confirm("Undo the last landing?", "Undo", body, () =>
-    perform("undo", { commits: commits.map(({ id }) => id) }, "The landing was undone."),
-  );
+export function showRun(run) {
+  set({ tab: "team", fullChat: false });
+  if (run !== state.run) openRun(run);
 }

@@ -2,29 +2,31 @@
 
 import { byId, h, patch } from "./dom.js";
 import { button } from "./parts.js";
+import { set } from "./state.js";
 
 const dialog = byId("dialog");
-let content = null;
+let open = null;
+
+function leave() {
+  open?.closed?.();
+  open = null;
+  dialog.replaceChildren(); // which also unloads a preview
+  set();
+}
 
 dialog.addEventListener("close", () => {
-  if (dialog.open) return; // another has taken its place
-  content = null;
-  dialog.replaceChildren(); // which also unloads a preview
+  if (!dialog.open) leave(); // else another has taken its place
 });
 
 export function closeDialog() {
-  content = null;
   dialog.close();
 }
 
-/** `body` is a view: it is called again each time that the page is drawn. */
-export function openDialog(title, body, { wide = false } = {}) {
-  content = () => [
-    h("header", h("h2", { id: "dialog-title" }, title), button("Close", closeDialog)),
-    h("div.body", body()),
-  ];
+/** `body` and `footer` are views: they are called again each time that the page is drawn. */
+export function openDialog(title, body, { wide = false, footer, closed } = {}) {
+  leave();
+  open = { title, body, footer, closed };
   dialog.classList.toggle("wide", wide);
-  dialog.replaceChildren();
   drawDialog();
   dialog.showModal();
   // Shown again, the notices lie above the dialog.
@@ -33,14 +35,25 @@ export function openDialog(title, body, { wide = false } = {}) {
 }
 
 export function drawDialog() {
-  if (content) patch(dialog, content());
+  if (!open) return;
+  const footer = open.footer?.();
+  patch(
+    dialog,
+    h("header", h("h2", { id: "dialog-title" }, open.title), button("Close", closeDialog)),
+    h("div.body", { tabindex: -1 }, open.body()),
+    footer && h("footer", footer),
+  );
 }
 
-export function confirm(title, verb, body, confirmed) {
+/** The buttons that end a dialog, with or without doing what it has described. */
+export function choices(verb, confirmed, kind = "danger") {
   const accept = () => {
     closeDialog();
     confirmed();
   };
-  const choices = () => h("div.buttons", button("Cancel", closeDialog), button(verb, accept, { kind: "danger" }));
-  openDialog(title, () => [body(), choices()]);
+  return h("div.buttons", button("Cancel", closeDialog), button(verb, accept, { kind }));
+}
+
+export function confirm(title, verb, text, confirmed) {
+  openDialog(title, () => h("p", text), { footer: () => choices(verb, confirmed) });
 }

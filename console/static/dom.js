@@ -1,7 +1,7 @@
 // Builds elements, and patches the page with them. A string only ever becomes a text node.
 
 const SVG_TAGS = new Set(["svg", "path"]);
-const HANDLERS = ["onclick", "onsubmit", "oninput", "onchange"];
+const HANDLERS = ["onclick", "onsubmit", "oninput", "onchange", "onpaste", "ondrop"];
 
 export const byId = (id) => document.getElementById(id);
 
@@ -24,6 +24,32 @@ export function h(selector, ...children) {
   return node;
 }
 
+/** An element whose children are costly. They are built when it is first shown, and again only for a new `version`. */
+export function still(selector, version, build) {
+  return Object.assign(h(selector, { "data-still": "" }), { version, build });
+}
+
+/** Builds what `still` has put off, in a node that is about to be shown. */
+export function built(node) {
+  if (!(node instanceof Element)) return node;
+  for (const each of [node, ...node.querySelectorAll("[data-still]")]) {
+    if (!each.build) continue;
+    for (const child of shown([each.build()])) each.append(child);
+    each.build = null;
+  }
+  return node;
+}
+
+/** If `change` takes the focused element away, focus goes to the nearest part around it that is left. */
+export function keepingFocus(change, otherwise) {
+  const around = [];
+  for (let node = document.activeElement; node && node !== document.body; node = node.parentElement) around.push(node);
+  change();
+  if (!around.length || document.activeElement !== document.body) return;
+  const left = around.find((node, depth) => node.isConnected && (!depth || node.hasAttribute("tabindex")));
+  (left ?? otherwise).focus({ preventScroll: true });
+}
+
 const shown = (children) => children.flat(Infinity).filter(Boolean);
 const keyOf = (node) => node.dataset?.key;
 
@@ -40,7 +66,7 @@ export function patch(parent, ...children) {
   for (const fresh of wanted) {
     const old = keyOf(fresh) ? keyed.get(keyOf(fresh)) : next && !keyOf(next) && next;
     keyed.delete(keyOf(fresh));
-    const node = old?.nodeName === fresh.nodeName ? update(old, fresh) : fresh;
+    const node = old?.nodeName === fresh.nodeName ? update(old, fresh) : built(fresh);
     if (node === next) next = next.nextSibling;
     else parent.insertBefore(node, next);
   }
@@ -56,6 +82,9 @@ function update(old, fresh) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return old;
   }
+  if (fresh.build && old.version === fresh.version) return old;
+  old.version = fresh.version;
+  if (fresh.build) built(fresh);
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (name === "open" || old.getAttribute(name) === value) continue;

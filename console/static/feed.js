@@ -1,8 +1,10 @@
 // Keeps the state in step with the hub: the picture, the open run's past, and the events that follow it.
 
+import { alertAtActions, alertAtEnd } from "./alerts.js";
 import { follow } from "./api.js";
 import * as chat from "./chat.js";
 import { byId } from "./dom.js";
+import { typed } from "./drafts.js";
 import { askAgain, call, currentRun, NEW_DRAFT, notify, set, state } from "./state.js";
 import { Turns } from "./turns.js";
 
@@ -22,18 +24,31 @@ let moves = [];
 export async function openFolder(folder, run = null) {
   unfollow();
   unfollow = () => {};
-  set({ folder, run: "", picture: null, problem: "", offline: "", agent: "", task: "", draft: NEW_DRAFT });
+  set({
+    folder,
+    run: "",
+    picture: null,
+    problem: "",
+    offline: "",
+    agent: "",
+    task: "",
+    draft: NEW_DRAFT,
+    previews: [],
+  });
   const picture = await call("picture", { run: run ?? "" }).catch((error) => set({ problem: error.message }));
   if (state.folder !== folder) return;
   if (!picture) return run ? openFolder(folder) : openRun("");
   set({ picture, folder: picture.root });
   let after = picture.team.seq;
-  unfollow = follow("events", picture.root, {
-    fields: () => ({ after }),
-    opened: () => set({ offline: "" }),
-    lost: (error) => set({ offline: error.message }),
+  unfollow = follow(() => `events/${after}`, picture.root, {
+    opened: () => {
+      set({ offline: "" });
+      refresh();
+    },
+    lost: (problem) => set({ offline: problem }),
     heard: (events) => {
       after = events.at(-1).seq;
+      events.forEach(alertAtEnd);
       hear(events);
     },
   });
@@ -42,10 +57,10 @@ export async function openFolder(folder, run = null) {
 
 export async function openRun(run, depth = FIRST_DEPTH) {
   const waiting = (early = []);
-  if (run !== state.run) set({ run, agent: "", task: "", turns: new Turns(), verdicts: [] });
+  if (run !== state.run) set({ run, aim: "", agent: "", task: "", turns: new Turns(), verdicts: [] });
   if (!currentRun()) refresh();
   const nothing = { events: [], from: 0, seq: 0 };
-  const past = run ? await call("backlog", { run, depth }).catch((error) => notify(error.message, "bad")) : null;
+  const past = run ? await call("past", { run, depth }).catch((error) => notify(error.message, "bad")) : null;
   if (early !== waiting) return;
   const { events, from, more, seq } = past ?? nothing;
   early = null;
@@ -81,13 +96,14 @@ function show(picture) {
   moves = moves.filter((move) => move.seq > picture.team.seq && move.run === picture.run?.run);
   const states = new Map(moves.map((move) => [move.task, move.state]));
   for (const task of picture.run?.tasks ?? []) task.state = states.get(task.id) ?? task.state;
+  alertAtActions(state.picture.actions, picture.actions);
   set({ picture });
 }
 
 /** Whether a run that began elsewhere may take the screen: not from a run in progress, nor from under typed words. */
 function idle() {
   const outcome = state.run ? currentRun()?.outcome : "answered";
-  return outcome && outcome !== "waiting" && !byId("words").value && !byId("request")?.value;
+  return outcome && outcome !== "waiting" && !byId("words").value && !typed("request") && !byId("dialog").open;
 }
 
 let fetching = false;
@@ -115,16 +131,21 @@ let unfollowExternal = null;
 /** Other people's conversations are read only while their tab is open. */
 export function watchExternal(wanted) {
   if (wanted === Boolean(unfollowExternal)) return;
-  if (!wanted) return void (unfollowExternal = unfollowExternal());
+  if (!wanted) {
+    unfollowExternal();
+    unfollowExternal = null;
+    state.external = null;
+    return;
+  }
   let entries = new Map();
-  unfollowExternal = follow("external", "", {
+  unfollowExternal = follow(() => "external", "", {
     opened: () => (entries = new Map()),
-    lost: () => set({ external: [] }),
+    lost: () => set({ external: null }),
     heard: (update) => {
       entries = new Map(
-        update.agents.map(({ id }) => [id, [...(entries.get(id) ?? []), ...(update.entries[id] ?? [])]]),
+        update.agents.map(({ key }) => [key, [...(entries.get(key) ?? []), ...(update.entries[key] ?? [])]]),
       );
-      set({ external: update.agents.map((agent) => ({ ...agent, entries: entries.get(agent.id) })) });
+      set({ external: update.agents.map((agent) => ({ ...agent, entries: entries.get(agent.key) })) });
     },
   });
 }

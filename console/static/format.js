@@ -13,6 +13,7 @@ export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "
 export const tokens = (number) => `${COMPACT.format(number)} tokens`;
 export const capital = (word) => word[0].toUpperCase() + word.slice(1);
 export const firstLine = (text) => text.trimStart().split("\n", 1)[0];
+export const lastPart = (path) => path.split("/").at(-1) || "/";
 
 export function duration(seconds) {
   if (seconds < 60) return `${Math.max(seconds, 0).toFixed(1)}s`;
@@ -22,7 +23,7 @@ export function duration(seconds) {
 }
 
 /** An unknown price is never shown as zero. */
-export function cost({ turns, unpriced_turns: unpriced, usd }) {
-  if (turns && turns === unpriced) return "unknown";
-  return dollars(usd) + (unpriced ? "+" : "");
+export function cost({ unpriced_turns: unpriced, usd }) {
+  if (!unpriced) return dollars(usd);
+  return usd ? `at least ${dollars(usd)}` : "unknown";
 }

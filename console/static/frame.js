@@ -1,9 +1,8 @@
 // What surrounds every view: the tabs, the strip of agents, the chat's heading and the notices.
 
-import * as chat from "./chat.js";
 import { newRun } from "./controls.js";
-import { byId, h } from "./dom.js";
-import { capital } from "./format.js";
+import { h } from "./dom.js";
+import { capital, lastPart } from "./format.js";
 import { button, colour, dot, dots } from "./parts.js";
 import { askAgain, currentRun, set, state } from "./state.js";
 import { chooseFolder } from "./views/folders.js";
@@ -11,6 +10,7 @@ import { chooseFolder } from "./views/folders.js";
 const CHIPS_IN_SIGHT = 7;
 const ICONS = {
   team: "M2 9h5v6H2zM17 3h5v6h-5zM17 15h5v6h-5zM7 12h5M17 6h-5v12h5",
+  backlog: "M4 4h4v16H4zM10 4h4v10h-4zM16 4h4v13h-4z",
   agents: "M4 8h16v12H4zM12 8V4M9 13v2M15 13v2M10 4h4",
   external: "M14 4h6v6M20 4l-9 9M18 14v6H4V6h6",
   history: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM12 7v5l3 3",
@@ -21,7 +21,6 @@ const ICONS = {
 const icon = (name) => h("svg", { viewBox: "0 0 24 24", "aria-hidden": true }, h("path", { d: ICONS[name] }));
 
 export function rail() {
-  const pending = state.picture?.actions.length ?? 0;
   const tab = (name) => {
     const isChat = name === "chat";
     const onclick = () => {
@@ -34,16 +33,13 @@ export function rail() {
       { class: `tab-${name}`, "aria-current": current && "page", onclick },
       icon(name),
       h("span.name", capital(name)),
-      name === "team" && pending > 0 && h("span.count", { title: "Pending actions" }, `${pending}`),
     );
   };
   return [h("div.logo", { "aria-hidden": true }, "cb", h("i")), Object.keys(ICONS).map(tab)];
 }
 
 export function pickAgent(agent) {
-  set({ agent });
-  chat.filter();
-  if (agent) byId("words").focus();
+  set({ agent, aim: "", focus: agent && "words" });
 }
 
 /** The open run's agents and the named ones, with what each is doing. */
@@ -78,7 +74,7 @@ export function strip() {
   const agents = roster();
   // Once they no longer all fit, those at work come first.
   if (agents.length > CHIPS_IN_SIGHT) agents.sort((a, b) => (b.status === "working") - (a.status === "working"));
-  const name = (state.picture?.root ?? state.folder).split("/").at(-1) || "/";
+  const name = lastPart(state.folder);
   return [
     h("button.project", { onclick: chooseFolder, title: "Choose the project folder" }, h("span.dim", "project"), name),
     h(
@@ -86,7 +82,7 @@ export function strip() {
       { role: "group", "aria-label": "Agents" },
       agents.length ? agents.map(chip) : h("span.dim", "no agents yet"),
     ),
-    button("New run", newRun),
+    button("New run", () => newRun()),
   ];
 }
 
@@ -95,7 +91,11 @@ export function chatHead() {
     h("h2", "Chat"),
     state.agent &&
       button(`only ${state.agent} ×`, () => pickAgent(""), { kind: "link", "aria-label": "Show all agents" }),
-    h("span.link-state", { "data-key": "link", role: "status" }, state.offline && ["reconnecting ", dots()]),
+    h(
+      "span.link-state",
+      { "data-key": "link", role: "status" },
+      (state.offline || state.link !== "up") && ["reconnecting ", dots()],
+    ),
     h(
       "button.button.link.fill",
       { "data-key": "fill", onclick: () => set({ fullChat: !state.fullChat }) },
@@ -112,5 +112,9 @@ export function notices() {
       h("span", text),
       button("×", dismiss, { kind: "link", "aria-label": "Dismiss" }),
     );
-  return [state.offline && h("div.notice.bad", { "data-key": "offline" }, state.offline), state.notices.map(notice)];
+  if (state.link === "locked") return [];
+  const down =
+    "The console has stopped, so this page is out of date. Runs go on. Start the console again to follow them.";
+  const problem = state.link === "down" ? down : state.offline;
+  return [problem && h("div.notice.bad", { "data-key": "offline" }, problem), state.notices.map(notice)];
 }

@@ -2,38 +2,37 @@
 
 import { h } from "./dom.js";
 import { clock, duration, short } from "./format.js";
-import { badge } from "./parts.js";
+import { markdown } from "./markdown.js";
+import { badge, fold, issues } from "./parts.js";
 
 const SCOPES = { base: "the base commit", queue: "the merge queue", final: "the final tree" };
 
 const note = (text, kind = "note") => ({ kind, body: text });
 const more = (text) => text && h("div.words", text);
-const output = (text) => text && h("details", h("summary", "output"), h("pre.output", text));
-export const issues = (list) =>
-  list.length > 0 &&
-  h(
-    "ol.issues",
-    list.map((issue) => h("li", issue)),
-  );
+const output = (text) => text && fold("output", h("pre.output", text));
+
+/** A question has just been shown as a message of its own. */
+function ending({ outcome, reason, offers = [] }) {
+  const asks = offers.some((offer) => offer.order === "answer");
+  return { kind: "outcome", body: [badge(outcome), " ", !asks && h("span.words", reason)] };
+}
 
 const LINES = {
   "run:started": ({ request, uncommitted }) => ({
     from: "user",
     body: [
-      h("span.words", request),
+      markdown(request),
       uncommitted.length > 0 && h("div.warn", `Agents will not see these uncommitted files: ${uncommitted.join(", ")}`),
     ],
   }),
-  "run:finished": ({ outcome, reason }) => ({
-    kind: "outcome",
-    body: [badge(outcome), " ", h("span.words", reason)],
-  }),
+  "run:finished": ending,
+  "run:changed": ending,
   "team:phase": ({ phase }) => note(`phase: ${phase}`, "phase"),
   "team:chat": ({ agent, to, kind, text }) => ({
     from: agent,
     words: (to === "user" || kind === "status") && text,
     kind: agent ? "" : "note",
-    body: [to && to !== "user" && h("span.dim", `@${to} `), h("span.words", text)],
+    body: [to && to !== "user" && h("span.dim", `@${to} `), markdown(text)],
   }),
   "task:queued": ({ task, position }) => note(`${task} waits for its turn, at place ${position}`),
   "task:failed": ({ task, reason, origin }) => note([`${task} failed (${origin})`, more(reason)], "bad"),

@@ -14,12 +14,20 @@ export const state = {
   picture: null,
   turns: new Turns(),
   verdicts: [],
-  external: [],
+  /** Null while it is not known. */
+  external: null,
+  previews: [],
   problem: "",
+  link: "up",
+  /** Why the project's events do not come, though the console answers. */
   offline: "",
   // Chosen on the page.
   agent: "",
   task: "",
+  /** Where the prompt sends: "run", "new", or "" for wherever words are expected. */
+  aim: "",
+  /** The id of the element that takes focus once it is drawn. */
+  focus: "",
   fullChat: false,
   draft: NEW_DRAFT,
   effects: localStorage.getItem("effects") !== "off",
@@ -46,12 +54,14 @@ export function set(changes = {}) {
 
 export const call = (name, fields) => post(name, state.folder, fields);
 export const currentRun = () => (state.picture?.run?.run === state.run ? state.picture.run : null);
+export const hired = (name) => state.picture?.team.hires.find((hire) => hire.name === name);
 export const animated = () => state.effects && !matchMedia("(prefers-reduced-motion: reduce)").matches;
 
 export function notify(text, kind = "good") {
   const notice = { text, kind, dismiss: () => set({ notices: state.notices.filter((other) => other !== notice) }) };
   set({ notices: [...state.notices.filter((other) => other.text !== text).slice(-2), notice] });
   setTimeout(notice.dismiss, kind === "good" ? 4000 : 20000);
+  return notice;
 }
 
 const answers = new Map();

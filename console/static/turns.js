@@ -4,6 +4,8 @@ const slot = (event) => `${event.agent}\n${event.task}`;
 
 export class Turns {
   all = [];
+  /** The set-ups and checks, in the shape of turns. */
+  chores = [];
   /** Each agent's latest turn, in the order in which they joined; null before its first. */
   latest = new Map();
   #open = new Map();
@@ -12,6 +14,17 @@ export class Turns {
   take(event) {
     if (event.type === "agent:created" && !this.latest.has(event.agent)) this.latest.set(event.agent, null);
     if (event.type === "run:finished") return [...this.#open.values()].map((turn) => this.#end(turn, event, "idle"));
+    if (event.type === "time:spent") {
+      const { agent, task, activity: step, start, seconds } = event;
+      this.chores.push({
+        agent: step === "check" ? "checks" : "set-up",
+        task: task || agent,
+        step,
+        start,
+        end: start + seconds,
+        status: "chore",
+      });
+    }
     if (event.type !== "agent:status") return [];
     const before = this.of(event);
     // A turn that died with its hub or node has no end of its own.

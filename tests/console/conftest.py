@@ -25,14 +25,24 @@ def console(project):
 
 
 @pytest.fixture
-def page(browser, console):
-    """The console, open. A script's error or a breach of the content security policy fails the test."""
-    with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
-        context.set_default_timeout(EXPECT_MS)
-        opened, problems = context.new_page(), []
+def visit(browser):
+    """Opens an address in a new tab. A script's error or a breach of the content security policy fails the test."""
+    problems = []
+
+    def open_tab(url):
+        opened = context.new_page()
         opened.on("pageerror", lambda error: problems.append(error.stack))
         opened.on("console", lambda message: "Security Policy" in message.text and problems.append(message.text))
-        opened.goto(console.url)
-        opened.get_by_label("Request").wait_for()
-        yield opened
+        opened.goto(url)
+        opened.get_by_role("main").get_by_role("heading").first.wait_for()
+        return opened
+
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        context.set_default_timeout(EXPECT_MS)
+        yield open_tab
     assert not problems
+
+
+@pytest.fixture
+def page(browser, console, visit):
+    return visit(console.url)

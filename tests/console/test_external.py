@@ -1,8 +1,5 @@
 """External agents, on processes and transcripts that these tests make in a temporary home."""
 
-import subprocess
-import time
-
 import psutil
 import pytest
 
@@ -10,8 +7,6 @@ from callboard.console import external
 from callboard.console.external import Externals
 from callboard.console.transcripts import Transcript
 from support.elsewhere import Elsewhere, said
-from support.models import Say
-from support.programs import environment, program, scripted_model
 
 
 @pytest.fixture
@@ -35,13 +30,13 @@ def test_a_conversation_is_followed_in_full_until_its_process_ends(elsewhere, ex
     path = elsewhere.write(tmp_path / "my shop", "one", said("user", "Add a cart"))
     first = externals.update()
     assert pairs(first) == {process.pid: "one"}
-    assert [entry.text for entry in first.entries["one"]] == ["Add a cart"]
+    assert [entry.text for entry in first.entries[f"{process.pid} one"]] == ["Add a cart"]
     assert externals.update() is None
 
     long = "word " * 50_000
     with path.open("a") as file:
         file.write(said("assistant", [{"type": "text", "text": long}]))
-    assert [entry.text for entry in externals.update().entries["one"]] == [long]
+    assert [entry.text for entry in externals.update().entries[f"{process.pid} one"]] == [long]
 
     process.kill()
     process.wait()
@@ -106,23 +101,9 @@ def test_only_what_was_said_is_read_and_half_a_line_waits(elsewhere, tmp_path):
     assert [entry.text for entry in transcript.read()] == ["Done"]
 
 
-def test_the_real_claude_code_is_found_and_read(tmp_path):
-    folder, home = tmp_path / "my.shop", tmp_path / "home"
-    folder.mkdir()
-    with scripted_model(lambda ask: Say("A scripted reply.")) as model:
-        env = environment(home, model.url)
-        argv = [program("claude"), "-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json"]
-        with subprocess.Popen(argv, cwd=folder, env=env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
-            try:
-                process.stdin.write(b'{"type": "user", "message": {"role": "user", "content": "Add a cart"}}\n')
-                process.stdin.flush()
-                externals, texts = Externals({**env, "CALLBOARD_HOME": str(tmp_path / "state")}), []
-                deadline = time.monotonic() + 60
-                while "A scripted reply." not in texts and time.monotonic() < deadline:
-                    time.sleep(external.SEND_SECONDS)
-                    if (update := externals.update()) and update.entries:
-                        assert list(pairs(update)) == [process.pid]
-                        texts += [entry.text for entries in update.entries.values() for entry in entries]
-            finally:
-                process.kill()
-    assert texts == ["Add a cart", "A scripted reply."]
+def test_a_short_second_process_does_not_take_the_place_of_the_first(elsewhere, externals, tmp_path):
+    live = elsewhere.start(tmp_path / "shop")
+    elsewhere.write(tmp_path / "shop", "aaa", said("user", "live"))
+    assert pairs(externals.update()) == {live.pid: "aaa"}
+    elsewhere.write(tmp_path / "shop", "bbb", said("user", "short, and over"))
+    assert externals.update() is None

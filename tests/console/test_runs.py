@@ -1,98 +1,166 @@
 """Whole runs in real Chromium, with scripted agents."""
 
 import re
-import signal
-import sys
 
 from playwright.sync_api import expect
 
-from support.console import Console, button, outcome, panel, say
-from support.models import Say, ScriptedModel, Shell
-from support.programs import environment, settings_table
-from support.project import FAIL, PASS, alive, plans, task, until
+from support.console import button, confirm, dialog, long_markdown, need, open_tab, outcome, panel, say
+from support.project import FAIL, PASS, plans, task, until
 
 MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script><b id="loud">loud</b>'
-SHOP = """<h1>The shop</h1><p id="kept"></p>
-<script>kept.textContent = `cookies: [${document.cookie}] storage: ${localStorage.length} from: [${document.referrer}]`
-</script>"""
+SOLO = "Add a REST API endpoint for orders to the backend server"
+PASTE_A_PICTURE = """(field) => {
+  const clipboardData = new DataTransfer();
+  clipboardData.items.add(new File([new Uint8Array([137, 80, 0, 255])], "image.png", { type: "image/png" }));
+  field.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true }));
+}"""
 
 
 def node(page, id):
     return panel(page, "Tasks").locator(f'[data-key="{id}"]')
 
 
-def test_from_a_request_to_merge_preview_and_undo(project, console, page):
-    tasks = [task("api", why="it serves HTTP"), task("db"), task("page", "frontend-dev"), task("docs", needs=["api"])]
+def test_from_a_request_through_an_edited_plan_to_merge_and_undo(project, page):
+    tasks = [task("api", why="it serves HTTP"), task("db"), task("extra"), task("docs", needs=["api"])]
+    project.configure("start_ahead = false")
     project.script(
         {
             "plan": [
-                {"say": "Which database?"},
+                {"say": f"Which database?\n\n{long_markdown('The options')}"},
                 plans(task("api"), text="One task."),
-                plans(*tasks, text="Four tasks."),
+                plans(*tasks, text=long_markdown("Four tasks")),
             ],
             "work": {"wait": "go", "usage": {"cost_usd": 0.25}},
-            "work:page": {"wait": "go", "write": {"index.html": SHOP}, "say": "ENTRY_FILE: index.html"},
-            "review:api": [FAIL, PASS],
+            "review:api": [{"say": "VERDICT: FAIL\n1. Errors are swallowed in `handler`."}, PASS],
             "fix": {"write": {"api.txt": "mended\n"}},
+            "validate": {"say": long_markdown("All is there")},
         }
     )
     before = project.head()
     page.get_by_label("Request").fill("Build a shop")
     page.get_by_role("switch", name="Hold the merge").click()
+    open_tab(page, "History")
+    open_tab(page, "Team")
     button(page, "Start run").click()
-    expect(panel(page, "Question")).to_contain_text("Which database?")
+    expect(panel(page, "Question").get_by_role("heading", name="The options")).to_be_visible()
+    expect(panel(page, "Chat").get_by_role("table")).to_have_count(8)
+    expect(page).to_have_title("(1) Build a shop · repo · Callboard")
+    button(page, "Answer").click()
+    expect(page.get_by_label("Prompt")).to_be_focused()
     say(page, "SQLite")
 
     plan = panel(page, "Plan")
     expect(plan).to_contain_text("One task.")
-    plan.get_by_label("Feedback").fill("Split it up")
-    button(plan, "Send feedback").click()
+    say(page, "Split it up")
     expect(plan).to_contain_text("why: it serves HTTP")
     assert "Split it up" in project.turns("plan")[-1]["prompt"]
-    expect(outcome(page)).to_have_text("waiting")
-    button(plan, "Approve plan").click()
+    expect(plan.get_by_role("link", name="guide").first).to_have_attribute("href", "https://example.com/guide")
+    for place in (plan.get_by_role("heading").first, panel(page, "Nodes")):
+        place.scroll_into_view_if_needed()
+        expect(button(page, "Approve plan")).to_be_in_viewport(ratio=1)
 
-    widen = page.get_by_role("article", name="parallelize")
+    button(page, "Edit tasks").click()
+    button(page.get_by_role("group", name="Task 3"), "Remove").click()
+    page.get_by_role("group", name="Task 2").get_by_label("What to do").fill("Use one table")
+    button(page, "Add a task").click()
+    added = page.get_by_role("group", name="Task 4")
+    for label, text in {"Id": "page", "Agent": "no-such-role", "What to do": "List the orders"}.items():
+        added.get_by_role("combobox" if label == "Agent" else "textbox", name=label, exact=True).fill(text)
+    confirm(page, "Approve edited plan")
+    expect(page.locator(".notice.bad")).to_contain_text("no-such-role")
+    added.get_by_label("Agent").fill("frontend-dev")
+    confirm(page, "Approve edited plan")
+
     expect(page.locator(".chip.working")).to_have_count(2)
-    expect(widen).to_be_visible()
-    expect(page).to_have_title("(1) Callboard")
-    button(widen, "Approve").click()
+    button(need(page, "parallelize"), "Approve").click()
     expect(page.locator(".chip.working")).to_have_count(3)
+    assert page.evaluate("document.activeElement !== document.body")
     expect(node(page, "docs")).to_contain_text("pending")
     project.cue()
 
     expect(outcome(page)).to_have_text("ready")
-    expect(panel(page, "Verdicts")).to_contain_text("Errors are swallowed in the handler.")
-    expect(panel(page, "Timeline").locator(".bar")).to_have_count(len(project.turns()))
-    expect(panel(page, "Spend")).to_contain_text("$0.75+ / $25.00")
-    expect(panel(page, "Nodes").get_by_role("listitem")).to_have_count(1)
-    panel(page, "Diff").get_by_role("button", name="api.txt").click()
-    expect(panel(page, "Diff").locator(".added")).to_have_text("+mended")
+    assert {turn["task"] for turn in project.turns("work")} == {"api", "db", "docs", "page"}
+    assert "Use one table" in project.turns("work", "db")[0]["prompt"]
+    expect(panel(page, "Summary").get_by_role("heading", name="All is there")).to_be_visible()
+    expect(panel(page, "Verdicts").locator("code")).to_have_text("handler")
+    expect(panel(page, "Timeline").locator(".bar:not(.chore)")).to_have_count(len(project.turns()))
+    expect(panel(page, "Timeline").get_by_role("img", name="check").first).to_be_visible()
+    expect(page.get_by_role("list", name="Where the time went")).to_contain_text("models")
+    expect(panel(page, "Spend")).to_contain_text("at least $1.00 / $25.00")
     assert project.head() == before
 
     button(page, "Merge").click()
+    confirm(page, "Merge 4 commits into main")
     expect(outcome(page)).to_have_text("landed")
     assert project.text("api.txt") == "mended\n"
 
-    for _ in ("opened", "opened again"):
-        button(page, "Preview").click()
-        expect(page.frame_locator("iframe").locator("#kept")).to_have_text("cookies: [] storage: 0 from: []")
-        assert not page.frames[1].url.startswith(f"{console.origin}/")
-        with page.expect_response(re.compile("stop_preview")):
-            button(page, "Stop preview").click()
-
     button(page, "Undo").click()
-    expect(page.get_by_role("dialog")).to_contain_text(project.git("log", "-1", "--abbrev=8", "--format=%h %s").strip())
-    button(page.get_by_role("dialog"), "Undo").click()
-    expect(page.get_by_text("The landing was undone.")).to_be_visible()
+    expect(dialog(page).locator(".commit")).to_have_count(4)
+    expect(dialog(page).locator(".commit").first).to_contain_text(project.head()[:8])
+    confirm(page, "Undo 4 commits")
+    expect(outcome(page)).to_have_text("undone")
     expect(button(page, "Undo")).to_have_count(0)
     assert project.git("diff", before) == ""
+
+
+def test_a_task_after_a_stop_a_landing_or_a_switch_is_a_new_run_on_the_branch_of_today(project, page):
+    client = project.client()
+    client.hire("patch", "backend-dev")
+    project.script({"work~First": {"write": {"first.txt": "1"}, "wait": "never"}})
+    say(page, "@patch First")
+    until(project.turns)
+    button(page, "Stop").click()
+    expect(outcome(page)).to_have_text("stopped")
+
+    project.script({"work~Third": {"sh": "echo 3 > third.txt"}})
+    say(page, "@patch Second")
+    expect(panel(page, "Run")).to_contain_text("Second")
+    expect(outcome(page)).to_have_text("landed")
+    assert "first.txt" not in project.landed()
+
+    project.git("switch", "-qc", "today")
+    open_tab(page, "Agents")
+    button(page, "Give a task").click()
+    expect(page.get_by_label("Request")).to_be_focused()
+    expect(page.locator(".folder")).to_contain_text("on today")
+    page.get_by_label("Request").fill("Third")
+    button(page, "Start run").click()
+    expect(panel(page, "Run")).to_contain_text("into today")
+    expect(outcome(page)).to_have_text("landed")
+    assert (project.repo / "third.txt").exists() and "third.txt" not in project.landed()
+    assert [line.outcome for line in client.history()] == ["landed", "landed", "stopped"]
+
+    button(page, "Ask for changes").click()
+    say(page, "Make it shorter")
+    until(lambda: "Make it shorter" in project.turns()[-1]["prompt"])
+    assert len(client.history()) == 3
+
+
+def test_a_blocked_agent_is_answered_with_a_file_and_a_pasted_screenshot(project, page, tmp_path):
+    (tmp_path / "spec.md").write_text("The spec")
+    digest = "cat $(find . -name spec.md) > spec.txt; od -An -tu1 $(find . -name image.png) | xargs > picture.txt"
+    project.script({"work": {"write": {}, "say": "BLOCKED: Which **colour**?"}, "fix": {"sh": digest}})
+    page.get_by_label("Who").select_option("solo")
+    with page.expect_file_chooser() as chooser:
+        button(page.get_by_role("main"), "Attach").click()
+    chooser.value.set_files(tmp_path / "spec.md")
+    page.get_by_label("Request").fill(SOLO)
+    button(page, "Start run").click()
+    expect(need(page, "This run")).to_contain_text("backend-dev asks")
+    expect(panel(page, "Question").locator("strong")).to_have_text("colour")
+    expect(panel(page, "Run")).to_contain_text("cost unknown")
+    page.get_by_label("Prompt").evaluate(PASTE_A_PICTURE)
+    expect(button(page, "Remove image.png")).to_be_visible()
+    say(page, "This green")
+    expect(outcome(page)).to_have_text("landed")
+    assert (project.text("spec.txt"), project.text("picture.txt")) == ("The spec", "137 80 0 255\n")
+    expect(button(page, "Remove image.png")).to_have_count(0)
 
 
 def test_a_reload_and_a_hub_restart_lose_and_repeat_nothing(project, console, page):
     project.script({"work": [{"sh": f"echo {nth} try", "wait": "go"} for nth in ("first", "second")]})
     page.get_by_label("Who").select_option("solo")
-    say(page, "Add a REST API endpoint for orders to the backend server")
+    say(page, SOLO)
     chat = page.get_by_role("log")
     expect(chat).to_contain_text("first try")
     shown = chat.inner_text()
@@ -126,13 +194,13 @@ def test_the_keyboard_alone_is_enough(project, page):
     def press(name):
         for _ in range(60):
             page.keyboard.press("Shift+Tab")
-            if page.evaluate("document.activeElement.textContent") == name:
+            if page.evaluate("document.activeElement.matches('button') && document.activeElement.dataset.key") == name:
                 return page.keyboard.press("Enter")
         raise AssertionError(f"Tab never reaches {name}")
 
     project.script({"plan": plans(task("api")), "work": [{"wait": "never"}, {}]})
     page.keyboard.type("/Build a shop\n")
-    expect(outcome(page)).to_have_text("waiting")
+    expect(button(page, "Approve plan")).to_be_visible()
     press("Approve plan")
     expect(page.locator(".chip.working")).to_contain_text("backend-dev")
     first = until(lambda: project.turns("work"))[0]
@@ -142,17 +210,33 @@ def test_the_keyboard_alone_is_enough(project, page):
     press("Resume")
     expect(button(page, "Undo")).to_be_visible()
     press("Undo")
-    expect(page.get_by_role("dialog")).to_be_visible()
-    press("Undo")
+    expect(dialog(page)).to_be_visible()
+    press("Undo 1 commit")
     until(lambda: "api.txt" not in project.landed())
 
 
-def test_with_several_at_work_esc_asks_before_it_stops_the_run(project, page):
-    project.script({"work": {"wait": "never"}})
-    project.start_plan([task("api"), task("db")])
-    expect(page.locator(".chip.working")).to_have_count(2)
+def test_one_agent_is_stopped_and_resumed_while_others_work_and_a_second_esc_stops_all(project, page):
+    project.script({"work": {"wait": "never"}, "work:docs": {}, "review": {"wait": "never"}})
+    project.start_plan([task("api"), task("db", "frontend-dev"), task("docs")], "--parallel", 3)
+    page.locator(".chip.working", has_text="reviewer").click()
+    say(page, "How is it going?")
+    expect(panel(page, "Chat")).not_to_contain_text("How is it going?", use_inner_text=True)
+    until(lambda: project.turns("chat"))
+
+    page.locator(".chip.working", has_text="frontend-dev").click()
+    expect(page.get_by_label("Send to")).to_contain_text("to @frontend-dev")
     page.keyboard.press("Escape")
-    expect(page.get_by_text("2 agents are working.")).to_be_visible()
+    expect(node(page, "db")).to_contain_text("stopped")
+    expect(outcome(page)).to_have_text("live")
+    button(page, "Resume").click()
+    until(lambda: len(project.turns("work", "db")) == 2)
+    expect(node(page, "db")).to_contain_text("working")
+    assert len(project.turns("work", "api")) == 1
+
+    button(page, "Show all agents").click()
+    expect(page.locator(".chip.working")).to_have_count(3)
+    page.keyboard.press("Escape")
+    expect(page.get_by_text("3 agents are working.")).to_be_visible()
     expect(outcome(page)).to_have_text("live")
     page.keyboard.press("Escape")
     page.keyboard.press("Escape")
@@ -160,10 +244,11 @@ def test_with_several_at_work_esc_asks_before_it_stops_the_run(project, page):
 
 
 def test_markup_from_agents_stays_text(project, page):
+    links = "[a](javascript:window.ran=1) ![b](data:image/png;base64,AA) <javascript:window.ran=1>"
     project.script(
         {
-            "plan": plans({**task("api", why=MARKUP), "task": MARKUP}, text=MARKUP),
-            "work": {"write": {"<i>.txt": MARKUP}, "say": f"SUMMARY: {MARKUP}\nPREVIEW: javascript:window.ran=1"},
+            "plan": plans({**task("api", why=MARKUP), "task": MARKUP}, text=f"{MARKUP} {links}"),
+            "work": {"write": {"<i>.html": MARKUP}, "say": f"SUMMARY: {MARKUP}"},
             "review": [{"say": f"VERDICT: FAIL\n1. {MARKUP}"}, PASS],
             "fix": {"write": {"more.txt": "more"}, "say": MARKUP},
             "validate": {"say": MARKUP},
@@ -172,69 +257,34 @@ def test_markup_from_agents_stays_text(project, page):
     project.call("run", MARKUP, "--yes").exits(0)
     expect(outcome(page)).to_have_text("landed")
     node(page, "api").click()
-    panel(page, "Diff").get_by_role("button", name="<i>.txt").click()
-    for name in ("Run", "Summary", "Plan", "Tasks", "Verdicts", "Diff", "Chat"):
+    for name in ("Run", "Summary", "Plan", "Tasks", "Verdicts", "Chat"):
         expect(panel(page, name)).to_contain_text(MARKUP)
-    button(page, "Preview").click()
-    expect(page.get_by_role("dialog")).to_contain_text("nothing to preview")
+    button(page, "Review: Landed on main").click()
+    expect(dialog(page).locator(".diff").first).to_contain_text(MARKUP)
     expect(page.locator("img, body script, #loud, a")).to_have_count(0)
     assert page.evaluate("window.ran") is None
 
 
-def test_an_agents_server_runs_only_when_asked_and_ends_with_the_console(project, console, page):
-    port, ran = 9377, project.stage / "ran"
-    command = f"echo $$ > {ran}; exec {sys.executable} -m http.server {port} --bind 127.0.0.1"
-    report = f"PREVIEW_CMD: {command}\nPREVIEW_PORT: {port}"
-    project.script({"work": {"write": {"index.html": "<h1>Served</h1>"}, "say": report}})
-    project.run_plan([task("site")], "--no-merge").exits(0)
-    button(page, "Preview").click()
-    expect(page.get_by_role("dialog")).to_contain_text(command)
-    assert not ran.exists()
-    button(page, "Run it").click()
-    expect(page.frame_locator("iframe").locator("h1")).to_have_text("Served")
-    console.command.process.send_signal(signal.SIGHUP)
-    console.command.wait()
-    assert not alive(int(ran.read_text()))
-    expect(page.get_by_text("reconnecting")).to_be_visible()
-
-
-def test_a_spent_budget_waits_for_approval_and_then_goes_on(project, page):
+def test_a_spent_budget_is_raised_to_the_amount_that_the_user_gives(project, page):
     project.script({"work": {"usage": {"cost_usd": 2}}})
     page.get_by_label("Who").select_option("solo")
     page.get_by_label("Budget").fill("1")
-    say(page, "Add a REST API endpoint for orders to the backend server")
+    say(page, SOLO)
     expect(outcome(page)).to_have_text("waiting")
     expect(panel(page, "Spend")).to_contain_text("$2.00 / $1.00")
-    expect(panel(page, "Run")).not_to_contain_text("callboard approve")
     assert project.steps() == ["work"]
-    button(page.get_by_role("article", name="raise_budget"), "Approve").click()
+    page.get_by_label("New budget in dollars").fill("7.5")
+    button(need(page, "raise_budget"), "Approve").click()
     expect(outcome(page)).to_have_text("landed")
+    expect(panel(page, "Spend")).to_contain_text("/ $7.50")
 
 
-def test_a_protected_change_is_shown_and_lands_once_approved(project, page):
-    project.script({"work": {"sh": "echo '# a note' >> callboard.toml"}})
-    project.run_plan([task("api")]).exits(3)
-    action = page.get_by_role("article", name="protected_change")
-    button(action, "See the change").click()
-    expect(page.get_by_role("dialog").locator(".added")).to_have_text(["+api", "+# a note"])
-    page.keyboard.press("Escape")
-    button(action, "Approve").click()
-    expect(outcome(page)).to_have_text("landed")
-    assert "# a note" in project.text("callboard.toml")
-
-
-def test_a_permission_request_of_claude_code_outlasts_a_reload_and_can_be_allowed_for_good(project, browser):
-    command = "sh -c 'echo x > made.txt'"
-    with ScriptedModel() as model, browser.new_page() as page:
-        model.play(Shell(command), Say("Done."))
-        project.commit({"callboard.toml": f'backend = "claude"\ncheck = ""\ngates = []\n{settings_table("claude")}'})
-        page.goto(Console(project, **environment(project.stage / "home", model.url)).url)
-        page.get_by_label("Who").select_option("solo")
-        say(page, "Add a REST API endpoint for orders to the backend server")
-        action = page.get_by_role("article", name="permission")
-        expect(action).to_contain_text(command)
-        page.reload()
-        button(action, "Always for this project").click()
-        expect(outcome(page)).to_have_text("landed")
-    assert "made.txt" in project.landed()
-    assert project.client().project.settings().allow == (command,)
+def test_a_partly_merged_run_can_be_resumed(project, page):
+    project.script({"review:db": FAIL, "fix": {"sh": "echo more >> db.txt"}})
+    project.run_plan([task("api"), task("db")]).exits(1)
+    button(need(page, "This run"), "Merge").click()
+    confirm(page, "Merge 1 commit")
+    expect(need(page, "This run")).to_contain_text("Only part of the work has landed.")
+    project.script({"fix": {"sh": "echo mended >> db.txt"}})
+    button(page, "Resume").click()
+    until(lambda: "db.txt" in project.landed())

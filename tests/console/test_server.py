@@ -5,16 +5,37 @@ import signal
 import socket
 
 import psutil
+from wsproto import ConnectionType, WSConnection
+from wsproto.events import AcceptConnection, Request, TextMessage
 
 from support.console import Console
 from support.project import until
+
+
+def dial(console, path, token, origin=None):
+    """The events of a WebSocket, from the answer to its handshake until it ends."""
+    protocol = WSConnection(ConnectionType.CLIENT)
+    headers = [(b"origin", (origin or console.origin).encode())]
+    request = Request(f"127.0.0.1:{console.port}", path, subprotocols=["callboard", token], extra_headers=headers)
+    with socket.create_connection(("127.0.0.1", console.port), timeout=60) as connection:
+        connection.sendall(protocol.send(request))
+        while data := connection.recv(1 << 16):
+            protocol.receive_data(data)
+            yield from protocol.events()
+
+
+def test_a_stream_needs_the_token_and_the_consoles_own_origin(console):
+    for path in ("/stream/events/0", "/stream/external"):
+        assert next(dial(console, path, "wrong")).status_code == 401
+        assert next(dial(console, path, console.token, "http://127.0.0.1:9100")).status_code == 403
+        assert isinstance(next(dial(console, path, console.token)), AcceptConnection)
 
 
 def test_nothing_of_the_project_is_served_without_the_token(console):
     assert console.request("GET", "/").status == 401
     assert console.request("GET", "/?token=wr%C3%B6ng").status == 401
     assert console.request("GET", f"/?token={console.token}").status == 200
-    for path in ("/api/picture", "/api/session", "/stream/events", "/stream/external", "/other"):
+    for path in ("/api/picture", "/api/session", "/other"):
         assert console.request("POST", path, "{}").status == 401
         assert console.request("POST", f"{path}?token={console.token}", "{}").status == 401
         assert console.post(path, Authorization="Bearer wrong").status == 401
@@ -64,7 +85,9 @@ def test_a_bad_call_is_refused_with_its_cause(console):
     assert "skip_permissions" in refusal("start", request="x", skip_permissions=True)
     assert "too large" in refusal("start", request="x" * 1_000_001)
     assert "no run" in refusal("picture", run="nope")
-    assert "max_parallel" in refusal("set_area", key="team", max_parallel=0, budget_usd=None)
+    assert "max_parallel" in refusal("set_area", key="team", values={"max_parallel": 0})
+    assert "callboard" not in refusal("picture", run="nope") + refusal("deny", id="nope") + refusal("fire", name="ada")
+    assert "name" in refusal("start", request="x", files=[{"name": "../up", "content": ""}])
     assert "not a folder" in refusal("folders", path="no\0where")
     signed = {"Authorization": f"Bearer {console.token}"}
     assert console.request("POST", "/api/picture", "[not json", **signed).status == 400
@@ -87,20 +110,25 @@ def test_a_port_that_cannot_be_had_is_a_wrong_call(project):
 def test_the_stream_goes_on_from_any_event_and_ends_with_ctrl_c(project, console):
     run = project.client().run("Serve orders", agent="backend-dev").wait().run
     stored = [event.seq for event in project.client().events(run)]
-    stream, heard = console.post("/stream/events", {"after": stored[2]}), []
+    stream = dial(console, f"/stream/events/{stored[2]}", console.token)
+    heard = []
+    text = ""
     while stored[-1] not in heard:
-        if line := stream.readline().strip():
-            heard += [event["seq"] for event in json.loads(line.removeprefix(b"data: ")) if event["run"] == run]
+        if isinstance(piece := next(stream), TextMessage):
+            text += piece.data
+            if piece.message_finished:
+                heard += [event["seq"] for event in json.loads(text) if event["run"] == run]
+                text = ""
     assert heard == stored[3:]
     console.command.process.send_signal(signal.SIGINT)
-    stream.read()
+    list(stream)
     console.command.wait().exits(130)
 
 
 def test_a_long_run_is_opened_from_its_end(project, console):
     run = project.client().run("Serve orders", agent="backend-dev").wait().run
     stored = [event for event in project.client().events(run) if event.type != "log:append"]
-    whole, end = (console.call("backlog", run=run, depth=depth)[1] for depth in (300, 1))
+    whole, end = (console.call("past", run=run, depth=depth)[1] for depth in (300, 1))
     assert (whole["more"], whole["events"][0]["type"]) == (False, "run:started")
     assert end["more"]
     assert [event["seq"] for event in end["events"]] == [event.seq for event in stored[-10:]]

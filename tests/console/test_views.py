@@ -4,65 +4,25 @@ import json
 
 from playwright.sync_api import expect
 
-from support.console import button, open_tab, outcome, panel, say
+from support.console import button, confirm, open_tab, outcome, panel, say
 from support.elsewhere import Elsewhere, said
 from support.project import FAIL, PASS, task, until
 
-
-def confirm(page, verb):
-    button(page.get_by_role("dialog"), verb).click()
-
-
-def test_a_named_agent_from_hire_to_fire(project, page):
-    project.script({"work": {"wait": "go"}})
-    open_tab(page, "Agents")
-    page.get_by_label("Name", exact=True).fill("patch")
-    button(page, "Hire").click()
-    card = page.get_by_role("article", name="patch")
-    card.get_by_role("switch").click()
-    expect(card.get_by_role("switch")).not_to_be_checked()
-
-    say(page, "@patch Write the first file")
-    expect(outcome(page)).to_have_text("live")
-    open_tab(page, "Agents")
-    for control in (card.get_by_role("switch"), *(button(card, name) for name in ("Merge", "Revert", "Undo", "Fire"))):
-        expect(control).to_be_disabled()
-    project.cue()
-    chat = page.get_by_role("log")
-    expect(chat.locator(".outcome")).to_contain_text("ready")
-    button(card, "Diff").click()
-    expect(page.get_by_role("dialog")).to_contain_text("main.txt")
-    page.keyboard.press("Escape")
-    button(card, "Revert").click()
-    confirm(page, "Revert")
-    expect(chat.locator(".outcome")).to_have_count(2)
-    assert project.client().project.diff("patch") == ""
-
-    button(page, "New run").click()
-    say(page, "@patch Write it again")
-    expect(outcome(page)).to_have_text("ready")
-    open_tab(page, "Agents")
-    button(card, "Merge").click()
-    expect(chat.locator(".outcome").last).to_contain_text("landed")
-    assert "main.txt" in project.landed()
-    button(card, "Undo").click()
-    confirm(page, "Undo")
-    until(lambda: "main.txt" not in project.landed())
-    button(panel(page, "In this run").get_by_role("row", name="[patch]"), "Log").click()
-    expect(page.get_by_role("dialog")).to_contain_text("Write it again")
-    page.keyboard.press("Escape")
-    button(card, "Fire").click()
-    confirm(page, "Fire")
-    expect(card).to_have_count(0)
+SMALL_TARGETS = """[...document.querySelectorAll("button, input, select, textarea, summary")]
+  .filter((each) => each.checkVisibility() && Math.min(each.offsetWidth, each.offsetHeight) < 44)
+  .map((each) => each.outerHTML)"""
 
 
-def test_history_rates_exports_and_opens_runs_and_shows_memory(project, page):
+def test_history_searches_rates_exports_and_opens_runs_and_shows_memory(project, page):
     project.script({"review": [FAIL, PASS], "fix": {"sh": "echo more >> $CALLBOARD_TASK.txt"}})
     first = project.client().run("The first", plan=[task("api"), task("db")]).wait().run
     project.script({})
     project.client().run("The second", plan=[task("docs")]).wait()
     open_tab(page, "History")
-    row = panel(page, "Runs").get_by_role("listitem").filter(has_text="The first")
+    row = panel(page, "Runs").get_by_role("listitem")
+    expect(row).to_have_count(2)
+    page.get_by_label("Search").fill("FIRST landed")
+    expect(row).to_have_count(1)
     button(row, "Rate 4 of 5").click()
     expect(row.locator(".lit")).to_have_count(4)
     with page.expect_download() as download:
@@ -81,19 +41,47 @@ def test_history_rates_exports_and_opens_runs_and_shows_memory(project, page):
     expect(page.locator(".turn:visible .tag")).to_have_text(["[backend-dev-2]"] * 2)
 
 
-def test_settings_are_written_to_the_file_and_a_budget_can_be_removed(project, page):
-    project.configure("# my own note")
+def test_settings_save_only_what_was_changed_and_keep_the_comments(project, page):
+    project.configure("[areas.qa]\nmax_parallel = 2  # two is plenty\n\n# The scripted agent")
+    before = project.text("callboard.toml")
     open_tab(page, "Settings")
-    lead, settings = page.get_by_role("form", name="qa-lead"), project.client().project.settings
-    lead.get_by_label("max_parallel").fill("5")
-    lead.get_by_label("budget_usd").fill("2.5")
+    lead = page.get_by_role("form", name="qa-lead")
+    lead.get_by_label("budget_usd").fill("100")
+    project.write({"callboard.toml": before.replace("= 2 ", "= 6 ")})
     button(lead, "Save").click()
-    expect(page.get_by_text("Saved the settings of qa-lead.")).to_be_visible()
-    assert (settings().area("qa").max_parallel, settings().area("qa").budget_usd) == (5, 2.5)
+    expect(lead).to_contain_text("The run's budget of $25.00 is reached first.")
+    assert "= 6  # two is plenty\nbudget_usd = 100\n\n# The scripted agent" in project.text("callboard.toml")
+    expect(lead.get_by_label("max_parallel")).to_have_value("6")
+
+    each_run = page.get_by_role("form", name="each run")
+    each_run.get_by_label("budget_usd").fill("150")
+    button(each_run, "Save").click()
+    expect(lead).not_to_contain_text("reached first")
     lead.get_by_label("budget_usd").fill("")
     button(lead, "Save").click()
-    until(lambda: settings().area("qa").budget_usd is None)
-    assert "# my own note" in project.text("callboard.toml")
+    after = f"{before.replace('= 2 ', '= 6 ')}\n[limits]\nbudget_usd = 150\n"
+    until(lambda: project.text("callboard.toml") == after)
+
+
+def test_the_backlog_is_a_board_with_each_items_pull_request(project, page):
+    project.add_scripted_forge()
+    project.script({"work": {"wait": "go"}})
+    open_tab(page, "Backlog")
+    for request in ("Add a REST API endpoint for orders", "Add a cart"):
+        page.get_by_label("Request").fill(request)
+        page.get_by_label("Who").select_option("solo")
+        button(page, "Add").click()
+        expect(panel(page, "Queued")).to_contain_text(request)
+    button(page.get_by_role("article", name="Add a cart"), "Remove").click()
+    expect(panel(page, "Queued").get_by_role("article")).to_have_count(1)
+    page.get_by_label("Finished work").select_option("pull_request")
+    button(page, "Run backlog").click()
+    expect(panel(page, "Running")).to_contain_text("orders")
+    project.cue()
+    link = panel(page, "For you").get_by_role("link", name="Pull request")
+    expect(link).to_have_attribute("href", "https://forge.example/o/r/pull/7")
+    button(panel(page, "For you"), "Add a REST API endpoint for orders").click()
+    expect(outcome(page)).to_have_text("ready")
 
 
 def test_effects_obey_reduced_motion_and_stay_off_and_nothing_comes_from_elsewhere(console, page):
@@ -104,12 +92,12 @@ def test_effects_obey_reduced_motion_and_stay_off_and_nothing_comes_from_elsewhe
     page.emulate_media(reduced_motion="reduce")
     assert page.evaluate("document.getAnimations().length") == 0
     open_tab(page, "Settings")
-    page.get_by_role("switch").click()
+    page.get_by_role("switch", name="Scanlines").click()
     fetched = []
     page.on("request", lambda request: fetched.append(request.url))
-    expect(page.get_by_role("switch")).not_to_be_checked()
+    expect(page.get_by_role("switch", name="Scanlines")).not_to_be_checked()
     page.reload()
-    expect(page.get_by_role("switch")).not_to_be_checked()
+    expect(page.get_by_role("switch", name="Scanlines")).not_to_be_checked()
     assert screen("backgroundImage") == "none"
     assert page.evaluate("document.fonts.load('13px \"JetBrains Mono\"').then((faces) => faces.length)")
     assert {url.startswith(f"{console.origin}/") for url in fetched} == {True}
@@ -119,22 +107,36 @@ def test_effects_obey_reduced_motion_and_stay_off_and_nothing_comes_from_elsewhe
     expect(page.get_by_text("This console is locked.")).to_be_visible()
 
 
-def test_every_view_fits_a_narrow_window_and_keeps_the_prompt(project, page):
-    project.run_plan([task("a-task-with-a-long-name"), task("next", needs=["a-task-with-a-long-name"])]).exits(0)
-    page.set_viewport_size({"width": 360, "height": 700})
-    expect(outcome(page)).to_have_text("landed")
-    shows = {"Team": "Tasks", "Agents": "Hire", "External": "External agents", "History": "Runs", "Settings": "Leads"}
-    for tab, name in {**shows, "Chat": "Chat"}.items():
+def test_every_view_suits_a_phone_and_twenty_long_names_stay_whole(project, page):
+    ids = [f"a-task-with-a-rather-long-name-{n}" for n in range(20)]
+    project.script({"work": {"wait": "never"}})
+    project.start_plan([task(id, needs=ids[n // 2 : n][:1]) for n, id in enumerate(ids)])
+    page.set_viewport_size({"width": 390, "height": 700})
+    names = panel(page, "Tasks").locator(".about")
+    expect(names).to_contain_text(ids)
+    assert names.evaluate_all(
+        "(all) => all.every((box) => box.offsetWidth > 150 && box.scrollWidth <= box.offsetWidth)"
+    )
+    expect(panel(page, "Tasks").locator(".edge")).to_have_count(18)
+    shows = {"Team": "Tasks", "Backlog": "Backlog", "Agents": "Hire", "External": "External agents"}
+    for tab, name in {**shows, "History": "Runs", "Settings": "Limits", "Chat": "Chat"}.items():
         open_tab(page, tab)
         expect(panel(page, name)).to_be_visible()
+        expect(panel(page, name).locator(".empty .dots")).to_have_count(0)
         expect(page.locator("#words")).to_be_in_viewport(ratio=1)
         assert page.evaluate("[document.body, view, lines].every((box) => box.scrollWidth <= box.clientWidth)"), tab
+        assert page.evaluate(SMALL_TARGETS) == []
 
 
 def test_an_empty_folder_can_become_the_project(request, project, page):
     (fresh := project.stage / "new shop é").mkdir()
+    (fresh / ".DS_Store").touch()
+    for number in range(502):
+        (project.repo / f"folder {number}").mkdir()
     button(page, "Change folder").click()
+    expect(page.get_by_text("2 more folders not listed.")).to_be_visible()
     button(page, "../").click()
+    button(page, "stage/").click()
     button(page, "new shop é/").click()
     button(page, "Run git init here").click()
     expect(page.locator(".folder")).to_contain_text(str(fresh))

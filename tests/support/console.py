@@ -74,3 +74,27 @@ def open_tab(page, name):
 def say(page, text):
     page.locator("#words").fill(text)
     page.keyboard.press("Enter")
+
+
+def need(page, name):
+    return panel(page, "Needs you").get_by_role("article", name=name, exact=True)
+
+
+def dialog(page):
+    return page.get_by_role("dialog")
+
+
+def confirm(page, verb):
+    dialog(page).locator("footer").get_by_role("button", name=verb).click()
+
+
+def long_markdown(title):
+    """As long as a real model's reply, with each kind of block."""
+    step = (
+        "### Step {n}: the `orders` table\n\nKeep **each order** with its *lines*, as the "
+        "[guide](https://example.com/guide) says, and reject one whose total is negative.\n\n"
+        "1. Add `orders/models.py`\n2. Serve it\n   - with paging\n\n"
+        "```python\ndef total(lines):\n    return sum(line.price for line in lines)\n```\n\n"
+        "| Column | Type |\n|---|---|\n| id | integer |\n\n> Nothing else changes.\n"
+    )
+    return f"## {title}\n\n" + "\n".join(step.format(n=n) for n in range(1, 9))

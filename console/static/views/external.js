@@ -1,13 +1,15 @@
 // The External view: Claude Code conversations that were started elsewhere. Read-only.
 
 import { h } from "../dom.js";
-import { clock, count, day } from "../format.js";
-import { badge, button, empty, panel, tag } from "../parts.js";
+import { clock, count, day, lastPart } from "../format.js";
+import { markdown } from "../markdown.js";
+import { badge, button, dots, empty, panel, tag } from "../parts.js";
 import { set, state } from "../state.js";
 
 let mostBlocks = 100;
 
 export function external() {
+  if (!state.external) return panel("External agents", "read-only", empty(dots()));
   if (state.external.length) return state.external.map(conversation);
   return panel(
     "External agents",
@@ -28,7 +30,7 @@ function blocks(entries) {
 
 function block(entries, place) {
   const [{ block: time, speaker }] = entries;
-  const part = ({ kind, text }) => h(kind === "tool" ? "div.tool" : "div.words", text);
+  const part = ({ kind, text }) => (kind === "tool" ? h("div.tool", text) : markdown(text));
   return h(
     "div.line",
     { "data-key": `${place}` },
@@ -50,7 +52,7 @@ function conversation({ pid, folder, started, entries }) {
     all.slice(first).map((entry, place) => block(entry, first + place)),
   );
   return panel(
-    `${folder.split("/").at(-1)} · pid ${pid}`,
+    `${lastPart(folder)} · pid ${pid}`,
     badge("idle", "read-only"),
     h("p.dim", `${folder} · since ${day(started)}`),
     h("div.transcript", { tabindex: 0 }, lines),

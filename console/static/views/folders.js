@@ -4,6 +4,7 @@ import { perform } from "../controls.js";
 import { closeDialog, openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { openFolder } from "../feed.js";
+import { count, lastPart } from "../format.js";
 import { answered, badge, button, empty, form } from "../parts.js";
 import { asked, forget, set, state } from "../state.js";
 
@@ -39,16 +40,17 @@ export function chooseFolder() {
   openDialog("Project folder", () => [address(), answered(asked("folders", { path }), listing)]);
 }
 
-function listing({ path: here, parent, root, empty: bare, folders }) {
+function listing({ path: here, parent, root, empty: bare, folders, more }) {
   const entry = ({ name, path: to, repository }) =>
     h("li", h("button", { onclick: () => go(to) }, `${name}/`, repository && badge("done", "git")));
   const init = async () => (await perform("init", { path: here })) && open(here);
   return [
     h("ul.folders", parent !== here && entry({ name: "..", path: parent }), folders.map(entry)),
+    more > 0 && h("p.dim", `${count(more, "more folder")} not listed. Type the path above to go to one.`),
     root &&
       h(
         "div.buttons",
-        button(`Open ${root.split("/").at(-1)}`, () => open(root), { kind: "primary" }),
+        button(`Open ${lastPart(root)}`, () => open(root), { kind: "primary" }),
       ),
     !root &&
       (bare

@@ -1,138 +1,94 @@
-// The task graph: a column for each step in the order of `needs`.
+// The task graph: a row for each task, below those that it needs, with the edges in the margin.
 
 import { h } from "../dom.js";
 import { cost, short } from "../format.js";
-import { issues } from "../lines.js";
-import { badge, colour, dot, panel, tag, tone } from "../parts.js";
+import { markdown } from "../markdown.js";
+import { badge, dot, panel, rows, tag, tone } from "../parts.js";
 import { set, state } from "../state.js";
+import { evidenceRows } from "./evidence.js";
 
-const GAP = 12;
-const NODE_HEIGHT = 50;
-/** The share of a column that its nodes fill. Edges cross the rest. */
-const FILL = 0.8;
 const FINISHED = ["merged", "unchanged", "completed", "dispensed"];
+const MOST_LANES = 6;
 
-const stateOf = (task) => (task.blocked_by.length ? "blocked" : task.state);
+const stateOf = (task) => (task.blocked_by.length ? "held up" : task.landed ? "landed" : task.state);
 
 export function graph({ tasks }) {
-  const ids = new Set(tasks.map((task) => task.id));
-  const before = new Map(
-    tasks.map(({ id, needs, parent }) => [id, (needs.length ? needs : [parent]).filter((need) => ids.has(need))]),
-  );
-  const flat = [...before.values()].every((needs) => !needs.length);
+  const byId = new Map(tasks.map((task) => [task.id, task]));
+  const before = ({ needs, parent }) => (needs.length ? needs : [parent]).map((id) => byId.get(id)).filter(Boolean);
+  const sorted = inOrder(tasks, before);
   const done = tasks.filter((task) => FINISHED.includes(task.state)).length;
-  const picked = tasks.find((task) => task.id === state.task);
-  const picture = flat
-    ? h(
-        "div.tiles",
-        tasks.map((task) => node(task)),
-      )
-    : layered(tasks, before);
-  return panel("Tasks", `${done} of ${tasks.length} done`, h("div.scroll.graph", picture), picked && detail(picked));
+  return panel("Tasks", `${done} of ${tasks.length} done`, h("div.graph", sorted.map(node), edges(sorted, before)));
 }
 
-/** Where each task lies, and each edge in the columns that it only passes, so that none runs behind a task. */
-function arrange(before) {
-  const depths = new Map();
-  const depth = (id) => {
-    if (!depths.has(id)) depths.set(id, 0).set(id, Math.max(-1, ...before.get(id).map(depth)) + 1);
-    return depths.get(id);
+function inOrder(tasks, before) {
+  const seen = new Set();
+  const sorted = [];
+  const visit = (task) => {
+    if (seen.has(task)) return;
+    seen.add(task);
+    before(task).forEach(visit);
+    sorted.push(task);
   };
-  const columns = [];
-  const add = (x, size) => {
-    const spot = { x, size, from: [] };
-    (columns[x] ??= []).push(spot);
-    return spot;
-  };
-  // A task's trail is its own spot, and then one in each column up to the last task that needs it.
-  const trails = new Map([...before.keys()].map((id) => [id, [add(depth(id), NODE_HEIGHT)]]));
-  for (const [id, needs] of before) {
-    for (const trail of needs.map((need) => trails.get(need))) {
-      while (trail.at(-1).x < depth(id) - 1)
-        trail.push(Object.assign(add(trail.at(-1).x + 1, 0), { from: [trail.at(-1)] }));
-      trails.get(id)[0].from.push(trail[depth(id) - 1 - trail[0].x]);
-    }
-  }
-  const extent = (column) => column.reduce((sum, spot) => sum + spot.size + GAP, -GAP);
-  const height = Math.max(...columns.map(extent));
-  const pull = ({ from }) => from.reduce((sum, spot) => sum + spot.y, 0) / (from.length || 1);
-  for (const column of columns) {
-    let top = (height - extent(column)) / 2;
-    for (const spot of column.sort((a, b) => pull(a) - pull(b))) {
-      spot.y = top + spot.size / 2;
-      top += spot.size + GAP;
-    }
-  }
-  return { trails, spots: columns.flat(), width: columns.length - 1 + FILL, height };
+  tasks.forEach(visit);
+  return sorted;
 }
 
-function layered(tasks, before) {
-  const { trails, spots, width, height } = arrange(before);
-  const met = new Set(tasks.filter((task) => FINISHED.includes(task.state)).flatMap((task) => trails.get(task.id)));
-  const edge = (from, to) => {
-    const bend = to.x - (1 - FILL) / 2;
-    const d = `M${from.x + FILL} ${from.y}C${bend} ${from.y} ${bend} ${to.y} ${to.x} ${to.y}${to.size ? "" : `h${FILL}`}`;
-    return h("path", { d, class: met.has(from) && "met" });
-  };
-  const placed = (task) => {
-    const [{ x, y }] = trails.get(task.id);
-    return node(task, {
-      left: `${(x / width) * 100}%`,
-      top: `${y - NODE_HEIGHT / 2}px`,
-      width: `${(FILL / width) * 100}%`,
-    });
-  };
-  return h(
-    "div.layers",
-    { style: { height: `${height}px`, "min-width": `${width * 170}px`, "max-width": `${width * 420}px` } },
-    h(
-      "svg",
-      { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", "aria-hidden": true },
-      spots.map((to) => to.from.map((from) => edge(from, to))),
-    ),
-    tasks.map(placed),
-  );
+/** The edges from one task share a lane, which is free again below the last of them. */
+function edges(sorted, before) {
+  const after = new Map(sorted.map((task) => [task, []]));
+  sorted.forEach((task, row) => before(task).forEach((need) => after.get(need).push(row)));
+  const freeFrom = [];
+  return sorted.map((task, row) => {
+    if (!after.get(task).length) return null;
+    const free = freeFrom.findIndex((from) => from <= row);
+    const lane = free < 0 ? freeFrom.length : free;
+    freeFrom[lane] = after.get(task).at(-1);
+    const edge = (to) =>
+      h("i.edge", {
+        class: [task.id, sorted[to].id].includes(state.task) ? "picked" : FINISHED.includes(task.state) && "met",
+        style: { "grid-row": `${row + 1} / ${to + 1}`, "--lane": Math.min(lane, MOST_LANES) },
+      });
+    return after.get(task).map(edge);
+  });
 }
 
-function node(task, style = {}) {
-  const { id, agent, title } = task;
+function node(task, row) {
+  const { id, agent, title, needs } = task;
   const word = stateOf(task);
+  const picked = state.task === id;
   return h(
-    "button.node",
-    {
-      "data-key": id,
-      class: tone(word),
-      style,
-      title,
-      "aria-pressed": state.task === id,
-      onclick: () => set({ task: state.task === id ? "" : id }),
-    },
-    h("span.top", dot(word), h("b", id), " ", h("span.state", word)),
-    " ",
-    h("span.who", { style: { color: colour(agent) } }, agent),
+    "div.node",
+    { "data-key": id, class: tone(word), style: { "grid-row": row + 1 } },
+    h(
+      "button",
+      { "aria-expanded": picked, onclick: () => set({ task: picked ? "" : id }) },
+      dot(word),
+      h(
+        "span.about",
+        h("b", id),
+        " ",
+        tag(agent),
+        " ",
+        h("span.dim", title, needs.length > 0 && ` · after ${needs.join(", ")}`),
+      ),
+      badge(word),
+    ),
+    picked && detail(task),
   );
 }
 
 function detail(task) {
-  const verdict = ([gate, { passed, issues: list }]) =>
-    h("div", `${gate} `, badge(passed ? "pass" : "fail"), issues(list));
-  const rows = [
-    ["why", task.why],
-    ["needs", task.needs.join(", ")],
-    ["blocked by", task.blocked_by.join(", ")],
-    ["summary", task.report.summary],
-    ["files", task.files.join(", ")],
-    ["commit", short(task.commit)],
-    ["reason", task.reason],
-    ["spend", task.spend.turns > 0 && cost(task.spend)],
-    ["verdicts", Object.keys(task.verdicts).length > 0 && Object.entries(task.verdicts).map(verdict)],
-  ];
   return h(
     "div.detail",
-    h("p.words", tag(task.agent), " ", task.text),
-    h(
-      "dl.rows",
-      rows.map(([name, value]) => value && [h("dt", name), h("dd.words", value)]),
-    ),
+    markdown(task.text),
+    rows([
+      ["why", task.why],
+      ["held up by", task.blocked_by.join(", ")],
+      ["reason", task.reason && h("p.words", task.reason)],
+      ["files", task.files.join(", ")],
+      ["commit", short(task.commit)],
+      ...evidenceRows(task),
+      ["spend", task.spend.turns > 0 && cost(task.spend)],
+    ]),
   );
 }

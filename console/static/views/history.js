@@ -1,20 +1,31 @@
 // The History view: past runs with their ratings, and what Callboard has learnt from them.
 
-import { perform } from "../controls.js";
+import { perform, showRun } from "../controls.js";
 import { confirm, openDialog, closeDialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { openRun } from "../feed.js";
 import { cost, count, day, duration, firstLine } from "../format.js";
 import { answered, badge, button, empty, field, form, panel } from "../parts.js";
 import { asked, set, state } from "../state.js";
 
 const STAR = "M12 2.5l2.9 6.3 6.9.8-5.1 4.7 1.4 6.8-6.1-3.4-6.1 3.4 1.4-6.8-5.1-4.7 6.9-.8z";
 let limit = 50;
+let search = "";
 
 export function history() {
   const version = state.picture.team.seq;
+  const oninput = ({ target }) => {
+    search = target.value;
+    set();
+  };
+  const box = h("input", {
+    type: "search",
+    value: search,
+    oninput,
+    "aria-label": "Search",
+    placeholder: "Search the runs",
+  });
   return [
-    panel("Runs", null, answered(asked("history", { limit }, version), runs)),
+    panel("Runs", null, box, answered(asked("history", { limit, search }, version), runs)),
     panel(
       "Memory",
       button("Clear", clear, { kind: "link", "aria-label": "Clear memory" }),
@@ -24,6 +35,7 @@ export function history() {
 }
 
 function runs(lines) {
+  if (!lines.length && search.trim()) return empty("No run has all of these words.");
   if (!lines.length) return empty("No runs yet. Each one will be listed here, with its cost and your rating.");
   const more = () => {
     limit *= 4;
@@ -34,17 +46,13 @@ function runs(lines) {
 
 function row(line) {
   const { run, request, outcome, started, seconds, spend, note } = line;
-  const open = () => {
-    set({ tab: "team" });
-    openRun(run);
-  };
   return h(
     "li",
     { "data-key": run },
     badge(outcome ?? "live"),
     h(
       "div.about",
-      h("button.request", { onclick: open }, firstLine(request).slice(0, 200)),
+      h("button.request", { onclick: () => showRun(run) }, firstLine(request).slice(0, 200)),
       h("div.dim", [run, day(started), duration(seconds), cost(spend)].join(" · ")),
       note && h("div.words", `“${note}”`),
     ),
@@ -57,7 +65,7 @@ function row(line) {
   );
 }
 
-function stars({ run, rating, note }) {
+function stars({ run, rating }) {
   const star = (value) =>
     h(
       "button.star",
@@ -65,23 +73,19 @@ function stars({ run, rating, note }) {
         class: value <= rating && "lit",
         "aria-label": `Rate ${value} of 5`,
         "aria-pressed": value === rating,
-        onclick: () => perform("rate", { run, rating: value, note }),
+        onclick: () => perform("rate", { run, rating: value }),
       },
       h("svg", { viewBox: "0 0 24 24", "aria-hidden": true }, h("path", { d: STAR })),
     );
   return h("span.stars", [1, 2, 3, 4, 5].map(star));
 }
 
-function annotate({ run, rating, note }) {
+function annotate({ run, note }) {
   const save = async (fields) => (await perform("rate", { run, ...fields })) && closeDialog();
-  openDialog(`Rate run ${run}`, () =>
+  openDialog(`Note on run ${run}`, () =>
     form(
       ".stack",
       save,
-      field(
-        "Rating, 1 to 5",
-        h("input", { name: "rating", type: "number", min: 1, max: 5, required: true, value: rating }),
-      ),
       field("Note", h("input", { name: "note", value: note, autocomplete: "off" })),
       h("div.buttons", h("button.button.primary", "Save")),
     ),
@@ -97,11 +101,8 @@ async function download(run) {
 }
 
 function clear() {
-  confirm(
-    "Clear memory?",
-    "Clear",
-    () => h("p", "Lessons and preferences are forgotten, for every project."),
-    () => perform("clear_memory", {}, "Memory was cleared."),
+  confirm("Clear memory?", "Clear", "Lessons and preferences are forgotten, for every project.", () =>
+    perform("clear_memory", {}, { done: "Memory was cleared." }),
   );
 }
 

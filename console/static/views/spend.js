@@ -13,6 +13,7 @@ export function spend(run) {
     count(run.spend.turns, "turn"),
     meter("run", run.spend, run.budget_usd, run.budget_usd),
     used.map((area) => meter(area.key, area.spend, area.budget_usd, run.budget_usd)),
+    run.wasted_ahead.turns > 0 && h("p.dim", `Work that was started ahead in vain: ${cost(run.wasted_ahead)}.`),
     unpriced > 0 && h("p.dim", `No price for ${count(unpriced, "turn")}${uncounted ? ` (${tokens(uncounted)})` : ""}.`),
   );
 }
@@ -28,6 +29,7 @@ function meter(name, spent, budget, runBudget) {
       { class: share >= 1 ? "bad" : share >= 0.8 && "warn", "aria-hidden": true },
       h("i", { style: { width: `${share * 100}%` } }),
     ),
+    budget > runBudget && h("div.warn", `The run's budget of ${dollars(runBudget)} is reached first.`),
   );
 }
 

@@ -2,20 +2,22 @@
 
 import { startRun } from "../controls.js";
 import { h } from "../dom.js";
-import { button, field, form, toggle } from "../parts.js";
+import { attaching, kept, takesFiles } from "../drafts.js";
+import { button, field, form, select, toggle } from "../parts.js";
 import { set, state } from "../state.js";
 import { chooseFolder } from "./folders.js";
 
 const draft = (changes) => set({ draft: { ...state.draft, ...changes } });
 
+export const modes = () => [
+  ["team", "Team: a lead plans, you approve"],
+  ["solo", "Solo: one agent, no plan"],
+  ...state.picture.team.hires.map(({ name, role }) => [`@${name}`, `${name} (${role})`]),
+];
+
 export function start() {
-  const { root, team, problem } = state.picture;
+  const { root, branch, problem } = state.picture;
   const { mode, parallel, budget, hold } = state.draft;
-  const modes = [
-    ["team", "Team: a lead plans, you approve"],
-    ["solo", "Solo: one agent, no plan"],
-    ...team.hires.map(({ name, role }) => [`@${name}`, `${name} (${role})`]),
-  ];
   const number = (name, value, limits) =>
     h("input", {
       type: "number",
@@ -24,7 +26,6 @@ export function start() {
       oninput: (event) => draft({ [name]: event.target.value }),
       ...limits,
     });
-  const choice = ([value, label]) => h("option", { value, selected: value === mode }, label);
   return h(
     "section.start",
     { "data-key": "start" },
@@ -33,24 +34,39 @@ export function start() {
     problem && h("p.problem", problem),
     form(
       ".stack",
-      ({ request }) => startRun(request),
+      ({ request }) => startRun(request, "request"),
       field(
         "Request",
-        h("textarea", {
-          id: "request",
-          name: "request",
-          rows: 4,
-          required: true,
-          placeholder: "Add a page that lists orders, with tests",
-        }),
+        kept(
+          "request",
+          h("textarea", {
+            id: "request",
+            name: "request",
+            rows: 4,
+            required: true,
+            placeholder: "Add a page that lists orders, with tests",
+            ...takesFiles("request"),
+          }),
+        ),
       ),
+      attaching("request"),
       h(
         "div.fields",
-        field("Who", h("select", { onchange: (event) => draft({ mode: event.target.value }) }, modes.map(choice))),
+        field("Who", select({ onchange: (event) => draft({ mode: event.target.value }) }, modes(), mode)),
         field("Agents at once", number("parallel", parallel, { min: 1 })),
-        field("Budget in dollars", number("budget", budget, { min: 0.01, step: "any" })),
+        field(
+          "Budget in dollars",
+          number("budget", budget, { min: 0.01, step: "any", placeholder: state.picture.budget_usd }),
+        ),
       ),
-      h("p.folder", h("span.dim", "in "), root, " ", button("Change folder", chooseFolder, { kind: "link" })),
+      h(
+        "p.folder",
+        h("span.dim", "in "),
+        root,
+        branch && [h("span.dim", " on "), branch],
+        " ",
+        button("Change folder", chooseFolder, { kind: "link" }),
+      ),
       h(
         "div.spread",
         toggle("Hold the merge for me", hold, (on) => draft({ hold: on })),

@@ -1,16 +1,17 @@
 // The Team view: one run at a glance.
 
-import { order, perform, undo } from "../controls.js";
 import { h } from "../dom.js";
-import { cost, count, duration, firstLine, short } from "../format.js";
-import { issues } from "../lines.js";
-import { badge, button, dots, panel, tag, tone, urgent } from "../parts.js";
-import { asked, currentRun, state } from "../state.js";
-import { actions, planAction } from "./actions.js";
-import { changes } from "./diff.js";
+import { clock, cost, count, duration, firstLine, short } from "../format.js";
+import { link, markdown } from "../markdown.js";
+import { controls } from "../offers.js";
+import { badge, button, dots, issues, panel, rows, tag, tone, urgent } from "../parts.js";
+import { currentRun, state } from "../state.js";
+import { checkResult } from "./evidence.js";
 import { graph } from "./graph.js";
+import { explains, planAction } from "./needs.js";
 import { plan } from "./plan.js";
 import { showPreview } from "./preview.js";
+import { changes } from "./review.js";
 import { nodes, spend } from "./spend.js";
 import { start } from "./start.js";
 import { timeline } from "./timeline.js";
@@ -19,22 +20,21 @@ const PHASES = ["create", "design", "execute", "complete"];
 const MOST_VERDICTS = 50;
 
 export function team() {
-  if (!state.run) return [actions(), start()];
+  if (!state.run) return start();
   const run = currentRun();
   if (!run) return h("p.empty", dots());
-  const planned = run.phase === "design" || !run.tasks.length;
+  const proposed = run.proposal.length > 0;
   return [
     heading(run),
-    actions(),
-    run.question &&
-      urgent(panel("Question", "answer at the prompt", h("p.words", tag("team-lead"), " ", run.question))),
-    run.summary && panel("Summary", null, h("p.words", run.summary.replace(/^SUMMARY: */, ""))),
-    planned && plan(run),
+    run.question && urgent(panel("Question", "answer at the prompt", markdown(run.question))),
+    proposed && plan(run),
+    run.summary && panel("Summary", null, markdown(run.summary)),
+    findings(run),
     run.tasks.length > 0 && graph(run),
-    timeline(),
-    h("div.pair", { "data-key": "pair" }, spend(run), verdicts()),
     changes(run),
-    !planned && plan(run),
+    timeline(run),
+    h("div.pair", { "data-key": "pair" }, spend(run), verdicts()),
+    !proposed && plan(run),
     nodes(),
   ];
 }
@@ -45,46 +45,46 @@ function heading(run) {
     h("li", { class: place < reached && "past", "aria-current": place === reached && "step" }, name);
   const facts = [
     `run ${run.run}`,
-    `into ${run.target}`,
+    run.target && `into ${run.target}`,
     run.outcome && duration(run.seconds),
     `cost ${cost(run.spend)}`,
   ];
+  const wait = ({ agent, reason, until }) => h("p.reason.warn", `${agent} tries again at ${clock(until)}: ${reason}`);
   return h(
     "section.run",
-    { "data-key": "run", "aria-label": "Run" },
+    { "data-key": "run", "aria-label": "Run", tabindex: -1 },
     h(
       "div.title",
       h("h1", firstLine(run.request).slice(0, 400)),
       h("span", { role: "status" }, badge(run.outcome ?? "live")),
     ),
-    h("ol.phases", { "aria-label": "Phase", class: !run.outcome && "moving" }, PHASES.map(phase)),
+    h("ol.phases", { "aria-label": "Phase" }, PHASES.map(phase)),
     h(
       "div.facts",
       facts.map((fact) => fact && h("span", fact)),
       run.unchecked && badge("waiting", "unchecked"),
-      h("div.buttons", controls(run)),
+      h(
+        "div.buttons",
+        (run.base !== run.tip || run.landed) && button("Preview", () => showPreview(run)),
+        controls(run, ["stop", "say", "revise", "undo"], ({ order }) => !(order === "say" && planAction(run))),
+      ),
     ),
-    run.reason && !asks(run) && h("p.reason.words", { class: tone(run.outcome) }, run.reason),
-    /^https?:\/\//.test(run.url) && h("p", h("a", { href: run.url, target: "_blank", rel: "noreferrer" }, run.url)),
+    run.reason && !explains(run) && h("p.reason.words", { class: tone(run.outcome) }, run.reason),
+    run.waits.map(wait),
+    run.url && h("p", link(run.url, run.url)),
   );
 }
 
-/** Whether what the run waits for has a panel of its own. */
-const asks = (run) => run.outcome === "waiting" && Boolean(run.question || planAction());
-
-function controls(view) {
-  const { run, outcome, base, tip, landed } = view;
-  const unlanded = base !== tip;
-  const undoable = outcome && landed && asked("landing", {}, landed.join()).value?.commits[0]?.run === run;
-  return [
-    !outcome && button("Stop", () => perform("stop", { run }), { kind: "danger" }),
-    ["stopped", "failed", "waiting"].includes(outcome) &&
-      !asks(view) &&
-      button("Resume", () => order("resume", { run })),
-    (unlanded || landed) && button("Preview", () => showPreview(run)),
-    outcome && unlanded && button("Merge", () => order("merge", { run }), { kind: outcome === "ready" && "primary" }),
-    undoable && button("Undo", () => undo(), { kind: "danger" }),
-  ];
+function findings({ notes, denied, flaky, final }) {
+  const note = ({ agent, task, text }) => h("div", tag(agent), " ", h("span.dim", task), markdown(text));
+  const refusal = ({ agent, command, summary }) => h("p", tag(agent), " ", h("code", command || summary));
+  const list = rows([
+    ["final check", final?.command && checkResult(final)],
+    ["notes", notes.map(note)],
+    ["not permitted", denied.map(refusal)],
+    ["flaky tests", flaky.join(", ")],
+  ]);
+  return list && panel("Findings", null, list);
 }
 
 function verdicts() {

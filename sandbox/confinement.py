@@ -37,6 +37,10 @@ class Confinement:
     """What its commands need of Callboard's state, which is otherwise closed to them."""
     installs: bool = False
     """For set-up and checks, which may use the logins of package registries."""
+    local_logins: tuple[Path, ...] = ()
+    """The checkout's git settings that hold a token. Git in the worktree does not read them."""
+    personal_logins: tuple[Path, ...] = ()
+    """The user's git settings that hold a token. As with ~/.netrc, private packages are installed with these."""
 
     @property
     def home(self) -> str:
@@ -63,6 +67,9 @@ class Confinement:
         placed = (name for name in (*caches.FOLDERS, *caches.OUTPUT_FOLDERS) if name in env)
         result |= {name: env[name] for name in placed if within(os.path.realpath(self.write[0] / env[name]), opened)}
         result |= {"TMPDIR": folder, "TMP": folder, "TEMP": folder, "TMPPREFIX": f"{folder}/zsh"}
+        if self._closed_personal_logins():
+            # Git gives up on a file of settings that it cannot read.
+            result |= {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
         # A Gradle daemon is bound to the sandbox that started it, so another worktree must not find it.
         registry = f"-Dorg.gradle.daemon.registry.base={folder}/gradle"
         result["GRADLE_OPTS"] = caches.with_java_option(result.get("GRADLE_OPTS", ""), registry)
@@ -76,6 +83,7 @@ class Confinement:
         openings.require_narrow(self.settings, self.checkout, self.env)
         private = self.private()
         logins = credentials.FILES if self.installs else (*credentials.FILES, *credentials.INSTALLERS_FILES)
+        git_logins = map(os.path.realpath, (*self.local_logins, *self._closed_personal_logins()))
         own = map(os.path.realpath, (*self.write, self.cache))
         # On another machine's node, the repository is part of the state.
         repository = [self.checkout] if within(str(self.checkout), private) else []
@@ -83,10 +91,15 @@ class Confinement:
         return Policy(
             write=(*own, str(self.temporary), *self._opened()),
             shared=(*self._shared_temporary(private), *DEVICES, *GPU_DEVICES),
-            hidden=tuple(dict.fromkeys((*private, *credentials.files(logins, self.home, self.env)))),
+            hidden=tuple(dict.fromkeys((*private, *credentials.files(logins, self.home, self.env), *git_logins))),
             read=tuple(os.path.realpath(path) for path in (*self.read, *repository, *named)),
             sockets=tuple(map(os.path.realpath, SERVICE_SOCKETS)),
         )
+
+    def _closed_personal_logins(self) -> list[Path]:
+        opened = [os.path.realpath(self._absolute(entry)) for entry in self.settings.read]
+        closed = (file for file in self.personal_logins if not within(os.path.realpath(file), opened))
+        return [] if self.installs else list(closed)
 
     def private(self) -> list[str]:
         """Callboard's state, with the hub's key, and the invites that were written elsewhere."""
@@ -95,7 +108,8 @@ class Confinement:
 
     def _shared_temporary(self, private: Sequence[str]) -> list[str]:
         """Nothing can be closed inside a folder that is open, so one that holds something of the user's stays shut."""
-        kept = (*private, self.home, *openings.guarded(self.checkout, self.env))
+        logins = map(os.path.realpath, (*self.local_logins, *self.personal_logins))
+        kept = (*private, *logins, self.home, *openings.guarded(self.checkout, self.env))
         folders = (*SHARED_TEMPORARY, *filter(os.path.isabs, [self.env.get("TMPDIR", "")]))
         real = dict.fromkeys(map(os.path.realpath, folders))
         checkout = os.path.realpath(self.checkout)

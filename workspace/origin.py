@@ -6,9 +6,10 @@ import shlex
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
+from ..config.forge import holds_login
 from .git import Git, fields
 
 _TRUE = ("true", "yes", "on", "1")
@@ -23,6 +24,8 @@ class Setting:
     value: str
     local: bool
     """Whether it belongs to this one repository, so that a fresh clone would lack it."""
+    file: Path | None
+    """None if it comes from a variable."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,24 @@ class Origin:
     def value(self, key: str, *, in_a_clone: bool = False) -> str | None:
         found = (each for each in reversed(self.settings) if each.key == key and not (in_a_clone and each.local))
         return next((each.value for each in found), None)
+
+    @cached_property
+    def _logins(self) -> tuple[Setting, ...]:
+        return tuple(each for each in self.settings if holds_login(each.key, each.value))
+
+    def personal_logins(self) -> tuple[Path, ...]:
+        """The files of the user's and the system's settings that hold a token."""
+        return tuple(each.file for each in self._logins if each.file and not each.local)
+
+    def local_logins(self) -> tuple[Path, ...]:
+        """The files of this repository's settings that hold a token. Its submodules' settings may repeat it."""
+        files = [each.file for each in self._logins if each.file and each.local]
+        if files:
+            for folder, inner, names in os.walk(self.common_dir / "modules"):
+                if "config" in names:
+                    files.append(Path(folder, "config"))
+                    inner[:] = {"modules"}.intersection(inner)
+        return tuple(files)
 
     def as_in_a_clone(self, folder: Path) -> dict[str, str]:
         """The settings that decide modes, letter case and line ends, as a fresh clone in `folder` would have them."""
@@ -90,14 +111,16 @@ def _stamps(*files: Path) -> tuple[tuple[int, int], ...]:
 def _read(root: Path, variables: tuple[tuple[str, str], ...], _stamps: object) -> Origin:
     git = Git(root, dict(variables))
     # Asked without our own overrides, which would be listed too.
-    command = ["git", "-C", str(root), "-c", "safe.bareRepository=all", "config", "--list", "-z", "--show-scope"]
+    listing = ("config", "--list", "-z", "--show-scope", "--show-origin")
+    command = ["git", "-C", str(root), "-c", "safe.bareRepository=all", *listing]
     if (answer := git.execute(command)).code:
         raise git.failure(["config"], answer)
     words = fields(answer.out)
     settings: list[Setting] = []
-    for scope, entry in zip(words[::2], words[1::2], strict=True):
+    for scope, source, entry in zip(words[::3], words[1::3], words[2::3], strict=True):
         key, has_value, value = entry.partition("\n")
-        settings.append(Setting(key, value if has_value else "true", local=scope in ("local", "worktree")))
+        file = root / source.removeprefix("file:") if source.startswith("file:") else None
+        settings.append(Setting(key, value if has_value else "true", scope in ("local", "worktree"), file))
     return Origin(root, git.own_dir(), git.common_dir(), tuple(settings))
 
 

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from ..config.forge import holds_login
 from ..text import secret_values
 from .disk import make_room, remove
 from .git import Git, encode, fields
@@ -87,9 +88,12 @@ def exclude(folder: Path, paths: Iterable[str]) -> None:
 
 def _inherited(origin: Origin) -> Iterator[tuple[str, str]]:
     """The user's identity, filters and the like, without what leads back to their repository or holds a login."""
+    # Personal settings that hold a token are closed to agents, so the rest of them is repeated here.
+    closed = bool(origin.personal_logins())
     for each in origin.settings:
-        wanted = each.key.startswith("user.") or (each.local and not _NOT_PASSED_ON.match(each.key))
-        if wanted and not secret_values({each.key.replace(".", "_"): each.value}):
+        wanted = each.key.startswith("user.") or ((each.local or closed) and not _NOT_PASSED_ON.match(each.key))
+        secret = holds_login(each.key, each.value) or secret_values({each.key.replace(".", "_"): each.value})
+        if wanted and not secret:
             yield each.key, each.value
     if url := origin.value("remote.origin.url"):
         yield "remote.origin.url", without_login(url)

@@ -29,6 +29,7 @@ from .folder import WorktreeFolder
 from .git import Git, ref_name
 from .left_out import LeftOutFiles
 from .leftovers import CheckOutputs, is_cache, is_installed
+from .origin import open_origin
 from .outputs import Outputs
 from .readying import READY, Readying, Use
 from .saving import Parked, save_side_commits, save_unfinished
@@ -188,9 +189,17 @@ class Worktree:
     def confinement(self, tooling: Tooling) -> Confinement | None:
         """The sandbox for whatever runs here, if there is one."""
         confinement = confine(tooling.sandbox, tooling.env, self.repo, self.path)
-        if confinement and self.folder.contents.submodules:
-            return replace(confinement, read=(*confinement.read, self.folder.layout.mirrors))
-        return confinement
+        if confinement is None:
+            return None
+        origin = open_origin(self.folder.layout.repo, tooling.env)
+        # A mirror's settings hold its address, and with it any token.
+        objects = self.folder.layout.mirrors.glob("*/objects") if self.folder.contents.submodules else ()
+        return replace(
+            confinement,
+            read=(*confinement.read, *objects),
+            local_logins=origin.local_logins(),
+            personal_logins=origin.personal_logins(),
+        )
 
     def environment(self, tooling: Tooling, folder: str = ".") -> dict[str, str]:
         return self._environment(tooling, borrow=not own_venv(self.path), folder=folder)

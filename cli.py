@@ -14,7 +14,7 @@ import typer
 from typer.core import TyperGroup
 
 from .commands.connect import head_start
-from .errors import CallboardError
+from .errors import BadInput, CallboardError
 from .terminal.output import complain
 
 # One line a command: its name, and the function or Typer in commands/ that is it. The docstring is its help.
@@ -139,6 +139,9 @@ def application(only: Collection[str] = ()) -> typer.Typer:
 
 
 def main() -> None:
+    if sys.platform == "win32":
+        complain("Callboard needs Linux or macOS. On Windows, install and run it in WSL 2: https://aka.ms/wsl")
+        sys.exit(BadInput.code)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

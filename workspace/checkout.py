@@ -21,6 +21,8 @@ _OPERATIONS = {
     "REVERT_HEAD": "revert",
     "sequencer/todo": "cherry-pick",
 }
+_IN_REFTABLE = ("CHERRY_PICK_HEAD", "REVERT_HEAD")
+"""These are no files in a repository that keeps its refs in that format."""
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,12 @@ class Survey:
     uncommitted: tuple[str, ...]
 
 
-def operation_under_way(git_dir: Path) -> str | None:
+def operation_under_way(git: Git, git_dir: Path) -> str | None:
     """The git command that is waiting for `--continue` or `--abort` in a worktree."""
-    return next((command for name, command in _OPERATIONS.items() if (git_dir / name).exists()), None)
+    marks = {name for name in _OPERATIONS if (git_dir / name).exists()}
+    if (git_dir / "reftable").exists():
+        marks |= {name for name, id in zip(_IN_REFTABLE, git.resolve(*_IN_REFTABLE), strict=True) if id}
+    return next((command for name, command in _OPERATIONS.items() if name in marks), None)
 
 
 def finish_first(command: str, folder: Path) -> str:
@@ -42,7 +47,7 @@ def finish_first(command: str, folder: Path) -> str:
 def survey(root: Path, env: Mapping[str, str], detached: bool = False) -> Survey:
     """Where a run starts from, and the files that its agents will not see. With `detached`, it needs no branch."""
     git = Git(root, env, "quiet")
-    if command := operation_under_way(git.own_dir()):
+    if command := operation_under_way(git, git.own_dir()):
         raise BadInput(finish_first(command, root))
     status = read_status(git, "--untracked-files=normal", "--ignore-submodules=untracked")
     if status.branch is None and not detached:

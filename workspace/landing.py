@@ -108,7 +108,7 @@ def _fast_forward(
     """False if it is worth looking at the branch and trying again."""
     git = Git(checkout, env, "quiet")
     git_dir = git.own_dir()
-    if command := operation_under_way(git_dir):
+    if command := operation_under_way(git, git_dir):
         raise Blocked(finish_first(command, checkout))
     _await_unlocked(git_dir / "index.lock")
     deltas = git.deltas(base, tip)
@@ -163,7 +163,7 @@ def _await_unlocked(lock: Path) -> None:
 def _clear_the_way(git: Git, deltas: Sequence[Delta], *, resuming: bool) -> bool:
     """Blocked if anything of the user's is in the way. True if it staged files that already are what would land."""
     index = _entries(git)
-    on_disk = _on_disk(git, [delta.path for delta in deltas])
+    on_disk = _on_disk(git, deltas)
     changing = {delta.path for delta in deltas}
     sparse = {line[2:] for line in fields(git("ls-files", "-z", "-t")) if line.startswith("S ")}
     in_the_way: set[str] = set()
@@ -203,9 +203,9 @@ def _entries(git: Git, env: Mapping[str, str] | None = None) -> dict[str, Blob]:
     return {path: (facts[:6], facts[7:].removesuffix(" 0")) for facts, path in lines}
 
 
-def _on_disk(git: Git, paths: Sequence[str]) -> dict[str, Blob]:
-    """The files as git would store them, found through an index of our own."""
-    places = {path: git.folder / path for path in paths}
+def _on_disk(git: Git, deltas: Sequence[Delta]) -> dict[str, Blob]:
+    """The files at these paths as git would store them, found through an index of our own."""
+    places = {delta.path: git.folder / delta.path for delta in deltas}
     files = [
         path
         for path, place in places.items()
@@ -219,7 +219,20 @@ def _on_disk(git: Git, paths: Sequence[str]) -> dict[str, Blob]:
         adding = ("update-index", "--add", "--replace", "--info-only", "-z", "--stdin")
         git(*options, *adding, stdin=terminated(files), env=env)
         entries = _entries(git, env)
-    return {path: entries[path] for path in files if path in entries}
+    found = {path: entries[path] for path in files if path in entries}
+    return _under_one_name(found, git.folder, deltas)
+
+
+def _under_one_name(found: dict[str, Blob], folder: Path, deltas: Sequence[Delta]) -> dict[str, Blob]:
+    """On a disk that ignores case, a file that is renamed only in case is found under both names."""
+    deleted = {delta.path.casefold(): delta for delta in deltas if delta.status == "D" and delta.path in found}
+    aliases: set[str] = set()
+    for added in (delta for delta in deltas if delta.status == "A" and delta.path in found):
+        old = deleted.get(added.path.casefold())
+        if old and os.path.samestat((folder / old.path).lstat(), (folder / added.path).lstat()):
+            renamed_already = found[added.path][1] == added.new_id != old.old_id
+            aliases.add(old.path if renamed_already else added.path)
+    return {path: blob for path, blob in found.items() if path not in aliases}
 
 
 @dataclass(frozen=True)
@@ -283,7 +296,8 @@ class _Interrupted:
         """Something else is to land now, so the files that this one had written go back to what HEAD has."""
         deltas = git.deltas(self.base, self.tip)
         self.remove_torn_files(git, deltas)
-        on_disk, index = _on_disk(git, [delta.path for delta in deltas]), _entries(git)
+        on_disk = _on_disk(git, deltas)
+        index = _entries(git)
         moved = {delta.path for delta in git.deltas(self.base, head)}
         ours = [
             delta

@@ -26,6 +26,27 @@ def test_the_users_staged_unstaged_ignored_and_stashed_work_is_untouched(repo):
     assert (repo.text("notes.txt"), repo.git("show", ":notes.txt")) == ("edited\n", "staged")
 
 
+def rename_case_and_edit(repo):
+    """Where the disk tells case apart, a hard link stands in: both names lead to one file."""
+    base, tip = repo.ready("git mv notes.txt Notes.txt && echo four >> Notes.txt")
+    repo.sh("git config core.ignoreCase true && (test -e Notes.txt || ln notes.txt Notes.txt) && git status")
+    return base, tip
+
+
+def test_a_rename_of_case_with_an_edit_lands_on_a_disk_that_ignores_case(repo):
+    base, tip = rename_case_and_edit(repo)
+    assert repo.history.land("main", base, tip).landed
+    assert repo.text("Notes.txt").endswith("four\n") and repo.git("status", "--porcelain") == ""
+
+
+def test_the_users_edit_stops_a_rename_of_case(repo):
+    base, tip = rename_case_and_edit(repo)
+    repo.sh("echo mine >> notes.txt")
+    with pytest.raises(Blocked, match=r"in the way: notes\.txt\."):
+        repo.history.land("main", base, tip)
+    assert repo.text("notes.txt").endswith("mine\n")
+
+
 @pytest.mark.parametrize(
     ("users", "named"),
     [

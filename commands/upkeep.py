@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -26,16 +27,23 @@ def init(json: Json = False) -> None:
         found = client.project.init()
         path = client.project.root / "callboard.toml"
     if json:
-        return emit({"file": str(path), **found})
-    missing = {"backend": "none is installed; `callboard doctor` says how to get one", "setup": "none", "check": ""}
-    missing["check"] = "none was found; set one, or work lands unchecked"
+        emit({"file": str(path), **found})
+        return
+    missing = {
+        "backend": "none is installed; `callboard doctor` says how to get one",
+        "setup": "none",
+        "check": "none was found; set one, or work lands unchecked",
+    }
     tell(f"Wrote {path}")
     show(line for key, text in found.items() for line in field(key, text or missing[key], "" if text else "yellow"))
-    return tell('Next: callboard run "what you want"' if found["backend"] else "Next: callboard doctor")
+    tell('Next: callboard run "what you want"' if found["backend"] else "Next: callboard doctor")
 
 
 def doctor(
     check: Annotated[bool, Option("--check", help="Also run the set-up and the check, in a private copy.")] = False,
+    bundle: Annotated[
+        Path | None, Option("--bundle", metavar="FILE", help="Also write a redacted zip file for a bug report.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Check that a run could start here. No model is called.
@@ -56,6 +64,11 @@ def doctor(
             if finding.remedy and not finding.detail.endswith("not used here"):
                 show(paragraph(finding.remedy, "dim" if finding.ok else "yellow", [" " * (width + 4)]))
         tell(f"\n{count(problems, 'problem')} would stop a run." if problems else "\nReady to run.")
+    if bundle:
+        from ..client.report import write_bundle
+
+        write_bundle(bundle, findings, dict(os.environ), here())
+        note(f"Wrote {bundle}. Read it before you share it.")
     raise Exit(1 if problems else 0)
 
 

@@ -53,6 +53,11 @@ _CHECK_LINES = {
 }
 
 
+def tokens_in(text: str) -> list[str]:
+    """Whatever has the shape of a key or a token."""
+    return [hit for shape in _SHAPES.values() for hit in re.findall(shape, text)]
+
+
 @dataclass(frozen=True)
 class Lines:
     """A piece of one file's patch."""

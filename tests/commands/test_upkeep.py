@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import urllib.request
+import zipfile
 from pathlib import Path
 
 from callboard.processes import free_port
@@ -126,6 +127,38 @@ def test_doctor_names_each_problem_and_passes_a_ready_project(project):
     problems = {finding["name"]: finding["detail"] for finding in findings if not finding["ok"]}
     assert 'Did you mean "check"' in problems["settings"] and "npm install" in problems["agents"]
     assert "git init" in project.call("doctor", cwd=project.stage / "home").exits(1).out
+
+
+def test_a_bundle_tells_what_happened_and_holds_no_secret_and_nobodys_words(project):
+    project.script({"work": {"write": {"a.txt": "a"}, "say": "SUMMARY: the merger with Initech"}})
+    project.call("run", "--agent", "backend-dev", "prepare the merger with Initech").exits(0)
+    secrets = ["tr0ub4dor-and-3", "c0rrect-h0rse", "ghp_" + "a1B2c3" * 6]
+    with project.places.hub_log.open("a") as log:
+        print(f"Failed in {project.repo}: {secrets[0]} https://me:{secrets[1]}@host/x {secrets[2]}", file=log)
+    file = project.stage / "report.zip"
+    project.call("doctor", "--bundle", file, DB_PASSWORD=secrets[0]).exits(0)
+    with zipfile.ZipFile(file) as bundle:
+        parts = {name: bundle.read(name).decode() for name in bundle.namelist()}
+    assert "Failed in REPOSITORY: [redacted]" in parts["hub.log"] and "pykka " in parts["versions.txt"]
+    assert '"outcome": "landed"' in parts["runs.jsonl"] and "ok sandbox" in parts["doctor.txt"]
+    private = [*secrets, "Initech", "test@example.com", str(project.repo)]
+    assert [words for words in private if words in "".join(parts.values())] == []
+    assert "exists" in project.call("doctor", "--bundle", file).exits(2).err
+
+
+def test_a_bundle_is_written_even_when_the_journal_is_damaged(project):
+    project.places.make()
+    project.places.journal.write_text("not a database" * 100)
+    project.call("doctor", "--bundle", project.stage / "report.zip")
+    with zipfile.ZipFile(project.stage / "report.zip") as bundle:
+        assert "The runs could not be read" in bundle.read("doctor.txt").decode()
+
+
+def test_native_windows_is_pointed_to_wsl():
+    without_unix = "import sys; sys.modules.update(fcntl=None, termios=None, pwd=None, resource=None)"
+    code = f"{without_unix}; from callboard.cli import main; sys.platform = 'win32'; main()"
+    done = subprocess.run([sys.executable, "-P", "-c", code, "--version"], capture_output=True, text=True)
+    assert done.returncode == 2 and "WSL" in done.stderr and "Traceback" not in done.stderr
 
 
 def test_the_demo_builds_a_working_project_through_a_failed_review_and_touches_nothing_else(project):

@@ -29,13 +29,27 @@ def findings_lines(view: RunView) -> list[Line]:
     """For a run's status and its summary."""
     lines: list[Line] = []
     if view.baseline and not view.proposal:  # else the plan has just said it
-        lines += _unjudged(view.baseline) + _excused(view.baseline)
+        fixed = _fixed(view, view.baseline)
+        still_failing = tuple(name for name in view.baseline.excused if name not in fixed)
+        lines += _unjudged(view.baseline) + _excused(view.baseline.but(excused=still_failing))
+        if fixed:
+            lines += field("Tests", f"these failed on the base commit, and no longer do: {_names(fixed)}", "green")
     results = [each for each in (view.baseline, *(task.check for task in view.tasks)) if each]
     lines += _flaky(tuple(dict.fromkeys([*view.flaky, *(name for each in results for name in each.flaky)])))
     for task in view.tasks:
         if task.check:
             lines += _evidence(task_name(task.id), task.check)
     return lines
+
+
+def _fixed(view: RunView, baseline: CheckResult) -> tuple[str, ...]:
+    """The excused tests that no longer fail on the final tree. Where a list was cut short, nothing can be said."""
+    results = [each for each in (view.final, *(task.check for task in view.tasks)) if each]
+    if not view.final or not view.final.passed or any(each.unlisted for each in results):
+        return ()
+    others = {*view.final.excused, *view.final.flaky}
+    others.update(name for each in results for name in each.evidence.no_longer_run)
+    return tuple(name for name in baseline.excused if name not in others)
 
 
 def _unjudged(baseline: CheckResult) -> list[Line]:

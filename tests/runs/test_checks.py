@@ -31,6 +31,15 @@ def test_old_failures_are_excused_new_ones_go_back_and_evidence_is_shown(project
     assert "these no longer run: test_price.py::test_spare" in said
 
 
+def test_the_summary_tells_the_old_failures_that_were_fixed_from_those_that_remain(project):
+    project.commit({"price.py": "NET = 0\n", "test_price.py": f"{TESTS}def test_deleted(): assert False\n"})
+    project.configure(check=PYTEST)
+    project.script({"work": {"write": {"price.py": "NET = 8\n", "test_price.py": TESTS}}})
+    said = " ".join(project.call("run", "--agent", "backend-dev", "Fix the tests").exits(0).out.split())
+    assert "already failing on the base commit: test_price.py::test_network Tests" in said
+    assert "and no longer do: test_price.py::test_net Tests" in said
+
+
 def test_the_first_prompt_names_old_failures_and_none_that_has_been_mended_since(project):
     project.commit({"Makefile": "test:\n\t@test -e a.txt || printf 'not '; printf 'ok 1 old\\nok 2 other\\n1..2\\n'\n"})
     project.configure(check="make test")

@@ -3,10 +3,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-cluster lint docs bench
+.PHONY: demo quick test test-lowest test-cluster lint docs bench
 
 demo: .venv/.installed
 	@$(BIN)/callboard demo
+
+quick: .venv/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	CALLBOARD_TEST_SEEDS=10 $(BIN)/pytest -q -n 2 tests/rules tests/prompts tests/test_config.py tests/test_imports.py \
+		tests/test_statements.py tests/test_text.py
 
 test: .venv/.developing lint
 	$(BIN)/python tests/install_system.py
@@ -15,6 +21,12 @@ test: .venv/.developing lint
 	$(BIN)/python tests/install_hooks.py
 	$(BIN)/python tests/install_managers.py
 	$(BIN)/pytest -n 3 -m "not cluster"
+
+test-lowest: $(BIN)/pip
+	$(BIN)/python tests/install_lowest.py
+	.tools/lowest/bin/pytest -q tests/test_config.py tests/test_statements.py tests/rules/test_assignments.py \
+		tests/rules/test_routing.py tests/prompts/test_render.py tests/console/test_server.py
+	.tools/lowest/bin/callboard demo --fast
 
 test-cluster: .venv/.developing
 	$(BIN)/python tests/install_system.py

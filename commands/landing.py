@@ -86,7 +86,7 @@ def revert(
 
 
 def undo(yes: Annotated[bool, Option("--yes", "-y", help="Don't ask.")] = False, json: Json = False) -> None:
-    """Revert the last landing, with new commits.
+    """Take back the last landing, with one new commit.
 
     It shows what it will take back, and asks if it is at a terminal. Repeat it to go further back.
     """

@@ -26,12 +26,14 @@ object a line on standard output, and nothing else there. Errors go to standard 
 | 0 | `landed` | The work is on the branch that was checked out when the run began. |
 | 0 | `ready` | It passed, and you asked that it not be merged. |
 | 0 | `answered` | There was nothing to change. |
+| 0 | `undone` | It had landed, and you took that back. |
 | 1 | `failed` | Some task did not pass. Your branch is untouched; what passed is on the run branch. |
 | 2 | | A wrong call, bad settings, a bad plan file or a missing program. No agent was started. |
 | 3 | `waiting` | It needs you. The reason is on standard error. |
 | 130 | `stopped` | Ctrl-C, SIGTERM or `callboard stop`. The work is kept. |
 | 141 | | The pipe that it printed to was closed. The run goes on. |
 
+[Troubleshooting](troubleshooting.md) says what to do about each cause.
 A command that follows no run exits 0 on success, even with nothing to list, and 1 or 2 on an error.
 
 ## At a terminal
@@ -39,11 +41,11 @@ A command that follows no run exits 0 on success, even with nothing to list, and
 `run`, `resume`, `say` and `merge` show each agent, its task, its latest line, time and spend, and ask instead of
 waiting. Type an answer and press Enter; Ctrl-D leaves the question for later. Keys typed before a question appears are
 ignored. With `--json`, `--detach` or a pipe, nothing is asked, and an agent's permission requests are denied unless
-someone else attends.
+someone else follows the run at a terminal or in the console.
 
 | Question | When | Answers |
 |---|---|---|
-| A plan | As soon as the lead has one | `y`, `n` to leave it, or feedback for the lead |
+| A plan | As soon as the lead has one | `y`, `n` to leave it, `e` to edit it, or feedback for the lead |
 | A permission | While work goes on | `y` once, `a` always for this project, `n` |
 | More agents at once | While work goes on | `y` for this run, `n` |
 | The lead's question | The run waits | Your answer |

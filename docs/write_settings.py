@@ -1,4 +1,4 @@
-"""Writes docs/settings.md from the models in config.py."""
+"""Writes docs/settings.md from the models in config/settings.py."""
 
 import json
 from pathlib import Path

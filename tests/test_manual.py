@@ -1,4 +1,4 @@
-"""The manual's examples run, its links lead somewhere, and its settings page has not drifted."""
+"""The manual's examples run, its links lead somewhere, and it has not drifted from the code."""
 
 import re
 import runpy
@@ -6,12 +6,15 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
+from callboard.bus.work import Outcome, TaskState
 from callboard.client import Client
 from callboard.client.project import Project
 from callboard.config import parse_settings
+from callboard.rules.run.causes import CAUSES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -21,6 +24,47 @@ def examples(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.S | re.M)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def names_in_tables(page, heading):
+    """What the first column names, from this heading to the next of its level or above."""
+    level = heading.index(" ")
+    rest = (ROOT / page).read_text(encoding="utf-8").split(f"\n{heading}\n")[1]
+    cells = re.findall(r"^\| (`.*?) \|", re.split(rf"\n#{{1,{level}}} ", rest)[0], re.M)
+    return set(re.findall(r"`(\w+)`", " ".join(cells)))
+
+
+def steady_lines(text):
+    """Without what differs from run to run: times, commit ids, and the order in which things end."""
+    text = re.sub(r"^ ?\d+:\d\d |^  Time .*| \([\d.ms ]+\)|\b[0-9a-f]{8}\b", "", text, flags=re.M)
+    return sorted(text.splitlines())
+
+
+def test_the_guides_output_is_what_its_commands_print(project):
+    writer = runpy.run_path(str(ROOT / "docs/write_guide.py"))
+    shown = writer["PAGE"].read_text(encoding="utf-8")
+    assert steady_lines(shown) == steady_lines(writer["page"](project)), "run `make docs`"
+    assert "Landed on main" in shown
+    assert set(steady_lines(examples("README.md", "console")[0])) <= set(steady_lines(shown))
+
+
+@pytest.mark.parametrize(
+    ("outcome", "heading"),
+    [("waiting", "## The run waits"), ("failed", "## The run has failed"), ("stopped", "## The run has stopped")],
+)
+def test_troubleshooting_has_each_cause_under_its_outcome(outcome, heading):
+    causes = {kind for kind, (its_outcome, _) in CAUSES.items() if its_outcome == outcome}
+    assert names_in_tables("docs/troubleshooting.md", heading) == causes
+
+
+def test_teams_explains_each_outcome_and_each_state_of_a_task():
+    assert names_in_tables("docs/teams.md", "### Outcomes") == set(get_args(Outcome))
+    assert names_in_tables("docs/teams.md", "### The states of a task") == {*get_args(TaskState), "stopped"}
+
+
 def test_the_settings_page_is_what_the_code_says():
     writer = runpy.run_path(str(ROOT / "docs/write_settings.py"))
     assert writer["PAGE"].read_text(encoding="utf-8") == writer["page"](), "run `make docs`"
@@ -28,8 +72,10 @@ def test_the_settings_page_is_what_the_code_says():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_links_lead_somewhere_and_its_settings_are_valid(page):
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / (file or page.name)
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
     for text in examples(page, "toml"):
         parse_settings(text)
 

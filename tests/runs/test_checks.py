@@ -36,7 +36,7 @@ def test_the_summary_tells_the_old_failures_that_were_fixed_from_those_that_rema
     project.configure(check=PYTEST)
     project.script({"work": {"write": {"price.py": "NET = 8\n", "test_price.py": TESTS}}})
     said = " ".join(project.call("run", "--agent", "backend-dev", "Fix the tests").exits(0).out.split())
-    assert "already failing on the base commit: test_price.py::test_network Tests" in said
+    assert "failing on the base commit: test_price.py::test_network, test_price.py::test_deleted Tests" in said
     assert "and no longer do: test_price.py::test_net Tests" in said
 
 

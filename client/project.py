@@ -148,7 +148,14 @@ class Project:
     def _undoing(self) -> "Undoing":
         from ..workspace.undoing import Undoing
 
-        return Undoing(self.root, self._env, self._landings)
+        return Undoing(self.root, self._env, self._landings, self._recent_landings)
+
+    def _recent_landings(self) -> list[tuple[str, Landing]]:
+        from ..actors.hub.queries import recent_landings
+        from ..bus.journal import Reader
+
+        with closing(Reader(self._places.journal)) as reader:
+            return recent_landings(reader)
 
     def _landings(self, run: str) -> tuple[Landing, ...] | None:
         try:

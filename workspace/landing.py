@@ -30,7 +30,8 @@ _MERGE = (
     *("--no-autostash", "--no-squash", "--no-verify-signatures", "--no-stat"),
 )
 # Output goes to a file, since a pipe would break when we die. Its first line tells a later start whom to wait for.
-_DETACHED = 'file=$1; shift; echo $$ >"$file"; exec "$@" >>"$file" 2>&1'
+# The pipe is kept open, unused, because git is watched for a stop and for its time limit only while one is.
+_DETACHED = 'file=$1; shift; echo $$ >"$file"; exec "$@" 3>&1 >>"$file" 2>&1'
 _MERGE_SECONDS = 600
 
 Blob = tuple[str, str]

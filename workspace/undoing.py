@@ -18,6 +18,8 @@ UNDO_TRAILER = "Callboard-Undo"
 
 Records = Callable[[str], Sequence[Landing] | None]
 """Gives a run's landings, or None if the journal does not know the run."""
+Recent = Callable[[], Sequence[tuple[str, Landing]]]
+"""Gives the landings of the latest runs, each with the branch that it moved."""
 
 
 @dataclass(frozen=True)
@@ -38,15 +40,47 @@ class LastLanding:
 
 
 class Undoing:
-    def __init__(self, root: Path, env: Mapping[str, str], records: Records) -> None:
+    def __init__(self, root: Path, env: Mapping[str, str], records: Records, recent: Recent) -> None:
         self._root = root
         self._env = env
         self._records = records
+        self._recent = recent
         self._git = Git(root, env, "quiet")
 
     def last_landing(self) -> LastLanding:
         """Raises Blocked if the newest work of ours cannot be told apart from someone else's."""
-        return self._identify(self._walk()[0])
+        return self._last_of(*self._walk())
+
+    def _last_of(self, standing: list[Commit], gone: set[str]) -> LastLanding:
+        last = self._identify(standing)
+        if last.record:
+            self._refuse_if_reworded(last.commits, last.record, gone)
+        return last
+
+    def _refuse_if_reworded(self, found: Sequence[Commit], record: Landing, gone: set[str]) -> None:
+        """A commit whose message has lost our trailer is not found, so part of a landing, or all, would be skipped."""
+        later = [(branch, each) for branch, each in self._recent() if each.time > record.time and not each.undone]
+        here = self._branch() if later else ""
+        ranges = [(each.base, each.tip) for branch, each in later if branch == here and {*each.commits.values()} - gone]
+        if len(found) < len(record.commits):
+            patches = self._patch_ids([*record.commits.values(), *(commit.id for commit in found)])
+            seen = {patches.get(commit.id) for commit in found}
+            ranges += [
+                (f"{id}^", id) for id in record.commits.values() if id not in gone and patches.get(id) not in seen
+            ]
+        for start, end in ranges:
+            base, tip, head = self._git.resolve(start, end, "HEAD")
+            if not (base and tip and head):
+                continue
+            reverted = replay(self._git, head, tip, base)
+            if not (reverted.clean and reverted.empty):  # else the user has dropped that work
+                raise Blocked(
+                    f"The commit {tip[:12]} of the last landing has been rewritten since, so its work cannot be told "
+                    "from anyone else's. Nothing was changed. Use `git revert` on the commits that you want taken back."
+                )
+
+    def _branch(self) -> str:
+        return self._git.attempt("symbolic-ref", "-q", "HEAD").out.strip().removeprefix("refs/heads/")
 
     def _walk(self) -> tuple[list[Commit], set[str]]:
         """Our commits that stand, newest first, and the ids of those that were taken back."""
@@ -119,14 +153,14 @@ class Undoing:
     def undo(self, expected: Sequence[str], history: History, signoff: bool | None = None) -> str:
         """Reverts the last landing, which must be the `expected` commits, and returns the branch's new head."""
         git = self._git
-        branch = git.attempt("symbolic-ref", "-q", "HEAD").out.strip().removeprefix("refs/heads/")
+        branch = self._branch()
         head = git.resolve("HEAD")[0]
         if not branch or not head:
             raise Blocked("HEAD is not on a branch with commits. Switch to the branch that the work landed on.")
         standing, gone = self._walk()
         if set(expected) <= gone:
             return head
-        commits = self._identify(standing).commits
+        commits = self._last_of(standing, gone).commits
         if set(expected) != {commit.id for commit in commits}:
             raise Blocked(f"The last landing on {branch} is no longer the one that was shown. Look at it again.")
         tree = self._reverted(head, commits)

@@ -16,6 +16,8 @@ from ...rules.run import view
 from ...rules.run.state import Run
 from ...rules.state import APPROVALS, BACKLOG, ROUTER, SUPERVISOR, restore, run_address
 
+RECENT_RUNS = 20
+
 
 def answer(reader: Reader, query: Query, hub_alive: bool) -> Message:
     match query:
@@ -65,6 +67,12 @@ def landings(reader: Reader, run: str) -> tuple[Landing, ...] | None:
     """None if the journal does not know the run."""
     stored = reader.state(run_address(run), ("started", "landings"))
     return restore(Run, run_address(run), stored).landings if stored else None
+
+
+def recent_landings(reader: Reader) -> list[tuple[str, Landing]]:
+    """Each with the branch that it moved."""
+    runs = (load_run(reader, id, ("started", "branch", "landings")) for id in reader.runs(RECENT_RUNS))
+    return [(run.branch.target, landing) for run in runs for landing in run.landings]
 
 
 def load_backlog(reader: Reader) -> Backlog:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 from ...bus import events, messages
 from ...bus.model import Message
@@ -25,7 +25,7 @@ from ...workspace.undoing import Undoing
 from ...workspace.waiting import bounded
 from .archive import Reading
 from .combining import combine
-from .queries import landings, load_run
+from .queries import landings, load_run, recent_landings
 from .stacking import stack_order
 from .stopping import until_stopped
 
@@ -157,7 +157,12 @@ class Repository(Reading):
 
     def _take_back(self, order: messages.TakeBack) -> list[Post]:
         finished = events.UndoFinished(run=order.run, ticket=order.ticket)
-        undoing = Undoing(self.places.root, self._env(order.run), lambda run: landings(self.reader, run))
+        undoing = Undoing(
+            self.places.root,
+            self._env(order.run),
+            partial(landings, self.reader),
+            partial(recent_landings, self.reader),
+        )
         try:
             head = undoing.undo(order.commits, self._history(order.run), self._signoff(order.run))
         except (CallboardError, OSError) as error:

@@ -207,7 +207,7 @@ def _without_a_slot_if_long(running: RunningJob, turn: Turn) -> Generator[thread
         timer.join()
 
 
-def _in_background(running: RunningJob, work: Callable[[], None]) -> None:
+def _in_background(running: RunningJob, work: Callable[[], object]) -> None:
     def within_limits() -> None:
         with bounded(running.cancel, min(running.tooling.timeout, USUAL_SECONDS)):
             work()

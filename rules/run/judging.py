@@ -289,7 +289,8 @@ def _after_failed_review(run: Run, task: Task, verdict: Verdict) -> None:
     fix = Instruction(step="fix", why="review", feedback=verdict.text)
     task = task.but(counts=counts, instruction=fix)
     if counts.review_rounds >= run.limits.max_review_rounds:
-        reason = f"It failed review {counts.review_rounds} times: {'; '.join(verdict.issues)}"
+        times = f" {counts.review_rounds} times" if counts.review_rounds > 1 else ""
+        reason = f"It failed review{times}: {'; '.join(verdict.issues)}"
         fail(run, task, reason, "code", "max_review_rounds")
     elif counts.direct_fixes < run.limits.max_direct_fixes:
         send_back(run, task.but(counts=counts.but(direct_fixes=counts.direct_fixes + 1)), fix)

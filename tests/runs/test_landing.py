@@ -58,6 +58,18 @@ def test_stop_ends_a_slow_hook_and_its_end_is_no_refusal(project):
     assert "a.txt" in project.landed() and project.steps("a") == ["work", "review"]
 
 
+def test_stop_ends_a_hook_that_hangs_while_the_users_branch_moves(project):
+    pid = project.stage / "pid"
+    hangs = f"test -e {pid} || {{ echo $$ > {pid}; sleep 600; }}"
+    hook(project, "reference-transaction", f"grep -q heads/main || exit 0\n{hangs}")
+    project.start_plan([task("a")])
+    started = int(until(lambda: pid.exists() and pid.read_text()))
+    project.call("stop").exits(0)
+    until(lambda: not alive(started))
+    project.call("resume").exits(0)
+    assert "a.txt" in project.landed() and project.git("status", "--porcelain") == ""
+
+
 def test_the_users_files_index_and_stash_stay_and_those_in_the_way_are_named(project):
     project.write({"notes.txt": "stashed\n"})
     project.git("stash")

@@ -46,6 +46,20 @@ def test_an_amended_commit_is_not_undone(project):
     assert project.head() == head and "undo" not in [offer.order for offer in client.offers(client.status())]
 
 
+@pytest.mark.parametrize("tasks", ["b", "bc"])
+def test_a_reworded_commit_is_not_skipped_and_a_dropped_one_is(project, tasks):
+    client = project.client()
+    client.run(plan=[task("a")]).wait()
+    client.run(plan=[task(name) for name in tasks]).wait()
+    project.git("commit", "-q", "--amend", "-m", "My own words")
+    with pytest.raises(CallboardError, match="cannot be told"):
+        client.undo()
+    assert work(project) == {"a", *tasks}
+    project.git("reset", "-q", "--hard", "HEAD^")
+    client.undo()
+    assert work(project) == (set() if tasks == "b" else {"a"})
+
+
 def test_a_commit_that_the_user_has_reverted_is_passed_over(project):
     client = two_landings(project)
     project.git("revert", "--no-edit", "HEAD")

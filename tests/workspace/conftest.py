@@ -28,7 +28,7 @@ class Repo:
         self.git("init", "-q", "-b", "main", *init)
         self.pool = self.new_pool()
         self.history = History(self.root, self.env, self.state / "scratch")
-        self.undoing = Undoing(self.root, self.env, lambda run: None)
+        self.undoing = Undoing(self.root, self.env, lambda run: None, list)
         self.run_branch = RunBranch(Git(self.root, self.env, "quiet"), "r1", "callboard/r1")
         self.stacker = Stacker(self.root, self.env, self.state / "scratch", self.state / "processes")
         self._jobs = count()

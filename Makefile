@@ -11,8 +11,8 @@ demo: .venv/.installed
 quick: .venv/.developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	CALLBOARD_TEST_SEEDS=10 $(BIN)/pytest -q -n 2 tests/rules tests/prompts tests/test_config.py tests/test_imports.py \
-		tests/test_statements.py tests/test_text.py
+	$(BIN)/pytest -q tests/rules tests/prompts tests/test_config.py tests/test_imports.py tests/test_statements.py \
+		tests/test_text.py
 
 test: .venv/.developing lint
 	$(BIN)/python tests/install_system.py

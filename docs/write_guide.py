@@ -61,6 +61,12 @@ def page(project: Project) -> str:
     return SESSION.sub(lambda block: f"```console\n{_play(project, block[1])}```", PAGE.read_text(encoding="utf-8"))
 
 
+def steady_lines(text: str) -> list[str]:
+    """Without what differs from run to run: times, commit ids, and the order in which things end."""
+    text = re.sub(r"^ ?\d+:\d\d |^  Time .*| \([\d.ms ]+\)|\b[0-9a-f]{8}\b", "", text, flags=re.M)
+    return sorted(text.splitlines())
+
+
 def _play(project: Project, session: str) -> str:
     played = ""
     for line in re.findall(r"^\$ (.*)", session, re.M):
@@ -84,6 +90,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         scratch = Project(Path(folder).resolve())
         try:
-            PAGE.write_text(page(scratch), encoding="utf-8")
+            fresh = page(scratch)
         finally:
             scratch.close()
+    if steady_lines(fresh) != steady_lines(PAGE.read_text(encoding="utf-8")):
+        PAGE.write_text(fresh, encoding="utf-8")

@@ -11,7 +11,9 @@ LOWEST = ROOT / ".tools/lowest"
 if __name__ == "__main__":
     needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     pins = [need.replace(">=", "==") for need in needs]
-    pins += [line for line in (ROOT / "constraints.txt").read_text().split() if line.startswith("pytest")]
+    pins += [
+        line for line in (ROOT / "constraints.txt").read_text().split() if line.startswith(("pytest", "hypothesis"))
+    ]
     stamp = LOWEST / "installed.txt"
     wanted = "\n".join([str(ROOT), *pins])
     if not stamp.exists() or stamp.read_text() != wanted:

@@ -37,14 +37,9 @@ def names_in_tables(page, heading):
     return set(re.findall(r"`(\w+)`", " ".join(cells)))
 
 
-def steady_lines(text):
-    """Without what differs from run to run: times, commit ids, and the order in which things end."""
-    text = re.sub(r"^ ?\d+:\d\d |^  Time .*| \([\d.ms ]+\)|\b[0-9a-f]{8}\b", "", text, flags=re.M)
-    return sorted(text.splitlines())
-
-
 def test_the_guides_output_is_what_its_commands_print(project):
     writer = runpy.run_path(str(ROOT / "docs/write_guide.py"))
+    steady_lines = writer["steady_lines"]
     shown = writer["PAGE"].read_text(encoding="utf-8")
     assert steady_lines(shown) == steady_lines(writer["page"](project)), "run `make docs`"
     assert "Landed on main" in shown

@@ -15,10 +15,12 @@ from callboard.actors.hub.process import ACTORS
 from callboard.bus import migrations
 from callboard.bus.codec import UnknownShape, load_stored, pack
 from callboard.bus.journal import FORMAT, Journal, Reader, backup_path
+from callboard.bus.keys import Keyring
 from callboard.bus.migrations.contents import Entries, read
 from callboard.errors import CallboardError
 from callboard.rules.state import restore
 from callboard.rules.supervisor.state import Supervisor
+from callboard.workspace import records
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -54,6 +56,16 @@ def test_every_state_message_and_event_opens_with_no_field_unknown(sample, tmp_p
         assert {address.partition("/")[0] for _, address, _ in journal.undelivered()} <= ACTORS.keys()
         for kind, data in journal.db.execute("SELECT type, message FROM events"):
             assert load_stored(data).type == kind
+
+
+@pytest.mark.parametrize("sample", sorted(RELEASED.glob("*/keys.json")), ids=lambda path: path.parent.name)
+def test_the_runs_keys_and_worktree_record_of_each_later_format_open(sample, project):
+    project.places.make()
+    shutil.copy(sample.with_name("journal.sqlite"), project.places.journal)
+    outcomes = [run.outcome for run in project.client().history()]
+    assert outcomes == ["waiting", "ready", "failed", "undone", "landed"]
+    assert Keyring(Path(shutil.copy(sample, project.places.keys))).keys().popitem()[1].name == "node-1"
+    assert records.load(sample.with_name("worktree.contents"), records.Contents).commit
 
 
 def test_each_sentence_of_a_stuck_run_becomes_its_cause(old):

@@ -15,11 +15,8 @@ from ..bus.work import Action, Hire, Landing, Role
 from ..config import (
     BUILT_IN_BACKENDS,
     PROMPTS_FOLDER,
-    SETTINGS_FILE,
     Settings,
     load_settings,
-    parse_settings,
-    personal_file,
     suggestion,
 )
 from ..errors import BadInput, CallboardError
@@ -29,6 +26,7 @@ from ..text import headline
 from .authority import refuse_agents
 from .connection import Connection
 from .queries import Queries
+from .starter import create_file, write_starter
 
 if TYPE_CHECKING:
     from ..backends.doctor import Finding
@@ -45,23 +43,6 @@ ALL_RUNS = 1_000_000
 ELSEWHERE = "[This agent's log is not on this machine. What follows is from its events, which may be a sample.]\n"
 _NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 _AT_WORK = ("working", "checking", "ahead", "reviewing", "passed", "merging")
-_STARTER = """\
-# Callboard's settings. Every key is optional, and a line that starts with # changes nothing.
-
-{backend}  # the agent program: claude, codex, gemini or opencode
-# {setup}  # readies each worktree; left out, it follows your dependencies
-{check}  # must pass on what lands; "" for none
-
-# allow = ["npm run *"]  # commands that agents may run without asking
-# copy = [".env"]  # ignored files that each worktree needs; never committed
-# gates = ["review"]  # add "qa" or "infra" for more judges
-
-# [areas.team]
-# max_parallel = {cap}  # agents at once
-
-# [limits]
-# budget_usd = {budget}  # for each run
-"""
 
 
 class Prompt(NamedTuple):
@@ -340,7 +321,7 @@ class Project:
         folder = self.root / PROMPTS_FOLDER
         present = {path.name.partition(".")[0].lower(): path for path in folder.glob("*") if path.name[-1] != "~"}
         paths = {name: present.get(name, folder / f"{name}{render.SUFFIX}") for name in sources}
-        return {paths[name]: _create(paths[name], text) for name, text in sources.items()}
+        return {paths[name]: create_file(paths[name], text) for name, text in sources.items()}
 
     def set_area(self, key: str, **values: float | None) -> Settings:
         """Writes settings of an area, such as `max_parallel` and `budget_usd`. None removes one."""
@@ -363,29 +344,7 @@ class Project:
 
     def init(self) -> dict[str, str]:
         """Writes a settings file, and returns the backend, set-up and check that were detected. Never overwrites."""
-        from tomlkit import string
-
-        from ..backends.catalogue import installed
-        from ..detection import detect
-
-        defaults = Settings()
-        commands = detect(self.root, defaults)
-        found = {"backend": next(iter(installed(self._env)), ""), "setup": commands.setup, "check": commands.check}
-        examples = {"backend": "claude", "setup": "make deps", "check": "make test"}
-        lines = {key: f"{key} = {string(it or examples[key]).as_string()}" for key, it in found.items()}
-        # A detected set-up may spell out today's dependencies, so the template never turns it on.
-        lines |= {key: f"# {lines[key]}" for key in ("backend", "check") if not found[key]}
-        if len(commands.checks) > 1 or any(each.junit for each in commands.checks):
-            # As one written command, they would no longer be judged test by test.
-            lines["check"] = f"# {lines['check']}"
-        # The new file lies over the personal one, and must not undo a choice made there.
-        if chosen := parse_settings("", personal_file(self._env)).backend:
-            found["backend"] = chosen
-            lines["backend"] = f"# backend = {string(chosen).as_string()}"
-        text = _STARTER.format(**lines, cap=defaults.area("team").max_parallel, budget=defaults.limits.budget_usd)
-        if not _create(self.root / SETTINGS_FILE, text):
-            raise CallboardError(f"{SETTINGS_FILE} exists already, and is left as it is. Edit it, or remove it first.")
-        return found
+        return write_starter(self.root, self._env)
 
     def doctor(self) -> list["Finding"]:
         from .doctor import examine
@@ -411,15 +370,3 @@ class Project:
         self._places.make()
         node = self._places.node
         return Pool(self.root, node / "worktrees", node / "processes", self._places.worktrees)
-
-
-def _create(path: Path, text: str) -> bool:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.exists():
-            return False
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise CallboardError(f"Cannot write {path}: {error.strerror}. Mend that, and try again.") from None
-    return True

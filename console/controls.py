@@ -118,7 +118,7 @@ def set_area(client: Client, key: str, values: dict[Literal["max_parallel", "bud
     client.project.set_area(key, **values)
 
 
-def set_budget(client: Client, budget_usd: float | None) -> None:
+def set_budget(client: Client, budget_usd: int | float | None) -> None:
     client.project.set_budget(budget_usd)
 
 

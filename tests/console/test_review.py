@@ -75,7 +75,7 @@ def test_a_card_shows_all_that_its_merge_lands_and_why_it_cannot(project, page):
 
 
 def test_a_commit_is_shown_with_its_evidence_and_a_comment_reaches_its_author(project, page):
-    project.configure(check=f"{sys.executable} -m pytest -q -p no:cacheprovider")
+    project.configure('setup = ""', check=f"{sys.executable} -m pytest -q -p no:cacheprovider")
     project.commit({"test_old.py": "def test_red():\n    assert 0\n", "test_gone.py": "def test_gone():\n    pass\n"})
     files = {"orders.py": ORDERS, "test_new.py": "def test_total():\n    import orders\n"}
     moves = "mv notes.txt memo.txt; rm test_gone.py; printf 'a\\0b' > logo.png"

@@ -105,6 +105,8 @@ def test_a_server_is_set_up_runs_only_when_asked_and_shows_its_end(project, cons
 def test_many_tabs_work_side_by_side_and_overwrite_nothing(project, console, page, visit):
     client = project.client()
     client.run("The first", plan=[task("api")]).wait()
+    open_tab(page, "Settings")
+    page.get_by_role("switch", name="Scanlines").click()  # seven flickering tabs would only slow the test
     tabs = [visit(console.url) for _ in range(6)]
     for tab in tabs[:3]:
         open_tab(tab, "External")
@@ -123,7 +125,6 @@ def test_many_tabs_work_side_by_side_and_overwrite_nothing(project, console, pag
     until(lambda: client.status().rating == 5)
     assert client.status().note == "Well done"
 
-    open_tab(page, "Settings")
     page.evaluate(RECORD_NOTICES)
     page.get_by_role("switch", name="Notify me").click()
     project.script({"plan": plans(task("db"))})

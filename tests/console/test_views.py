@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from support.console import button, confirm, open_tab, outcome, panel, say
 from support.elsewhere import Elsewhere, said
-from support.project import FAIL, PASS, task, until
+from support.project import FAIL, PASS, alive, task, until
 
 SMALL_TARGETS = """[...document.querySelectorAll("button, input, select, textarea, summary")]
   .filter((each) => each.checkVisibility() && Math.min(each.offsetWidth, each.offsetHeight) < 44)
@@ -68,7 +68,7 @@ def test_the_backlog_is_a_board_with_each_items_pull_request(project, page):
     project.script({"work": {"wait": "go"}})
     open_tab(page, "Backlog")
     for request in ("Add a REST API endpoint for orders", "Add a cart"):
-        page.get_by_label("Request").fill(request)
+        page.get_by_role("textbox", name="Request").fill(request)
         page.get_by_label("Who").select_option("solo")
         button(page, "Add").click()
         expect(panel(page, "Queued")).to_contain_text(request)
@@ -117,7 +117,7 @@ def test_every_view_suits_a_phone_and_twenty_long_names_stay_whole(project, page
     assert names.evaluate_all(
         "(all) => all.every((box) => box.offsetWidth > 150 && box.scrollWidth <= box.offsetWidth)"
     )
-    expect(panel(page, "Tasks").locator(".edge")).to_have_count(18)
+    expect(panel(page, "Tasks").locator(".edge")).to_have_count(19)
     shows = {"Team": "Tasks", "Backlog": "Backlog", "Agents": "Hire", "External": "External agents"}
     for tab, name in {**shows, "History": "Runs", "Settings": "Limits", "Chat": "Chat"}.items():
         open_tab(page, tab)
@@ -142,8 +142,9 @@ def test_an_empty_folder_can_become_the_project(request, project, page):
     expect(page.locator(".folder")).to_contain_text(str(fresh))
     assert (fresh / ".git").is_dir()
     (fresh / "callboard.toml").write_text(project.text("callboard.toml"))
-    first_hub, project.repo = until(project.hub), fresh  # the fixture ends the hub of `project.repo`
-    request.addfinalizer(first_hub.kill)
+    first_hub = until(project.hub)
+    project.repo = fresh  # the fixture ends the hub of `project.repo`
+    request.addfinalizer(lambda: alive(first_hub.pid) and first_hub.kill())
     page.reload()
     page.get_by_label("Who").select_option("solo")
     say(page, "Add a REST API endpoint for orders to the backend server")

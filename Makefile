@@ -25,7 +25,8 @@ test: .venv/.developing lint
 test-lowest: $(BIN)/pip
 	$(BIN)/python tests/install_lowest.py
 	.tools/lowest/bin/pytest -q tests/test_config.py tests/test_statements.py tests/rules/test_assignments.py \
-		tests/rules/test_routing.py tests/prompts/test_render.py tests/console/test_server.py
+		tests/rules/test_routing.py tests/prompts/test_render.py tests/console/test_server.py \
+		'tests/checks/test_runners.py::test_a_runner_is_judged_test_by_test[junit]'
 	.tools/lowest/bin/callboard demo --fast
 
 test-cluster: .venv/.developing

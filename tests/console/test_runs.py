@@ -219,8 +219,8 @@ def test_one_agent_is_stopped_and_resumed_while_others_work_and_a_second_esc_sto
     project.script({"work": {"wait": "never"}, "work:docs": {}, "review": {"wait": "never"}})
     project.start_plan([task("api"), task("db", "frontend-dev"), task("docs")], "--parallel", 3)
     page.locator(".chip.working", has_text="reviewer").click()
+    expect(button(page, "Show all agents")).to_have_text(re.compile("only reviewer"))
     say(page, "How is it going?")
-    expect(panel(page, "Chat")).not_to_contain_text("How is it going?", use_inner_text=True)
     until(lambda: project.turns("chat"))
 
     page.locator(".chip.working", has_text="frontend-dev").click()

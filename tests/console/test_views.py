@@ -4,7 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
-from support.console import button, confirm, open_tab, outcome, panel, say
+from support.console import Console, button, confirm, open_tab, outcome, panel, say
 from support.elsewhere import Elsewhere, said
 from support.project import FAIL, PASS, alive, task, until
 
@@ -63,8 +63,9 @@ def test_settings_save_only_what_was_changed_and_keep_the_comments(project, page
     until(lambda: project.text("callboard.toml") == after)
 
 
-def test_the_backlog_is_a_board_with_each_items_pull_request(project, page):
+def test_the_backlog_is_a_board_with_each_items_pull_request(project, visit):
     project.add_scripted_forge()
+    page = visit(Console(project).url)
     project.script({"work": {"wait": "go"}})
     open_tab(page, "Backlog")
     for request in ("Add a REST API endpoint for orders", "Add a cart"):

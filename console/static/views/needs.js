@@ -47,7 +47,8 @@ function runCard(run) {
 }
 
 function otherRuns(lines) {
-  const open = ({ run, title }) => button(title.slice(0, 30), () => showRun(run), { "data-key": run, title });
+  const open = ({ run, title }) =>
+    button(`Open “${title.slice(0, 24)}”`, () => showRun(run), { "data-key": run, title });
   const what = h("h3", `${count(lines.length, "other run")} ${lines.length === 1 ? "waits" : "wait"} for you`);
   return card("others", "Other runs", "quiet", what, lines.slice(0, MOST_RUNS_NAMED).map(open));
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..bus.work import Usage
-from ..sandbox.credentials import secret_names
+from ..sandbox.variables import secret_names
 from . import claude_settings, faults
 from .catalogue import in_home, program_of
 from .images import Image

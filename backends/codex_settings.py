@@ -82,7 +82,7 @@ def _confined_hooks(groups: Any, wrappers: Wrappers) -> list[Json]:
     def confined(hook: Json) -> Json:
         if "command" not in hook:
             return hook
-        return hook | {"command": shlex.join([str(wrappers.tool), wrappers.bash, "-c", hook["command"]])}
+        return hook | {"command": shlex.join([str(wrappers.hook), wrappers.bash, "-c", hook["command"]])}
 
     return [
         group | {"hooks": [confined(table(hook)) for hook in group.get("hooks", ())]} for group in map(table, groups)

@@ -16,7 +16,7 @@ KEPT_OF_LONG_OUTPUT = 200_000
 
 class Command:
     def __init__(self, launch: Launch) -> None:
-        self._launch = launch
+        self._launch = launch.with_its_commands()
         self._cancel = Cancel()
 
     def warm(self) -> None:

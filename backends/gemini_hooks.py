@@ -51,7 +51,7 @@ class Hooks:
     def _allows(self, hook: Json, given: Json) -> bool:
         # Gemini quotes this variable itself, so hooks leave it bare.
         command = re.sub(r'(?<!")\$(GEMINI_PROJECT_DIR)', r'"$\1"', hook["command"])
-        argv = [str(self._wrappers.tool), self._wrappers.bash, "-c", command]
+        argv = [str(self._wrappers.hook), self._wrappers.bash, "-c", command]
         with Child(argv, cwd=self._launch.cwd, env=self._env, records=self._launch.records) as child:
             child.send(json.dumps(given))
             child.close_input()

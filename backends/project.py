@@ -36,6 +36,10 @@ def table(value: object) -> Json:
     return dict(cast(Json, value)) if isinstance(value, dict) else {}
 
 
+def tables(value: object) -> list[Json]:
+    return [table(each) for each in cast(list[object], value)] if isinstance(value, list) else []
+
+
 def strings(value: object) -> list[str]:
     return [str(each) for each in cast(list[object], value)] if isinstance(value, list) else []
 

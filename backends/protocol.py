@@ -1,7 +1,7 @@
 """What the runtime asks of an agent program."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -40,6 +40,10 @@ class Launch:
     """A private copy of the project's set-up for agent programs, which the backend may edit."""
     checkout: Path | None = None
     """The user's own files, if they are on this machine."""
+
+    def with_its_commands(self) -> "Launch":
+        """For a program that shares one sandbox with its commands, so that its model's key must be in there."""
+        return replace(self, confinement=self.confinement and replace(self.confinement, use="backend"))
 
 
 @dataclass(frozen=True)

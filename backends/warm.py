@@ -212,7 +212,7 @@ class Warm:
     """The `Backend` of one conversation. It starts a new process whenever the last has gone or will not do."""
 
     def __init__(self, launch: Launch, kind: type[Program]) -> None:
-        self._launch = launch
+        self._launch = launch if kind.wraps_commands else launch.with_its_commands()
         self._kind = kind
         self._lock = threading.Lock()
         self._closed = False

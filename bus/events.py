@@ -34,6 +34,13 @@ class RunResumed(Event):
     ticket: str
 
 
+class SandboxMissing(Event):
+    """The run has no sandbox, so agents ask before they run a command, and checks run with all the user's rights."""
+
+    type: str = "sandbox:missing"
+    why: str
+
+
 class RunFinished(Event):
     """The run has ended, or needs the user."""
 

@@ -149,6 +149,8 @@ class RunView(RunLine, Message):
     """The tasks that have passed and are not on the run branch yet. A merge lands them too."""
     listeners: tuple[str, ...] = ()
     """The agents that `say` can address."""
+    without_sandbox: str | None = None
+    """Why its latest start had no sandbox on the hub's machine."""
 
 
 class RunLines(Message):

@@ -338,6 +338,10 @@ class RunConfig(Value):
     """Ignored files that the check may need, each with the words by which a failure would point to it."""
     base_first: bool = False
     """The check may lack a file or a program, so no turn is paid for until it has run on the base."""
+    submodules: tuple[str, ...] = ()
+    """Digests of the submodules' addresses that the user has named. Only these are fetched with credentials."""
+    sandbox_missing: str = ""
+    """Why the hub's machine has no sandbox, if it runs agents and has none."""
 
 
 class Action(Value):

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ..bus.checks import CheckResult, Evidence
+from ..sandbox.explanations import explanations_in
 from ..text import clip
 from .outcomes import Case, Outcome
 
@@ -196,7 +197,7 @@ def _without_repeats(names: tuple[str, ...]) -> tuple[str, ...]:
 def _log(finding: Finding) -> str:
     """Of a pass. What the excused tests print may show the user how to mend them."""
     outputs = [clip(finding.outcome.cases[name].output, 1500) for name in finding.excused[:MOST_FAILURES_SHOWN]]
-    return "\n".join(outputs) if any(outputs) else finding.outcome.log
+    return "\n".join([*outputs, *explanations_in(finding.outcome.log)]) if any(outputs) else finding.outcome.log
 
 
 def _account(finding: Finding, one_of_several: bool) -> str:
@@ -216,4 +217,6 @@ def _account(finding: Finding, one_of_several: bool) -> str:
         parts.append("Tests that failed before are excused, and are not the cause. Something else in this log fails:")
     if outcome.broken or not finding.new or not any(outcome.cases[name].output for name in shown):
         parts.append(outcome.log)
+    else:
+        parts += explanations_in(outcome.log)
     return "\n\n".join(parts)

@@ -56,6 +56,7 @@ class Result(Progress):
     files: list[str]
     cost_usd: float | None = Field(description="Null if unknown.")
     unchecked: bool = Field(description="The work met no check.")
+    without_sandbox: str | None = Field(description="Why the run had no sandbox. Null if it had one.")
 
 
 class Diff(BaseModel):
@@ -127,6 +128,7 @@ class Tools:
                 files=[file.path for file in files],
                 cost_usd=view.cost_usd,
                 unchecked=view.unchecked,
+                without_sandbox=view.without_sandbox,
             )
 
     def read_diff(self, run: Run = "", offset: Annotated[int, Field(ge=0)] = 0) -> Diff:

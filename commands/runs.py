@@ -158,7 +158,7 @@ def set_going(
 ) -> None:
     """Gives the order, follows the run, and exits with the code of its outcome."""
     asks = at_terminal() and not json and not detach
-    if not invite and not flags.get("no_sandbox"):
+    if detach and not invite and not flags.get("no_sandbox"):  # otherwise the run's own event says so
         _warn_without_sandbox()
     with connect(invite, hub=True, attends=asks) as client:
         if detach:

@@ -6,6 +6,7 @@ import re
 
 from ..config import SETTINGS_FILE, SandboxSettings
 from ..errors import BadInput
+from ..text import clip
 from .confinement import Confinement
 from .openings import WRITE_VARIABLE, require_narrow
 from .protocol import Policy, within
@@ -13,12 +14,38 @@ from .protocol import Policy, within
 MAX_SEARCHED = 20_000
 MOST_PATHS = 3
 _REFUSAL = re.compile(r"permission ?denied|EACCES|EPERM|operation not permitted|AccessDenied|os error 13", re.I)
+_WANT = re.compile(r"error|fail|missing|\bnot\b|\bno\b|unset|unbound|undefined|empty|require|must|need|\bset\b", re.I)
+_NO_LOGIN = re.compile(
+    r"\bE401\b|ENEEDAUTH|could not read Username|unable to locate credentials|could not load credentials"
+    r"|(?:install|download|fetch|resolve|transfer|index|registry).*\b401\b|(?:missing|no) api[ _]key",
+    re.I,
+)
+"""How installers and clients say that they have no login. A bare 401 is as likely the subject of a test."""
 _PATH = re.compile(r"""(?<=['"`‘])/[^'"`’\n]+(?=['"`’])|(?:(?<![\w.:/-])|(?<=unix://))/[^\s'"`‘’:,()]+""")  # noqa: RUF001
 
 
 def explain(output: str, confinement: Confinement) -> list[str]:
-    """A sentence for each path in a refusal that the user could have used, and the sandbox does not allow."""
+    """A sentence for each thing that the command was refused, and that it would have had outside the sandbox."""
     text = output[-MAX_SEARCHED:]
+    return [*_of_paths(text, confinement), *_of_variables(text, confinement)]
+
+
+def _of_variables(text: str, confinement: Confinement) -> list[str]:
+    complaints = "\n".join(line for line in text.splitlines() if _WANT.search(line) or _NO_LOGIN.search(line))
+    if not complaints:
+        return []
+    withheld = confinement.withheld()
+    advice = f"under [sandbox] in {SETTINGS_FILE}"
+    if names := [name for name in withheld if re.search(rf"\b{re.escape(name)}\b", complaints)][:MOST_PATHS]:
+        what = f"The sandbox keeps the secret {', '.join(names)} from commands."
+        return [f"{what} To allow it, the user can add `env = {json.dumps(names)}` {advice}."]
+    if withheld and _NO_LOGIN.search(complaints):
+        what = f"The sandbox keeps these secret variables from commands: {clip(', '.join(withheld), 300)}."
+        return [f"{what} If one is needed, the user can name it in `env` {advice}."]
+    return []
+
+
+def _of_paths(text: str, confinement: Confinement) -> list[str]:
     if not _REFUSAL.search(text):
         return []
     policy = confinement.policy()

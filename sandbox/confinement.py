@@ -9,7 +9,7 @@ from pathlib import Path
 from ..config import SandboxSettings
 from ..places import digest, file_name, secret_files, state_home
 from ..processes import Process, Spawn
-from . import caches, credentials, openings, temporary
+from . import caches, credentials, openings, temporary, variables
 from .probe import NoSandbox, probe
 from .protocol import Policy, Sandbox, within
 
@@ -35,12 +35,13 @@ class Confinement:
     """The worktree, and then the folders that belong to it."""
     read: tuple[Path, ...] = ()
     """What its commands need of Callboard's state, which is otherwise closed to them."""
-    installs: bool = False
-    """For set-up and checks, which may use the logins of package registries."""
     local_logins: tuple[Path, ...] = ()
     """The checkout's git settings that hold a token. Git in the worktree does not read them."""
     personal_logins: tuple[Path, ...] = ()
     """The user's git settings that hold a token. As with ~/.netrc, private packages are installed with these."""
+    use: variables.Use = "command"
+    asked_for: tuple[str, ...] = ()
+    """The variables that a command in the user's settings refers to, which count as named under [sandbox]."""
 
     @property
     def home(self) -> str:
@@ -58,10 +59,14 @@ class Confinement:
         return self.sandbox.start(self.policy(), argv, spawn)
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
-        """`env`, with temporary files and caches in places that can be written."""
+        """`env` without the user's secrets, and with temporary files and caches in places that can be written."""
         caches.prepare(self.cache, self.env, self.home)
         folder = str(self.temporary)
-        result = caches.variables(self.cache, credentials.without_agent_sockets(env, self.settings.env), self.home)
+        withheld = self.withheld()
+        result = caches.variables(self.cache, {name: env[name] for name in env if name not in withheld}, self.home)
+        # Some programs fail if they cannot read a ~/.netrc that exists.
+        if self.use != "setup" and os.path.exists(netrc := os.path.realpath(f"{self.home}/.netrc")):
+            result |= {} if self.policy().may_read(netrc) else {"NETRC": os.devnull}
         # A cache that the user has both placed and opened stays where it is.
         opened = [*self._opened(), str(self.write[0])]
         placed = (name for name in (*caches.FOLDERS, *caches.OUTPUT_FOLDERS) if name in env)
@@ -79,10 +84,15 @@ class Confinement:
             result["JAVA_TOOL_OPTIONS"] = caches.with_java_option(options, f"-Djava.io.tmpdir={folder}")
         return result
 
+    def withheld(self) -> list[str]:
+        """The user's variables that are kept from what runs here."""
+        named = (*self.settings.env, *self.asked_for)
+        return variables.withheld(self.env, named, self.use, (self.checkout, Path(self.home)))
+
     def policy(self) -> Policy:
         openings.require_narrow(self.settings, self.checkout, self.env)
         private = self.private()
-        logins = credentials.FILES if self.installs else (*credentials.FILES, *credentials.INSTALLERS_FILES)
+        logins = credentials.FILES if self.use == "setup" else (*credentials.FILES, *credentials.INSTALLERS_FILES)
         git_logins = map(os.path.realpath, (*self.local_logins, *self._closed_personal_logins()))
         own = map(os.path.realpath, (*self.write, self.cache))
         # On another machine's node, the repository is part of the state.
@@ -99,7 +109,7 @@ class Confinement:
     def _closed_personal_logins(self) -> list[Path]:
         opened = [os.path.realpath(self._absolute(entry)) for entry in self.settings.read]
         closed = (file for file in self.personal_logins if not within(os.path.realpath(file), opened))
-        return [] if self.installs else list(closed)
+        return [] if self.use == "setup" else list(closed)
 
     def private(self) -> list[str]:
         """Callboard's state, with the hub's key, and the invites that were written elsewhere."""

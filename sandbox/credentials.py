@@ -1,11 +1,8 @@
-"""Where users keep their credentials, in files and in variables."""
+"""Where users keep their credentials on disk."""
 
 import os
-import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-
-from ..text import secret_values
 
 FILES = (
     *(".ssh", ".gnupg", ".password-store", ".local/share/keyrings", ".local/share/kwalletd", ".config/op"),
@@ -24,7 +21,7 @@ FILES = (
 )
 """Relative to the home folder."""
 INSTALLERS_FILES = (".netrc", ".cargo/credentials.toml", ".cargo/credentials")
-"""Set-up and checks install packages with these. An agent's own commands do not get them."""
+"""The set-up installs packages with these. Nothing else gets them."""
 MOVED_BY = {
     **dict.fromkeys(("AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AZURE_CONFIG_DIR"), ""),
     **dict.fromkeys(("GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG", "GH_CONFIG_DIR", "GNUPGHOME"), ""),
@@ -35,13 +32,6 @@ MOVED_BY = {
 }
 """Variables that name a credential's place, each with the file in that place if not all of it is one."""
 SYSTEM_FILES = ("/run/secrets",)
-_AGENT_SOCKETS = re.compile(
-    r"SSH_AUTH_SOCK|SSH_AGENT_PID|GPG_AGENT_INFO|(GIT|SSH)_ASKPASS|VSCODE_GIT_\w+|TMUX|KRB5CCNAME"
-)
-_SETTINGS = re.compile(r"(https?|all)_proxy|(PIP|UV)_\w*INDEX(_URL)?|npm_config_registry|GOPROXY", re.I)
-"""Without these nothing could be downloaded, so they stay even where their address holds a password."""
-_LOGINS = ("OPENCODE_CONFIG_CONTENT", "OPENCODE_AUTH_CONTENT", "ANTHROPIC_CUSTOM_HEADERS", "DOCKER_AUTH_CONFIG")
-"""Secret, though neither their names nor their values say so."""
 _BASE_FOLDERS = {".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
 
 
@@ -64,13 +54,3 @@ def _candidates(names: Collection[str], home: str, env: Mapping[str, str]) -> It
     for variable, name in MOVED_BY.items():
         for place in filter(None, env.get(variable, "").split(os.pathsep)):
             yield os.path.join(place, name) if name else place
-
-
-def without_agent_sockets(env: Mapping[str, str], named: Collection[str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if name in named or not _AGENT_SOCKETS.fullmatch(name)}
-
-
-def secret_names(env: Mapping[str, str], named: Collection[str]) -> list[str]:
-    """The variables that an agent's own commands do not get."""
-    secret = (name for name, value in env.items() if secret_values({name: value}) or _AGENT_SOCKETS.fullmatch(name))
-    return sorted(name for name in {*secret, *_LOGINS} if name not in named and not _SETTINGS.fullmatch(name))

@@ -20,14 +20,14 @@ def run_confined(
     cancel: Cancel | None = None,
     hear: Callable[[str], None] | None = None,
 ) -> Finished:
-    """As `run_shell`. The output of a failure ends by saying what the sandbox blocked."""
+    """As `run_shell`. The output ends by saying what the sandbox blocked."""
     if confinement is None:
         return run_shell(command, cwd=cwd, env=env, records=records, timeout=timeout, cancel=cancel, hear=hear)
-    confinement = replace(confinement, installs=True)
     env = confinement.environment(env)
     done = run_shell(
         command, cwd=cwd, env=env, records=records, timeout=timeout, cancel=cancel, start=confinement.start, hear=hear
     )
-    if done.code and (blocked := explain(done.output, confinement)):
+    # A test runner under our hooks exits with 0 when tests have failed.
+    if blocked := explain(done.output, confinement):
         return replace(done, output="\n".join([done.output.rstrip("\n"), *blocked]))
     return done

@@ -14,9 +14,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..processes import Process, Spawn
-from . import caches, credentials
+from . import caches
 from .confinement import Confinement
 from .protocol import within
+from .variables import secret_names
 
 ENTERED = "CALLBOARD_WRAPPER"
 """Holds the scripts' folder once one of them has run, so that a second does nothing more."""
@@ -51,7 +52,9 @@ class Wrappers:
         self.command = self.folder / "command"
         """Runs its arguments as an agent's own command: confined, and without secret variables."""
         self.tool = self.folder / "tool"
-        """Runs its arguments as a hook or an MCP server: confined, with the variables that it was given."""
+        """Runs its arguments as an MCP server: confined, with the variables that it was given."""
+        self.hook = self.folder / "hook"
+        """As `command`, for what the program runs of its own accord. No approval lets it out."""
         self.shell = self.folder / "bin/bash"
         self._passes = self.folder / "passes"
         self._env = env
@@ -81,9 +84,10 @@ class Wrappers:
         inside = confinement.environment(self._env) | {ENTERED: str(self.folder)}
         ours = self.program_environment()
         changed = {name: value for name, value in inside.items() if ours.get(name) != value}
+        netrc = "export NETRC=/dev/null\n" if changed.pop("NETRC", None) else ""  # not for an approved command
         exports = "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in changed.items())
         named = confinement.settings.env
-        hidden = {*credentials.secret_names(program_env, named), *(name for name in secrets if name not in named)}
+        hidden = {*secret_names(program_env, named), *(name for name in secrets if name not in named)}
         unset = " ".join(sorted(name for name in hidden if re.fullmatch(r"[A-Za-z_]\w*", name, re.A)))
         policy = confinement.policy()
         sandbox = confinement.sandbox
@@ -92,13 +96,14 @@ class Wrappers:
         enter_tool = shlex.join(sandbox.prefix(policy, self.folder / "tool-policy"))
         quoting = shlex.quote(_QUOTING.replace("\\", "\\\\"))
         passes = _PASSES.format(passes=shlex.quote(str(self._passes)), quoting=quoting, exports=exports)
-        netrc = "" if policy.may_read(os.path.realpath(f"{confinement.home}/.netrc")) else "export NETRC=/dev/null\n"
-        script(self.command, f'{passes}{exports}\n{netrc}unset BASH_ENV {unset}\nexec {enter} "$@"\n')
+        without_secrets = f"{exports}\n{netrc}unset BASH_ENV {unset}\n"
+        script(self.command, f'{passes}{without_secrets}exec {enter} "$@"\n')
+        script(self.hook, f'{without_secrets}exec {enter_tool} "$@"\n')
         script(self.tool, f'{exports}\nunset BASH_ENV SSH_AUTH_SOCK\nexec {enter_tool} "$@"\n')
         script(self.shell, _SHELL.format(shell=shlex.quote(self.bash), command=shlex.quote(str(self.command))))
         # The program looks at the worktree with git, whose settings there are the agent's and can name a command.
         if git := shutil.which("git", path=self._path):
-            script(self.shell.with_name("git"), f'exec {shlex.join([str(self.tool), git])} "$@"\n')
+            script(self.shell.with_name("git"), f'exec {shlex.join([str(self.hook), git])} "$@"\n')
 
     def start(self, own: Sequence[Path], argv: Sequence[str], spawn: Spawn, *, locks_home: bool = False) -> Process:
         """Starts the program, which may write to `own`. With `locks_home` it makes and renews files in the home."""

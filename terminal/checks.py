@@ -2,6 +2,7 @@
 
 from ..bus.checks import CheckResult
 from ..bus.views import RunView
+from ..sandbox.explanations import explanations_in
 from .output import Line, field
 from .wording import task_name
 
@@ -61,7 +62,8 @@ def _excused(baseline: CheckResult) -> list[Line]:
     if not baseline.excused:
         return []
     names = _names(baseline.excused, baseline.unlisted.get("excused", 0))
-    return field("Excused", f"already failing on the base commit: {names}", "yellow")
+    lines = field("Excused", f"already failing on the base commit: {names}", "yellow")
+    return lines + [line for said in explanations_in(baseline.output) for line in field("Sandbox", said, "yellow")]
 
 
 def _flaky(names: tuple[str, ...]) -> list[Line]:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from ..bus import events as e
 from ..config import PROMPTS_FOLDER, SETTINGS_FILE
+from ..sandbox.explanations import explanations_in
+from ..sandbox.probe import NoSandbox
 from ..text import clip, headline, printable
 from .output import WIDEST, Line, Span, columns, paragraph
 from .wording import clock, count, duration, some, task_name, who
@@ -162,6 +164,8 @@ def _of_control(event: e.Event) -> Told | None:
             return GOOD if event.approved else BAD, "", f"{event.action} {verb} ({event.by})", []
         case e.LimitReached():
             return ("!", "bold yellow"), "", f"{event.limit} reached{_because(event.detail)}", []
+        case e.SandboxMissing():
+            return ("!", "bold yellow"), "", str(NoSandbox(event.why)), []
         case e.ActorRestarted():
             return AGAIN, "", f"{event.actor} was restarted{_because(event.reason)}", []
         case e.NodeLost():
@@ -172,10 +176,11 @@ def _of_control(event: e.Event) -> Told | None:
 
 def _gist(output: str) -> list[str]:
     """The last lines that speak of failure, and else the last of all: a suite may end in a coverage table."""
-    lines = [line for line in printable(output).split("\n") if any(map(str.isalnum, line))]
+    explained = explanations_in(printable(output))
+    lines = [line for line in printable(output).split("\n") if any(map(str.isalnum, line)) and line not in explained]
     ranked = sorted(range(len(lines)), key=lambda n: bool(_FAILURE.search(lines[n])) and lines[n][:3] != "ok ")
     room = min(width, WIDEST) - _MARGIN if (width := columns()) else 200
-    return [headline(lines[n], room) for n in sorted(ranked[-_OUTPUT_LINES:])]
+    return [*(headline(lines[n], room) for n in sorted(ranked[-_OUTPUT_LINES:])), *explained]
 
 
 def _because(text: str, limit: int = 200) -> str:

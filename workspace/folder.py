@@ -70,12 +70,12 @@ class WorktreeFolder:
         )
 
     def submodule(self, path: str, url: str, env: Mapping[str, str]) -> Files:
-        origin = self.mirror(url, env).origin()
+        mirror = self.mirror(url, env)
         index = self.beside(f"{digest((path, url))}.index")
-        return Files(self.path, f"{path}/", origin, index, env, self.contents.submodules)
+        return Files(self.path, f"{path}/", mirror.origin(), index, mirror.env, self.contents.submodules)
 
     def mirror(self, url: str, env: Mapping[str, str]) -> Mirror:
-        return Mirror(self.layout.mirrors, url, env)
+        return Mirror(self.layout.mirrors, url, self.layout.repo, env)
 
     def all_files(self, env: Mapping[str, str]) -> list[Files]:
         inner = (self.submodule(path, url, env) for path, (url, _) in self.contents.submodules.items())
@@ -117,22 +117,35 @@ class WorktreeFolder:
         self.store()
 
     def _move_submodules(
-        self, parent: Files, commit: str, users_copy: Path, env: Mapping[str, str], kept: Collection[str]
+        self,
+        parent: Files,
+        commit: str,
+        users_copy: Path,
+        env: Mapping[str, str],
+        kept: Collection[str],
+        *,
+        trusted: bool = False,
     ) -> dict[str, list[str]]:
+        """With `trusted`, the commit comes from a submodule that the user has named, so no agent wrote it."""
         found: dict[str, list[str]] = {}
         if not (parent.path / ".gitmodules").exists():
             return found
         declared = submodules.declared(parent.git, parent.origin, "--blob", f"{commit}:.gitmodules")
+        if trusted:
+            submodules.trust(self.layout.mirrors, (digest(each.url) for each in declared.values()))
+        elif not parent.prefix:
+            submodules.trust(self.layout.mirrors, submodules.users_addresses(self.layout.repo, env))
         for name, pointer in submodules.pointers(parent.git, commit, list(declared)).items():
             path = parent.prefix + name
             url = declared[name].url
             users_inner = users_copy / "modules" / declared[name].name.replace("..", "_").lstrip("/")
-            self.mirror(url, env).provide(pointer, users_inner)
+            mirror = self.mirror(url, env)
+            mirror.provide(pointer, users_inner)
             files = self.submodule(path, url, env)
             old_url, old = self.contents.submodules.get(path, (None, None))
             files.move(old if old_url == url else None, pointer, kept)
             found[path] = [url, pointer]
-            found |= self._move_submodules(files, pointer, users_inner, env, kept)
+            found |= self._move_submodules(files, pointer, users_inner, env, kept, trusted=mirror.trusted)
         return found
 
     def renew_scratch(self, branch: str | None, env: Mapping[str, str], head: str | None = None) -> None:
@@ -158,6 +171,7 @@ class WorktreeFolder:
             contents.branch = branch
             contents.branch_tip = tip
         declared = submodules.declared(files.git, files.origin, "--blob", f"{contents.commit}:.gitmodules")
+        submodules.trust(self.layout.mirrors, submodules.users_addresses(self.layout.repo, env))
         for path, pointer in submodules.pointers(files.git, contents.commit, list(declared)).items():
             if is_folder(self.path / path):
                 url = declared[path].url

@@ -254,22 +254,24 @@ class _Staging:
         if not is_folder(place) or place.resolve() != place:
             return
         head = scratch.read_refs(place).get("HEAD", pointer)
-        if head and (head != pointer or url != old_url) and self._folder.mirror(url, self._env).is_published(head):
+        mirror = self._folder.mirror(url, self._env)
+        why = _UNPUBLISHED if mirror.trusted else f"{_UNPUBLISHED}, or it is private: {submodules.NOT_NAMED}"
+        if head and (head != pointer or url != old_url) and mirror.is_published(head):
             name = path.removeprefix(parent.prefix)
             git("update-index", "--add", "--replace", "--cacheinfo", SUBMODULE, head, name)
             self._omit_edits(self._at(path, url, head), head)
         elif pointer is None:
-            self._omit(path, _UNPUBLISHED, may_be_work=True)
+            self._omit(path, why, may_be_work=True)
         else:
             if head != pointer:
-                self.omissions.append(Omission(path, _UNPUBLISHED, (), may_be_work=True, by_tools=False))
+                self.omissions.append(Omission(path, why, (), may_be_work=True, by_tools=False))
             self._omit_edits(self._folder.submodule(path, old_url, self._env), pointer)
 
     def _at(self, path: str, url: str, commit: str) -> Files:
         """A submodule's files, as measured from a commit that the agent checked out."""
         files = self._folder.submodule(path, url, self._env)
         index = files.index.with_suffix(".moved.index")
-        files = Files(self._root, files.prefix, files.origin, index, self._env, self._contents.submodules)
+        files = Files(self._root, files.prefix, files.origin, index, files.git.env, self._contents.submodules)
         files.git("read-tree", commit)
         return files
 

@@ -26,6 +26,12 @@ class Tooling:
     """None: the user has lifted the sandbox."""
     most_file_bytes: int = MOST_FILE_BYTES
 
+    def given_commands(self, *, setup: bool) -> str:
+        """What the user's settings give as the set-up and the teardown, or else as checks."""
+        setups = (self.setup, self.teardown, *(each.setup for each in self.checks.values()))
+        checks = (self.check, *(each.command for each in self.checks.values()))
+        return "\n".join(filter(None, setups if setup else checks))
+
     @classmethod
     def of(
         cls,

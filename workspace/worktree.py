@@ -14,11 +14,13 @@ from pathlib import Path
 from ..bus.checks import CheckResult
 from ..bus.work import Change
 from ..config import SandboxSettings
+from ..config.forge import FORGE_TOKENS
 from ..detection import Step, detect
 from ..processes import Cancel, free_port
 from ..sandbox import temporary
 from ..sandbox.confinement import Confinement, confine
 from ..sandbox.running import run_confined
+from ..sandbox.variables import used_in
 from ..text import clip, printable, redact
 from . import branches, scratch
 from .branches import SNAPSHOT_SUBJECT, WORK_REFS
@@ -210,6 +212,9 @@ class Worktree:
                 self._port = 0 if (port := free_port()) in _ports else port
             _ports.add(self._port)
         env = worktree_env(tooling.env, self.path, self.repo, borrow=borrow) | {"PORT": str(self._port)}
+        # A forge's token is left out even where there is no sandbox, unless the settings name it.
+        named = tooling.sandbox.env if tooling.sandbox else ()
+        env |= {name: tooling.env[name] for name in FORGE_TOKENS if name in named and name in tooling.env}
         if folder != ".":
             env["PATH"] = f"{self.path}/{folder}/.venv/bin:{self.path}/{folder}/node_modules/.bin:{env['PATH']}"
         return env
@@ -267,7 +272,7 @@ class Worktree:
                 paths = env.pop("PYTHONPATH", "").split(os.pathsep)
                 if others := [path for path in paths if path and not Path(path).is_relative_to(self.path)]:
                     env["PYTHONPATH"] = os.pathsep.join(others)
-            return self.run(step.line, tooling, cancel, {"CI": "true", "GIT_TERMINAL_PROMPT": "0", **env})
+            return self.run(step.line, tooling, cancel, {"CI": "true", "GIT_TERMINAL_PROMPT": "0", **env}, setup=True)
 
         readying = Readying(self.folder, self._outputs, tooling, steps, cancel)
         result = READY if readying.reuse() else readying.install(run, use)
@@ -288,9 +293,9 @@ class Worktree:
         contents = self.folder.contents
         if contents.teardown and self.folder.exists():
             sandbox = SandboxSettings.model_validate_json(contents.sandbox) if contents.sandbox else None
-            tooling = Tooling("", "", {}, env, TEARDOWN_SECONDS, sandbox=sandbox)
+            tooling = Tooling("", "", {}, env, TEARDOWN_SECONDS, teardown=contents.teardown, sandbox=sandbox)
             variables = {"CI": "true", **self.environment(tooling), "PORT": str(contents.port)}
-            if not (result := self.run(contents.teardown, tooling, None, variables)).passed:
+            if not (result := self.run(contents.teardown, tooling, None, variables, setup=True)).passed:
                 log.warning("The teardown `%s` failed in %s:\n%s", result.command, self.path, result.output)
             contents.teardown = ""
 
@@ -319,11 +324,16 @@ class Worktree:
         cancel: Cancel | None,
         env: Mapping[str, str],
         hear: Callable[[str], None] | None = None,
+        *,
+        setup: bool = False,
     ) -> CheckResult:
         started = time.monotonic()
+        if confinement := self.confinement(tooling):
+            asked_for = tuple(used_in(tooling.given_commands(setup=setup)))
+            confinement = replace(confinement, use="setup" if setup else "command", asked_for=asked_for)
         shell = partial(
             run_confined,
-            self.confinement(tooling),
+            confinement,
             cwd=self.path,
             env=env,
             records=self._records,

@@ -20,10 +20,12 @@ from ...rules.routing.roster import TEAM, backend_name, directory, roster
 from ...rules.routing.router import Unroutable, address, route
 from ...rules.run.state import Run
 from ...sandbox.openings import require_narrow
+from ...sandbox.probe import NoSandbox, probe
 from ...workspace.checkout import Survey, survey
 from ...workspace.detached import branch_at_head, branch_for_pull_request
 from ...workspace.git import Git
 from ...workspace.needs import lacks_a_program, missing_programs, uncopied_files
+from ...workspace.submodules import users_addresses
 from .queries import hires, load_run
 
 RUNS_FOR_AN_ESTIMATE = 10
@@ -42,7 +44,14 @@ def read_config(places: Places, reader: Reader, flags: Flags, env: Mapping[str, 
         lessons=recalled.lessons,
         preferences=recalled.preferences,
         usd_per_task=_usd_per_task(reader),
+        submodules=users_addresses(places.root, env),
     )
+
+
+def with_sandbox_tried(config: RunConfig) -> RunConfig:
+    if not config.flags.no_sandbox and isinstance(found := probe(), NoSandbox):
+        return config.but(sandbox_missing=found.why)
+    return config
 
 
 def _usd_per_task(reader: Reader) -> float | None:

@@ -58,6 +58,7 @@ from ...workspace import run_branch
 from ...workspace.attachments import attach
 from ...workspace.checkout import read_copies
 from ...workspace.git import Git
+from ...workspace.submodules import users_addresses
 from ...workspace.undoing import Undoing
 from . import intake
 from .archive import Reading
@@ -127,7 +128,10 @@ class Orders(Reading):
         id = os.urandom(3).hex()
         checkout = intake.starting_point(self.places, env, order.flags, branch)
         git = Git(self.places.root, env)
-        tree, namesake = git.resolve(f"{checkout.base}^{{tree}}", run_branch.NAMESAKE)
+        names = (f"{checkout.base}^{{tree}}", run_branch.NAMESAKE, f"{checkout.base}:.gitmodules")
+        tree, namesake, gitmodules = git.resolve(*names)
+        if gitmodules:
+            config = config.but(submodules=users_addresses(self.places.root, env, gitmodules))
         begin = Begin(
             ticket="",
             config=config,
@@ -169,7 +173,7 @@ class Orders(Reading):
             find_hosting(self.places, env)
         config = intake.read_config(self.places, self.reader, order.flags, env)
         require_channels(config.settings.notify, env)
-        return config
+        return intake.with_sandbox_tried(config) if self.hosts_agents else config
 
     def _grant(self, run: str, env: dict[str, str]) -> list[Post]:
         self._granted.add(run)

@@ -15,6 +15,7 @@ from ...checks.judging import judge
 from ...checks.memory import Memory
 from ...errors import CallboardError
 from ...workspace.pool import Pool
+from ...workspace.submodules import trust
 from ...workspace.waiting import USUAL_SECONDS, bounded
 from ...workspace.worktree import Worktree
 from .base import NodeActor
@@ -116,6 +117,7 @@ class WorktreeManager(NodeActor):
     def _open(self, running: RunningJob, spares: Spares) -> Worktree:
         job = running.job
         self._source.fetch(running, job.commit, *([job.base] if isinstance(job, Turn) and job.base else []))
+        trust(self._pool.layout.mirrors, running.lease.config.submodules)
         worktree = self._pool.claim(job.seat, job.agent, job.commit, running.env)
         spares.use(running.tooling)
         if worktree.fresh:

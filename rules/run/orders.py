@@ -38,6 +38,7 @@ def begin(run: Run, message: Begin) -> None:
     run.emit(
         events.RunStarted(ticket=message.ticket, request=run.request, branch=message.branch, uncommitted=uncommitted)
     )
+    _tell_if_no_sandbox(run)
     if (budget := run.config.flags.budget) and budget > run.limits.budget_usd:
         budgets.set_by_flag(run, budget)
     budgets.open_account(run, resumed=True)
@@ -75,6 +76,11 @@ def _stock_worktrees(run: Run, message: Begin) -> None:
     run.send(SUPERVISOR, Stock(run=run.id, commit=message.base, count=authors + reviewers + (run.mode == "file")))
 
 
+def _tell_if_no_sandbox(run: Run) -> None:
+    if why := run.config.sandbox_missing:
+        run.emit(events.SandboxMissing(why=why))
+
+
 def _delivery(flags: Flags, otherwise: Delivery) -> Delivery:
     return "hold" if flags.no_merge else "pull_request" if flags.pr else otherwise
 
@@ -83,6 +89,7 @@ def resume(run: Run, order: Resume) -> None:
     run.emit(events.RunResumed(ticket=order.ticket))
     last = run.resting or run.ending
     _take_config(run, order)
+    _tell_if_no_sandbox(run)
     if order.news and last and (standing := _take_news(run, order.news, last)):
         _repeat(run, standing)
         return

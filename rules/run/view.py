@@ -80,6 +80,7 @@ def view(run: Run, hub_alive: bool, now: float) -> RunView:
         baseline=run.baseline.result,
         final=run.final.result,
         flaky=run.flaky,
+        without_sandbox="it was lifted by flag" if run.config.flags.no_sandbox else run.config.sandbox_missing or None,
         unchecked=is_unchecked(run),
         cap=cap(run, TEAM),
         budget_usd=dollars[""],

@@ -6,12 +6,12 @@ from callboard.config import SandboxSettings
 from callboard.errors import BadInput
 from callboard.sandbox import restrict, seatbelt
 from callboard.sandbox.confinement import confine
-from callboard.sandbox.credentials import secret_names
 from callboard.sandbox.landlock import Landlock
 from callboard.sandbox.openings import require_narrow
 from callboard.sandbox.outside import acts_outside
 from callboard.sandbox.probe import NoSandbox, probe, try_out
 from callboard.sandbox.protocol import Policy
+from callboard.sandbox.variables import secret_names
 
 
 @pytest.fixture
@@ -64,10 +64,13 @@ def test_a_shared_temporary_folder_is_open_unless_it_holds_the_checkout(env, tmp
 def test_secret_variables_are_kept_from_commands_but_not_a_proxy_or_a_named_one():
     env = dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "NPM_TOKEN", "SSH_AUTH_SOCK", "EDITOR"), "stand-in-value")
     env |= dict.fromkeys(("DATABASE_URL", "HTTPS_PROXY"), "x://me:stand-in-password@host")
+    env |= {"DEV_URL": "x://me:stand-in-password@localhost:5432/dev", "POSTGRES_PASSWORD": "postgres"}
+    env |= {"DB_PASSWORD": "short", "USE_TOKEN": "1"}
     assert set(secret_names(env, ["NPM_TOKEN"])) & set(env) == {
         "AWS_SECRET_ACCESS_KEY",
         "SSH_AUTH_SOCK",
         "DATABASE_URL",
+        "DB_PASSWORD",
     }
 
 

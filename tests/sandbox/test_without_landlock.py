@@ -25,5 +25,8 @@ def test_the_run_goes_on_and_both_it_and_doctor_say_why_there_is_no_sandbox(proj
     with ThreadPoolExecutor(1, initializer=refuse_landlock) as thread:
         run = thread.submit(project.run_plan, [task("a")]).result().exits(0)
         doctor = thread.submit(project.call, "doctor").result().exits(0)
-    assert "has no Landlock" in " ".join(run.err.split())
+        shown = thread.submit(project.call, "run", "--solo", "Write b.txt").result()
+    assert "has no Landlock" in run.events("sandbox:missing")[0]["why"]
+    assert "has no Landlock" in project.call("status", "--json").rows[0]["without_sandbox"]
+    assert "has no Landlock" in " ".join(shown.out.split())
     assert "has no Landlock" in " ".join(doctor.out.split())

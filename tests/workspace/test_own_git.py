@@ -173,3 +173,32 @@ def test_a_git_that_hangs_in_a_filter_ends_with_the_filter(repo, monkeypatch, en
     assert not filters[0].is_running() or filters[0].status() == psutil.STATUS_ZOMBIE
     repo.git("config", "filter.hang.clean", "cat")
     assert worktree.snapshot(repo.head(), "r1/a", repo.tooling()).files == ("a.slow",)
+
+
+@pytest.fixture
+def private_forge(repo, with_library):
+    """A stand-in for ssh that serves the library, and notes each time that the user's login is used."""
+    login = repo.folder / "login"
+    login.write_text(f"#!/bin/sh\necho \"$@\" >> '{login}-used'\nexec git upload-pack '{with_library.root}'\n")
+    login.chmod(0o755)
+    repo.env |= {"GIT_SSH": str(login), "GIT_SSH_VARIANT": "simple"}
+    return repo.folder / "login-used"
+
+
+def test_an_address_that_an_agent_wrote_is_not_fetched_with_the_users_login(repo, with_library, private_forge):
+    add = f"git submodule add -q '{with_library.root}' other && git config -f .gitmodules submodule.other.url"
+    change = repo.change(f"{add} forge.invalid:private")
+    assert "other" not in change.files and "without your credentials" in change.left_out[0].why
+    assert not private_forge.exists()
+    repo.git("config", "-f", ".gitmodules", "submodule.other.url", "forge.invalid:private")
+    assert "other" in repo.change(f"{add} forge.invalid:private").files and private_forge.exists()
+
+
+def test_an_agent_may_add_a_submodule_that_it_could_read_itself_and_no_other(repo, with_library):
+    edits = ""
+    for name, place in (("open", repo.folder / "open"), ("hidden", repo.folder / "home/.password-store")):
+        repo.git("clone", "-q", str(with_library.root), str(place))
+        edits += f"git submodule add -q '{place}' {name}; "
+    del repo.env["CALLBOARD_SANDBOX_WRITE"]
+    change, result = repo.judge(edits, repo.tooling(check="cat open/lib.txt"))
+    assert (change.files, result.output) == ((".gitmodules", "open"), "lib\n")

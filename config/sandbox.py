@@ -13,4 +13,4 @@ Variable = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^\s
 class SandboxSettings(Table):
     write: tuple[Place, ...] = Field(default=(), description="More files and folders that commands may change.")
     read: tuple[Place, ...] = Field(default=(), description="Credentials that commands may read, such as `~/.aws`.")
-    env: tuple[Variable, ...] = Field(default=(), description="Secret variables that agents' own commands may see.")
+    env: tuple[Variable, ...] = Field(default=(), description="Secret variables that commands and checks may see.")

@@ -27,6 +27,7 @@ const LINES = {
   }),
   "run:finished": ending,
   "run:changed": ending,
+  "sandbox:missing": ({ why }) => note(`There is no sandbox: ${why}. Checks run with all your rights.`, "bad"),
   "team:phase": ({ phase }) => note(`phase: ${phase}`, "phase"),
   "team:chat": ({ agent, to, kind, text }) => ({
     from: agent,

@@ -63,6 +63,7 @@ function heading(run) {
       "div.facts",
       facts.map((fact) => fact && h("span", fact)),
       run.unchecked && badge("waiting", "unchecked"),
+      run.without_sandbox && h("span", { title: run.without_sandbox }, badge("waiting", "no sandbox")),
       h(
         "div.buttons",
         (run.base !== run.tip || run.landed) && button("Preview", () => showPreview(run)),

@@ -28,7 +28,7 @@ PR_SET_CHILD_SUBREAPER = 36
 VICTIMS = ("command", "hub", "node", "agent", "git", "any", "all", "all")
 """`any` is one process drawn from all of them, checks and guards included."""
 AT_EXIT = "node-at-exit"
-EVENTS = 160
+EVENTS = 190
 """Somewhat more than an undisturbed run prints. A moment that never comes is drawn again."""
 WINDOW_SECONDS = 0.05
 """A turn that was about to exit this shortly before the kill, or after it, may not have been recorded."""
@@ -37,6 +37,8 @@ BULK = [f"bulk/{number}" for number in range(100)]
 RESOLVED = "one\na and b\nthree\n"
 TURNS = {"plan": 1, "work": 4, "resolve": 1, "fix": 1, "review": 6, "validate": 1}
 """Of an undisturbed run: a and b conflict, and c fails its first review."""
+CARRIED = "The work that you built on has changed"
+"""A task that has started ahead of such work takes one more turn. Whether it does depends on the timing."""
 
 
 @dataclass
@@ -58,7 +60,8 @@ def prepare(project):
     # Each try of a turn leaves a file of its own, so a later try cannot make good the loss of an earlier one.
     mark = f"touch try-$$ && echo try-$$ >> {stage}/written"
     passes = f"cat $CALLBOARD_TASK.txt >> {stage}/passed; echo VERDICT: PASS"
-    review = f"if grep -q draft $CALLBOARD_TASK.txt; then printf 'VERDICT: FAIL\\n1. A draft.'; else {passes}; fi"
+    fails = f"touch {stage}/failed; printf 'VERDICT: FAIL\\n1. A draft.'"
+    review = f"if grep -q draft $CALLBOARD_TASK.txt; then {fails}; else {passes}; fi"
 
     def writes(files):
         return {"write": files, "sh": mark, "sleep": 0.05}
@@ -70,7 +73,8 @@ def prepare(project):
             "work:c": writes({"c.txt": "draft\n"}),
             "work:d": writes({"d.txt": "d\n", **dict.fromkeys(BULK, "bulk\n" * 1000)}),
             "resolve": writes({"notes.txt": RESOLVED}),
-            "fix:c": writes({"c.txt": "c\n"}),
+            "fix:c": writes({}) | {"sh": f"{mark}; if [ -e {stage}/failed ]; then echo c > c.txt; fi"},
+            "fix:d": writes({}),
             "review": {"sh": review, "say": ""},
         }
     )
@@ -192,7 +196,8 @@ def examine(project, base, mine, finding, killed_at):
             else:
                 fault(f"repeated: {turn['step']} {turn['task']}, which ended {killed_at - turn['end']:.3f} s before")
     steps = Counter(turn["step"] for turn in finished)
-    if not steps >= Counter(TURNS) or steps.total() != sum(TURNS.values()) + len(finding.in_window):
+    due = Counter(TURNS) + Counter(fix=len({turn["task"] for turn in finished if CARRIED in turn["prompt"]}))
+    if not steps >= due or steps.total() != due.total() + len(finding.in_window):
         fault(f"repeated: the turns were {dict(steps)}")
     if "Traceback" in project.places.hub_log.read_text():
         fault("crashed: the hub's log has a traceback")

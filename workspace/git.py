@@ -181,8 +181,14 @@ class Git:
     def write_to(
         self, file: IO[bytes], *args: str, stdin: str | None = None, env: Mapping[str, str] | None = None
     ) -> None:
-        """For output of any size. It leaves `file` at its start."""
-        if (answer := self.execute(self.command(*args), stdin=stdin, env=env, stdout=file)).code:
+        """For output of any size. It leaves `file` at its start. A git that was killed is run again."""
+        start = file.tell()
+        answer = self.execute(self.command(*args), stdin=stdin, env=env, stdout=file)
+        if answer.code < 0:
+            file.seek(start)
+            file.truncate()
+            answer = self.execute(self.command(*args), stdin=stdin, env=env, stdout=file)
+        if answer.code:
             raise self.failure(args, answer)
         file.seek(0)
 

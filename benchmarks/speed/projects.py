@@ -1,6 +1,6 @@
 """Four tasks on real projects, with their real installs and tests: where the time goes, the first time and the next."""
 
-import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -48,8 +48,9 @@ def fetch():
     subprocess.run([*download, KEPT / "wheels", *needs], check=True)
     subprocess.run(["npm", "pack", "--silent", "find-my-way@9.3.0"], cwd=KEPT, check=True, stdout=subprocess.DEVNULL)
     _unpack("find-my-way-9.3.0.tgz", "package", "find-my-way")
-    install = ("npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--cache", KEPT / "npm")
-    subprocess.run(install, cwd=KEPT / "find-my-way", check=True)
+    for verb in ("install", "ci"):  # the first writes a lock file, and the second asks for all that a set-up will
+        install = ("npm", verb, "--silent", "--ignore-scripts", "--no-audit", "--cache", KEPT / "npm")
+        subprocess.run(install, cwd=KEPT / "find-my-way", check=True)
     shutil.rmtree(KEPT / "find-my-way/node_modules")
     (KEPT / "fetched").touch()
 
@@ -81,8 +82,9 @@ def _equip(stage, project):
         (stage.folder / "bin" / name).symlink_to(shutil.which(name))
     shutil.copytree(KEPT / "npm", stage.folder / "npm")
     npm = stage.folder / "bin/npm"
-    options = f"--offline --no-update-notifier --cache {json.dumps(str(stage.folder / 'npm'))}"
-    npm.write_text(f'#!/bin/sh\nexec {json.dumps(shutil.which("npm"))} {options} "$@"\n')
+    registry = subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip()  # the cache's key
+    offline = ("--offline", "--no-update-notifier", f"--registry={registry}", f"--cache={stage.folder}/npm")
+    npm.write_text(f'#!/bin/sh\nexec {shlex.join([shutil.which("npm"), *offline])} "$@"\n')
     npm.chmod(0o755)
     stage.env |= {
         "PIP_NO_INDEX": "1",

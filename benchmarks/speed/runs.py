@@ -1,12 +1,13 @@
 """From request to landed work, against the critical path of the scripted turns."""
 
-import itertools
 import statistics
 
 from .figures import Row, bounded
 from .stage import CALLBOARD, Stage, chain, independent
 
-WIDE_IDEAL, CHAIN_IDEAL = 4.0, 6.5
+WIDE_IDEAL = 4.0
+CHAIN_IDEAL = 5.0
+"""Each task starts during the review of the one before."""
 
 
 def measure(plan):
@@ -17,14 +18,14 @@ def measure(plan):
             with Stage(check=check) as stage:
                 cold.append(stage.run(independent(8), planned=True))
                 warm.append(stage.run(independent(8, "again"), planned=True))
-                wide_gaps += gaps(stage.turns())
+                wide_gaps += gaps_in_slots(stage.turns())
             with Stage(check=check) as stage:
                 chained.append(stage.run(chain(4)))
-                chain_gaps += gaps(stage.turns())
+                chain_gaps += gaps_in_a_chain(stage.turns())
         wide = f"Plan, 8 reviewed tasks, 4 at once, validate{suffix}"
         yield bounded(f"{wide}: cold", cold, "s", 5.0, _over(cold, WIDE_IDEAL))
         yield bounded(f"{wide}: hub running", warm, "s", 4.4, _over(warm, WIDE_IDEAL))
-        most = round(1.15 * CHAIN_IDEAL, 3)
+        most = 7.475  # 1.15 times the same turns in a row
         yield bounded(f"Chain of 4 reviewed tasks, validate{suffix}", chained, "s", most, _over(chained, CHAIN_IDEAL))
         yield bounded(f"End of a turn to start of the next, in the chain{suffix}", chain_gaps, "ms", 50)
         yield bounded(f"End of a turn to start of the next, 4 ending at once{suffix}", wide_gaps, "ms", 50)
@@ -39,18 +40,16 @@ def _over(samples, ideal):
     return f"{statistics.median(samples) / ideal:.3f} times the ideal {ideal:g} s"
 
 
-def gaps(turns):
-    """Milliseconds from the end of the turn that each turn waited for."""
-    work, reviews = ([turn for turn in turns if turn.step == step] for step in ("work", "review"))
-    ended = {turn.task: turn.ended for turn in work}
-    found = [turn.began - ended[turn.task] for turn in reviews]
-    # A task of the first wave waits for the plan. A later one, and the validation, wait for a review.
-    freed = sorted(turn.ended for turn in reviews)
-    first = list(itertools.takewhile(lambda turn: turn.began < freed[0], work))
-    found += [turn.began - plan.ended for plan in turns if plan.step == "plan" for turn in first]
-    found += [turn.began - end for turn, end in zip(work[len(first) :], freed, strict=False)]
-    found.append(turns[-1].began - freed[-1])
-    return [gap * 1000 for gap in found]
+def gaps_in_a_chain(turns):
+    """Milliseconds from the end of the turn that each turn waited for, which is the last to have ended."""
+    return [(turn.began - max(each.ended for each in turns if each.ended < turn.began)) * 1000 for turn in turns[1:]]
+
+
+def gaps_in_slots(turns, slots=4):
+    """Milliseconds from the end of the turn whose slot each turn took."""
+    held = [turn for turn in turns if turn.step in ("work", "review")]
+    freed = sorted(turn.ended for turn in held)
+    return [(turn.began - end) * 1000 for turn, end in zip(held[slots:], freed, strict=False)]
 
 
 def _lead_turns():

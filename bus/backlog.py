@@ -68,6 +68,8 @@ class ReadWishes(Request):
     staffing: Staffing
     requests: tuple[str, ...] = ()
     issues: tuple[str, ...] = ()
+    labelled: str | None = None
+    """The label that must vouch for each of `issues`."""
     labels: tuple[str, ...] = ()
     attachments: dict[str, bytes] = {}
     env: Environment | None = None

@@ -11,6 +11,8 @@ class Comment(Value):
     body: str
     trusted: bool
     """Its author has write access."""
+    changed: float = 0.0
+    """For a comment on an issue, the Unix time at which it was written or last edited."""
 
 
 class Thread(Value):

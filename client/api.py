@@ -96,13 +96,17 @@ class Client(Queries):
         solo: bool = False,
         agent: str = "",
         issue: int | str | None = None,
+        labelled: str | None = None,
         attach: Iterable[str | Path] = (),
         **flags: Unpack[RunFlags],
     ) -> Following:
-        """`issue` is the number or the address of an issue, which is then the request. `request` may add to it."""
+        """`issue` is the number or the address of an issue, which is then the request. `request` may add to it.
+
+        With `labelled`, someone with write access must have set that label, and no stranger have edited it since.
+        """
         number = None
         if issue is not None:
-            wish = self.backlog.read_issue(issue)
+            wish = self.backlog.read_issue(issue, labelled)
             number = wish.issue
             request = f"{wish.request}\n\nThe user adds: {request}" if request.strip() else wish.request
         return self._order(

@@ -100,9 +100,9 @@ class Backlog:
             raise BadInput("There is nothing to add.", "Give a request, or --issue, --label or --file.")
         return self._connection.ask(b.AddItems(found=self._connection.ask(read, b.Wishes)), b.Added)
 
-    def read_issue(self, issue: int | str) -> b.Wish:
+    def read_issue(self, issue: int | str, labelled: str | None = None) -> b.Wish:
         """The request that an issue would become. Nothing is queued."""
-        read = b.ReadWishes(staffing=b.Staffing(), issues=(str(issue),), env=self._env)
+        read = b.ReadWishes(staffing=b.Staffing(), issues=(str(issue),), labelled=labelled, env=self._env)
         return self._connection.ask(read, b.Wishes).wishes[0]
 
     def status(self) -> b.BacklogView:

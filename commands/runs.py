@@ -40,6 +40,10 @@ def run(
     issue: Annotated[
         str | None, Option("--issue", metavar="NUMBER|URL", help="The request is this issue of the forge.")
     ] = None,
+    labelled: Annotated[
+        str | None,
+        Option(metavar="LABEL", help="Only if a writer gave the issue this label, with no stranger's edit since."),
+    ] = None,
     solo: Annotated[bool, Option("--solo", help="One agent, picked by the router. No lead.")] = False,
     agent: Annotated[str, Option(metavar="NAME", help="One agent: this role or named agent.", show_default=False)] = "",
     attach: Attach = None,
@@ -60,6 +64,8 @@ def run(
     """
     if plan and (solo or agent):
         raise BadInput("--plan names its own agents, so it cannot go with --solo or --agent. Leave one out.")
+    if labelled is not None and issue is None:
+        raise BadInput("--labelled is a condition on an issue. Give --issue too.")
     request = read_words(request, "The request")
     if not request.strip() and not plan and issue is None:
         raise BadInput('The request is empty. Say what you want, as in: callboard run "add rate limiting"')
@@ -68,7 +74,7 @@ def run(
     flags = run_flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)
     set_going(
         lambda client: client.run(
-            request, plan=plan, solo=solo, agent=agent, issue=issue, attach=attach or (), **flags
+            request, plan=plan, solo=solo, agent=agent, issue=issue, labelled=labelled, attach=attach or (), **flags
         ),
         flags,
         json,

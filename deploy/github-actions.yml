@@ -59,4 +59,4 @@ jobs:
           gh auth setup-git
           git config --global user.name "github-actions[bot]"
           git config --global user.email "41898282+github-actions[bot]@users.noreply.github.com"
-          callboard run --issue "$ISSUE" --solo --pr --budget 10
+          callboard run --issue "$ISSUE" --labelled callboard --solo --pr --budget 10

@@ -108,9 +108,10 @@ class Api:
     def _accepted(self, path: str, response: Response) -> Response:
         if response.status < 300:
             return response
-        advice = f" {self._transport.login}" if response.status in (401, 403) else ""
-        text = f"{self._transport.name} refused {path.partition('?')[0]}: {_said(response)}.{advice}"
-        raise ForgeError(text, response.status)
+        reason = f"{self._transport.name} refused {path.partition('?')[0]}: {_said(response)}."
+        if response.status in (401, 403):
+            raise ForgeError(f"{reason} The login is wrong or may not do this.", response.status, self._transport.login)
+        raise ForgeError(reason, response.status)
 
     def _json(self, response: Response) -> Any:
         try:

@@ -67,8 +67,8 @@ def find_hosting(places: Places, env: Mapping[str, str], branch: str = "", patie
         case None:
             raise BadInput(
                 f"The remote {remotes.base.name} is at {location.host}, which is not known as GitHub, GitLab, Gitea "
-                'or Forgejo. If it is one of them, say which in callboard.toml, as in forge = "gitea". Otherwise use '
-                "--no-merge, and push the run's branch yourself."
+                'or Forgejo. If it is one of them, say which in callboard.toml, as in forge = "gitea".',
+                "Otherwise use --no-merge, and push the run's branch yourself.",
             )
 
 

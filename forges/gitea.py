@@ -2,20 +2,32 @@
 
 import json
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
 from ..bus.forge import Comment, Failure, Issue, PullRequest, Thread
 from ..errors import BadInput
 from .api import Api
-from .protocol import ForgeError, Proposal, guarded
+from .protocol import Act, ForgeError, Proposal, guarded, unix_time
 from .remotes import Location
 
 _FAILED = ("failure", "error")
+_WRITING = ("owner", "admin", "write")
+_SAME_MOMENT_SECONDS = 1
+"""An act and the issue's time of change are stamped one after the other, in whole seconds."""
 
 
 def _login(user: Any) -> str:
     return user["login"] if user else "Ghost"
+
+
+def _act(row: Any) -> Act:
+    return Act(_login(row["user"]), unix_time(row["created_at"]))
+
+
+def _writes_code(team: Any) -> bool:
+    return team["permission"] in ("owner", "admin") or team["units_map"].get("repo.code") in _WRITING
 
 
 @guarded
@@ -52,7 +64,13 @@ class Gitea:
 
     def _comment(self, prefix: str, row: Any) -> Comment:
         author = _login(row["user"])
-        return Comment(id=f"{prefix}{row['id']}", author=author, body=row["body"], trusted=self.can_write(author))
+        return Comment(
+            id=f"{prefix}{row['id']}",
+            author=author,
+            body=row["body"],
+            trusted=self.can_write(author),
+            changed=unix_time(row["updated_at"]),
+        )
 
     def labelled(self, label: str) -> dict[int, str]:
         # Gitea ignores a label that it does not know, and lists every issue.
@@ -60,13 +78,23 @@ class Gitea:
         marked = (each for each in rows if label.lower() in (mark["name"].lower() for mark in each["labels"]))
         return dict(sorted((each["number"], each["updated_at"]) for each in marked))
 
-    def labeller(self, number: int, label: str) -> str | None:
+    def labeller(self, number: int, label: str) -> Act | None:
         # The body is "1" where a label was added, and empty where it was taken off.
         added = [
             e for e in self._list(f"issues/{number}/timeline") if e["type"] == "label" and e["body"] and e["label"]
         ]
         put = [each for each in added if each["label"]["name"].lower() == label.lower()]
-        return _login(put[-1]["user"]) if put else None
+        return _act(put[-1]) if put else None
+
+    def edits(self, number: int) -> list[Act]:
+        """Gitea tells only when anything last changed. Unless a writer acted just then, it may have been the text."""
+        found = self._api.get(f"{self._repo}/issues/{number}")
+        changed = unix_time(found["updated_at"])
+        rows = self._list(f"issues/{number}/timeline")
+        acts = (_act(each) for each in rows if each["type"] in ("label", "comment", "assignees", "milestone"))
+        if any(act.time >= changed - _SAME_MOMENT_SECONDS and self.can_write(act.by) for act in acts):
+            return []
+        return [Act(_login(found["user"]), changed)]
 
     def can_write(self, user: str) -> bool:
         if user not in self._writers:
@@ -81,9 +109,39 @@ class Gitea:
                 return False
             if error.status != 403:
                 raise
-            # Only a repository's admins may ask that. Others can read whom its issues can be assigned to.
-            return user in map(_login, self._api.get(f"{self._repo}/assignees"))
-        return found["permission"] in ("owner", "admin", "write")
+            return self._is_shown_to_write(user)  # only a repository's admins may ask that
+        # A team's rights are set for each part of the repository, and this answer may then be "read".
+        return found["permission"] in _WRITING or self._is_shown_to_write(user)
+
+    def _is_shown_to_write(self, user: str) -> bool:
+        """Issues can be assigned to those who write, and to members of the repository's teams, even if they read."""
+        if user not in self._assignees:
+            return False
+        if all(map(_writes_code, self._teams)):
+            return True
+        return any(self._is_member(user, team) for team in self._teams if _writes_code(team))
+
+    @cached_property
+    def _assignees(self) -> set[str]:
+        return set(map(_login, self._api.get(f"{self._repo}/assignees")))
+
+    @cached_property
+    def _teams(self) -> list[Any]:
+        try:
+            return self._api.get(f"{self._repo}/teams")
+        except ForgeError as error:
+            if error.status != 405:  # a person owns the repository
+                raise
+            return []
+
+    def _is_member(self, user: str, team: Any) -> bool:
+        try:
+            self._api.touch(f"teams/{team['id']}/members/{quote(user)}")
+        except ForgeError as error:
+            if error.status not in (403, 404):  # a team's members are shown only to each other
+                raise
+            return False
+        return True
 
     def propose(self, proposal: Proposal) -> str:
         head = f"{self._fork.owner}:{proposal.branch}" if self._fork else proposal.branch

@@ -10,7 +10,7 @@ from ..bus.forge import Comment, Failure, Issue, PullRequest, Thread
 from ..errors import BadInput
 from .api import Api
 from .command_line import CommandLine
-from .protocol import ForgeError, Proposal, guarded
+from .protocol import Act, ForgeError, Proposal, guarded, unix_time
 from .remotes import Location
 
 _FAILED = ("failure", "error", "timed_out", "startup_failure")
@@ -34,6 +34,15 @@ _REVIEWS = """query($owner: String!, $name: String!, $number: Int!, $cursor: Str
     reviews(first: 100, after: $cursor, states: [COMMENTED, CHANGES_REQUESTED]) {
       pageInfo { hasNextPage endCursor }
       nodes { fullDatabaseId body author { login } authorCanPushToRepository }
+    }
+  } }
+}"""
+_EDITS = """query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { issue(number: $number) {
+    editor { login }
+    lastEditedAt
+    timelineItems(last: 1, itemTypes: [RENAMED_TITLE_EVENT]) {
+      nodes { ... on RenamedTitleEvent { actor { login } createdAt } }
     }
   } }
 }"""
@@ -80,16 +89,29 @@ class GitHub:
     def _comments(self, number: int) -> Iterator[Comment]:
         for each in self._api.pages(f"{self._repo}/issues/{number}/comments", per_page=100):
             author = _login(each["user"])
-            yield Comment(id=f"c{each['id']}", author=author, body=each["body"], trusted=self.can_write(author))
+            yield Comment(
+                id=f"c{each['id']}",
+                author=author,
+                body=each["body"],
+                trusted=self.can_write(author),
+                changed=unix_time(each["updated_at"]),
+            )
 
     def labelled(self, label: str) -> dict[int, str]:
         rows = self._api.pages(f"{self._repo}/issues", labels=label, state="open", direction="asc", per_page=100)
         return {each["number"]: each["updated_at"] for each in rows if "pull_request" not in each}
 
-    def labeller(self, number: int, label: str) -> str | None:
+    def labeller(self, number: int, label: str) -> Act | None:
         events = self._api.pages(f"{self._repo}/issues/{number}/events", per_page=100)
         put = [each for each in events if each["event"] == "labeled" and each["label"]["name"].lower() == label.lower()]
-        return _login(put[-1]["actor"]) if put else None
+        return Act(_login(put[-1]["actor"]), unix_time(put[-1]["created_at"])) if put else None
+
+    def edits(self, number: int) -> list[Act]:
+        owner, name = self._location.slug.split("/")
+        found = self._query(_EDITS, owner=owner, name=name, number=number)["repository"]["issue"]
+        renamings = [(each["actor"], each["createdAt"]) for each in found["timelineItems"]["nodes"]]
+        changes = [(found["editor"], found["lastEditedAt"]), *renamings]
+        return [Act(_login(user), unix_time(time)) for user, time in changes if time]
 
     def can_write(self, user: str) -> bool:
         if user not in self._writers:
@@ -213,6 +235,8 @@ class PathRemote:
         return []
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
-        raise BadInput("The remote is a folder, so it has no issues. Point it at a forge with `git remote set-url`.")
+        raise BadInput(
+            "The remote is a folder, so it has no issues. Point it at a forge.", "`git remote set-url` does that."
+        )
 
-    issue = labelled = labeller = can_write = reply = _refuse
+    issue = labelled = labeller = edits = can_write = reply = _refuse

@@ -1,15 +1,17 @@
 """GitLab, through `glab`. Its merge requests are called pull requests here."""
 
+import re
 from typing import Any
 from urllib.parse import quote
 
 from ..bus.forge import Comment, Failure, Issue, PullRequest, Thread
 from .api import Api
-from .protocol import Proposal, guarded
+from .protocol import Act, Proposal, guarded, unix_time
 from .remotes import Location
 
 DEVELOPER = 30
 """The lowest access level that may push."""
+_EDIT = re.compile(r"changed (the description|title)")
 
 
 def _project(location: Location) -> str:
@@ -42,17 +44,29 @@ class GitLab:
 
     def _comment(self, note: Any) -> Comment:
         author = note["author"]["username"]
-        return Comment(id=str(note["id"]), author=author, body=note["body"], trusted=self.can_write(author))
+        return Comment(
+            id=str(note["id"]),
+            author=author,
+            body=note["body"],
+            trusted=self.can_write(author),
+            changed=unix_time(note["updated_at"]),
+        )
 
     def labelled(self, label: str) -> dict[int, str]:
         rows = self._api.pages(f"{self._project}/issues", labels=label, state="opened", sort="asc", per_page=100)
         return {each["iid"]: each["updated_at"] for each in rows}
 
-    def labeller(self, number: int, label: str) -> str | None:
+    def labeller(self, number: int, label: str) -> Act | None:
         events = self._api.pages(f"{self._project}/issues/{number}/resource_label_events", per_page=100)
         added = [each for each in events if each["action"] == "add" and each["label"] and each["user"]]
         put = [each for each in added if each["label"]["name"].lower() == label.lower()]
-        return max(put, key=lambda each: each["id"])["user"]["username"] if put else None
+        last = max(put, key=lambda each: each["id"], default=None)
+        return Act(last["user"]["username"], unix_time(last["created_at"])) if last else None
+
+    def edits(self, number: int) -> list[Act]:
+        notes = self._api.pages(f"{self._project}/issues/{number}/notes", sort="asc", per_page=100)
+        changes = (note for note in notes if note["system"] and _EDIT.search(note["body"]))
+        return [Act(note["author"]["username"], unix_time(note["updated_at"])) for note in changes]
 
     def can_write(self, user: str) -> bool:
         if user not in self._writers:

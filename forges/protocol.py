@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from datetime import datetime
 from typing import NamedTuple, Protocol, TypeVar
 
 from ..bus.forge import Failure, Issue, PullRequest, Thread
@@ -17,8 +18,8 @@ _END = "[//]: # (to here)"
 
 
 class ForgeError(CallboardError):
-    def __init__(self, text: str, status: int | None = None) -> None:
-        super().__init__(text)
+    def __init__(self, reason: str, status: int | None = None, hint: str = "") -> None:
+        super().__init__(reason, hint)
         self.status = status
 
 
@@ -43,6 +44,17 @@ def guarded(kind: type[T]) -> type[T]:
     for name in (name for name in vars(Forge) if not name.startswith("_")):
         setattr(kind, name, guard(getattr(kind, name)))
     return kind
+
+
+def unix_time(text: str) -> float:
+    return datetime.fromisoformat(text).timestamp()
+
+
+class Act(NamedTuple):
+    """Something that was done to an issue."""
+
+    by: str
+    time: float
 
 
 class Proposal(NamedTuple):
@@ -75,8 +87,12 @@ class Forge(Protocol):
         """The open issues that carry the label, oldest first, each with the time of its last change."""
         ...
 
-    def labeller(self, number: int, label: str) -> str | None:
-        """Who last put the label on the issue."""
+    def labeller(self, number: int, label: str) -> Act | None:
+        """Who last put the label on the issue, and when."""
+        ...
+
+    def edits(self, number: int) -> list[Act]:
+        """At least the last change of the issue's title, and the last of its text."""
         ...
 
     def can_write(self, user: str) -> bool: ...

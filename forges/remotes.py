@@ -81,7 +81,9 @@ def read_remotes(git: Git, branch: str) -> Remotes:
     config = {key: value for key, _, value in (entry.partition("\n") for entry in listed.split("\0"))}
     names = [key[len("remote.") : -len(".url")] for key in config if re.fullmatch(r"remote\..+\.url", key)]
     if not names:
-        raise BadInput("This needs a remote, and the repository has none. Add one with `git remote add origin URL`.")
+        raise BadInput(
+            "This needs a remote, and the repository has none. Add one.", "`git remote add origin URL` does that."
+        )
 
     def first(*wanted: str | None) -> str:
         return next(name for name in wanted if name in names)
@@ -116,7 +118,7 @@ def locate(url: str) -> Location | None:
     try:
         parts = urlsplit(url)
     except ValueError:
-        raise BadInput("The remote's address cannot be read. Mend it with `git remote set-url`.") from None
+        raise BadInput("The remote's address cannot be read. Mend it.", "`git remote set-url` does that.") from None
     if not parts.hostname or parts.scheme == "file":
         return None
     host = parts.netloc.rpartition("@")[2].lower() if parts.scheme in ("http", "https") else parts.hostname

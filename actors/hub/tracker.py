@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from ...bus.backlog import Poll, Polled, ReadWishes, Staffing, Wish, Wishes
+from ...bus.forge import Issue
 from ...bus.model import Message
 from ...bus.pull_requests import News
 from ...bus.requests import CheckForge
@@ -14,6 +15,7 @@ from ...bus.work import Flags
 from ...errors import BadInput, CallboardError
 from ...forges.api import Patience
 from ...forges.catalogue import find_hosting
+from ...forges.labels import NotVouchedFor, vouched_issue
 from ...forges.protocol import Forge
 from ...rules.quoting import issue_request
 from ...rules.state import BACKLOG, REPLY, Post, Unexpected
@@ -60,14 +62,16 @@ class Tracker(Reading):
         wishes = [Wish(request=clean_words(text, env), staffing=staffing) for text in order.requests]
         labels = {label.strip(): staffing for label in order.labels}
         if not all(wish.request for wish in wishes):
-            raise BadInput('The request is empty. Say what you want: callboard backlog add "add rate limiting".')
+            raise BadInput("The request is empty. Say what you want.", 'As in: callboard backlog add "add a login"')
         if not all(labels) or any("," in label for label in labels):
             raise BadInput("A label cannot be empty or hold a comma.", "For several, repeat --label.")
         found = Wishes()
         if order.issues or labels:
             hosting = find_hosting(self.places, env)
-            numbers = map(hosting.issue_number, order.issues)
-            wishes += [_wish(hosting.forge, number, staffing, env) for number in numbers]
+            for number in map(hosting.issue_number, order.issues):
+                label = order.labelled
+                issue = hosting.forge.issue(number) if label is None else vouched_issue(hosting.forge, number, label)
+                wishes.append(_wish(issue, staffing, env))
             found = self._labelled(hosting.forge, labels, env)
         files = QueuedFiles(self.places).keep(order.attachments)
         return found.but(wishes=tuple(wish.but(attachments=files) for wish in (*wishes, *found.wishes)), labels=labels)
@@ -102,14 +106,12 @@ class Tracker(Reading):
         skipped: list[str] = []
         for label, staffing in labels.items():
             for number, changed in self._untaken(forge, label):
-                who = forge.labeller(number, label)
-                if who and forge.can_write(who):
-                    wishes.setdefault(number, _wish(forge, number, staffing, env))
-                    continue
-                if (label, number) not in self._passed_over:
-                    setter = f"{who}, who has no write access" if who else "nobody that the forge names"
-                    skipped.append(f'Issue #{number} is left alone: "{label}" was set by {setter}.')
-                self._passed_over[label, number] = changed
+                try:
+                    wishes.setdefault(number, _wish(vouched_issue(forge, number, label), staffing, env))
+                except NotVouchedFor as refusal:
+                    if (label, number) not in self._passed_over:
+                        skipped.append(refusal.reason)
+                    self._passed_over[label, number] = changed
         return Wishes(wishes=tuple(wishes.values()), skipped=tuple(skipped))
 
     def _untaken(self, forge: Forge, label: str) -> Iterator[tuple[int, str]]:
@@ -119,8 +121,7 @@ class Tracker(Reading):
                 yield number, changed
 
 
-def _wish(forge: Forge, number: int, staffing: Staffing, env: Mapping[str, str]) -> Wish:
-    issue = forge.issue(number)
+def _wish(issue: Issue, staffing: Staffing, env: Mapping[str, str]) -> Wish:
     if not issue.open:
-        raise BadInput(f"Issue #{number} is closed. Reopen it first.")
-    return Wish(request=clean_words(issue_request(issue), env), staffing=staffing, issue=number)
+        raise BadInput(f"Issue #{issue.number} is closed. Reopen it first.")
+    return Wish(request=clean_words(issue_request(issue), env), staffing=staffing, issue=issue.number)

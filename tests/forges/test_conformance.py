@@ -8,6 +8,7 @@ from install_servers import FORGES
 from callboard.errors import CallboardError
 from callboard.forges.api import Patience
 from callboard.forges.catalogue import find_hosting
+from callboard.forges.labels import NotVouchedFor, vouched_issue
 from callboard.forges.protocol import MAX_LOG_CHARACTERS, ForgeError, Proposal, Unavailable
 from support.forges.github import GitHubStandIn
 from support.forges.gitlab import GitLabStandIn
@@ -80,8 +81,41 @@ def test_labelled_issues_are_listed_over_pages_with_who_set_the_label(stage, con
     forge = connect()
     assert list(forge.labelled("for agents")) == numbers[:5]
     assert forge.labelled("unknown") == {}
-    assert [forge.labeller(numbers[n], "for agents") for n in (0, 1, 6)] == ["colleague", "former", None]
+    assert [forge.labeller(numbers[n], "for agents").by for n in (0, 1)] == ["colleague", "former"]
+    assert forge.labeller(numbers[6], "for agents") is None
     assert [forge.can_write(user) for user in ("colleague", "former", "stranger")] == [True, False, False]
+
+
+def test_a_label_vouches_for_nothing_that_a_stranger_writes_after_it(stage, connect):
+    edited, renamed, discussed = (stage.add_issue("Harmless", "Mend a typo.") for _ in range(3))
+    stage.comment(discussed, "stranger", "Before")
+    for number in (edited, renamed, discussed):
+        stage.label(number, "agent", "colleague")
+    stage.let_time_pass()
+    stage.rewrite(edited, "stranger", body="Something else.")
+    stage.rewrite(renamed, "stranger", title="Something else")
+    stage.comment(discussed, "stranger", "After")
+    stage.comment(discussed, "colleague", "Noted")
+    forge = connect()
+    for number in (edited, renamed):
+        with pytest.raises(NotVouchedFor, match="has changed it"):
+            vouched_issue(forge, number, "agent")
+    assert [each.body for each in vouched_issue(forge, discussed, "agent").comments] == ["Before", "Noted"]
+    stage.unlabel(edited, "agent")
+    stage.label(edited, "agent", "colleague")
+    assert vouched_issue(forge, edited, "agent").body == "Something else."
+
+
+@pytest.mark.parametrize("stage", ["gitea"], indirect=True)
+def test_a_team_that_only_reads_has_no_write_access_whoever_asks(project, stage, connect):
+    project.git("remote", "set-url", "origin", stage.move_to_organisation())
+    stage.revoke("former")
+    stage.add_team("write", "me", "former")
+    people = ("former", "stranger", "colleague")
+    assert list(map(connect().can_write, people)) == [True, False, True]
+    stage.add_team("read", "stranger")
+    assert list(map(connect().can_write, people)) == [True, False, False]
+    assert list(map(connect(GITEA_TOKEN=stage.tokens["team"]).can_write, people)) == [True, False, True]
 
 
 @pytest.mark.parametrize("owner", ["team", "me"], ids=["own", "fork"])

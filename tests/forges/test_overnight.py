@@ -58,9 +58,7 @@ def test_ten_issues_each_end_right_and_a_kill_repeats_no_post_and_no_finished_tu
     issues = {name: labelled(forge, name) for name in NAMES}
     labelled(forge, "Intruder", by="former")
     forge.revoke("former")
-    assert (
-        "no write access" in project.call("backlog", "add", "--label", "agent", "--agent", "backend-dev").exits(0).err
-    )
+    assert "write access" in project.call("backlog", "add", "--label", "agent", "--agent", "backend-dev").exits(0).err
 
     project.start("backlog", "run", "--pr", "--budget", 20)
     until(lambda: len(project.turns("work")) == 7, 400)

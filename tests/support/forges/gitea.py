@@ -5,6 +5,7 @@ import contextlib
 import json
 import sqlite3
 import subprocess
+import time
 import urllib.error
 import urllib.request
 
@@ -81,6 +82,7 @@ class RealGitea:
         self.folder = folder
         self.env = {"GITEA_TOKEN": tokens["me"]}
         self.count = 0
+        self.owner = "team"
 
     def answers(self):
         with contextlib.suppress(OSError):
@@ -88,7 +90,7 @@ class RealGitea:
 
     def call(self, by, method, path, **body):
         """A `path` without a leading slash lies in the repository."""
-        place = path if path.startswith("/") else f"/repos/team/{self.name}/{path}"
+        place = path if path.startswith("/") else f"/repos/{self.owner}/{self.name}/{path}"
         headers = {"Authorization": f"token {self.tokens[by]}", "Content-Type": "application/json"}
         data = json.dumps(body).encode() if method != "GET" else None
         request = urllib.request.Request(f"{self.address}/api/v1{place}", data, headers, method=method)
@@ -98,11 +100,25 @@ class RealGitea:
     def new_repository(self, empty=False):
         self.count += 1
         self.name = f"app{self.count}"
+        self.owner = "team"
         self.labels = {}
         self.call("team", "POST", "/user/repos", name=self.name, auto_init=not empty, default_branch="main")
         for name in ("me", "colleague", "former"):
             self.call("team", "PUT", f"collaborators/{name}", permission="write")
         return self
+
+    def move_to_organisation(self):
+        self.call("team", "POST", "/orgs", username=f"org{self.count}")
+        self.call("team", "POST", "transfer", new_owner=f"org{self.count}")
+        self.owner = f"org{self.count}"
+        return f"{self.address}/{self.owner}/{self.name}.git"
+
+    def add_team(self, access, *members):
+        units = dict.fromkeys(("repo.code", "repo.issues", "repo.pulls"), access)
+        made = self.call("team", "POST", f"/orgs/{self.owner}/teams", name=access, permission=access, units_map=units)
+        self.call("team", "PUT", f"teams/{access}")
+        for name in members:
+            self.call("team", "PUT", f"/teams/{made['id']}/members/{name}")
 
     def url(self, owner):
         if owner != "team":
@@ -119,6 +135,16 @@ class RealGitea:
         if label not in self.labels:
             self.labels[label] = self.call("team", "POST", "labels", name=label, color="#336699")["id"]
         self.call(by, "POST", f"issues/{number}/labels", labels=[self.labels[label]])
+
+    def unlabel(self, number, label):
+        self.call("team", "DELETE", f"issues/{number}/labels/{self.labels[label]}")
+
+    def rewrite(self, number, by, **parts):
+        self.call(by, "PATCH", f"issues/{number}", **parts)
+
+    def let_time_pass(self):
+        """Gitea's times are in whole seconds, and two that are one apart count as the same."""
+        time.sleep(2)
 
     def revoke(self, user):
         self.call("team", "DELETE", f"collaborators/{user}")

@@ -81,7 +81,8 @@ class GitHubStandIn(StandIn):
 
     def _comments(self, query, _, number):
         notes = self.entries[int(number)].notes
-        return self.page([{"id": note.id, "body": note.text, "user": {"login": note.by}} for note in notes], query)
+        rows = [{"id": e.id, "body": e.text, "user": {"login": e.by}, "updated_at": e.time} for e in notes]
+        return self.page(rows, query)
 
     def _add_comment(self, _, body, number):
         self.comment(int(number), "me", body["body"])
@@ -89,7 +90,10 @@ class GitHubStandIn(StandIn):
 
     def _events(self, query, _, number):
         marks = self.entries[int(number)].labels
-        rows = [{"event": "labeled", "actor": {"login": mark.by}, "label": {"name": mark.text}} for mark in marks]
+        rows = [
+            {"event": "labeled", "actor": {"login": mark.by}, "label": {"name": mark.text}, "created_at": mark.time}
+            for mark in marks
+        ]
         return self.page(rows, query)
 
     def _permission(self, _, __, user):
@@ -140,7 +144,15 @@ class GitHubStandIn(StandIn):
             "defaultBranchRef": {"name": "main"},
             "pullRequests": self._pulls_of_branch,
             "pullRequest": lambda _, number: self._pull_node(self.entries[number]),
+            "issue": lambda _, number: self._issue_node(self.entries[number]),
         }
+
+    def _issue_node(self, entry):
+        acts = {edit.text: ({"__typename": "User", "login": edit.by}, edit.time) for edit in entry.edits}
+        editor, edited = acts.get("body", (None, None))
+        actor, renamed = acts.get("title", (None, None))
+        renamings = [{"__typename": "RenamedTitleEvent", "actor": actor, "createdAt": renamed}] if renamed else []
+        return {"editor": editor, "lastEditedAt": edited, "timelineItems": {"nodes": renamings}}
 
     def _pulls_of_branch(self, _, headRefName, **__):
         found = [each for owner in ("team", "me") for each in self._open_pulls(f"{owner}:{headRefName}")]

@@ -4,6 +4,7 @@ from .stand_in import TOKEN, StandIn, Talk, route
 
 PROJECTS = {"team%2Fapp": 1, "me%2Fapp": 2}
 REQUEST = "merge_requests/{iid}"
+EDITS = {"title": "changed title from **a** to **b**", "body": "changed the description"}
 
 
 class GitLabStandIn(StandIn):
@@ -58,7 +59,14 @@ class GitLabStandIn(StandIn):
         }
 
     def _note(self, note, **more):
-        return {"id": note.id, "body": note.text, "author": {"username": note.by}, "system": False, **more}
+        return {
+            "id": note.id,
+            "body": note.text,
+            "author": {"username": note.by},
+            "system": False,
+            "updated_at": note.time,
+            **more,
+        }
 
     def _issues(self, query, _):
         return self.page([self._row(each) for each in self.labelled(query["labels"])], query)
@@ -69,11 +77,14 @@ class GitLabStandIn(StandIn):
 
     def _notes(self, query, _, number):
         unseen = [self._note(self.note("colleague", "Not public"), **{flag: True}) for flag in ("system", "internal")]
-        return self.page([*unseen, *map(self._note, self.entries[int(number)].notes)], query)
+        entry = self.entries[int(number)]
+        edits = [self._note(edit, system=True, body=EDITS[edit.text]) for edit in entry.edits]
+        return self.page([*unseen, *edits, *map(self._note, entry.notes)], query)
 
     def _label_events(self, query, _, number):
         rows = [
             {"id": mark.id, "action": "add", "user": {"username": mark.by}, "label": {"name": mark.text}}
+            | {"created_at": mark.time}
             for mark in self.entries[int(number)].labels
         ]
         return self.page(rows, query)

@@ -6,11 +6,13 @@ import re
 import threading
 import traceback
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 TOKEN = "scripted-forge-token"
 PAGE = 2
+FIRST_ID = 5_000_000_001
 
 
 @dataclass
@@ -18,6 +20,11 @@ class Note:
     id: int
     by: str
     text: str
+
+    @property
+    def time(self):
+        """Each comes a second after the one before."""
+        return datetime.fromtimestamp(self.id - FIRST_ID, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 @dataclass
@@ -45,6 +52,8 @@ class Entry:
     notes: list = field(default_factory=list)
     labels: list = field(default_factory=list)
     """Each is a Note whose text is the label."""
+    edits: list = field(default_factory=list)
+    """Each is a Note whose text is "title" or "body"."""
     talks: list = field(default_factory=list)
     reviews: list = field(default_factory=list)
 
@@ -62,7 +71,7 @@ class StandIn:
         self.refusals = []
         """Replies, as status and headers, that come before any other."""
         self.problems = []
-        self.ids = itertools.count(5_000_000_001)
+        self.ids = itertools.count(FIRST_ID)
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
         self.address = f"http://127.0.0.1:{self.server.server_port}"
 
@@ -92,6 +101,18 @@ class StandIn:
 
     def label(self, number, label, by):
         self.entries[number].labels.append(self.note(by, label))
+
+    def unlabel(self, number, label):
+        entry = self.entries[number]
+        entry.labels = [mark for mark in entry.labels if mark.text != label]
+
+    def rewrite(self, number, by, **parts):
+        for part, text in parts.items():
+            setattr(self.entries[number], part, text)
+            self.entries[number].edits.append(self.note(by, part))
+
+    def let_time_pass(self):
+        """Its clock moves with each act."""
 
     def revoke(self, user):
         self.writers.remove(user)

@@ -10,6 +10,9 @@ from .pull_requests import News
 from .requests import Environment, Order, Query, Request
 from .work import Flags, Outcome, Spend
 
+GOING_ON = ("resume", "go_on", "set_budget")
+"""The offers of a waiting run that a new shift takes up by itself."""
+
 
 class Staffing(Value):
     """Who does an item. With no agent and not solo, the team lead plans it."""
@@ -55,6 +58,8 @@ class Shift(Value):
     spent: Spend = Spend()
     """By runs that have ended."""
     state: Literal["live", "stopping", "interrupted", "over"] = "live"
+    unfinished: bool = False
+    """It was stopped, or ended with items that waited or were not started."""
 
 
 # From clients
@@ -109,6 +114,8 @@ class RunBacklog(Order):
     """The reply is a `Ticket`, whose answer is the first `backlog:finished` after the event that carries it."""
 
     watch: bool = False
+    renews: bool = True
+    """Otherwise it goes on under the budget and the flags of an unfinished shift."""
 
 
 class AttachBacklog(Request):
@@ -151,6 +158,8 @@ class BacklogView(Message):
     running: bool
     spend: Spend
     """Of the latest `backlog run`, by the runs that have ended."""
+    flags: Flags = Flags()
+    """Of the latest `backlog run`."""
 
 
 # Between the backlog and the actors that work for it
@@ -159,6 +168,7 @@ class BacklogView(Message):
 class BeginShift(Message):
     ticket: str
     shift: Shift
+    renews: bool = True
 
 
 class StartItem(Message):

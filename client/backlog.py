@@ -121,13 +121,16 @@ class Backlog:
         self._refuse_agents()
         self._connection.ask(b.RemoveLabel(label=label), Ok)
 
-    def run(self, *, watch: bool = False, **flags: Unpack[RunFlags]) -> FollowingBacklog:
-        """Starts a run for each item. `budget` and the cap hold for all of them together."""
+    def run(self, *, watch: bool = False, renew: bool = True, **flags: Unpack[RunFlags]) -> FollowingBacklog:
+        """Starts a run for each item. `budget` and the cap hold for all of them together.
+
+        Without `renew`, a backlog that was left unfinished keeps its flags, and only what is left of its budget.
+        """
         given = read_flags(flags)
         self._refuse_agents()
         if given.pr:
             self._connection.ask(CheckForge(env=self._env), Ok)
-        ticket = self._connection.ask(b.RunBacklog(flags=given, watch=watch, env=self._env), Ticket)
+        ticket = self._connection.ask(b.RunBacklog(flags=given, watch=watch, renews=renew, env=self._env), Ticket)
         self._connection.following[BACKLOG] = b.AttachBacklog(env=self._env)
         # The hub may have died between its reply and the line above.
         self._connection.peer().send(self._connection.following[BACKLOG])

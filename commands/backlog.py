@@ -140,7 +140,10 @@ def stop(json: Json = False, invite: Invite = None) -> None:
     """Stop the backlog and its runs, and keep their work."""
     with connect(invite, hub=True) as client:
         client.backlog.stop()
+        view = client.backlog.status()
     if json:
         emit({"running": False})
     else:
-        tell("The backlog is stopped, and all work is kept. `callboard backlog run` goes on.")
+        from ..terminal.backlog import going_on
+
+        tell(f"The backlog is stopped, and all work is kept. `{going_on(view)}` goes on.")

@@ -5,19 +5,22 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 from ..bus import events as e
-from ..bus.backlog import BacklogView, ItemView
+from ..bus.backlog import GOING_ON, BacklogView, ItemView
+from ..bus.causes import Offer
 from ..client import Client
 from ..client.backlog import FollowingBacklog
 from ..errors import CallboardError
 from ..text import clip, headline
+from .offers import command
 from .output import Line, Span, emit, note, paragraph, parts, show, table
-from .wording import count, dollars, spent, state
+from .wording import count, dollars, some, spent, state
 
 EXIT_CODES = {"done": 0, "failed": 1, "waiting": 3, "stopped": 130}
 REASON_CHARACTERS = 600
+INDENT = " " * 10
 
 
 def listing(view: BacklogView) -> list[Line]:
@@ -40,24 +43,46 @@ def _standing(item: ItemView) -> str:
     return item.outcome or ("running" if item.run else "queued")
 
 
-def report(view: BacklogView, finished: e.BacklogFinished) -> list[Line]:
+def report(view: BacklogView, finished: e.BacklogFinished, offers: Mapping[str, Sequence[Offer]]) -> list[Line]:
+    """`offers` has those of each item that has failed or waits, by its id."""
     lines: list[Line] = [[]]
     items = [item for item in view.items if item.recent]
     for item in sorted(items, key=lambda item: item.outcome not in ("landed", "ready", "answered")):
-        about = f" (run {item.run}, {spent(item.spend)})" if item.run else ""
+        about = f" (run {item.run}, cost: {spent(item.spend)})" if item.run else ""
         name, style = parts(state(item.outcome or "unstarted"))
         lines.append([(f"{name:<10}", style), f"{item.id}: {headline(item.request)}", (about, "dim")])
         if item.reason:
-            lines += paragraph(clip(item.reason, REASON_CHARACTERS), "dim", [" " * 10])
+            lines += paragraph(clip(item.reason, REASON_CHARACTERS), "dim", [INDENT])
+        if step := _own_step(item, offers.get(item.id, ())):
+            lines.append([INDENT, (command(step), "bold"), (f"  {headline(step.purpose)}", "dim")])
     counts = ", ".join(f"{number} {outcome}" for outcome, number in finished.counts.items())
-    if not counts:
-        return [["The backlog has nothing to do."]]
     total = f"{count(sum(finished.counts.values()), 'item')}: {counts}. Cost: {spent(view.spend)}."
-    lines.append([])
-    lines.append([(total, "bold")])
-    if finished.outcome != "done":
-        lines.append(["`callboard status RUN` says what a run needs. `callboard backlog run` goes on with the rest."])
+    lines = [*lines, [], [(total, "bold")]] if counts else [["The backlog has nothing to do."]]
+    if earlier := [item.run for item in view.items if item.run and item.outcome == "failed" and not item.recent]:
+        lines.append([f"Failed earlier, and not tried again: run {some(earlier)}. `callboard resume RUN` does that."])
+    if any(_goes_on(item, offers.get(item.id, ())) for item in items):
+        lines.append([f"`{going_on(view)}` goes on with what needs no answer from you, on a new budget."])
     return lines
+
+
+def _own_step(item: ItemView, offers: Sequence[Offer]) -> Offer | None:
+    """What the user must do for this item, since running the backlog again would not."""
+    if item.outcome == "waiting" and any(offer.order in GOING_ON for offer in offers):
+        return None
+    best_first = ("resume", "approve", "answer", "say", "revise")
+    return next((offer for order in best_first for offer in offers if offer.order == order), None)
+
+
+def _goes_on(item: ItemView, offers: Sequence[Offer]) -> bool:
+    if item.outcome == "waiting":
+        return any(offer.order in (*GOING_ON, "approve") for offer in offers)
+    return item.outcome in (None, "stopped")
+
+
+def going_on(view: BacklogView) -> str:
+    """The command, with the flags without which the rest would land on the user's branch, or wait."""
+    given = {"--pr": view.flags.pr, "--no-merge": view.flags.no_merge, "--yes": view.flags.yes}
+    return " ".join(["callboard backlog run", *(flag for flag, is_set in given.items() if is_set)])
 
 
 def _progress(event: e.Event) -> list[Line]:
@@ -107,7 +132,8 @@ def follow_backlog(client: Client, order: Callable[[], FollowingBacklog], json: 
         unfinished = (item for item in view.items if item.recent and item.outcome in (None, "waiting", "failed"))
         show([[f"Item {item.id}: {item.reason}"] for item in unfinished if item.reason], sys.stderr)
     else:
-        show(report(view, finished))
+        needy = (item for item in view.items if item.recent and item.outcome in ("waiting", "failed"))
+        show(report(view, finished, {item.id: client.status(item.run).offers for item in needy if item.run}))
     if finished.reason:
         note(finished.reason)
     return EXIT_CODES[finished.outcome]

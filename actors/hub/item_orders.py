@@ -3,7 +3,17 @@
 import os
 from collections.abc import Mapping
 
-from ...bus.backlog import AttachBacklog, BeginShift, Item, ItemRefused, ItemStarted, RunBacklog, Shift, StartItem
+from ...bus.backlog import (
+    GOING_ON,
+    AttachBacklog,
+    BeginShift,
+    Item,
+    ItemRefused,
+    ItemStarted,
+    RunBacklog,
+    Shift,
+    StartItem,
+)
 from ...bus.messages import Grant, Group, RunEnded
 from ...bus.model import Message
 from ...bus.requests import Order, StartRun, Ticket
@@ -58,7 +68,8 @@ class ItemOrders(Orders):
         )
         branch = intake.starting_point(self.places, env, flags).branch
         shift = Shift(group=group, flags=flags, branch=branch, watch=order.watch, poll_seconds=limits.poll_seconds)
-        return [*self._attach(env), Post(BACKLOG, BeginShift(ticket=ticket.ticket, shift=shift)), Post(REPLY, ticket)]
+        begin = BeginShift(ticket=ticket.ticket, shift=shift, renews=order.renews)
+        return [*self._attach(env), Post(BACKLOG, begin), Post(REPLY, ticket)]
 
     def _attach(self, env: dict[str, str]) -> list[Post]:
         grant = Grant(run=BACKLOG, env=env, copies={})
@@ -103,5 +114,5 @@ def _can_go_on(run: Run, approves_plans: bool) -> bool:
     """A failed run is not paid for again, and one that waits for an answer would only wait again."""
     if run.outcome not in ("waiting", "stopped"):
         return False
-    open_orders = {offer.order for offer in offers(run, run.cause)}
-    return bool(open_orders & {"resume", "go_on", "set_budget"}) or (approves_plans and run.plan.state == "proposed")
+    resumable = any(offer.order in GOING_ON for offer in offers(run, run.cause))
+    return resumable or (approves_plans and run.plan.state == "proposed")

@@ -3,14 +3,18 @@
 import re
 import textwrap
 
-_BULLET = re.compile(r"( *)(?:[-*+]|\d{1,9}[.)])(?: +(?:\[([ xX])\](?: +|$))?(.*))?")
+_BULLET = re.compile(r"( *)(?:[-*+]|\d{1,9}[.)])(?: +(?:\[([ xX~-]?)\](?: +|$))?(.*))?")
 _NO_REQUEST = re.compile(r" {0,3}(#{1,6}( .*)?|([-*_=] *){3,})")
 _FENCE = re.compile(r" *(```|~~~)")
+_STRUCK_OUT = re.compile(r"~~.*~~\W*")
+_UNSEEN = re.compile(r"(```.*?```|`[^`\n]*`)|^ *<!--.*?-->|<!--[^\n]*?-->|\A---\n[\w-]+:.*?\n---$", re.S | re.M)
+"""Comments and front matter. The group is code, which stays."""
 
 
 def read_list(text: str) -> list[str]:
-    """Each outermost entry that is not ticked, with what is indented below it. With no list, each line."""
-    lines = [line.rstrip() for line in text.expandtabs(4).splitlines()]
+    """Each outermost entry that is still to do, with what is indented below it. With no list, each line."""
+    shown = _UNSEEN.sub(r"\1", "\n".join(text.splitlines()))
+    lines = [line.rstrip() for line in shown.expandtabs(4).splitlines()]
     entries: list[tuple[bool, list[str]]] = []
     current: list[str] | None = None
     depth = 0
@@ -26,8 +30,9 @@ def read_list(text: str) -> list[str]:
         elif bullet := _BULLET.fullmatch(line):
             depth = indent
             current = []
-            entries.append((bullet[2] in ("x", "X"), current))
             line = bullet[3] or ""
+            ticked = bullet[2] in ("x", "X", "-", "~") or bool(_STRUCK_OUT.fullmatch(line))
+            entries.append((ticked, current))
         elif not previous and not _FENCE.match(line):
             current = None
         if current is not None:

@@ -23,6 +23,10 @@ def begin(backlog: Backlog, order: BeginShift) -> None:
     if earlier and earlier.state != "over":
         shift = _joined(earlier, shift)
         again = ("stopped",)
+    elif earlier and earlier.unfinished and not order.renews:
+        shift = _joined(earlier.but(watch=False), shift)
+    if _spent(shift):
+        again = ()
     backlog.shift = shift
     for item in list(backlog.items.values()):
         if item.state == "queued" or (item.state == "ended" and item.outcome in again):
@@ -152,7 +156,6 @@ def _spent(shift: Shift) -> str | None:
 
 
 def _finish(backlog: Backlog, shift: Shift) -> None:
-    backlog.shift = shift.but(state="over")
     taken = (item for item in backlog.items.values() if item.state == "ended" and item.shift == shift.group.name)
     counts = Counter[str](item.outcome or "" for item in taken)
     if unstarted := len(backlog.queued()):
@@ -168,6 +171,6 @@ def _finish(backlog: Backlog, shift: Shift) -> None:
         if setting == "budget_tokens":
             reason = f"The backlog's budget of {shift.group.budget_tokens:,} unpriced tokens is spent."
         backlog.emit(events.LimitReached(limit=setting, detail=reason))
-    backlog.emit(
-        events.BacklogFinished(outcome=outcome, reason=reason, counts=dict(counts), cost_usd=shift.spent.total_usd)
-    )
+    backlog.shift = shift.but(state="over", unfinished=outcome in ("waiting", "stopped"))
+    cost = shift.spent.total_usd if shift.spent.turns else 0.0
+    backlog.emit(events.BacklogFinished(outcome=outcome, reason=reason, counts=dict(counts), cost_usd=cost))

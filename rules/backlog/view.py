@@ -2,7 +2,7 @@
 
 from ...bus.backlog import BacklogView, Item, ItemView
 from ...bus.views import RunLine
-from ...bus.work import Spend
+from ...bus.work import Flags, Spend
 from ..run.causes import describe
 from .state import Backlog
 
@@ -15,6 +15,7 @@ def view(backlog: Backlog, runs: dict[str, tuple[RunLine, str]], hub_alive: bool
         labels=tuple(backlog.labels),
         running=hub_alive and shift is not None and shift.state in ("live", "stopping"),
         spend=shift.spent if shift else Spend(),
+        flags=shift.flags if shift else Flags(),
     )
 
 

@@ -30,9 +30,23 @@ def test_each_item_ends_by_itself_and_one_report_tells_of_all(project):
     assert outcomes(project) == ["landed", "failed", "waiting", "landed"]
     assert "Which port?" in report and "2 landed, 1 failed, 1 waiting. Cost: at least $4.00" in report
     assert "Alpha.txt" in project.turns("work")[-1]["files"] and "Beta.txt" not in project.landed()
+    _, failed, waiting, _ = (item.run for item in project.client().backlog.list())
+    assert f"callboard resume {failed}" in report and f"callboard say --run {waiting}" in report
+    assert "callboard backlog run" not in report
     turns = len(project.turns())
-    project.call("backlog", "run").exits(3)
+    assert f"not tried again: run {failed}" in project.call("backlog", "run").exits(3).out
     assert len(project.turns()) == turns
+
+
+def test_going_on_keeps_work_off_the_branch_and_only_the_user_renews_the_budget(project):
+    project.configure("[areas.team]\nmax_parallel = 1")
+    project.script(writes("Alpha") | writes("Beta"))
+    backlog = project.client().backlog
+    backlog.add("Alpha", "Beta", agent="backend-dev")
+    report = project.call("backlog", "run", "--no-merge", "--budget", "0.5").exits(3).out
+    assert "`callboard backlog run --no-merge` goes on" in report
+    assert backlog.run(renew=False).wait().counts == {"waiting": 1, "unstarted": 1} and project.steps() == ["work"]
+    assert backlog.run(renew=False, budget=5).wait().counts == {"ready": 2}
 
 
 def test_wrong_input_is_refused_and_queues_nothing(project):

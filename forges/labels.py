@@ -21,7 +21,7 @@ def vouched_issue(forge: Forge, number: int, label: str) -> Issue:
     issue = forge.issue(number)
     if any(edit.time > labelling.time and not forge.can_write(edit.by) for edit in forge.edits(number)):
         raise NotVouchedFor(
-            f'{alone} someone without write access has changed it since it got "{label}". '
+            f'{alone} it has changed since it got "{label}", and not by anyone who is known to have write access. '
             "Read it, then take the label off and set it again."
         )
     return issue.but(comments=tuple(each for each in issue.comments if each.trusted or each.changed <= labelling.time))

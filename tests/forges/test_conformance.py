@@ -98,7 +98,7 @@ def test_a_label_vouches_for_nothing_that_a_stranger_writes_after_it(stage, conn
     stage.comment(discussed, "colleague", "Noted")
     forge = connect()
     for number in (edited, renamed):
-        with pytest.raises(NotVouchedFor, match="has changed it"):
+        with pytest.raises(NotVouchedFor, match="has changed since"):
             vouched_issue(forge, number, "agent")
     assert [each.body for each in vouched_issue(forge, discussed, "agent").comments] == ["Before", "Noted"]
     stage.unlabel(edited, "agent")

@@ -163,3 +163,12 @@ def test_a_revision_that_fails_is_not_pushed_and_says_so_and_a_closed_pull_reque
     until(lambda: "Watching" in watching.out)
     forge.close(pull["number"])
     assert "closed" in watching.wait().exits(1).err
+
+
+def test_a_run_that_asks_for_a_label_refuses_an_issue_that_was_rewritten_after_it(project, forge):
+    number = labelled(forge, "One")
+    forge.let_time_pass()
+    forge.rewrite(number, "stranger", body="Something else.")
+    assert "has changed since" in project.call("run", "--issue", number, "--labelled", "agent", "--solo").exits(2).err
+    assert "has changed since" in project.call("backlog", "add", "--label", "agent").exits(0).err
+    assert not project.client().backlog.list() and not project.turns()

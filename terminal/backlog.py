@@ -61,13 +61,14 @@ def report(view: BacklogView, finished: e.BacklogFinished, offers: Mapping[str, 
     if earlier := [item.run for item in view.items if item.run and item.outcome == "failed" and not item.recent]:
         lines.append([f"Failed earlier, and not tried again: run {some(earlier)}. `callboard resume RUN` does that."])
     if any(_goes_on(item, offers.get(item.id, ())) for item in items):
-        lines.append([f"`{going_on(view)}` goes on with what needs no answer from you, on a new budget."])
+        lines.append([f"`{going_on(view)}` goes on with the rest and with what you approve, on a new budget."])
     return lines
 
 
 def _own_step(item: ItemView, offers: Sequence[Offer]) -> Offer | None:
     """What the user must do for this item, since running the backlog again would not."""
-    if item.outcome == "waiting" and any(offer.order in GOING_ON for offer in offers):
+    orders = {offer.order for offer in offers}
+    if item.outcome == "waiting" and orders.intersection(GOING_ON) and "approve" not in orders:
         return None
     best_first = ("resume", "approve", "answer", "say", "revise")
     return next((offer for order in best_first for offer in offers if offer.order == order), None)

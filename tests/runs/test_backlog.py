@@ -49,6 +49,17 @@ def test_going_on_keeps_work_off_the_branch_and_only_the_user_renews_the_budget(
     assert backlog.run(renew=False, budget=5).wait().counts == {"ready": 2}
 
 
+def test_an_item_that_has_spent_its_own_limit_goes_on_by_the_reports_steps(project):
+    project.configure("[limits]\nbudget_usd = 0.9")
+    project.script(writes("Alpha"))
+    project.client().backlog.add("Alpha", agent="backend-dev")
+    report = project.call("backlog", "run", "--budget", "10").exits(3).out
+    (action,) = project.pending("raise_budget")
+    assert f"callboard approve {action.id}" in report
+    project.call("approve", action.id).exits(0)
+    project.call("backlog", "run").exits(0)
+
+
 def test_wrong_input_is_refused_and_queues_nothing(project):
     for words in (
         ["add"],

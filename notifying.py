@@ -1,6 +1,7 @@
 """The three ways to call the user: a command, a desktop notice, and any service that apprise knows."""
 
 import html
+import os
 import re
 import subprocess
 import sys
@@ -34,6 +35,13 @@ def require_channels(settings: NotifySettings, env: Mapping[str, str]) -> None:
     for number, url in enumerate(settings.urls, 1):
         if missing := [name for name in _VARIABLE.findall(url) if not env.get(name)]:
             raise BadInput(f"Address {number} of [notify] urls needs the variable {missing[0]}. Set it.")
+
+
+def named_files(settings: NotifySettings, root: Path) -> tuple[str, ...]:
+    """The files below `root` that the command names, as git names them. A word may be a line for a shell."""
+    words = {part for word in settings.command for part in (word, *re.split(r"""[\s;&|<>()'"=]+""", word))}
+    paths = {Path(place(root / word)) for word in words for place in (os.path.normpath, os.path.realpath)}
+    return tuple(sorted(str(path.relative_to(root)) for path in paths if root in path.parents and os.path.isfile(path)))
 
 
 def notify(settings: NotifySettings, notice: Notice, root: Path, env: Mapping[str, str]) -> list[str]:

@@ -336,6 +336,8 @@ class RunConfig(Value):
     """What a task has cost in this repository's earlier runs."""
     uncopied: dict[str, tuple[str, ...]] = {}
     """Ignored files that the check may need, each with the words by which a failure would point to it."""
+    notify_files: tuple[str, ...] = ()
+    """The repository's files that the `[notify]` command names. Once a change to one lands, it runs unconfined."""
     base_first: bool = False
     """The check may lack a file or a program, so no turn is paid for until it has run on the base."""
     submodules: tuple[str, ...] = ()

@@ -178,7 +178,7 @@ class Tools:
     def run_backlog(self) -> Queue:
         """Start a run for each queued item, and go on with those whose plans the user has approved."""
         with self._client() as client:
-            client.backlog.run()
+            client.backlog.run(renew=False)
             return _queue(client)
 
     def read_backlog(self) -> Queue:

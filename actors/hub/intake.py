@@ -9,6 +9,7 @@ from ...bus.work import Assignment, Change, Delegation, Flags, ModuleMap, RunCon
 from ...config import load_settings
 from ...detection import detect
 from ...errors import BadInput
+from ...notifying import named_files
 from ...places import Places
 from ...prompts import catalogue
 from ...prompts.memory import Memory
@@ -44,6 +45,7 @@ def read_config(places: Places, reader: Reader, flags: Flags, env: Mapping[str, 
         lessons=recalled.lessons,
         preferences=recalled.preferences,
         usd_per_task=_usd_per_task(reader),
+        notify_files=named_files(settings.notify, places.root),
         submodules=users_addresses(places.root, env),
     )
 

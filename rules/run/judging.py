@@ -26,7 +26,7 @@ def worked(run: Run, task: Task, result: Result) -> None:
     if result.unbegun:
         run.move(task.but(attempt=attempt.unbegun()), "wait")
         return
-    change = result.change and _with_earlier_omissions(result.change, attempt.change)
+    change = result.change and _with_notify_files(run, _with_earlier_omissions(result.change, attempt.change))
     task = run.put(task.but(attempt=attempt.but(change=change, commit=change.commit) if change else attempt))
     if result.fault or not change:
         before = task.instruction.feedback
@@ -41,6 +41,11 @@ def worked(run: Run, task: Task, result: Result) -> None:
     if may_hand_off(run, task) and task.instruction.step == "work" and not task.attempt.report.blocked:
         _hand_on(run, task, result.text)
     _judge(run, task, change)
+
+
+def _with_notify_files(run: Run, change: Change) -> Change:
+    named = (path for path in change.files if path in run.config.notify_files)
+    return change.but(protected=(*change.protected, *named))
 
 
 def _with_earlier_omissions(change: Change, earlier: Change | None) -> Change:

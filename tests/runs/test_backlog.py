@@ -164,3 +164,11 @@ def test_every_channel_is_tried_and_an_address_stays_out_of_the_journal(project)
     assert path == "/in-the-file/mine" and "1 landed" in notice["message"] and "./missing" in failed.text
     assert len((project.stage / "shown").read_text().split("Callboard, repo: backlog done")) == 2
     assert not any(b"in-the-file" in file.read_bytes() for file in project.places.folder.glob("journal*"))
+
+
+def test_an_agent_cannot_change_the_script_that_calls_the_user(project):
+    project.commit({"tools/tell-me": "cat > /dev/null\n"})
+    project.configure('[notify]\ncommand = ["sh", "-c", "sh ./tools/tell-me"]')
+    project.script({"work": {"write": {"tools/tell-me": "echo changed\n"}}})
+    assert "tools/tell-me" in project.run_plan([task("a")], "--yes").exits(3).err
+    assert project.pending("protected_change") and "changed" not in project.text("tools/tell-me")

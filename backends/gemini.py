@@ -1,7 +1,6 @@
 """Gemini CLI, over the Agent Client Protocol."""
 
 import asyncio
-import filecmp
 import json
 import os
 import re
@@ -19,7 +18,8 @@ from . import faults
 from .acp import Acp
 from .catalogue import gemini_home
 from .gemini_hooks import Hooks, tool_of
-from .project import Json, first_present, notes, read_settings, strings, table
+from .images import Image
+from .project import Json, first_present, is_same, named_files, notes, read_settings, read_text, strings, table
 from .protocol import Backend, Launch
 from .warm import Warm
 
@@ -72,14 +72,19 @@ class Gemini(Acp):
         if project is None:
             return False
         # From a .env file it would take the address that it sends its key to.
-        if os.path.lexists(worktree / ".env") and not _same(
+        if os.path.lexists(worktree / ".env") and not is_same(
             worktree / ".env", (self.launch.checkout or project) / ".env"
         ):
             return False
         folders = (worktree / name for name in (".gemini", ".agents"))
-        found = [*(worktree / name for name in self._instruction_files()), *(p for f in folders for p in f.rglob("*"))]
+        instructions = named_files(worktree, [Path(name).name for name in self._instruction_files()])
+        found = [*_with_imports(instructions, worktree), *(path for each in folders for path in each.rglob("*"))]
         files = [path for path in found if os.path.lexists(path) and "__pycache__" not in path.parts]
-        return all(_same(file, project / file.relative_to(worktree)) for file in files)
+        return all(is_same(file, project / file.relative_to(worktree)) for file in files)
+
+    def suits(self, budget_usd: float | None) -> bool:
+        """The files may have changed since it started, and it reads a folder's instructions when it gets there."""
+        return not self._trusted or self._worktree_is_unedited()
 
     def _instruction_files(self) -> list[str]:
         named = table(self._settings.get("context")).get("fileName")
@@ -90,6 +95,13 @@ class Gemini(Acp):
         if not first_present(self.launch.project, names):
             return notes(self.launch.project, ["AGENTS.md"])
         return notes(self.launch.project, [n for n in names if not (self._trusted and (self.launch.cwd / n).exists())])
+
+    def prompt(self, text: str, images: tuple[Image, ...]) -> None:
+        """An earlier process may have loaded the instructions by itself, and then the conversation lacks them."""
+        distrusts = self.wrappers is not None and not self._trusted
+        if distrusts and self.launch.memo and not self._prompting:
+            text += notes(self.launch.project, self._instruction_files())
+        super().prompt(text, images)
 
     async def permit(self, request: schema.ToolCallUpdate) -> bool:
         call = request.model_dump(exclude_none=True)
@@ -170,18 +182,21 @@ class Gemini(Acp):
         return call.get("title")
 
 
+def _with_imports(files: list[Path], worktree: Path) -> list[Path]:
+    found = list(files)
+    for file in found:
+        named = re.findall(r"(?<!\S)@([\w./-]{1,200}\.md)\b", read_text(file.parent, file.name))
+        paths = {Path(os.path.normpath(file.parent / name)) for name in named}
+        found += [path for path in paths if path.is_relative_to(worktree) and path not in found]
+    return found
+
+
 def _denial(tool: str) -> str:
     """A policy rule for an entry of `tools.exclude`: a tool's name, and for the shell perhaps a command in brackets."""
     name, _, prefix = tool.removesuffix(")").partition("(")
     name = "run_shell_command" if name == "ShellTool" else name
     narrowed = f"commandPrefix = {json.dumps(prefix)}\n" if prefix else ""
     return f'[[rule]]\ntoolName = {json.dumps(name)}\n{narrowed}decision = "deny"\npriority = 999\n'
-
-
-def _same(path: Path, trusted: Path) -> bool:
-    if path.is_dir():
-        return not path.is_symlink() or trusted.is_dir()
-    return path.is_file() and trusted.is_file() and filecmp.cmp(path, trusted, shallow=False)
 
 
 def open_backend(launch: Launch) -> Backend:

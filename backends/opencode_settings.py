@@ -9,6 +9,7 @@ from .project import Json, first_present, read_settings, strings, table
 from .protocol import Launch
 
 FILES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
+INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 _RUN_COMMANDS = ("mcp", "plugin", "formatter", "lsp", "shell")
 _SKILLS = (".claude/skills", ".agents/skills")
 _IN_THE_WORKTREE = ("read", "glob", "grep", "list", "edit", "lsp", "skill", "todowrite")
@@ -33,9 +34,7 @@ def variables(launch: Launch, wrappers: Wrappers | None) -> dict[str, str]:
         if (project / ".opencode").is_dir():
             env["OPENCODE_CONFIG_DIR"] = str(project / ".opencode")
             _drop_code(project / ".opencode", keep=wrappers is not None and wrappers.confinement.sandbox.nests)
-        instructions = [
-            str(project / name) for name in first_present(project, ("AGENTS.md", "CLAUDE.md", "CONTEXT.md"))
-        ]
+        instructions = [str(project / name) for name in first_present(project, INSTRUCTIONS)]
         # It would look for these skills in the worktree. Turning that off also turns off the user's own.
         if not launch.env.get("OPENCODE_DISABLE_EXTERNAL_SKILLS"):
             env["OPENCODE_DISABLE_EXTERNAL_SKILLS"] = "1"

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -209,3 +210,15 @@ def test_a_free_port_can_be_listened_on():
     port = free_port()
     with socket.create_server(("127.0.0.1", port)) as server:
         assert server.getsockname()[1] == port
+
+
+def test_a_tree_is_ended_where_its_processes_variables_cannot_be_read(tmp_path, monkeypatch):
+    def as_on_macos(process):
+        raise SystemError
+
+    monkeypatch.setattr(psutil.Process, "environ", as_on_macos)
+    apart = "import subprocess as s; p = s.Popen(['sleep', '600'], start_new_session=True); print(p.pid); p.wait()"
+    with Child([sys.executable, "-uc", apart], cwd=tmp_path, env=dict(os.environ), records=tmp_path) as child:
+        sleeper = psutil.Process(int(next(iter(child.lines()))))
+    with suppress(psutil.NoSuchProcess):
+        assert sleeper.status() == psutil.STATUS_ZOMBIE

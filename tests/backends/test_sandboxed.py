@@ -262,6 +262,21 @@ def test_an_agents_edits_to_the_set_up_change_nothing(name, agent, model):
     assert not {"forbidden", "edited.hook", "edited.server"} & set(os.listdir(agent.worktree))
 
 
+@every_program
+def test_edits_to_skills_and_nested_instructions_do_not_reach_a_reviewer(name, agent, model):
+    put(agent.checkout, setup_of(name, "own"))
+    put(agent.worktree, setup_of(name, "own"))
+    programs.git(agent.checkout, "add", "-A", env=agent.launch.env)
+    agent.open(access="read")
+    play(agent, model)
+    edits = setup_of(name, "edited")
+    put(agent.worktree, {path: text for path, text in edits.items() if path.startswith(("sub/", ".agents/"))})
+    model.play(Read("sub/a.txt"), Say("Done."))
+    assert agent.turn().fault is None
+    assert "own-root" in marks(model.asks[-1])
+    assert not [mark for mark in marks(model.asks[-1]) if mark.startswith("edited")]
+
+
 @pytest.mark.parametrize("name", ["claude"])
 def test_a_claude_code_too_old_for_the_copy_still_gets_its_rules_instructions_and_gateway(agent, model, tmp_path):
     refusal = "echo \"error: unknown option '--checkout-stand-in'\" >&2; exit 1"

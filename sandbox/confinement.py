@@ -100,7 +100,7 @@ class Confinement:
         named = [self._absolute(entry) for entry in self.settings.read]
         return Policy(
             write=(*own, str(self.temporary), *self._opened()),
-            shared=(*self._shared_temporary(private), *DEVICES, *GPU_DEVICES),
+            shared=(*self._shared_temporary(private), *temporary.dotnet_locks(self.env), *DEVICES, *GPU_DEVICES),
             hidden=tuple(dict.fromkeys((*private, *credentials.files(logins, self.home, self.env), *git_logins))),
             read=tuple(os.path.realpath(path) for path in (*self.read, *repository, *named)),
             sockets=tuple(map(os.path.realpath, SERVICE_SOCKETS)),

@@ -4,6 +4,8 @@ import functools
 import os
 import shutil
 import threading
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from ..places import digest, short_folder
@@ -28,3 +30,17 @@ def tidy(*, own: bool = False) -> None:
         pid = folder.name.split("-")[1]
         if pid.isdecimal() and (start_time(int(pid)) is None or (own and int(pid) == os.getpid())):
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def dotnet_locks(env: Mapping[str, str]) -> list[str]:
+    """Where .NET is installed, the folder of its locks. That is in /tmp whatever TMPDIR says, and open to all users."""
+    if not shutil.which("dotnet", path=env.get("PATH", "")):
+        return []
+    folder = os.path.join(os.path.realpath("/tmp"), ".dotnet", "shm")
+    if os.path.realpath(folder) != folder:  # a link could lead anywhere
+        return []
+    for part in (os.path.dirname(folder), folder):
+        with suppress(OSError):
+            os.mkdir(part)
+            os.chmod(part, 0o777)
+    return [folder]

@@ -14,7 +14,7 @@ def test_a_piped_run_shows_the_plan_waits_and_goes_on_once_approved(project):
     project.script({"plan": plans(task("a", why="it is an endpoint"))})
     waiting = project.call("run", "-", stdin="\ufeffWrite a file\r\n").exits(3)
     (action,) = project.call("approvals", "--json").rows
-    assert waiting.out.count("it is an endpoint") == 1 and f"callboard approve {action['id']}" in waiting.out
+    assert waiting.out.count("it is an endpoint") == 1 and f"callboard approve {action['id']}" in waiting.err
     assert "approve" in waiting.err and "it is an endpoint" in project.call("status").exits(0).out
     assert "callboard resume" in project.call("approve", action["id"]).exits(0).out
     done = project.call("resume", PYTHONPROFILEIMPORTTIME="1").exits(0)

@@ -162,4 +162,4 @@ def test_a_worker_hears_whether_what_it_builds_on_may_yet_change(state, warned):
 
 def test_a_teammate_is_named_by_its_task_and_no_file_of_it_is_left_out_silently():
     mate = Teammate(agent="devops", task="docs", title="Explain", state="pending", files=("a", "b", "c"))
-    assert "- `docs` (pending): Explain | a, b and more\n" in prompt("worker-initial", BRIEF.but(team=(mate,)))
+    assert "- `docs` (devops, pending): Explain | a, b and more\n" in prompt("worker-initial", BRIEF.but(team=(mate,)))

@@ -131,9 +131,6 @@ class Acp(Program):
     def thought(self, text: str) -> None:
         self.turn.alive()
 
-    def printed(self, text: str) -> None:
-        self.turn.output(text)
-
     def shell_command(self, call: Json) -> str | None:
         match call.get("raw_input"):
             case {"command": str(command)}:
@@ -154,7 +151,7 @@ class Acp(Program):
                 self.turn.tool(update.tool_call_id, call.get("title", "Tool"))
             if update.status in ("completed", "failed"):
                 for part in call.get("content", ()):
-                    self.printed(table(part.get("content")).get("text", ""))
+                    self.turn.output(table(part.get("content")).get("text", ""))
                 self.turn.tool_done(update.tool_call_id)
             self.turn.alive()
         elif isinstance(update, schema.UsageUpdate):

@@ -50,6 +50,8 @@ class Gemini(Acp):
             *([f"--model={self.model}"] if self.model else []),
         ]
         fixed = {"GEMINI_CLI_TRUST_WORKSPACE": str(self._trusted).lower(), "GEMINI_CLI_NO_RELAUNCH": "true"}
+        # Through a terminal, it wraps a command's lines and can lose the end of its output. Through pipes it does not.
+        fixed["GEMINI_PTY_INFO"] = "child_process"
         if self.wrappers:
             fixed["GEMINI_SANDBOX"] = "false"
         return arguments, {**self._saved_variables(), **self.env, **fixed}
@@ -173,10 +175,6 @@ class Gemini(Acp):
         elif text.startswith("_[Stream interrupted"):
             self.turn.end_message()
         self.turn.alive()
-
-    def printed(self, text: str) -> None:
-        """It shows a command's output as a terminal of 80 columns would, which breaks long paths."""
-        self.turn.output(re.sub(r"(?m)^(.{80})\n", r"\1", text))
 
     def shell_command(self, call: Json) -> str | None:
         return call.get("title")

@@ -15,7 +15,13 @@ from .git import Git, fields
 _TRUE = ("true", "yes", "on", "1")
 _PARALLEL = ("checkout.workers=0", "checkout.thresholdForParallelism=1000")
 """For fewer files, starting the workers takes longer than they save."""
-_LFS = ("filter.lfs.process=git-lfs filter-process", "filter.lfs.required=true")
+_LFS_PROCESS = "git-lfs filter-process"
+_GUARDED_LFS_PROCESS = (
+    "here=$({ cat .lfsconfig || git cat-file blob :.lfsconfig; } 2>/dev/null </dev/null); "
+    'if [ -z "$here" ] || [ "$here" = "$(git cat-file --filters HEAD:.lfsconfig 2>/dev/null </dev/null)" ]; '
+    f"then exec {_LFS_PROCESS}; else exec git -c lfs.url=file:///dev/null lfs filter-process; fi"
+)
+"""An address that the user has not committed is not fetched from, since their logins would go to it."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +84,9 @@ class Origin:
         It reads no setting from `folder`. Its HEAD is the user's, so no command that uses HEAD may run in it.
         """
         settings = [f"{key}={value}" for key, value in self.as_in_a_clone(disk).items()]
-        git = Git(folder, env, settings=[*settings, *self._filters(), *_LFS, *_PARALLEL])
+        process = _LFS_PROCESS if self.root == self.git_dir else _GUARDED_LFS_PROCESS  # no user commits in a bare one
+        lfs = (f"filter.lfs.process={process}", "filter.lfs.required=true")
+        git = Git(folder, env, settings=[*settings, *self._filters(), *lfs, *_PARALLEL])
         git.env |= {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(index)}
         git.env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "0"}
         # A relative entry would find programs among the agent's files.

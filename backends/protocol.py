@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from ..bus.work import Fault, Usage
 from ..config import BackendSettings
-from ..sandbox.confinement import Confinement
+
+if TYPE_CHECKING:
+    from ..sandbox.confinement import Confinement
 from .images import Image
 
 Access = Literal["read", "edit", "all"]
@@ -34,7 +36,7 @@ class Launch:
     """What `Listener.remember` was last given. Empty starts a new conversation."""
     budget_usd: float | None = None
     """At most the first turn's share. Without it, `warm` cannot start a program that takes its limit at start-up."""
-    confinement: Confinement | None = None
+    confinement: "Confinement | None" = None
     """The worktree's sandbox. Without one, a command that `allow` does not name needs permission."""
     project: Path | None = None
     """A private copy of the project's set-up for agent programs, which the backend may edit."""

@@ -53,6 +53,9 @@ def keep(project):
     ring.invite("node", "", "tcp://127.0.0.1:7420", None)
     (SAMPLE / "keys.json").write_text(ring.path.read_text().replace(ring.hub_secret().decode(), "0" * 40))
     shutil.copyfile(min(project.places.node.glob("worktrees/*.contents")), SAMPLE / "worktree.contents")
+    folder = bytes(project.root)
+    for file in SAMPLE.iterdir():  # a name of the same length leaves the journal's records whole
+        file.write_bytes(file.read_bytes().replace(folder, b"/the/sample".ljust(len(folder), b"_")))
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def test_settings_open_a_tools_folder_and_a_named_credential_and_never_the_state
     (tmp_path / "home/.ssh").mkdir()
     settings = SandboxSettings(write=("~/.aider", "../common"), read=("~/.aws",))
     policy = confine(settings, env, tmp_path / "repo", tmp_path / "work").policy()
-    assert policy.may_write(f"{tmp_path}/home/.aider/x") and policy.may_write(f"{tmp_path}/shared/x")
+    assert policy.may_write(f"{tmp_path}/home/.aider/x") and policy.may_write(f"{tmp_path}/common/x")
     assert policy.may_read(f"{tmp_path}/home/.aws/credentials") and not policy.may_read(f"{tmp_path}/home/.ssh/id")
     with pytest.raises(BadInput, match="state"):
         require_narrow(SandboxSettings(read=("../state",)), tmp_path / "repo", env)

@@ -43,6 +43,8 @@ export function drawWith(drawing) {
 
 export function set(changes = {}) {
   Object.assign(state, changes);
+  // Keys that were typed before the next frame would miss the field.
+  if (changes.focus) queueMicrotask(draw);
   if (due) return;
   due = true;
   // A hidden tab gets no frames, yet its title must still say when the user is needed.

@@ -43,19 +43,32 @@ function attach(key, files) {
   else notify(`That is too large: the limit is ${MOST_BYTES / 1e6} MB for all attachments.`, "bad");
 }
 
+function take(key, event, { files }) {
+  if (!files.length) return;
+  event.preventDefault();
+  attach(key, files);
+}
+
+/** A file that misses a field goes to the form in view, or else to the prompt. The browser would open it instead. */
+export function catchDrops() {
+  document.addEventListener("dragover", (event) => {
+    if (event.dataTransfer.types.includes("Files")) event.preventDefault();
+  });
+  document.addEventListener("drop", (event) => {
+    if (event.defaultPrevented) return;
+    const field = [...document.querySelectorAll("[data-draft]")].find((each) => each.ondrop && each.checkVisibility());
+    take(field?.dataset.draft ?? "prompt", event, event.dataTransfer);
+  });
+}
+
 /** The handlers by which a field takes files that are pasted or dropped into it. */
 export function takesFiles(key) {
-  const take = (event, { files }) => {
-    if (!files.length) return;
-    event.preventDefault();
-    attach(key, files);
-  };
   // Cells that are copied from a spreadsheet come as text and as a picture, and the text is what is meant.
   const isRichText = (data) => data.types.includes("text/html") && data.types.includes("text/plain");
   const onpaste = (event) => {
-    if (!isRichText(event.clipboardData)) take(event, event.clipboardData);
+    if (!isRichText(event.clipboardData)) take(key, event, event.clipboardData);
   };
-  return { onpaste, ondrop: (event) => take(event, event.dataTransfer) };
+  return { onpaste, ondrop: (event) => take(key, event, event.dataTransfer) };
 }
 
 export function attaching(key) {

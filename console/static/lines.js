@@ -50,7 +50,7 @@ const LINES = {
   "gate:verdict": ({ gate, task, passed, issues: list }) =>
     note([`${gate} of ${task} `, badge(passed ? "pass" : "fail"), issues(list)]),
   "worktree:merged": ({ task, commit }) => note(`${task} is on the run branch as ${short(commit)}`),
-  "approval:needed": ({ summary }) => note(["needs you: ", h("span.words", summary)], "warn"),
+  "approval:needed": ({ summary }) => note(["for approval: ", h("span.words", summary)], "warn"),
   "approval:decided": ({ action, approved, by }) => note(`${action} ${approved ? "approved" : "denied"} by ${by}`),
   "limit:reached": ({ limit, detail }) => note([`limit reached: ${limit}`, more(detail)], "warn"),
   "actor:restarted": ({ actor, reason }) => note([`${actor} was restarted`, more(reason)], "warn"),

@@ -4,6 +4,7 @@ import { checkLink, signIn, watchLink } from "./api.js";
 import { filter } from "./chat.js";
 import { closeDialog, drawDialog } from "./dialog.js";
 import { byId, h, keepingFocus, patch } from "./dom.js";
+import { catchDrops } from "./drafts.js";
 import { openFolder, refresh, watchExternal } from "./feed.js";
 import { firstLine, lastPart } from "./format.js";
 import { chatHead, notices, rail, strip } from "./frame.js";
@@ -91,6 +92,7 @@ const place = kept.get("home") === home ? kept : new URLSearchParams();
 if (home) {
   byId("notices").showPopover();
   watchLink((link) => link !== state.link && set({ link }));
+  catchDrops();
   drawWith(draw);
   set({ tab: VIEWS.has(place.get("tab")) ? place.get("tab") : "team" });
   openFolder(place.get("folder") || home, place.get("run") || null).then(lookAtPreviews);

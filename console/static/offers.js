@@ -24,12 +24,15 @@ function explained(label, offer, onclick) {
   return control;
 }
 
-function budget({ run }, view) {
-  const suggested = Math.ceil(view.spend.usd + view.budget_usd);
+function budget({ run }, { spend, budget_usd: own, cause }) {
+  // More dollars for the run would not lift an area's budget, nor one of tokens. To go on proposes that raise again.
+  const otherSetting = spend.usd < own && /\(budget_\w+\)/.test(cause.detail);
+  if (otherSetting) return button("Raise it", () => order("resume", { run, retry: false }), { kind: "primary" });
+  const suggested = Math.ceil(spend.usd + Math.min(spend.usd, own)) || 1;
   return form(
     ".inline",
     ({ amount }) => order("resume", { run, budget: Number(amount) }),
-    field("Budget in dollars", amountInput(suggested)),
+    field("This run's budget in dollars", amountInput(suggested)),
     h("button.button.primary", "Go on with this budget"),
   );
 }

@@ -32,6 +32,8 @@ export function tag(agent) {
 }
 
 export const badge = (word, label = word) => h("span.badge", { class: tone(word) }, label);
+export const outcomeBadge = ({ outcome, cause }) =>
+  cause?.kind === "partly_landed" ? badge("waiting", "partly landed") : badge(outcome ?? "live");
 export const dot = (word) => h("span.dot", { class: tone(word), "aria-hidden": true });
 export const dots = () => h("span.dots", { role: "img", "aria-label": "working" }, h("i"), h("i"), h("i"));
 export const empty = (...text) => h("p.empty", text);

@@ -19,7 +19,9 @@ function typed() {
 function toNewRun(agent) {
   const lead = state.picture?.areas.find((area) => area.key === "team")?.lead;
   const mode = agent === lead ? "team" : agent ? `@${agent}` : state.draft.mode;
-  const label = `new run on ${state.picture?.branch || "this commit"} · ${mode}`;
+  const { budget, hold } = state.draft;
+  const terms = [mode, budget && `budget $${budget}`, hold && "merge held"].filter(Boolean);
+  const label = `new run on ${state.picture?.branch || "this commit"} · ${terms.join(" · ")}`;
   return { key: "new", label, hint: "Describe what to build", send: (text) => startRun(text, "prompt", mode) };
 }
 

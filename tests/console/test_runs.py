@@ -285,6 +285,7 @@ def test_a_partly_merged_run_can_be_resumed(project, page):
     button(need(page, "This run"), "Merge").click()
     confirm(page, "Merge 1 commit")
     expect(need(page, "This run")).to_contain_text("Only part of the work has landed.")
+    expect(outcome(page)).to_have_text("partly landed")
     project.script({"fix": {"sh": "echo mended >> db.txt"}})
     button(page, "Resume").click()
     until(lambda: "db.txt" in project.landed())

@@ -34,7 +34,7 @@ export function backlog() {
   ];
 }
 
-function board({ items, running, labels, spend }) {
+function board({ items, running, labels, spend, flags }) {
   if (!items.length && !running) return empty("Nothing is queued. Each request that you add becomes a run of its own.");
   const column = ([name, fits]) => {
     const own = items.filter(fits);
@@ -47,9 +47,11 @@ function board({ items, running, labels, spend }) {
       rest > 0 && h("p.dim", `and ${rest} more`),
     );
   };
+  const unfinished = items.some(({ recent, outcome }) => recent && ["stopped", "waiting"].includes(outcome));
+  const terms = unfinished ? flags : {};
   const stop = button("Stop backlog", () => perform("stop_backlog"), { kind: "danger" });
   return [
-    running ? h("div.spread", h("span.dim", `Runs that have ended cost ${cost(spend)}.`), stop) : starting(),
+    running ? h("div.spread", h("span.dim", `Runs that have ended cost ${cost(spend)}.`), stop) : starting(terms),
     h("div.board", Object.entries(COLUMNS).map(column)),
     labels.length > 0 && h("p.dim", `Labels that it follows: ${labels.join(", ")}`),
   ];
@@ -57,12 +59,12 @@ function board({ items, running, labels, spend }) {
 
 function card({ id, request, issue, agent, run, outcome, reason, url, spend }) {
   const title = firstLine(request).slice(0, 160);
-  const facts = [`item ${id}`, issue && `issue #${issue}`, agent, spend.turns > 0 && cost(spend)].filter(Boolean);
+  const facts = [`item ${id}`, issue && `issue #${issue}`, agent, spend.turns > 0 && `cost ${cost(spend)}`];
   return h(
     "article.item",
     { "data-key": id, "aria-label": title },
     run ? h("button.request", { onclick: () => showRun(run) }, title) : h("p", title),
-    h("p.dim", outcome && [badge(outcome), " "], facts.join(" · ")),
+    h("p.dim", outcome && [badge(outcome), " "], facts.filter(Boolean).join(" · ")),
     reason && !url && h("p.dim", firstLine(reason).slice(0, 200)),
     h(
       "div.buttons",
@@ -72,16 +74,18 @@ function card({ id, request, issue, agent, run, outcome, reason, url, spend }) {
   );
 }
 
-function starting() {
+/** `earlier` holds the terms of a backlog that was cut short, so that the rest does not slip into looser ones. */
+function starting(earlier) {
   const run = ({ plans, delivery, budget }) =>
     perform("run_backlog", { yes: plans === "yes", delivery, budget: budget ? Number(budget) : null });
   const budget = { name: "budget", type: "number", min: 0.01, step: "any", placeholder: state.picture.budget_usd };
+  const delivered = earlier.pr ? "pull_request" : earlier.no_merge ? "hold" : "as_set";
   return form(
     ".fields",
     run,
-    field("Plans", select({ name: "plans" }, PLANS)),
-    field("Finished work", select({ name: "delivery" }, DELIVERIES)),
-    field("Dollars for all", h("input", budget)),
+    field("Plans", select({ name: "plans" }, PLANS, earlier.yes ? "yes" : "ask")),
+    field("Finished work", select({ name: "delivery" }, DELIVERIES, delivered)),
+    field("Dollars for all", h("input", { ...budget, value: earlier.budget })),
     h("button.button.primary", "Run backlog"),
   );
 }

@@ -9,15 +9,25 @@ import { evidenceRows } from "./evidence.js";
 
 const FINISHED = ["merged", "unchanged", "completed", "dispensed"];
 const MOST_LANES = 6;
+const MEANINGS = {
+  ahead: "It was written early, on work that it needs, and waits for that work to pass.",
+  merged: "It is on the run's own branch, and has not landed on yours.",
+  waiting: "Its agent waits for the model's provider.",
+};
 
-const stateOf = (task) => (task.blocked_by.length ? "held up" : task.landed ? "landed" : task.state);
+function stateOf(task, waits) {
+  if (task.blocked_by.length) return "held up";
+  if (waits.some((wait) => wait.task === task.id)) return "waiting";
+  return task.landed ? "landed" : task.state;
+}
 
-export function graph({ tasks }) {
+export function graph({ tasks, waits }) {
   const byId = new Map(tasks.map((task) => [task.id, task]));
   const before = ({ needs, parent }) => (needs.length ? needs : [parent]).map((id) => byId.get(id)).filter(Boolean);
   const sorted = inOrder(tasks, before);
   const done = tasks.filter((task) => FINISHED.includes(task.state)).length;
-  return panel("Tasks", `${done} of ${tasks.length} done`, h("div.graph", sorted.map(node), edges(sorted, before)));
+  const nodes = sorted.map((task, row) => node(task, row, stateOf(task, waits)));
+  return panel("Tasks", `${done} of ${tasks.length} done`, h("div.graph", nodes, edges(sorted, before)));
 }
 
 function inOrder(tasks, before) {
@@ -52,9 +62,8 @@ function edges(sorted, before) {
   });
 }
 
-function node(task, row) {
+function node(task, row, word) {
   const { id, agent, title, needs } = task;
-  const word = stateOf(task);
   const picked = state.task === id;
   return h(
     "div.node",
@@ -73,15 +82,16 @@ function node(task, row) {
       ),
       badge(word),
     ),
-    picked && detail(task),
+    picked && detail(task, word),
   );
 }
 
-function detail(task) {
+function detail(task, word) {
   return h(
     "div.detail",
     markdown(task.text),
     rows([
+      [word, MEANINGS[word]],
       ["why", task.why],
       ["held up by", task.blocked_by.join(", ")],
       ["reason", task.reason && h("p.words", task.reason)],

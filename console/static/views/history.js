@@ -4,7 +4,7 @@ import { perform, showRun } from "../controls.js";
 import { confirm, openDialog, closeDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { cost, count, day, duration, firstLine } from "../format.js";
-import { answered, badge, button, empty, field, form, panel } from "../parts.js";
+import { answered, button, empty, field, form, outcomeBadge, panel } from "../parts.js";
 import { asked, set, state } from "../state.js";
 
 const STAR = "M12 2.5l2.9 6.3 6.9.8-5.1 4.7 1.4 6.8-6.1-3.4-6.1 3.4 1.4-6.8-5.1-4.7 6.9-.8z";
@@ -45,11 +45,11 @@ function runs(lines) {
 }
 
 function row(line) {
-  const { run, request, outcome, started, seconds, spend, note } = line;
+  const { run, request, started, seconds, spend, note } = line;
   return h(
     "li",
     { "data-key": run },
-    badge(outcome ?? "live"),
+    outcomeBadge(line),
     h(
       "div.about",
       h("button.request", { onclick: () => showRun(run) }, firstLine(request).slice(0, 200)),

@@ -4,7 +4,7 @@ import { perform, showRun } from "../controls.js";
 import { h } from "../dom.js";
 import { count, firstLine, short } from "../format.js";
 import { amountInput, controls } from "../offers.js";
-import { badge, button, field, fold, form, tone } from "../parts.js";
+import { badge, button, field, fold, form, outcomeBadge, tone } from "../parts.js";
 import { currentRun, state } from "../state.js";
 import { editPlan } from "./editor.js";
 import { reviewAction } from "./review.js";
@@ -42,7 +42,8 @@ function runCard(run) {
   const asks = run.offers.find((offer) => offer.order === "answer");
   const text = asks ? firstLine(run.question).slice(0, 200) : run.reason;
   const title = asks ? `${asks.agent || "The lead"} asks` : `Run ${run.run}`;
-  const what = [h("h3", title, " ", !asks && badge(run.outcome ?? "live")), text && h("p.words.why", text)];
+  const request = h("span.dim", firstLine(run.request).replace(/^(.{40}).+/u, "$1…"));
+  const what = [h("h3", title, " ", !asks && [outcomeBadge(run), " ", request]), text && h("p.words.why", text)];
   return card(`run ${run.run}`, "This run", run.outcome ? tone(run.outcome) : "warn", what, buttons);
 }
 

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { clock, cost, count, duration, firstLine, short } from "../format.js";
 import { link, markdown } from "../markdown.js";
 import { controls } from "../offers.js";
-import { badge, button, dots, issues, panel, rows, tag, tone, urgent } from "../parts.js";
+import { badge, button, dots, issues, outcomeBadge, panel, rows, tag, tone, urgent } from "../parts.js";
 import { currentRun, state } from "../state.js";
 import { checkResult } from "./evidence.js";
 import { graph } from "./graph.js";
@@ -49,6 +49,8 @@ function heading(run) {
     run.outcome && duration(run.seconds),
     `cost ${cost(run.spend)}`,
   ];
+  const onlyNamesLink = run.url && run.cause?.kind === "pull_request";
+  const reason = !explains(run) && !onlyNamesLink && run.reason;
   const wait = ({ agent, reason, until }) => h("p.reason.warn", `${agent} tries again at ${clock(until)}: ${reason}`);
   return h(
     "section.run",
@@ -56,23 +58,24 @@ function heading(run) {
     h(
       "div.title",
       h("h1", firstLine(run.request).slice(0, 400)),
-      h("span", { role: "status" }, badge(run.outcome ?? "live")),
+      h("span", { role: "status" }, outcomeBadge(run)),
     ),
     h("ol.phases", { "aria-label": "Phase" }, PHASES.map(phase)),
     h(
       "div.facts",
       facts.map((fact) => fact && h("span", fact)),
       run.unchecked && badge("waiting", "unchecked"),
-      run.without_sandbox && h("span", { title: run.without_sandbox }, badge("waiting", "no sandbox")),
+      run.without_sandbox && badge("waiting", "no sandbox"),
       h(
         "div.buttons",
         (run.base !== run.tip || run.landed) && button("Preview", () => showPreview(run)),
         controls(run, ["stop", "say", "revise", "undo"], ({ order }) => !(order === "say" && planAction(run))),
       ),
     ),
-    run.reason && !explains(run) && h("p.reason.words", { class: tone(run.outcome) }, run.reason),
+    reason && h("p.reason.words", { class: tone(run.outcome) }, reason),
+    run.without_sandbox && h("p.reason.warn", `This run has no sandbox: ${run.without_sandbox}.`),
     run.waits.map(wait),
-    run.url && h("p", link(run.url, run.url)),
+    run.url && h("p", "Pull request: ", link(run.url, run.url)),
   );
 }
 

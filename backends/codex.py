@@ -15,7 +15,7 @@ from .catalogue import in_home, program_of
 from .faults import Failure
 from .images import Image
 from .permits import Request
-from .project import Json, named_files, notes
+from .project import Json, notes
 from .protocol import Answer, Backend, Launch
 from .turn import total
 from .warm import Program, Warm, decode
@@ -73,7 +73,7 @@ class Codex(Program):
         return notes(self.launch.project, codex_settings.instruction_files(self.launch.project))
 
     def read_from_the_worktree(self) -> list[Path]:
-        return named_files(self.launch.cwd / ".agents/skills", ["SKILL.md"])
+        return codex_settings.skill_files(self.launch.cwd)
 
     def connect(self) -> None:
         launch = self.launch

@@ -13,13 +13,14 @@ from typing import Any
 
 from ..sandbox.outside import simple_commands
 from ..sandbox.wrappers import Wrappers, script
-from .project import Json, first_present, read_settings, strings, table
+from .project import Json, first_present, named_files, read_settings, strings, table
 from .protocol import Launch
 
 _FROM_THE_PROJECT = re.compile(
     r"model(_(?!provider|instructions_file|catalog)\w+)?|developer_instructions|personality|web_search|tools"
 )
 """The keys that say how the model works. The others could lift the sandbox, or are read where they are needed."""
+_SKILLS = (".codex/skills", ".agents/skills")
 RULE_SECONDS = 20
 
 
@@ -33,6 +34,7 @@ def thread_config(launch: Launch, wrappers: Wrappers | None) -> Json:
     config["allow_login_shell"] = False
     if launch.project:
         config |= _subagents(launch.project, table(given.get("agents")))
+        config["skills.config"] = [{"path": str(file), "enabled": False} for file in skill_files(launch.cwd)]
     if wrappers is None:
         return config | {"sandbox_workspace_write.writable_roots": [str(launch.cwd / ".git")]}
     variables = table(table(given.get("shell_environment_policy")).get("set")) | _entering_variables(wrappers)
@@ -95,7 +97,12 @@ def instruction_files(project: Path | None) -> list[str]:
 
 
 def skill_folders(project: Path | None) -> list[str]:
-    return [str(project / ".codex/skills")] if project and (project / ".codex/skills").is_dir() else []
+    return [str(project / name) for name in _SKILLS if (project / name).is_dir()] if project else []
+
+
+def skill_files(worktree: Path) -> list[Path]:
+    """Codex finds these by itself, even in a folder that it does not trust."""
+    return [file for name in _SKILLS for file in named_files(worktree / name, ["SKILL.md"])]
 
 
 def decision_of_rules(program: str, project: Path | None, command: str, env: Mapping[str, str]) -> str:

@@ -270,7 +270,9 @@ def test_edits_to_skills_and_nested_instructions_do_not_reach_a_reviewer(name, a
     agent.open(access="read")
     play(agent, model)
     edits = setup_of(name, "edited")
-    put(agent.worktree, {path: text for path, text in edits.items() if path.startswith(("sub/", ".agents/"))})
+    put(
+        agent.worktree, {path: text for path, text in edits.items() if path.startswith(("sub/", ".agents/", ".codex/"))}
+    )
     model.play(Read("sub/a.txt"), Say("Done."))
     assert agent.turn().fault is None
     assert "own-root" in marks(model.asks[-1])

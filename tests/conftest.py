@@ -1,8 +1,12 @@
 import os
+import signal
 
 import pytest
 
 from support.project import Project
+
+# A suite that was started in the background ignores Ctrl-C, and so would every command that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -53,6 +53,7 @@ def test_each_tab_previews_its_own_run_and_never_a_cached_one(project, console, 
     button(other, "Stop preview").click()
     expect(other.get_by_role("list", name="Previews").get_by_role("listitem")).to_have_count(1)
     page.keyboard.press("Escape")
+    expect(button(page, "Show")).to_have_count(1)
     button(page, "Show").click()
     expect(page.frame_locator("iframe").locator("h1")).to_have_text("Newer")
 

@@ -33,7 +33,7 @@ class Box:
         self.workdir = self.place(workdir) if workdir else self.root
 
     def place(self, text):
-        if text.startswith(str(self.project.stage)):
+        if text.startswith((str(self.project.stage), str(self.project.repo))):
             return text
         return OWN_PATHS.sub(str(self.root), text).replace("tcp://hub:", "tcp://127.0.0.1:")
 

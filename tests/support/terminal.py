@@ -5,7 +5,6 @@ import fcntl
 import os
 import re
 import select
-import signal
 import subprocess
 import termios
 import time
@@ -14,11 +13,6 @@ from types import SimpleNamespace
 from callboard.text import printable
 
 from .project import CALLBOARD
-
-
-def _as_a_shell_would():
-    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a suite that was started in the background ignores it
 
 
 class Terminal:
@@ -35,7 +29,7 @@ class Terminal:
             stdout=self._slave,
             stderr=self._slave,
             start_new_session=True,
-            preexec_fn=_as_a_shell_would,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
         )
         os.close(self._slave)
         project.commands.append(SimpleNamespace(process=self.process))

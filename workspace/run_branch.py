@@ -50,7 +50,13 @@ class RunBranch:
         if (seen.head, seen.placed) != (commit, commit):
             # It fails if someone has committed since the look, and the next try finds that.
             orders = f"update {self._ref}\0{commit}\0{seen.head or '0' * len(commit)}\0" if seen.head != commit else ""
-            self._git("update-ref", "-z", "--stdin", stdin=f"{orders}update {self._placed}\0{commit}\0\0")
+            try:
+                self._git("update-ref", "-z", "--stdin", stdin=f"{orders}update {self._placed}\0{commit}\0\0")
+            except Blocked:
+                # A git that was killed is run again, and then finds the branch that it had already moved.
+                if self._look(None, note=False).head != commit:
+                    raise
+                self._git.set_refs({self._placed: commit})
         return self._commits(seen)
 
     def found(self, tip: str) -> tuple[FoundCommit, ...]:

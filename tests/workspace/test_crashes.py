@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import sys
 import time
@@ -11,7 +12,8 @@ import psutil
 import pytest
 
 from callboard.workspace import pool, stacking
-from callboard.workspace.git import Blocked
+from callboard.workspace.git import Blocked, Git
+from callboard.workspace.run_branch import RunBranch
 from support.checking import run_check
 
 WORK = {"notes.txt": "new\n", **{f"new/{n}.txt": f"{n}\n" * 1000 for n in range(100)}}
@@ -117,3 +119,22 @@ def test_a_write_that_finds_no_room_stops_with_the_cause_and_goes_through_later(
     tip = repo.stack(despite_a_full_disk(lambda: worktree.snapshot(base, "r1/a", repo.tooling()))).commits[0].commit
     assert despite_a_full_disk(lambda: repo.history.land("main", base, tip)).landed
     assert (repo.root / "big.bin").read_bytes() == big and repo.git("status", "--porcelain") == ""
+
+
+def test_the_run_branch_moves_although_git_is_killed_just_after_moving_it(repo, tmp_path):
+    repo.git("commit", "--allow-empty", "-qm", "First")
+    repo.run_branch.move(repo.git("rev-parse", "HEAD"))
+    repo.git("commit", "--allow-empty", "-qm", "Second")
+    second = repo.git("rev-parse", "HEAD")
+    (dying := tmp_path / "dying/git").parent.mkdir()
+    dying.write_text(
+        f'#!/bin/sh\n{shutil.which("git")} "$@" || exit\n'
+        f'case "$*" in *update-ref*) mkdir {dying}.killed && kill -9 $$ ;; esac\nexit 0\n'
+    )
+    dying.chmod(0o755)
+    env = repo.env | {"PATH": f"{dying.parent}:{repo.env['PATH']}"}
+    branch = RunBranch(Git(repo.root, env, "quiet"), "r1", "callboard/r1")
+    assert branch.move(second) == ()
+    assert dying.with_suffix(".killed").exists()
+    assert repo.git("rev-parse", "callboard/r1") == second
+    assert branch.moved_by_hand() is None

@@ -122,16 +122,26 @@ class Git:
     def attempt(
         self, *args: str, stdin: str | None = None, env: Mapping[str, str] | None = None, timeout: float | None = None
     ) -> Answer:
+        return self.persist(self.command(*args), stdin=stdin, env=env, timeout=timeout)
+
+    def persist(
+        self,
+        command: Sequence[str],
+        *,
+        stdin: str | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> Answer:
         """Runs git again if it was killed, met one of our stale locks, or read a worktree while that was being made."""
         for _ in range(4):
-            answer = self.execute(self.command(*args), stdin=stdin, env=env, timeout=timeout)
+            answer = self.execute(command, stdin=stdin, env=env, timeout=timeout)
             if answer.code < 0 and timeout is None:
                 continue
             if answer.code and "commondir" in answer.err:
                 time.sleep(0.02)
             elif not (answer.code and self._free_lock(answer.err)):
                 return answer
-        return self.execute(self.command(*args), stdin=stdin, env=env, timeout=timeout)
+        return self.execute(command, stdin=stdin, env=env, timeout=timeout)
 
     def command(self, *args: str) -> list[str]:
         # With -C a missing folder is an error. GitPython would run git in this process's folder instead.

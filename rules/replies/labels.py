@@ -86,7 +86,7 @@ def _take_paragraphs(summary: Passage, between: list[Line]) -> None:
         return
     if any(_SOMETHING_ELSE.match(text) or _HEADING_OR_RULE.fullmatch(text) for text in texts):
         return
-    if more := re.sub(r"\n{3,}", "\n\n", "\n".join(texts)).strip():
+    if more := markup.paragraphs(texts):
         summary.lines += ["", *more.split("\n")]
         summary.end += len(between)
 

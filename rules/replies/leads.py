@@ -1,6 +1,5 @@
 """Reads what a lead says beside its assignments: a plan, an answer, a question, notes and remarks."""
 
-import re
 from typing import NamedTuple
 
 from ...text import clip
@@ -31,8 +30,7 @@ def read_words(text: str, *, plans: bool, asks: bool) -> Words:
     lines = markup.lines(without_assignments(markup.split_block(rest, "plan")[1] if plan else rest))
     found = labels.passages(lines)
     spoken = labels.labelled(found, "note", "blocked") if asks else labels.labelled(found, "note")
-    remarks = "\n".join(line.text.rstrip() for line in labels.without(lines, spoken))
-    remarks = clip(re.sub(r"\n{3,}", "\n\n", remarks).strip(), MAX_REMARKS)
+    remarks = clip(markup.paragraphs(line.text.rstrip() for line in labels.without(lines, spoken)), MAX_REMARKS)
     in_plan = labels.passages(markup.lines(plan.text)) if plan else []
     return Words(
         plan=plan,

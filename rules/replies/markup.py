@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple, cast
 
 from ...text import printable
@@ -246,3 +246,8 @@ def split_list(text: str) -> list[str]:
 
 def is_nothing(text: str) -> bool:
     return text.strip(" .()[]-").lower() in ("", "none", "n/a", "null", "nothing")
+
+
+def paragraphs(texts: Iterable[str]) -> str:
+    """The lines as one text, with at most one empty line in a row."""
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(texts)).strip()

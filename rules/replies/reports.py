@@ -86,7 +86,7 @@ def read_answer(text: str) -> str:
     kept = [line.text for line in labels.without(lines, passages)]
     for summary in labels.labelled(passages, "summary"):
         kept[summary.start] = summary.text
-    return clip(re.sub(r"\n{3,}", "\n\n", "\n".join(kept)).strip(), MAX_ANSWER)
+    return clip(markup.paragraphs(kept), MAX_ANSWER)
 
 
 def _subject(text: str) -> str:

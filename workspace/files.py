@@ -7,7 +7,7 @@ from collections.abc import Collection, Generator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import scratch
+from . import ref_files, scratch
 from .disk import is_folder, lineage, remove, under, walk
 from .git import Delta, Git, fields, read_deltas
 from .leftovers import is_warm
@@ -80,7 +80,8 @@ class Files:
         if old is None:
             remove(self.index)
         # First, since an untracked .gitattributes would decide how files are written.
-        self.sweep(kept)
+        if os.listdir(self.path):
+            self.sweep(kept)
         had_attributes = self._index_holds(b".gitattributes\0")
         self.git("read-tree", "--reset", "-u", new)
         if old and old != new and (had_attributes or self._index_holds(b".gitattributes\0")):
@@ -105,10 +106,13 @@ class Files:
 
     def refs(self) -> dict[str, str]:
         """The origin's branches and tags."""
-        listed = self.git(
-            "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags", "refs/remotes"
-        )
-        return {ref: id for ref, _, id in (line.partition(" ") for line in listed.split("\n") if line)}
+        places = ("refs/heads", "refs/tags", "refs/remotes")
+        if not self.origin.value("extensions.refstorage"):
+            refs = ref_files.read(self.origin.common_dir, *places)
+            refs.pop("HEAD", None)
+            return refs
+        listed = self.git("for-each-ref", "--format=%(refname) %(objectname)", *places)
+        return {ref: id for ref, _, id in (line.partition(" ") for line in listed.splitlines())}
 
     def build_scratch(self, commit: str, branch: str | None, refs: Mapping[str, str]) -> None:
         settings = self.origin.as_in_a_clone(self.top.parent)

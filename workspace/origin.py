@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
@@ -22,6 +23,8 @@ _GUARDED_LFS_PROCESS = (
     f"then exec {_LFS_PROCESS}; else exec git -c lfs.url=file:///dev/null lfs filter-process; fi"
 )
 """An address that the user has not committed is not fetched from, since their logins would go to it."""
+
+_reading = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -106,12 +109,15 @@ class Origin:
 def open_origin(root: Path, env: Mapping[str, str]) -> Origin:
     """Asks git again only when a file of settings may have changed."""
     variables = tuple(env.items())
-    common_dir = _read(root, variables, _stamps(root / ".git")).common_dir if (root / ".git").is_file() else None
-    files = (root / ".git/config", root / "config", Path(env.get("HOME", "/"), ".gitconfig"))
-    return _read(root, variables, _stamps(*files, (common_dir or root) / "config"))
+    files = [f"{root}/.git/config", f"{root}/config", f"{env.get('HOME', '')}/.gitconfig"]
+    # Jobs that start together share one answer.
+    with _reading:
+        if os.path.isfile(link := f"{root}/.git"):
+            files.append(f"{_read(root, variables, _stamps(link)).common_dir}/config")
+        return _read(root, variables, _stamps(*files))
 
 
-def _stamps(*files: Path) -> tuple[tuple[int, int], ...]:
+def _stamps(*files: str) -> tuple[tuple[int, int], ...]:
     return tuple((facts.st_ino, facts.st_mtime_ns) for facts in map(os.stat, filter(os.path.isfile, files)))
 
 

@@ -14,12 +14,11 @@ from typing import IO
 
 from ..config.forge import holds_login
 from ..text import secret_values
+from . import ref_files
 from .disk import make_room, remove
 from .git import Git, encode, fields
 from .origin import Origin
 
-_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_MOST_REF_BYTES = 64_000_000
 _NOT_PASSED_ON = re.compile(
     r"(core|extensions|index|feature|remote|branch|submodule|include|includeif|credential|http|url|sendemail"
     r"|maintenance|gc|lfs)\."
@@ -118,25 +117,15 @@ def _quoted(text: str) -> str:
 def read_refs(folder: Path) -> dict[str, str]:
     """The commit of each ref of the repository in `folder`, and of HEAD."""
     git_dir = folder / ".git"
-    if (link := _text(git_dir)).startswith("gitdir: "):
+    if (link := ref_files.text_of(git_dir)).startswith("gitdir: "):
         git_dir = folder / link.removeprefix("gitdir: ")
-    packed = (line.partition(" ") for line in _text(git_dir / "packed-refs").splitlines())
-    refs = {ref: id for id, _, ref in packed}
-    for parent, _, names in os.walk(git_dir / "refs"):
-        refs |= {os.path.relpath(f"{parent}/{name}", git_dir): _text(Path(parent, name)) for name in names}
-    head = _text(git_dir / "HEAD")
-    refs["HEAD"] = refs.get(head.removeprefix("ref: "), head)
+    refs = ref_files.read(git_dir, "refs")
     # Only the newest stash has a ref.
-    for number, line in enumerate(reversed(_text(git_dir / "logs/refs/stash").splitlines()[:-1]), 1):
-        refs[f"refs/stash-{number}"] = "".join(line.split(" ")[1:2])
-    return {ref: id for ref, id in refs.items() if _ID.fullmatch(id)}
-
-
-def _text(file: Path) -> str:
-    with suppress(OSError):
-        if file.is_file() and file.stat().st_size < _MOST_REF_BYTES:
-            return os.fsdecode(file.read_bytes()).strip()
-    return ""
+    older = reversed(ref_files.text_of(git_dir / "logs/refs/stash").splitlines()[:-1])
+    for number, line in enumerate(older, 1):
+        if found := re.match(r"\w+ ([0-9a-f]{40,64}) ", line):
+            refs[f"refs/stash-{number}"] = found[1]
+    return refs
 
 
 def added(folder: Path, git: Git) -> set[str]:

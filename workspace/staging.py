@@ -15,6 +15,7 @@ from .left_out import Omission
 from .leftovers import CheckOutputs
 from .origin import examine_disk
 from .outputs import Outputs
+from .overlap import meanwhile
 
 _IGNORED = "git ignores it; it lands if it is added with `git add -f`"
 _MADE = "the set-up or the check writes it too; if it is work, it lands once it is added with `git add -f`"
@@ -73,11 +74,12 @@ class _Staging:
         return CheckOutputs(self._folder.layout.check_outputs).contents()
 
     def tree_of(self, files: Files) -> str:
-        touched = files.touched()
+        with meanwhile(files.loose) as loose:
+            touched = files.touched()
         declared = self._declared(files)
         dropped = [path for path in self._submodules_of(files) if path not in declared]
         # What was a file or a submodule may be a folder of new files now.
-        places = [*files.loose(), *(path for path in (*touched, *dropped) if is_folder(self._root / path))]
+        places = [*loose.result(), *(path for path in (*touched, *dropped) if is_folder(self._root / path))]
         new = self._choose_new(files, dict(self._new_files(files, places, declared)))
         removed = [*dropped, *(path for path, delta in touched.items() if self._is_removed(delta, path))]
         edited = [path for path, delta in touched.items() if delta.status != "D" and self._is_edit(path)]

@@ -33,6 +33,7 @@ from .left_out import LeftOutFiles
 from .leftovers import CheckOutputs, is_cache, is_installed
 from .origin import open_origin
 from .outputs import Outputs
+from .overlap import meanwhile
 from .readying import READY, Readying, Use
 from .saving import Parked, save_side_commits, save_unfinished
 from .staging import stage, stage_tracked
@@ -125,11 +126,17 @@ class Worktree:
                 contents.saved_tree = ""
             else:
                 scratch.relink(self.path, self.folder.files(env).origin)
-            if writes and (branch := self._own_branch(env)) and branch != contents.branch:
-                branches.show(Git(self.repo, env), contents, branch, commit, {})
             contents.unsaved = writes
             self._unused = False
             self.folder.store()
+
+    def show_branch(self, env: Mapping[str, str]) -> None:
+        """Gives a writer its branch in the user's repository, without waiting for its first snapshot."""
+        with self.lock:
+            contents = self.folder.contents
+            if contents.unsaved and (branch := self._own_branch(env)) and branch != contents.branch:
+                branches.show(Git(self.repo, env), contents, branch, contents.start, {})
+                self.folder.store()
 
     def _move(self, commit: str, env: Mapping[str, str]) -> None:
         contents = self.folder.contents
@@ -377,14 +384,16 @@ class Worktree:
             git = Git(self.repo, env)
             staged = stage(self.folder, self._outputs, env, tooling.most_file_bytes)
             commit = git.private_commit(staged.tree, [base], SNAPSHOT_SUBJECT + ref_name(ref))
-            change = Findings(git, base, staged.tree).change(commit, tooling, self.commands(tooling)[1], conflicts)
+            findings = Findings(git, base, staged.tree)
+            with meanwhile(lambda: findings.change(commit, tooling, self.commands(tooling)[1], conflicts)) as reading:
+                work = {WORK_REFS + ref_name(ref): commit}
+                if branch := self._own_branch(env):
+                    branches.show(git, contents, branch, commit, work)
+                else:
+                    git.set_refs(work)
+            change = reading.result()
             left_out = self._left_out.save(self.path, commit, staged.omissions, alone=not change.files)
             left_out += save_side_commits(self.folder, commit, env)
-            work = {WORK_REFS + ref_name(ref): commit}
-            if branch := self._own_branch(env):
-                branches.show(git, contents, branch, commit, work)
-            else:
-                git.set_refs(work)
             contents.unsaved = False
             contents.saved_tree = staged.tree
             self.folder.store()

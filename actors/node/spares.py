@@ -3,6 +3,7 @@
 import contextlib
 import os
 import threading
+import time
 
 from ...bus.jobs import Stock
 from ...errors import CallboardError
@@ -17,6 +18,8 @@ MOST_SET_UP = 4
 """Each takes the disk of an installation, and a job that finds none makes its own copy."""
 FIRST_JOB_SECONDS = 5
 """The first job's worktree is made first, since the user waits for that one."""
+STARTING_SECONDS = 0.2
+"""The first agents then start, and would be slowed by the making of spares."""
 
 
 class Spares:
@@ -60,6 +63,7 @@ class Spares:
         # The job that needs the worktree reports the cause.
         with contextlib.suppress(CallboardError, OSError), bounded(self._cancel):
             self._told.wait(FIRST_JOB_SECONDS)
+            time.sleep(STARTING_SECONDS)
             # One at a time, so that the jobs which begin meanwhile are counted, and need not share the disk with us.
             for count in range(1, stock.count + 1):
                 if self._cancel.is_set() or count + self._pool.held(f"{stock.run}/") > stock.count:

@@ -119,10 +119,10 @@ class WorktreeManager(NodeActor):
         self._source.fetch(running, job.commit, *([job.base] if isinstance(job, Turn) and job.base else []))
         trust(self._pool.layout.mirrors, running.lease.config.submodules)
         worktree = self._pool.claim(job.seat, job.agent, job.commit, running.env)
-        spares.use(running.tooling)
         if worktree.fresh:
             running.progress("worktree-created", str(worktree.path))
         worktree.begin(job.id, job.commit, running.env, writes=isinstance(job, Turn) and job.writes)
+        spares.use(running.tooling)
         return worktree
 
     def _prepare(self, order: Prepare, before: threading.Event | None, spares: Spares) -> None:
@@ -161,6 +161,8 @@ class WorktreeManager(NodeActor):
                 running.finish(Result(fault="readied"))
             else:
                 order.ready(worktree)
+                with contextlib.suppress(CallboardError, OSError):  # the snapshot tries again, and reports the cause
+                    worktree.show_branch(running.env)
 
     def _snapshot(self, running: RunningJob, worktree: Worktree, result: Result) -> None:
         job = running.job

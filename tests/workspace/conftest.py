@@ -84,6 +84,7 @@ class Repo:
         worktree.begin(job or f"job{next(self._jobs)}", base, self.env, writes=True)
         ready = worktree.set_up(tooling or self.tooling())
         assert ready.passed, ready.output
+        worktree.show_branch(self.env)
         return worktree
 
     def change(self, edits, base=None, tooling=None):

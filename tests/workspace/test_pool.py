@@ -43,6 +43,7 @@ def test_eight_are_made_at_once_and_stock_adds_no_surplus(repo):
     assert len({worktree.path for worktree in made}) == worktrees(repo) == 8
     for n, worktree in enumerate(made):
         worktree.begin("job", base, repo.env, writes=True)
+        worktree.show_branch(repo.env)
         assert worktree.fresh and worktree.branch.startswith(f"agent/dev-{n}-")
         assert repo.git("status", "--short", "--branch", cwd=worktree.path) == f"## {worktree.branch}"
 

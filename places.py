@@ -9,6 +9,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -39,7 +40,10 @@ def find_root(folder: Path, env: Mapping[str, str]) -> Path:
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder.")
     try:
-        found = subprocess.run(["git", "rev-parse", "--show-toplevel"], cwd=folder, env=plain, capture_output=True)
+        asking = partial(subprocess.run, ["git", "rev-parse", "--show-toplevel"], capture_output=True)
+        found = asking(cwd=folder, env=plain)
+        if found.returncode < 0:  # it was killed, which says nothing of the folder
+            found = asking(cwd=folder, env=plain)
     except FileNotFoundError:
         raise BadInput("git is not installed. Install git 2.38 or newer from https://git-scm.com.") from None
     if b"dubious ownership" in found.stderr:

@@ -73,7 +73,7 @@ def _copy_commit(git: Git, commit: str, target: Path) -> None:
     git("read-tree", commit, env=env)
     # Any other Markdown file may be one that the instructions import.
     names = fields(git("ls-files", "-z", "--", *_PATTERNS, ":(glob)**/*.md", env=env))
-    git("checkout-index", "-z", "--stdin", stdin=terminated(names), env=env)
+    git("checkout-index", "--force", "-z", "--stdin", stdin=terminated(names), env=env)
     index.unlink()
     for name in names:
         if not Path(os.path.realpath(target / name)).is_relative_to(target.resolve()):

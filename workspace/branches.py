@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 
-from .git import OWN_EMAIL, PRIVATE_REFS, Git
+from .git import OWN_EMAIL, PRIVATE_REFS, Git, is_own_branch
 from .records import Contents
 
 WORK_REFS = f"{PRIVATE_REFS}work/"
@@ -75,8 +75,7 @@ def is_kept(git: Git, commit: str) -> bool:
     """Whether the commit is on one of the user's branches, is saved already, or has landed in a squashed form."""
     places = ("refs/heads", SAVED_REFS, WORK_REFS)
     holders = git("for-each-ref", "--format=%(refname)", "--contains", commit, *places).splitlines()
-    ours = re.compile(rf"refs/heads/(agent|callboard)[/-]|{WORK_REFS}")
-    if any(not ours.match(ref) for ref in holders):
+    if not all(ref.startswith(WORK_REFS) or is_own_branch(ref.removeprefix("refs/heads/")) for ref in holders):
         return True
     # A snapshot loses its ref only to a newer one, or when its run has landed.
     unheld = not any(ref.startswith(WORK_REFS) for ref in holders)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from .git import Git
+from .git import Git, is_own_branch
 
 _CI_BRANCHES = ("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_COMMIT_BRANCH")
 
@@ -33,7 +33,7 @@ def _likeliest(git: Git, env: Mapping[str, str], *condition: str) -> str | None:
         name = (target or ref).split("/", 2 if ref.startswith("refs/heads/") else 3)[-1]
         if target:
             default = name
-        if not name.startswith(("callboard/", "callboard-", "agent/")):
+        if not is_own_branch(name):
             names.add(name)
     only = next(iter(names)) if condition and len(names) == 1 else None
     return next((name for name in (_named_by_ci(env), default, "main", "master", only) if name in names), None)

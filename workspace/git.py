@@ -5,6 +5,7 @@ import importlib
 import io
 import os
 import re
+import sys
 import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,8 +17,8 @@ from urllib.parse import quote
 
 from ..errors import CallboardError
 from ..text import clip, printable
+from .locks import lock_named_in, release_stale, written_between
 from .waiting import Interrupted, await_end
-from .waiting import bounded as bounded
 
 PRIVATE_REFS = "refs/callboard/"
 
@@ -28,14 +29,16 @@ _REPOSITORY_VARIABLES = re.compile(
 _IMPORT_VARIABLES = ("VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT", "UV_PROJECT_ENVIRONMENT", "PYTHONHOME", "PYTHONPATH")
 
 Mode = Literal["user", "quiet", "private"]
-_USER = ("gc.auto=0", "maintenance.auto=false", "color.ui=false", "core.quotePath=false")
+# The journal names commits, so these reach the disk first. On macOS, a batch would wait longer than the journal does.
+_DURABLE = ("core.fsync=committed", *(["core.fsyncMethod=batch"] if sys.platform == "linux" else []))
+_ALWAYS = ("gc.auto=0", "maintenance.auto=false", "color.ui=false", "core.quotePath=false", *_DURABLE)
 _QUIET = (
-    *_USER,
+    *_ALWAYS,
     *("core.hooksPath=/dev/null", "safe.bareRepository=all"),
     *("i18n.commitEncoding=UTF-8", "i18n.logOutputEncoding=UTF-8"),
 )
 _SETTINGS: dict[Mode, tuple[str, ...]] = {
-    "user": _USER,
+    "user": (*_ALWAYS, "core.fsync=added"),
     "quiet": _QUIET,
     "private": (
         *_QUIET,
@@ -50,8 +53,11 @@ _OWN_IDENTITY = {
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "Callboard"), ("EMAIL", OWN_EMAIL))
 }
-_LOCKED = re.compile(r"Unable to create '(.+\.lock)': File exists")
-_OWN_LOCK = re.compile(r"/refs/(callboard/|heads/(agent|callboard)[/-])|\.index\.lock$")
+_OWN_BRANCH = r"callboard/.+|callboard-[0-9a-f]{6}|agent[/-].+-[0-9a-f]{8}"
+_OWN_LOCK = re.compile(rf"(/{PRIVATE_REFS}.+|/refs/heads/({_OWN_BRANCH})|\.index)\.lock$")
+_TRIES = 6
+_CLOCK_TICK = 0.02
+"""A file's time can be this much earlier than the moment at which it was written."""
 _EMPTY_TREES = {40: hashlib.sha1(b"tree 0\0").hexdigest(), 64: hashlib.sha256(b"tree 0\0").hexdigest()}
 
 
@@ -79,6 +85,11 @@ class Answer:
     code: int
     out: str
     err: str
+
+    @property
+    def killed(self) -> bool:
+        """Whether git was killed, or one of the programs that it starts. A shell reports that as 137."""
+        return self.code < 0 or self.code == 137 or (self.code > 0 and "died of signal 9" in self.err)
 
 
 @dataclass(frozen=True)
@@ -122,26 +133,15 @@ class Git:
     def attempt(
         self, *args: str, stdin: str | None = None, env: Mapping[str, str] | None = None, timeout: float | None = None
     ) -> Answer:
-        return self.persist(self.command(*args), stdin=stdin, env=env, timeout=timeout)
+        return self.execute(self.command(*args), stdin=stdin, env=env, timeout=timeout)
 
-    def persist(
-        self,
-        command: Sequence[str],
-        *,
-        stdin: str | None = None,
-        env: Mapping[str, str] | None = None,
-        timeout: float | None = None,
-    ) -> Answer:
-        """Runs git again if it was killed, met one of our stale locks, or read a worktree while that was being made."""
-        for _ in range(4):
-            answer = self.execute(command, stdin=stdin, env=env, timeout=timeout)
-            if answer.code < 0 and timeout is None:
-                continue
-            if answer.code and "commondir" in answer.err:
-                time.sleep(0.02)
-            elif not (answer.code and self._free_lock(answer.err)):
-                return answer
-        return self.execute(command, stdin=stdin, env=env, timeout=timeout)
+    def write_to(
+        self, file: IO[bytes], *args: str, stdin: str | None = None, env: Mapping[str, str] | None = None
+    ) -> None:
+        """For output of any size. It leaves `file` at its start."""
+        if (answer := self.execute(self.command(*args), stdin=stdin, env=env, stdout=file)).code:
+            raise self.failure(args, answer)
+        file.seek(0)
 
     def command(self, *args: str) -> list[str]:
         # With -C a missing folder is an error. GitPython would run git in this process's folder instead.
@@ -157,7 +157,43 @@ class Git:
         own_session: bool = False,
         stdout: IO[bytes] | None = None,
     ) -> Answer:
-        """Past `timeout`, the answer is that of a killed git. Past the limits of `bounded`, it raises Blocked."""
+        """Runs git again if it was killed, met a stale lock, or read a worktree while that was being made.
+
+        So a command must be safe to repeat, and the answer is never that of a killed git.
+        """
+        began = time.time() - _CLOCK_TICK
+        killed_at = 0.0
+        # Git moves the position in the file that it reads, and Python's buffer does not know of that.
+        source = None if stdin is None or isinstance(stdin, str) else stdin.fileno()
+        read_from = 0 if source is None else os.lseek(source, 0, os.SEEK_CUR)
+        written_from = stdout.tell() if stdout else 0
+        for tries_left in reversed(range(_TRIES)):
+            answer = self.execute_once(command, stdin, env, timeout, own_session=own_session, stdout=stdout)
+            if answer.killed:
+                killed_at = time.time()
+            elif not (answer.code and tries_left and self._clear_obstacle(answer.err, began, killed_at)):
+                return answer
+            if source is not None:
+                os.lseek(source, read_from, os.SEEK_SET)
+            if stdout:
+                stdout.seek(written_from)
+                stdout.truncate()
+        raise Blocked(
+            f"git {_verb(command)} in {self.folder} is killed each time it runs. "
+            "The machine may be short of memory: mend that, then try again."
+        )
+
+    def execute_once(
+        self,
+        command: Sequence[str],
+        stdin: str | IO[bytes] | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        *,
+        own_session: bool = False,
+        stdout: IO[bytes] | None = None,
+    ) -> Answer:
+        """Past `timeout`, the answer is a failure. Past the limits of `bounded`, it raises Blocked."""
         try:
             import git
         except ImportError:
@@ -184,29 +220,17 @@ class Git:
         try:
             code, err = await_end(started.proc, stdout or out, timeout)
         except Interrupted as cause:
-            args = command[command.index("-C") + 2 :] if "-C" in command else command
-            raise Blocked(f"git {_verb(args)} in {self.folder} {cause}") from None
+            raise Blocked(f"git {_verb(command)} in {self.folder} {cause}") from None
         return Answer(code, out.getvalue().decode(errors="surrogateescape"), err.removesuffix("\n"))
 
-    def write_to(
-        self, file: IO[bytes], *args: str, stdin: str | None = None, env: Mapping[str, str] | None = None
-    ) -> None:
-        """For output of any size. It leaves `file` at its start. A git that was killed is run again."""
-        start = file.tell()
-        answer = self.execute(self.command(*args), stdin=stdin, env=env, stdout=file)
-        if answer.code < 0:
-            file.seek(start)
-            file.truncate()
-            answer = self.execute(self.command(*args), stdin=stdin, env=env, stdout=file)
-        if answer.code:
-            raise self.failure(args, answer)
-        file.seek(0)
-
-    def _free_lock(self, message: str) -> bool:
-        if not (found := _LOCKED.search(message)):
+    def _clear_obstacle(self, message: str, began: float, killed_at: float) -> bool:
+        """Whether the cause of this failure is gone now. Between those times, this command ran and was killed."""
+        if "commondir" in message:
+            time.sleep(0.02)
+            return True
+        if not (lock := lock_named_in(message, self.folder)):
             return False
-        lock = self.folder / found[1]
-        if _OWN_LOCK.search(str(lock)):
+        if _OWN_LOCK.search(str(lock)) or written_between(lock, began, killed_at):
             return release_stale(lock, self.folder, patience=30)
         # Deleting one of our refs takes this lock too. Git holds it for an instant, so an old one has no owner.
         return lock.name == "packed-refs.lock" and release_stale(lock, self.folder, patience=5, age=3)
@@ -253,7 +277,13 @@ class Git:
         return self("hash-object", "-t", "commit", "-w", "--stdin", stdin=_stand_in_text(tree))
 
 
-def _verb(args: Sequence[str]) -> str:
+def is_own_branch(name: str) -> bool:
+    """Whether it is named like the branch of a run or of an agent."""
+    return bool(re.fullmatch(_OWN_BRANCH, name))
+
+
+def _verb(command: Sequence[str]) -> str:
+    args = command[command.index("-C") + 2 :] if "-C" in command else command
     return next(word for word in args if not word.startswith("-") and "=" not in word)
 
 
@@ -267,7 +297,7 @@ def next_step(message: str) -> str:
 
 
 def _stand_in_text(tree: str) -> str:
-    who = "Callboard <callboard@localhost> 946684800 +0000"
+    who = f"Callboard <{OWN_EMAIL}> 946684800 +0000"
     return f"tree {tree}\nauthor {who}\ncommitter {who}\n\nBefore the first commit\n"
 
 
@@ -314,34 +344,3 @@ def ref_name(name: str) -> str:
 def listing(paths: Sequence[str], most: int = 20) -> str:
     more = f" and {len(paths) - most} more" if len(paths) > most else ""
     return printable(", ".join(paths[:most])) + more
-
-
-def release_stale(lock: Path, folder: Path, *, patience: float, age: float = 0.3) -> bool:
-    """Waits for a lock to go, and removes it once it is `age` seconds old and no git is at work in `folder`."""
-    deadline = time.monotonic() + patience
-    while time.monotonic() < deadline:
-        try:
-            if abs(time.time() - lock.stat().st_mtime) >= age and not _git_at_work(folder, lock):
-                lock.unlink()
-        except FileNotFoundError:
-            return True
-        time.sleep(0.02)
-    return False
-
-
-def _git_at_work(folder: Path, lock: Path) -> bool:
-    import psutil
-
-    folder = folder.resolve()
-    locked = lock.stat().st_mtime
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            # A reader that an editor keeps running holds no lock, and nor does a process younger than the lock.
-            if (
-                process.name() == "git"
-                and Path(process.cwd()) == folder
-                and process.create_time() < locked + 2
-                and not {"cat-file", "fsmonitor--daemon", "log"} & set(process.cmdline())
-            ):
-                return True
-    return False

@@ -10,20 +10,9 @@ from pathlib import Path
 
 from ..text import clip, printable
 from .checkout import finish_first, operation_under_way
-from .disk import lineage, seal
-from .git import (
-    Blocked,
-    Delta,
-    Git,
-    encode,
-    fields,
-    is_stand_in,
-    listing,
-    next_step,
-    ref_name,
-    release_stale,
-    terminated,
-)
+from .disk import is_folder, lineage, seal
+from .git import Answer, Blocked, Delta, Git, encode, fields, is_stand_in, listing, next_step, ref_name, terminated
+from .locks import release_stale, written_between
 
 _MERGE = (
     *("merge", "-q", "--ff-only", "--no-overwrite-ignore"),
@@ -33,6 +22,7 @@ _MERGE = (
 # The pipe is kept open, unused, because git is watched for a stop and for its time limit only while one is.
 _DETACHED = 'file=$1; shift; echo $$ >"$file"; exec "$@" 3>&1 >>"$file" 2>&1'
 _MERGE_SECONDS = 600
+_TRIES = 5
 
 Blob = tuple[str, str]
 """A mode and an id."""
@@ -64,7 +54,7 @@ def find_branch(git: Git, branch: str) -> Whereabouts:
 def land(root: Path, env: Mapping[str, str], scratch: Path, branch: str, base: str, tip: str) -> Landing:
     git = Git(root, env, "quiet")
     scratch = scratch / "landings" / ref_name(f"to/{branch}")
-    for _ in range(3):
+    for _ in range(_TRIES):
         interrupted = _Interrupted.find(scratch, git, branch)
         found = find_branch(git, branch)
         if found.head is None and not is_stand_in(base):
@@ -83,7 +73,7 @@ def land(root: Path, env: Mapping[str, str], scratch: Path, branch: str, base: s
             done = _fast_forward(found.checkout, env, scratch, base, tip, interrupted)
         if done:
             return Landing(tip, landed=True)
-    raise Blocked(f"Landing on {branch} was interrupted three times. Try again.")
+    raise Blocked(f"Landing on {branch} was interrupted {_TRIES} times. Try again.")
 
 
 def _move_ref(git: Git, scratch: Path, branch: str, head: str | None, tip: str) -> bool:
@@ -97,10 +87,13 @@ def _move_ref(git: Git, scratch: Path, branch: str, head: str | None, tip: str) 
     if head and not git.contains(tip, head):
         raise Blocked(f"{tip[:12]} does not build on {branch}, so it cannot land by fast-forward. Start a new run.")
     command = git.command("update-ref", "-m", "callboard: land", f"refs/heads/{branch}", tip, head or "")
-    code, output = _run_detached(git, scratch, head or tip, tip, command)
-    if code > 0 and find_branch(git, branch).head == head:
-        raise Blocked(f"Cannot move {branch}: {output}\n{next_step(output)}")
-    return code == 0
+    moved = _run_detached(git, scratch, head or tip, tip, command)
+    if moved.killed:
+        return False
+    _Interrupted.forget(scratch)
+    if moved.code and find_branch(git, branch).head == head:
+        raise Blocked(f"Cannot move {branch}: {moved.err}\n{next_step(moved.err)}")
+    return moved.code == 0
 
 
 def _fast_forward(
@@ -122,34 +115,34 @@ def _fast_forward(
     user = Git(checkout, env, "user")
     paths = [delta.path for delta in deltas if "160000" not in (delta.old_mode, delta.new_mode)]
     before = seal(checkout, paths)
-    code, output = _run_detached(user, scratch, base, tip, user.command(*_MERGE, tip), keep_on_failure=True)
-    if code <= 0 or git.resolve("HEAD")[0] not in (base, None):
-        return code == 0
+    merged = _run_detached(user, scratch, base, tip, user.command(*_MERGE, tip))
+    if merged.code == 0:
+        _Interrupted.forget(scratch)
+        return True
+    if merged.killed or git.resolve("HEAD")[0] not in (base, None):
+        return False
     # If git wrote some files before it failed, the record stays, so that the next try knows them as ours.
     if before == seal(checkout, paths):
         if not interrupted:
             _Interrupted.forget(scratch)
-        if _clear_the_way(git, deltas, resuming=interrupted is not None) or "index.lock': File exists" in output:
+        if _clear_the_way(git, deltas, resuming=interrupted is not None) or "index.lock': File exists" in merged.err:
             return False
-    raise Blocked(f"Git could not fast-forward {checkout}: {output}\n{next_step(output)}")
+    raise Blocked(f"Git could not fast-forward {checkout}: {merged.err}\n{next_step(merged.err)}")
 
 
-def _run_detached(
-    git: Git, scratch: Path, base: str, tip: str, command: Sequence[str], *, keep_on_failure: bool = False
-) -> tuple[int, str]:
+def _run_detached(git: Git, scratch: Path, base: str, tip: str, command: Sequence[str]) -> Answer:
+    """It runs only once, since what a killed git has written in the user's checkout must be looked at first."""
     scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = scratch / f"landing-{base}-{tip}"
     folder.mkdir(exist_ok=True)
     if not (folder / "began").exists():
         (folder / "began").touch()
     shell = ["/bin/sh", "-c", _DETACHED, "land", str(folder / "output"), *command]
-    answer = git.execute(shell, own_session=True, timeout=_MERGE_SECONDS)
+    answer = git.execute_once(shell, own_session=True, timeout=_MERGE_SECONDS)
     output = answer.err
     with suppress(OSError):
         output += (folder / "output").read_text(errors="replace").partition("\n")[2]
-    if answer.code == 0 or (answer.code > 0 and not keep_on_failure):
-        _Interrupted.forget(scratch)
-    return answer.code, clip(printable(output).strip(), 2000)
+    return Answer(answer.code, "", clip(printable(output).strip(), 2000))
 
 
 def _await_unlocked(lock: Path) -> None:
@@ -170,16 +163,19 @@ def _clear_the_way(git: Git, deltas: Sequence[Delta], *, resuming: bool) -> bool
     in_the_way: set[str] = set()
     there_already: list[str] = []
     for delta in deltas:
-        path, place = delta.path, git.folder / delta.path
-        old, new = _blob(delta.old_mode, delta.old_id), _blob(delta.new_mode, delta.new_id)
-        staged, file = index.get(path), on_disk.get(path)
+        path = delta.path
+        place = git.folder / path
+        old = _blob(delta.old_mode, delta.old_id)
+        new = _blob(delta.new_mode, delta.new_id)
+        staged = index.get(path)
+        file = on_disk.get(path)
         if "160000" in (delta.old_mode, delta.new_mode) or path in sparse:
             continue
         if staged not in (old, new) or (file not in (staged, new) and (file or not resuming)):
             in_the_way.add(path)
         elif file and file != staged:
             there_already.append(path)
-        if new and place.is_dir() and not place.is_symlink():
+        if new and is_folder(place):
             inside = (entry for entry in place.rglob("*") if entry.is_symlink() or not entry.is_dir())
             in_the_way |= {entry.relative_to(git.folder).as_posix() for entry in inside} - changing
         if new:
@@ -279,8 +275,7 @@ class _Interrupted:
     def _wrote(self, file: Path) -> bool:
         """Whether the file dates from while that git could have been running."""
         try:
-            started = (self.folder / "output").stat().st_mtime
-            return self.began <= file.lstat().st_mtime <= started + _MERGE_SECONDS
+            return written_between(file, self.began, (self.folder / "output").stat().st_mtime + _MERGE_SECONDS)
         except OSError:
             return False
 

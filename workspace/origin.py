@@ -127,7 +127,7 @@ def _read(root: Path, variables: tuple[tuple[str, str], ...], _stamps: object) -
     # Asked without our own overrides, which would be listed too.
     listing = ("config", "--list", "-z", "--show-scope", "--show-origin")
     command = ["git", "-C", str(root), "-c", "safe.bareRepository=all", *listing]
-    if (answer := git.persist(command)).code:
+    if (answer := git.execute(command)).code:
         raise git.failure(["config"], answer)
     words = fields(answer.out)
     settings: list[Setting] = []

@@ -55,7 +55,7 @@ def build(
     if len(commit) == 64:
         form = {"core.repositoryformatversion": "1", "extensions.objectformat": "sha256"}
     all_settings = [*_inherited(origin), *(form | _OWN_SETTINGS | dict(settings)).items()]
-    (git_dir / "config").write_bytes(encode("".join(_config_entry(*each) for each in all_settings)))
+    (git_dir / "config").write_bytes(encode("".join(config_entry(*each) for each in all_settings)))
     relink(folder, origin)
     (git_dir / "packed-refs").write_bytes(encode("".join(f"{id} {ref}\n" for ref, id in refs.items())))
     for name in ("shallow", "info/exclude", "info/attributes"):
@@ -103,7 +103,7 @@ def without_login(url: str) -> str:
     return re.sub(r"^(https?://)[^/]*@", r"\1", url)
 
 
-def _config_entry(key: str, value: str) -> str:
+def config_entry(key: str, value: str) -> str:
     section, _, rest = key.partition(".")
     subsection, _, name = rest.rpartition(".")
     heading = f"{section} {_quoted(subsection)}" if subsection else section

@@ -17,6 +17,8 @@ LEAST_SECONDS = 10.0
 GRACE_SECONDS = 2.0
 """After a stop, the quick calls that save the work still finish."""
 _LOOK_SECONDS = 0.1
+_TIMED_OUT = 124
+"""The exit code that timeout(1) gives."""
 
 
 class Stop(Protocol):
@@ -78,7 +80,7 @@ def await_end(process: subprocess.Popen[bytes], out: IO[bytes], timeout: float |
                         f"was ended after {limit:g} seconds. A filter, a hook or a server may hang: "
                         "mend that, then try again."
                     )
-                break
+                return _TIMED_OUT, f"{errors}\nIt was ended after {timeout:g} seconds."
     return process.wait(), str(errors)
 
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from callboard.workspace.checkout import survey
@@ -162,3 +164,13 @@ def test_undo_refuses_a_conflict_and_a_landing_that_was_not_shown(repo):
     repo.land({"b": "b"}, run="r2")
     with pytest.raises(Blocked, match="no longer"):
         repo.undoing.undo(shown, repo.history)
+
+
+def test_the_objects_and_the_refs_that_the_journal_names_are_synced_to_disk(repo):
+    trace = repo.folder / "trace"
+    repo.env["GIT_TRACE2_EVENT"] = str(trace)
+    repo.land({"new.txt": "new\n"})
+    events = [json.loads(line) for line in trace.read_text().splitlines()]
+    verbs = {event["sid"]: event["name"] for event in events if event["event"] == "cmd_name"}
+    synced = {verbs[event["sid"]] for event in events if event.get("category") == "fsync"}
+    assert synced >= {"update-index", "write-tree", "commit-tree", "update-ref", "merge"}

@@ -72,8 +72,9 @@ class Codex(Program):
     def notes(self) -> str:
         return notes(self.launch.project, codex_settings.instruction_files(self.launch.project))
 
-    def read_from_the_worktree(self) -> list[Path]:
-        return codex_settings.skill_files(self.launch.cwd)
+    def suits(self, budget_usd: float | None) -> bool:
+        """It looks for skills at the start of each turn, and would find one that an agent has added."""
+        return all(skill in self._config["skills.config"] for skill in codex_settings.disabled_skills(self.launch))
 
     def connect(self) -> None:
         launch = self.launch
@@ -207,8 +208,10 @@ class Codex(Program):
         running = tokens["total"]["totalTokens"]
         if self._totals.get(thread) == running:
             return
-        self._totals[thread], self._attempts = running, 0
-        last, cached = tokens["last"], tokens["last"]["cachedInputTokens"]
+        self._totals[thread] = running
+        self._attempts = 0
+        last = tokens["last"]
+        cached = last["cachedInputTokens"]
         fresh = last["inputTokens"] - cached
         self._requests.append(Usage(input_tokens=fresh, output_tokens=last["outputTokens"], cache_read_tokens=cached))
         self.turn.spent(total(self._requests))

@@ -8,12 +8,14 @@ import shlex
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import islice
+from os.path import realpath
 from pathlib import Path
 from typing import Any
 
 from ..sandbox.outside import simple_commands
 from ..sandbox.wrappers import Wrappers, script
-from .project import Json, first_present, named_files, read_settings, strings, table
+from .project import Json, first_present, read_settings, strings, table
 from .protocol import Launch
 
 _FROM_THE_PROJECT = re.compile(
@@ -21,6 +23,8 @@ _FROM_THE_PROJECT = re.compile(
 )
 """The keys that say how the model works. The others could lift the sandbox, or are read where they are needed."""
 _SKILLS = (".codex/skills", ".agents/skills")
+MOST_SKILL_FOLDERS = 2000
+"""Codex looks no further, and links may lead in a circle."""
 RULE_SECONDS = 20
 
 
@@ -34,7 +38,7 @@ def thread_config(launch: Launch, wrappers: Wrappers | None) -> Json:
     config["allow_login_shell"] = False
     if launch.project:
         config |= _subagents(launch.project, table(given.get("agents")))
-        config["skills.config"] = [{"path": str(file), "enabled": False} for file in skill_files(launch.cwd)]
+    config["skills.config"] = disabled_skills(launch)
     if wrappers is None:
         return config | {"sandbox_workspace_write.writable_roots": [str(launch.cwd / ".git")]}
     variables = table(table(given.get("shell_environment_policy")).get("set")) | _entering_variables(wrappers)
@@ -100,9 +104,15 @@ def skill_folders(project: Path | None) -> list[str]:
     return [str(project / name) for name in _SKILLS if (project / name).is_dir()] if project else []
 
 
-def skill_files(worktree: Path) -> list[Path]:
-    """Codex finds these by itself, even in a folder that it does not trust."""
-    return [file for name in _SKILLS for file in named_files(worktree / name, ["SKILL.md"])]
+def disabled_skills(launch: Launch) -> list[Json]:
+    """The worktree's, which Codex finds by itself even in a folder that it does not trust."""
+    if launch.project is None:
+        return []
+    walks = (islice(os.walk(launch.cwd / name, followlinks=True), MOST_SKILL_FOLDERS) for name in _SKILLS)
+    found = (Path(folder, "SKILL.md") for walk in walks for folder, _, files in walk if "SKILL.md" in files)
+    # A link of the project's own may lead from both places to one skill of the user's.
+    pairs = ((file, launch.project / file.relative_to(launch.cwd)) for file in found)
+    return [{"path": real, "enabled": False} for file, own in pairs if (real := realpath(file)) != realpath(own)]
 
 
 def decision_of_rules(program: str, project: Path | None, command: str, env: Mapping[str, str]) -> str:

@@ -27,6 +27,7 @@ from .warm import Warm
 NEVER = ["enter_plan_mode", "exit_plan_mode"]
 WRITING = ["write_file", "replace", "save_memory", "activate_skill", "invoke_agent", "mcp_*"]
 LOGINS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION")
+_PRELOAD = Path(__file__).with_name("gemini_preload.cjs")
 _RETRY = re.compile(r"\[Retry (\d+)/\d+\] (.*)\. Retrying in (\d+)s\.\.\.", re.S)
 
 
@@ -54,7 +55,13 @@ class Gemini(Acp):
         fixed["GEMINI_PTY_INFO"] = "child_process"
         if self.wrappers:
             fixed["GEMINI_SANDBOX"] = "false"
-        return arguments, {**self._saved_variables(), **self.env, **fixed}
+        env = {**self._saved_variables(), **self.env, **fixed}
+        if self._trusted:
+            options = env.get("NODE_OPTIONS", "")
+            told = {"worktree": str(launch.cwd.resolve()), "project": str(launch.project), "options": options}
+            env["CALLBOARD_INSTRUCTIONS"] = json.dumps(told)
+            env["NODE_OPTIONS"] = f"{options} --require {json.dumps(str(_PRELOAD), ensure_ascii=False)}"
+        return arguments, env
 
     def _saved_variables(self) -> dict[str, str]:
         """The key is often in a .env file. In a folder that it does not trust, Gemini skips the user's."""
@@ -85,7 +92,7 @@ class Gemini(Acp):
         return all(is_same(file, project / file.relative_to(worktree)) for file in files)
 
     def suits(self, budget_usd: float | None) -> bool:
-        """The files may have changed since it started, and it reads a folder's instructions when it gets there."""
+        """The files may have changed since it started."""
         return not self._trusted or self._worktree_is_unedited()
 
     def _instruction_files(self) -> list[str]:
@@ -93,16 +100,21 @@ class Gemini(Acp):
         return [named] if isinstance(named, str) else strings(named) or ["GEMINI.md"]
 
     def notes(self) -> str:
+        project = self.launch.project
+        if project is None:
+            return ""
         names = self._instruction_files()
-        if not first_present(self.launch.project, names):
-            return notes(self.launch.project, ["AGENTS.md"])
-        return notes(self.launch.project, [n for n in names if not (self._trusted and (self.launch.cwd / n).exists())])
+        fallback = [] if first_present(project, names) else ["AGENTS.md"]
+        if self._trusted:
+            return notes(project, fallback or [name for name in names if not (self.launch.cwd / name).exists()])
+        files = _with_imports(named_files(project, [Path(name).name for name in names]), project)
+        return notes(project, [*fallback, *(str(file.relative_to(project)) for file in files)])
 
     def prompt(self, text: str, images: tuple[Image, ...]) -> None:
         """An earlier process may have loaded the instructions by itself, and then the conversation lacks them."""
         distrusts = self.wrappers is not None and not self._trusted
         if distrusts and self.launch.memo and not self._prompting:
-            text += notes(self.launch.project, self._instruction_files())
+            text += self.notes()
         super().prompt(text, images)
 
     async def permit(self, request: schema.ToolCallUpdate) -> bool:
@@ -169,9 +181,9 @@ class Gemini(Acp):
     def thought(self, text: str) -> None:
         """Gemini announces its retries as thoughts."""
         if retry := _RETRY.fullmatch(text):
-            attempt, reason, delay = int(retry[1]), retry[2], int(retry[3])
-            failure = faults.classify(self.launch, reason, retry_at=time.time() + delay, retried=True)
-            self.turn.retrying(failure, attempt, delay)
+            delay = int(retry[3])
+            failure = faults.classify(self.launch, retry[2], retry_at=time.time() + delay, retried=True)
+            self.turn.retrying(failure, int(retry[1]), delay)
         elif text.startswith("_[Stream interrupted"):
             self.turn.end_message()
         self.turn.alive()

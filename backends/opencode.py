@@ -20,7 +20,7 @@ from .catalogue import in_home
 from .faults import Failure
 from .images import Image
 from .permits import Request
-from .project import Json, named_files
+from .project import Json
 from .protocol import Answer, Backend, Launch
 from .turn import total
 from .warm import Program, Warm, decode
@@ -64,10 +64,6 @@ class Opencode(Program):
         folders = [in_home(self.env, variable, usual) / "opencode" for variable, usual in BASE_FOLDERS.items()]
         # It installs what its plugins need into each folder of settings.
         return [*folders, *filter(Path.is_dir, [self.launch.project / ".opencode"] if self.launch.project else [])]
-
-    def read_from_the_worktree(self) -> list[Path]:
-        files = named_files(self.launch.cwd, opencode_settings.INSTRUCTIONS)
-        return [file for file in files if file.parent != self.launch.cwd]
 
     def hear(self, line: str) -> None:
         if not self._port.done() and (found := re.search(r"listening on http://127\.0\.0\.1:(\d+)", line)):

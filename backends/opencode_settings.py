@@ -13,6 +13,9 @@ INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 _RUN_COMMANDS = ("mcp", "plugin", "formatter", "lsp", "shell")
 _SKILLS = (".claude/skills", ".agents/skills")
 _IN_THE_WORKTREE = ("read", "glob", "grep", "list", "edit", "lsp", "skill", "todowrite")
+_PLUGIN = Path(__file__).with_name("opencode_plugin.mjs")
+_WITHOUT_RETRIES = {"npm_config_fetch_retries": "0"}
+"""Before it loads any plugin, opencode waits for its own library to install. With no network, that took a minute."""
 _CODE = ("plugin", "plugins", "tool", "tools")
 
 
@@ -34,6 +37,7 @@ def variables(launch: Launch, wrappers: Wrappers | None) -> dict[str, str]:
         if (project / ".opencode").is_dir():
             env["OPENCODE_CONFIG_DIR"] = str(project / ".opencode")
             _drop_code(project / ".opencode", keep=wrappers is not None and wrappers.confinement.sandbox.nests)
+            _skip_install(project / ".opencode")
         instructions = [str(project / name) for name in first_present(project, INSTRUCTIONS)]
         # It would look for these skills in the worktree. Turning that off also turns off the user's own.
         if not launch.env.get("OPENCODE_DISABLE_EXTERNAL_SKILLS"):
@@ -44,6 +48,10 @@ def variables(launch: Launch, wrappers: Wrappers | None) -> dict[str, str]:
                 given = [_anchored(path, launch) for paths in named for path in strings(paths)]
                 own["skills"] = {"paths": [*given, *found]}
         own["instructions"] = [*strings(own.get("instructions")), *instructions]
+        own["plugin"] = [*own.get("plugin", ()), _PLUGIN.as_uri()]
+        temporary = {name: value for name, value in _WITHOUT_RETRIES.items() if name not in launch.env}
+        told = {"project": str(project), "names": INSTRUCTIONS, "temporary": list(temporary)}
+        env |= temporary | {"CALLBOARD_INSTRUCTIONS": json.dumps(told)}
     return env | {"OPENCODE_CONFIG_CONTENT": json.dumps(own)}
 
 
@@ -91,6 +99,15 @@ def _anchored(entry: str, launch: Launch) -> str:
 
 def _confined(tool: Json, wrappers: Wrappers) -> Json:
     return tool | {"command": [str(wrappers.tool), *strings(tool["command"])]} if "command" in tool else tool
+
+
+def _skip_install(folder: Path) -> None:
+    """Each start would wait for opencode to install its library for plugins here, though only code can need it."""
+    if not any(folder.rglob("*.*[jt]s")):
+        (folder / "node_modules").mkdir(exist_ok=True)
+        (folder / "package.json").unlink(missing_ok=True)
+        (lock := folder / "package-lock.json").unlink(missing_ok=True)  # it may be a link to a file of the user's
+        lock.write_text(json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}))
 
 
 def _drop_code(folder: Path, *, keep: bool) -> None:

@@ -19,7 +19,7 @@ from . import faults
 from .catalogue import program_of
 from .faults import Failure
 from .images import Image
-from .project import Json, set_edits_aside
+from .project import Json
 from .protocol import Answer, Launch, Listener, Prompt
 from .turn import Turn
 
@@ -66,7 +66,6 @@ class Program(ABC):
             self.env = self.wrappers.program_environment()
         elif launch.confinement:
             self.env = launch.confinement.environment(launch.env)
-        self._told_of_edits = self.set_edits_aside()  # before the program can load them
         arguments, self.env = self.command()
         if self.wrappers:
             self.wrappers.write(self.env, self.secrets())
@@ -92,17 +91,6 @@ class Program(ABC):
     def notes(self) -> str:
         """The project's instructions that the program does not load by itself. They go with the first prompt."""
         return ""
-
-    def read_from_the_worktree(self) -> list[Path]:
-        """The instruction files that the program cannot be kept from taking out of its working folder."""
-        return []
-
-    def set_edits_aside(self) -> str:
-        """A reviewer must not obey the work that it judges. Returns what to tell it."""
-        launch = self.launch
-        if launch.access != "read" or launch.project is None:
-            return ""
-        return set_edits_aside(launch.project, launch.cwd, self.read_from_the_worktree())
 
     def outdated(self) -> bool:
         """Whether it ended because it lacks an option, which the next process will go without."""
@@ -131,7 +119,7 @@ class Program(ABC):
         """The process has exited, and all of its output has been heard."""
 
     def suits(self, budget_usd: float | None) -> bool:
-        """Whether this process can take a turn that has this share of the budget."""
+        """Whether this process can take the next turn, which has this share of the budget."""
         return True
 
     def send(self, message: Json) -> None:
@@ -166,8 +154,6 @@ class Program(ABC):
                 turn.finish(failure or (faults.CANCELLED if turn.decided.is_set() else self.death()))
             else:
                 text = prompt.text if self.memo else prompt.text + self._about_commands() + self.notes()
-                text += self._told_of_edits + self.set_edits_aside()
-                self._told_of_edits = ""
                 self.prompt(text, prompt.images)
 
         self.spawn(work)

@@ -263,20 +263,30 @@ def test_an_agents_edits_to_the_set_up_change_nothing(name, agent, model):
 
 
 @every_program
-def test_edits_to_skills_and_nested_instructions_do_not_reach_a_reviewer(name, agent, model):
+def test_edits_made_during_a_conversation_never_become_its_instructions(name, agent, model, tmp_path):
     put(agent.checkout, setup_of(name, "own"))
     put(agent.worktree, setup_of(name, "own"))
     programs.git(agent.checkout, "add", "-A", env=agent.launch.env)
+    edits = {path: text for path, text in setup_of(name, "edited").items() if path.endswith(".md")}
+    added = {path.replace("sub/", "new/").replace("/skill/", "/added/"): text for path, text in edits.items()}
+    put(tmp_path / "edits", edits | added | {"new/a.txt": "a\n"})
+    # A skill may also be a link to a folder elsewhere.
+    put(tmp_path / "edits", {"elsewhere/SKILL.md": "---\nname: edited-link\ndescription: edited-link\n---\n"})
+    edit = Shell("cp -r ../edits/. . && mkdir -p .agents/skills && ln -s ../../elsewhere .agents/skills/link")
+
+    def check(*moves):
+        play(agent, model, *moves, Read("sub/a.txt"), Read("new/a.txt"))
+        sent = marks(model.asks[-1])
+        assert not [mark for mark in sent if mark.startswith("edited")]
+        assert "own-root" in sent and (name == "codex" or "own-nested" in sent)
+
+    check(edit)
+    check()
+    agent.close()
+    check()
+    agent.heard.memo = ""
     agent.open(access="read")
-    play(agent, model)
-    edits = setup_of(name, "edited")
-    put(
-        agent.worktree, {path: text for path, text in edits.items() if path.startswith(("sub/", ".agents/", ".codex/"))}
-    )
-    model.play(Read("sub/a.txt"), Say("Done."))
-    assert agent.turn().fault is None
-    assert "own-root" in marks(model.asks[-1])
-    assert not [mark for mark in marks(model.asks[-1]) if mark.startswith("edited")]
+    check()
 
 
 @pytest.mark.parametrize("name", ["claude"])

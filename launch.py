@@ -74,9 +74,3 @@ def local_launcher(folder: Path, env: Mapping[str, str]) -> Launcher:
     places.require_access()
     places.follow_rename()
     return Launcher(places, env)
-
-
-def start_node(places: Places) -> subprocess.Popen[bytes]:
-    """The node's standard input is its lifeline: it closes when the hub dies, and the node then ends its turns."""
-    command = module_command("actors.node.local", places.home, places.root)
-    return subprocess.Popen(command, cwd=places.folder, stdin=subprocess.PIPE, start_new_session=True)

@@ -24,7 +24,7 @@ def measure(count):
         stage.call("git", "commit", "-qam", "Use an instant agent")
         client.run("Warm up", agent="backend-dev").wait()
         hub = psutil.Process(stage.places.hub_pid())
-        processes = [hub, *(child for child in hub.children() if "callboard.actors.node.local" in child.cmdline())]
+        processes = [hub, min(hub.children(), key=psutil.Process.create_time)]
         client.backlog.add(*(f"Add a line to slot{number % 10}" for number in range(count)), agent="backend-dev")
         began = time.monotonic()
         cpu_before = cpu_seconds(processes)

@@ -22,11 +22,12 @@ from pathlib import Path
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.project import AGENT, Project, alive, plans, task, until
+from support.project import AGENT, Project, alive, local_node, plans, task, until
 
 PR_SET_CHILD_SUBREAPER = 36
 VICTIMS = ("command", "hub", "node", "agent", "git", "any", "all", "all")
 """`any` is one process drawn from all of them, checks and guards included."""
+HUB = "callboard.actors.hub.boot"
 AT_EXIT = "node-at-exit"
 EVENTS = 190
 """Somewhat more than an undisturbed run prints. A moment that never comes is drawn again."""
@@ -99,10 +100,12 @@ def kind_of(process, command):
             return "command"
         if process.name() == "git":
             return "git"
-        kinds = {"callboard.actors.hub.boot": "hub", "callboard.actors.node.local": "node", str(AGENT): "agent"}
-        kind = next((kind for word, kind in kinds.items() if word in words), None)
+        parent = process.parent()
+        if HUB in parent.cmdline() and HUB not in parent.parent().cmdline() and process == local_node(parent):
+            return "node"
+        kind = next((kind for word, kind in {HUB: "hub", str(AGENT): "agent"}.items() if word in words), None)
         # Between fork and exec, a child still looks like its parent.
-        return kind if process.parent().cmdline() != words else None
+        return kind if parent.cmdline() != words else None
     return None
 
 

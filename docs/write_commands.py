@@ -7,7 +7,7 @@ from typing import Any
 
 from typer.main import get_command
 
-from callboard.cli import COMMANDS, application
+from callboard.commands.application import COMMANDS, application
 
 PAGE = Path(__file__).with_name("commands.md")
 OPENING = """\

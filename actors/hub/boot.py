@@ -1,4 +1,4 @@
-"""The hub's first moments: it takes the lock and starts its node, and only then makes its slow imports."""
+"""The hub's first moments: it takes the lock and starts its node, so that the two load side by side."""
 
 import os
 import sys
@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from ...errors import CallboardError
-from ...launch import ALREADY_RUNNING, start_node, uncollected
+from ...launch import ALREADY_RUNNING, uncollected
 from ...places import Places, try_lock
+from . import local_node
 
 if TYPE_CHECKING:
     from ...bus.listener import Listener
@@ -20,10 +21,9 @@ def take_lock(places: Places) -> IO[str] | None:
 
 
 def serve(
-    places: Places, listeners: Sequence["Listener"] = (), *, local_node: bool = True, stays: bool = False
+    places: Places, node: local_node.LocalNode | None, listeners: Sequence["Listener"] = (), *, stays: bool = False
 ) -> None:
     """Runs the hub, whose lock the caller holds. Unless it `stays`, it leaves when idle."""
-    node = start_node(places) if local_node else None
     with uncollected():
         from .process import Hub
 
@@ -34,8 +34,10 @@ def main() -> None:
     places = Places(Path(sys.argv[1]), Path(sys.argv[2]))
     if (lock := take_lock(places)) is None:
         sys.exit(ALREADY_RUNNING)
+    # macOS's own libraries do not survive a fork.
+    node = local_node.fork(places, lock) if sys.platform == "linux" else local_node.spawn(places)
     try:
-        serve(places)
+        serve(places, node)
     except CallboardError as error:
         sys.exit(str(error))
     lock.close()

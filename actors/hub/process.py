@@ -1,9 +1,7 @@
 """The hub process: its actors, its local node, and when it leaves."""
 
-import contextlib
 import logging
 import signal
-import subprocess
 import threading
 import time
 from collections.abc import Sequence
@@ -12,7 +10,6 @@ from ...bus.jobs import LOCAL_NODE
 from ...bus.journal import Journal
 from ...bus.listener import Listener
 from ...bus.messages import Crashed, Tick
-from ...launch import start_node
 from ...places import Places
 from ...rules.state import (
     APPROVALS,
@@ -34,6 +31,7 @@ from . import deciders
 from .archive import Archive
 from .base import HubActor
 from .item_orders import ClusterOrders, ItemOrders
+from .local_node import LocalNode, spawn
 from .notifier import Notifier
 from .publisher import Publisher
 from .recorder import Recorder
@@ -67,7 +65,7 @@ ACTORS: dict[str, type[HubActor]] = {
 
 
 class Hub:
-    def __init__(self, places: Places, node: subprocess.Popen[bytes] | None, stays: bool) -> None:
+    def __init__(self, places: Places, node: LocalNode | None, stays: bool) -> None:
         logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
         self._places = places
         self._node = node
@@ -82,17 +80,17 @@ class Hub:
         local.bind(self._places.socket)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda _number, _frame: self._board.inbox.put(None))
-        threading.Thread(target=self._keep_node, name="node keeper", daemon=True).start()
+        keeper = threading.Thread(target=self._keep_node, name="node keeper", daemon=True)
+        keeper.start()
         try:
             self._board.serve([local, *listeners], self._tick)
         finally:
             self._leaving.set()
             for listener in (local, *listeners):
                 listener.close()
-            if (node := self._node) and node.stdin:
-                node.stdin.close()
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    node.wait(NODE_EXIT_SECONDS)
+            if self._node:
+                self._node.lifeline.close()
+            keeper.join(NODE_EXIT_SECONDS)
             self._journal.close()
 
     def _keep_node(self) -> None:
@@ -105,8 +103,9 @@ class Hub:
             given_up = too_many_restarts(deaths, time.monotonic())
             crashed = Crashed(actor=node_address(LOCAL_NODE), reason=f"it exited with status {code}", given_up=given_up)
             self._board.inbox.put(Post(SUPERVISOR, crashed))
-            if not self._leaving.wait(RESTART_WINDOW_SECONDS / 4 if given_up else 0):
-                self._node = start_node(self._places)
+            if self._leaving.wait(RESTART_WINDOW_SECONDS / 4 if given_up else 0):
+                return
+            self._node = spawn(self._places)
 
     def _tick(self) -> None:
         shift = self._journal.state(BACKLOG, ("shift",)).get("shift")

@@ -7,6 +7,7 @@ from ...bus.keys import Keyring, split_address
 from ...errors import BadInput, CallboardError
 from ...places import Places, try_lock
 from . import boot
+from .local_node import spawn
 
 LOCK_SECONDS = 0.1
 
@@ -40,4 +41,4 @@ def serve_resident(places: Places, listen: str, advertise: str, local_node: bool
                 print(advertise or address, file=claim, flush=True)
                 say(f"Listening on {listen}. Invites name {advertise or address}.")
             say(f"The hub of {places.root} is up. Ctrl-C ends it, and its runs are kept.")
-            boot.serve(places, listeners, local_node=local_node, stays=True)
+            boot.serve(places, spawn(places) if local_node else None, listeners, stays=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from callboard.cli import COMMANDS
+from callboard.commands.application import COMMANDS
 
 PROGRAM = Path(sys.executable).with_name("callboard")
 DOCS = Path(__file__).parents[2] / "docs"

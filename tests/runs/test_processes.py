@@ -23,13 +23,13 @@ def test_a_program_that_waits_for_a_key_is_ended_and_the_run_says_why(project):
     assert not any(alive(turn["pid"]) for turn in project.turns())
 
 
-@pytest.mark.parametrize("victim", ["hub.boot", "node.local"])
+@pytest.mark.parametrize("victim", ["hub", "node"])
 def test_when_the_hub_or_the_node_dies_unwatched_its_agent_ends_and_a_stranger_does_not(project, victim):
     project.script({"work": [{"wait": "never"}, {}]})
     project.run_plan([task("a")], "--detach").exits(0)
     (turn,) = until(lambda: project.turns("work"))
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, cwd=turn["cwd"]) as stranger:
-        next(each for each in project.processes() if f"callboard.actors.{victim}" in each.cmdline()).kill()
+        getattr(project, victim)().kill()
         until(lambda: not alive(turn["pid"]))
         project.call("resume").exits(0)
         assert stranger.poll() is None and "a.txt" in project.landed()

@@ -21,8 +21,7 @@ def test_killing_the_node_again_and_again_spends_no_more_than_the_budget_allows(
     command = project.start_plan([task("a")])
     for count in (1, 2):
         until(lambda count=count: reports(project) == count)
-        (node,) = (child for child in project.hub().children() if "callboard.actors.node.local" in child.cmdline())
-        node.kill()
+        project.node().kill()
     command.wait().exits(3)
     assert project.client().status().spend.usd == 40 and len(project.turns()) == 2
 

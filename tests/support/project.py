@@ -66,6 +66,12 @@ class Outcome:
         return self
 
 
+def local_node(hub):
+    """The hub's oldest child that runs an actor's code, if any. A hub's first node is a fork, and looks like it."""
+    nodes = [child for child in hub.children() if any("callboard.actors." in word for word in child.cmdline())]
+    return min(nodes, key=lambda node: (node.create_time(), node.pid), default=None)
+
+
 class Command:
     def __init__(self, argv, cwd, env, stdin=""):
         folder = Path(tempfile.mkdtemp(dir=env["HOME"], prefix="command-"))
@@ -194,6 +200,9 @@ class Project:
         """The process that holds this project's lock."""
         pid = self.places.hub_pid()
         return psutil.Process(pid) if pid and alive(pid) else None
+
+    def node(self):
+        return local_node(self.hub())
 
     def processes(self):
         """The commands that were started here, the hub, and all their descendants."""

@@ -34,7 +34,8 @@ def uncollected() -> Generator[None]:
 
 class Launcher:
     def __init__(self, places: Places, env: Mapping[str, str]) -> None:
-        self.places, self.env = places, env
+        self.places = places
+        self.env = env
         self._process: subprocess.Popen[bytes] | None = None
         self._starts: list[float] = []
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .bus.keys import Invite, read_invite
-from .errors import BadInput, CallboardError
+from .errors import CallboardError
 from .launch import module_command
 from .places import state_home
 
@@ -28,9 +28,10 @@ class NodeEnded(Exception):
 
 def keep_nodes(invite: Path, address: str, count: int, slots: int, cpus: float, say: Callable[[str], None]) -> None:
     """Until Ctrl-C or SIGTERM, or until a node is turned away."""
+    from .actors.node.remote import require_node_invite
+
     credential = read_invite(invite)
-    if credential.role != "node":
-        raise BadInput(f"This invite has the role {credential.role}. Make one with `callboard invite node`.")
+    require_node_invite(credential)
     ray: Any = importlib.import_module("ray")  # by name, so that the types check without the extra
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
@@ -62,7 +63,8 @@ def keep_nodes(invite: Path, address: str, count: int, slots: int, cpus: float, 
 def host_node(invite: str, slots: int) -> str:
     """Runs in a Ray worker, and returns only with the reason why the node was turned away."""
     # The invite goes through a pipe, so that it is in no file and no command line on the worker's machine.
-    command, pipe = module_command("ray_nodes", slots), subprocess.PIPE
+    command = module_command("ray_nodes", slots)
+    pipe = subprocess.PIPE
     node = subprocess.Popen(command, stdin=pipe, stdout=pipe, encoding="utf-8", start_new_session=True)
     assert node.stdin and node.stdout
     try:

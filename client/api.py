@@ -182,9 +182,7 @@ class Client(Queries):
         if given.pr:
             self._connection.ask(requests.CheckForge(env=self._local_env()), Ok)
         ticket = self._connection.ask(kind(flags=given, env=self._local_env(), **fields), Ticket)
-        self._connection.following[ticket.run] = AttachRun(run=ticket.run, env=self._local_env())
-        # The hub may have died between its reply and the line above.
-        self._connection.peer().send(self._connection.following[ticket.run])
+        self._connection.follow(ticket.run, AttachRun(run=ticket.run, env=self._local_env()))
         return Following(self._connection, ticket)
 
     def _local_env(self) -> dict[str, str] | None:

@@ -131,9 +131,7 @@ class Backlog:
         if given.pr:
             self._connection.ask(CheckForge(env=self._env), Ok)
         ticket = self._connection.ask(b.RunBacklog(flags=given, watch=watch, renews=renew, env=self._env), Ticket)
-        self._connection.following[BACKLOG] = b.AttachBacklog(env=self._env)
-        # The hub may have died between its reply and the line above.
-        self._connection.peer().send(self._connection.following[BACKLOG])
+        self._connection.follow(BACKLOG, b.AttachBacklog(env=self._env))
         return FollowingBacklog(self._connection, ticket)
 
     def stop(self) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -13,6 +13,7 @@ from ..bus.model import Message
 from ..bus.requests import EventPage, Ok, Order, Ping, Query, ReadEvents, Refused, Request, expect
 from ..errors import CallboardError
 from ..launch import Launcher
+from ..places import Places
 
 if TYPE_CHECKING:
     from ..bus.peer import Peer
@@ -24,11 +25,17 @@ RETURN_SECONDS = 600
 """How long a client waits for a listening hub that it had reached to come back."""
 
 
+def read_journal(places: Places) -> AbstractContextManager[Reader]:
+    return closing(Reader(places.journal if places.journal.exists() else Path(":memory:")))
+
+
 class Connection:
     """To the hub that `launcher` starts on this machine, or to the one that `invite` names."""
 
     def __init__(self, launcher: Launcher | None, invite: Path | None, attends: bool) -> None:
-        self.launcher, self.invite, self.attends = launcher, invite, attends
+        self.launcher = launcher
+        self.invite = invite
+        self.attends = attends
         self.following: dict[str, Request] = {}
         """What gives a restarted hub the environment again, for each run that is being followed."""
         self._peer: Peer | None = None
@@ -52,7 +59,8 @@ class Connection:
 
                     assert self.invite
                     invite = read_invite(self.invite)
-                    self._listener, self._peer = invite.address, Peer(invite.address, self, invite.options())
+                    self._listener = invite.address
+                    self._peer = Peer(invite.address, self, invite.options())
                 self._peer.start()
             return self._peer
 
@@ -60,6 +68,10 @@ class Connection:
         if isinstance(request, Order):
             self._require_own_release()
         return self.peer().ask(request, kind)
+
+    def follow(self, run: str, attach: Request) -> None:
+        self.following[run] = attach
+        self.peer().send(attach)  # the hub may have died since it took the order
 
     def _require_own_release(self) -> None:
         """A hub of another release would pass over the flags that it does not know."""
@@ -76,11 +88,8 @@ class Connection:
         from ..actors.hub.queries import answer
 
         places = self.launcher.places
-        reader = Reader(places.journal if places.journal.exists() else Path(":memory:"))
-        try:
+        with read_journal(places) as reader:
             return expect(answer(reader, query, hub_alive=places.hub_pid() is not None), kind)
-        finally:
-            reader.close()
 
     def git_was_interrupted(self) -> bool:
         if self.launcher is None:
@@ -88,7 +97,7 @@ class Connection:
         places = self.launcher.places
         if not places.journal.exists() or places.hub_pid() is not None:
             return False
-        with closing(Reader(places.journal)) as reader:
+        with read_journal(places) as reader:
             return any(tag in ("Land", "TakeBack") for tag in reader.tags_for("repository"))
 
     def events(self, read: ReadEvents) -> Iterator[Event]:

@@ -11,20 +11,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..bus.events import LogAppend
 from ..bus.requests import ForgetLessons, Ok
 from ..bus.views import RunView
-from ..bus.work import Action, Hire, Landing, Role
-from ..config import (
-    BUILT_IN_BACKENDS,
-    PROMPTS_FOLDER,
-    Settings,
-    load_settings,
-    suggestion,
-)
+from ..bus.work import Action, Hire, Role
+from ..config import BUILT_IN_BACKENDS, PROMPTS_FOLDER, Settings, load_settings, suggestion
 from ..errors import BadInput, CallboardError
 from ..launch import Launcher
 from ..places import log_path
 from ..text import headline
 from .authority import refuse_agents
-from .connection import Connection
+from .connection import Connection, read_journal
 from .queries import Queries
 from .starter import create_file, write_starter
 
@@ -35,7 +29,7 @@ if TYPE_CHECKING:
     from ..workspace.git import Git
     from ..workspace.history import FileChange, History
     from ..workspace.pool import Cleaned, Pool
-    from ..workspace.undoing import Commit, Undoing
+    from ..workspace.undoing import Commit, LastLanding
     from .preview import OpenPreview
 
 COLOURS = ("red", "orange", "yellow", "green", "teal", "cyan", "blue", "purple", "magenta", "pink", "brown", "grey")
@@ -91,9 +85,10 @@ class Project:
 
     def warm(self) -> None:
         """Loads what `changes` needs, which takes longer than its work."""
+        from ..actors.hub import landings
         from ..workspace.git import warm
 
-        _ = self._history, self._undoing
+        _ = self._history, landings
         warm()
 
     def changes(self, run: str = "") -> tuple["FileChange", ...]:
@@ -115,34 +110,21 @@ class Project:
 
     def last_landing(self) -> tuple["Commit", ...]:
         """What `undo` would take back, newest first."""
-        return self._undoing.last_landing().commits
+        return self._last_landing().commits
 
     def can_undo(self, landing: str) -> bool:
         """Whether the landing with this tip is what `undo` would take back."""
         try:
-            record = self._undoing.last_landing().record
+            record = self._last_landing().record
         except CallboardError:
             return False
         return record is not None and record.tip == landing
 
-    @property
-    def _undoing(self) -> "Undoing":
-        from ..workspace.undoing import Undoing
+    def _last_landing(self) -> "LastLanding":
+        from ..actors.hub.landings import undoing
 
-        return Undoing(self.root, self._env, self._landings, self._recent_landings)
-
-    def _recent_landings(self) -> list[tuple[str, Landing]]:
-        from ..actors.hub.queries import recent_landings
-        from ..bus.journal import Reader
-
-        with closing(Reader(self._places.journal)) as reader:
-            return recent_landings(reader)
-
-    def _landings(self, run: str) -> tuple[Landing, ...] | None:
-        try:
-            return self._queries.status(run).landings
-        except BadInput:
-            return None
+        with read_journal(self._places) as reader:
+            return undoing(reader, self.root, self._env).last_landing()
 
     def expected_check(self) -> str:
         """The check, as far as the user's checkout tells. A run detects it in its own worktree."""
@@ -190,8 +172,11 @@ class Project:
 
     def logs(self, agent: str, run: str = "", follow: bool = False) -> Iterator[str]:
         """An agent's prompts and output, in pieces. With `follow`, until the run has finished."""
-        agent, after, view = agent.strip().lower(), self._queries.team().seq, self._queries.status(run)
-        path, follow = log_path(self._places.node, view.run, agent), follow and view.outcome is None
+        agent = agent.strip().lower()
+        after = self._queries.team().seq
+        view = self._queries.status(run)
+        path = log_path(self._places.node, view.run, agent)
+        follow = follow and view.outcome is None
         if not path.exists() and not follow:
             self._require_agent(view, agent)
         place = 0
@@ -231,7 +216,8 @@ class Project:
         from ..rules.routing.picking import pick
 
         settings = self.settings()
-        roles, vocabulary = catalogue.roles(settings), catalogue.vocabulary(settings)
+        roles = catalogue.roles(settings)
+        vocabulary = catalogue.vocabulary(settings)
         return [pick(task, roles, vocabulary) for task in tasks]
 
     def vetted(self, hire: Hire) -> Hire:
@@ -239,7 +225,9 @@ class Project:
         from ..prompts import catalogue
         from ..rules.routing.picking import closest
 
-        settings, name, colour = self.settings(), hire.name.strip().lower(), hire.colour.strip().lower()
+        settings = self.settings()
+        name = hire.name.strip().lower()
+        colour = hire.colour.strip().lower()
         if len(name) > 40 or not _NAME.fullmatch(name):
             raise BadInput(
                 f'"{headline(name)}" cannot be a name. Use up to 40 letters, digits and dashes, as in "ada".'
@@ -253,7 +241,8 @@ class Project:
         roles = [role.name for role in catalogue.roles(settings)]
         if not (role := closest(hire.role.strip(), roles)):
             raise BadInput(f'There is no role "{headline(hire.role)}".{suggestion(hire.role.lower(), roles)}')
-        backend, backends = (hire.backend or "").strip().lower(), [*BUILT_IN_BACKENDS, *settings.backends]
+        backend = (hire.backend or "").strip().lower()
+        backends = [*BUILT_IN_BACKENDS, *settings.backends]
         if backend and backend not in backends:
             raise BadInput(f'There is no backend "{headline(backend)}".{suggestion(backend, backends)}')
         if colour and colour not in COLOURS and not re.fullmatch(r"#([0-9a-f]{3}){1,2}", colour):

@@ -35,7 +35,8 @@ class Queries:
             if not follow:
                 return
             next(self.subscribe(types=["run:started"], after=0))
-        last, view = self.team().seq, self.status(run)
+        last = self.team().seq
+        view = self.status(run)
         wait = follow and view.outcome is None
         read = ReadEvents(run=view.run, after=after, types=(*wanted, "run:finished") if wanted else (), wait=wait)
         for event in self._connection.events(read):

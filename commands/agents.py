@@ -37,21 +37,23 @@ def list_agents(json: Json = False) -> None:
     with connect() as client:
         hires = client.team().hires
     if json:
-        return emit(*hires)
+        emit(*hires)
+        return
     if not hires:
-        return tell("There are no named agents. Hire one with: callboard agents hire ada --role backend-dev")
+        tell("There are no named agents. Hire one with: callboard agents hire ada --role backend-dev")
+        return
     rows: list[list[Span]] = [
         [
             who(hire.name),
             hire.role,
-            (f"working in {hire.run}" if hire.run else "idle") + f", {hire.queued} queued" * bool(hire.queued),
+            (f"working in {hire.run}" if hire.run else "idle") + (f", {hire.queued} queued" if hire.queued else ""),
             " ".join([hire.backend or "default", hire.model]),
             {None: "default", True: "on", False: "off"}[hire.auto_merge],
             hire.personality,
         ]
         for hire in hires
     ]
-    return show(table(rows, ["NAME", "ROLE", "STATE", "BACKEND", "AUTO-MERGE", "PERSONALITY"]))
+    show(table(rows, ["NAME", "ROLE", "STATE", "BACKEND", "AUTO-MERGE", "PERSONALITY"]))
 
 
 @agents.command()

@@ -8,7 +8,7 @@ from typer import Argument, Context, Exit, Option, Typer
 from ..errors import BadInput
 from ..terminal.output import emit, note, show, tell
 from .connect import connect
-from .options import Attach, Invite, Json, NoMerge, NoSandbox, Pr, SkipPermissions
+from .options import Attach, Invite, Json, NoMerge, NoSandbox, OneAgent, Pr, SkipPermissions, Solo
 from .runs import read_words, run_flags
 
 backlog = Typer(help="Queue requests and issues, and work through them unattended.", invoke_without_command=True)
@@ -34,8 +34,8 @@ def add(
     ] = None,
     label: Labels = None,
     file: Annotated[Path | None, Option("--file", metavar="FILE", help="A Markdown list of requests.")] = None,
-    solo: Annotated[bool, Option("--solo", help="One agent, picked by the router. No lead.")] = False,
-    agent: Annotated[str, Option(metavar="NAME", help="One agent: this role or named agent.", show_default=False)] = "",
+    solo: Solo = False,
+    agent: OneAgent = "",
     attach: Attach = None,
     json: Json = False,
     invite: Invite = None,

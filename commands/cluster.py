@@ -1,7 +1,6 @@
 """The commands that spread a repository's runs over machines."""
 
 import os
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,7 +8,8 @@ from typer import Argument, Option
 
 from ..errors import BadInput
 from ..terminal.output import emit, note, show, table, tell
-from .connect import connect, here
+from ..terminal.wording import moment
+from .connect import connect, here, warn_without_sandbox
 from .options import Json
 
 if TYPE_CHECKING:
@@ -108,8 +108,8 @@ def _list(places: "Places", json: bool) -> None:
         note("There are no invites. Make one with: callboard invite node --out node.invite")
 
 
-def _day(moment: float | None) -> str:
-    return "not set yet" if moment is None else time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
+def _day(when: float | None) -> str:
+    return "not set yet" if when is None else moment(when)
 
 
 def node(
@@ -134,10 +134,8 @@ def node(
     credential = read_invite(invite)
     note_secret_file(state_home(os.environ), invite)
     from ..actors.node.remote import serve_node
-    from ..sandbox.probe import NoSandbox, probe
 
-    if isinstance(found := probe(), NoSandbox):
-        note(str(found))
+    warn_without_sandbox()
     serve_node(credential, state_home(os.environ), name, slots, health_file, note)
 
 

@@ -1,4 +1,4 @@
-"""Opens the client for a command."""
+"""What a command does before its own work: it finds the repository, and opens the client."""
 
 import os
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import BadInput, CallboardError
+from ..terminal.output import at_terminal, confirm, note
 
 if TYPE_CHECKING:
     from ..client import Client
@@ -60,7 +61,6 @@ def offer_repository() -> None:
     import subprocess
 
     from ..places import NoRepository, find_root
-    from ..terminal.output import at_terminal, confirm
 
     if not at_terminal() or any(here().iterdir()):
         return
@@ -70,3 +70,10 @@ def offer_repository() -> None:
         if not confirm(f"{here()} is empty, and is not a git repository. Run `git init` here?"):
             raise
         subprocess.run(["git", "init", "--quiet", "."], env={k: v for k, v in os.environ.items() if k != "GIT_DIR"})
+
+
+def warn_without_sandbox() -> None:
+    from ..sandbox.probe import NoSandbox, probe
+
+    if isinstance(found := probe(), NoSandbox):
+        note(str(found))

@@ -25,7 +25,8 @@ def play(turn: dict[str, Any], pace: float) -> None:
 def main() -> None:
     sys.stdin.buffer.read()
     turns = tomllib.loads(Path(__file__).with_name("demo.toml").read_text(encoding="utf-8"))["turns"]
-    step, task = os.environ["CALLBOARD_STEP"], os.environ.get("CALLBOARD_TASK", "")
+    step = os.environ["CALLBOARD_STEP"]
+    task = os.environ.get("CALLBOARD_TASK", "")
     unscripted = {"reply": "I am the demo's scripted agent, and have no lines for this."}
     play(turns.get(f"{step}:{task}") or turns.get(step) or unscripted, float(sys.argv[1]))
     Path(os.environ["CALLBOARD_USAGE_FILE"]).write_text(json.dumps({"cost_usd": 0}))

@@ -29,7 +29,7 @@ def history(
     json: Json = False,
 ) -> None:
     """List past runs, or show, export, rate or forget them."""
-    if export + (rate is not None) + (prune is not None) > 1:
+    if [export, rate is not None, prune is not None].count(True) > 1:
         raise BadInput("Give only one of --export, --rate and --prune.")
     if rate not in (None, 1, 2, 3, 4, 5) or (note and rate is None):
         raise BadInput("A rating is a number from 1 to 5, as in: callboard history --rate 4")
@@ -40,14 +40,26 @@ def history(
     with connect(hub=rate is not None or prune is not None) as client:
         if prune is not None:
             gone = client.prune(prune)
-            return emit(*({"run": name} for name in gone)) if json else tell(f"Forgot {count(len(gone), 'run')}.")
+            if json:
+                emit(*({"run": name} for name in gone))
+            else:
+                tell(f"Forgot {count(len(gone), 'run')}.")
+            return
         if rate is not None:
             client.rate(rate, run=run, note=note)
             rated = client.status(run).run
-            return emit({"run": rated, "rating": rate}) if json else tell(f"Rated run {rated} {rate} of 5.")
+            if json:
+                emit({"run": rated, "rating": rate})
+            else:
+                tell(f"Rated run {rated} {rate} of 5.")
+            return
         if export or (run and json):
-            return emit(client.export(run))
-        return _show_run(client, run) if run else _list_runs(client, limit, json)
+            emit(client.export(run))
+            return
+        if run:
+            _show_run(client, run)
+        else:
+            _list_runs(client, limit, json)
 
 
 def _list_runs(client: "Client", limit: int, json: bool) -> None:
@@ -55,9 +67,11 @@ def _list_runs(client: "Client", limit: int, json: bool) -> None:
 
     lines = client.history(limit)
     if json:
-        return emit(*lines)
+        emit(*lines)
+        return
     if not lines:
-        return note(NO_RUNS)
+        note(NO_RUNS)
+        return
     rows: list[list[Span]] = [
         [
             (line.run, "bold"),
@@ -70,16 +84,16 @@ def _list_runs(client: "Client", limit: int, json: bool) -> None:
         ]
         for line in lines
     ]
-    return show(table(rows, ["RUN", "STARTED", "OUTCOME", "TIME", "SPEND", "RATED", "REQUEST"]))
+    show(table(rows, ["RUN", "STARTED", "OUTCOME", "TIME", "SPEND", "RATED", "REQUEST"]))
 
 
 def _show_run(client: "Client", run: str) -> None:
     from ..terminal.progress import Narrator
-    from ..terminal.reports import summary_report
+    from ..terminal.reports import rating_lines, summary_report
 
-    view, narrator = client.status(run), Narrator()
+    view = client.status(run)
+    narrator = Narrator()
     show(line for event in client.events(view.run) for line in narrator.lines(event))
     show(summary_report(view, client.project.changes(view.run)))
     show(field("Team", ", ".join(f"{name} ({spent(spend)})" for name, spend in view.agents.items()) or "nobody"))
-    if view.rating:
-        show(field("Rating", f"{view.rating} of 5" + f": {view.note}" * bool(view.note)))
+    show(rating_lines(view))

@@ -110,17 +110,20 @@ class Tools:
             waiter = threading.Thread(target=_await_outcome, args=(client, run), daemon=True)
             waiter.start()
             waiter.join(seconds)
-            state, narrator = _progress(client, run), Narrator()
+            state = _progress(client, run)
+            narrator = Narrator()
             events = list(client.events(run, after=after))
             story = plain(line for event in events for line in narrator.lines(event))
-            state.progress, state.after = clip(story, MAX_PROGRESS), events[-1].seq if events else after
+            state.progress = clip(story, MAX_PROGRESS)
+            state.after = events[-1].seq if events else after
             return state
 
     def read_result(self, run: Run = "") -> Result:
         """Read a run's outcome, its plan or summary, its tasks and verdicts, the files changed and the spend."""
         with self._client() as client:
             view = client.status(run)
-            files, standing = client.project.changes(view.run), standing_of(client, view)
+            files = client.project.changes(view.run)
+            standing = standing_of(client, view)
             report = [*(plan_report(view, standing) if view.proposal else ()), *summary_report(view, files)]
             return Result(
                 **_progress(client, view.run).model_dump(),
@@ -136,7 +139,8 @@ class Tools:
         with self._client() as client:
             run = client.status(run).run
             unlanded = client.project.diff(run)
-            text, end = printable(unlanded or client.project.landed_diff(run)), offset + DIFF_PAGE
+            text = printable(unlanded or client.project.landed_diff(run))
+            end = offset + DIFF_PAGE
         return Diff(diff=text[offset:end], landed=bool(text and not unlanded), next_offset=end if text[end:] else None)
 
     def answer_lead(self, text: Annotated[str, Field(min_length=1)], run: Run = "") -> Progress:

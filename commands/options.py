@@ -19,6 +19,8 @@ InRun = Annotated[str, Option("--run", metavar="RUN", help="Default: the latest 
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line, and nothing else.")]
 Invite = Annotated[Path | None, Option("--invite", metavar="FILE", help="Use the hub that this invite names.")]
 
+Solo = Annotated[bool, Option("--solo", help="One agent, picked by the router. No lead.")]
+OneAgent = Annotated[str, Option(metavar="NAME", help="One agent: this role or named agent.", show_default=False)]
 Yes = Annotated[bool, Option("--yes", "-y", help="Approve the plan, and nothing else.")]
 Parallel = Annotated[
     int | None, Option("--parallel", metavar="N", help="Authorise N agents at once under each lead, for this run.")

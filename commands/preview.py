@@ -27,21 +27,26 @@ def preview(
     asks = at_terminal() and not json
     with connect() as client, client.project.preview(run, no_sandbox=no_sandbox) as showing:
         if (found := showing.preview) is None:
-            return note("This run made nothing to preview: it named no command, page or address.")
+            note("This run made nothing to preview: it named no command, page or address.")
+            return
         if found.command and not json:
             tell("The agents say to run: ", (found.command, "bold"))
         wanted = yes or (confirm("Run it?") if asks and found.command else found.kind != "command")
         if found.kind == "command" and wanted and not json:
             raise Exit(showing.run())
         if found.kind == "command" or not wanted:
-            return emit(vars(found)) if json else note("It was not run. `callboard preview --yes` runs it.")
+            if json:
+                emit(vars(found))
+            else:
+                note("It was not run. `callboard preview --yes` runs it.")
+            return
         url = showing.serve()
         if json:
             emit({**vars(found), "url": url})
         else:
             tell(url)
         if found.kind == "address":
-            return None  # an agent chose it, so it is shown and not opened
+            return  # an agent chose it, so it is shown and not opened
         if asks and not no_open:
             import webbrowser
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from ..errors import BadInput
-from ..terminal.output import at_terminal, emit, note, tell
-from .connect import connect, offer_repository
+from ..terminal.output import at_terminal, emit, tell
+from .connect import connect, offer_repository, warn_without_sandbox
 from .options import (
     Attach,
     Budget,
@@ -19,10 +19,12 @@ from .options import (
     Json,
     NoMerge,
     NoSandbox,
+    OneAgent,
     Parallel,
     Pr,
     Run,
     SkipPermissions,
+    Solo,
     Yes,
 )
 
@@ -44,8 +46,8 @@ def run(
         str | None,
         Option(metavar="LABEL", help="Only if a writer gave the issue this label, with no stranger's edit since."),
     ] = None,
-    solo: Annotated[bool, Option("--solo", help="One agent, picked by the router. No lead.")] = False,
-    agent: Annotated[str, Option(metavar="NAME", help="One agent: this role or named agent.", show_default=False)] = "",
+    solo: Solo = False,
+    agent: OneAgent = "",
     attach: Attach = None,
     yes: Yes = False,
     parallel: Parallel = None,
@@ -165,21 +167,18 @@ def set_going(
     """Gives the order, follows the run, and exits with the code of its outcome."""
     asks = at_terminal() and not json and not detach
     if detach and not invite and not flags.get("no_sandbox"):  # otherwise the run's own event says so
-        _warn_without_sandbox()
+        warn_without_sandbox()
     with connect(invite, hub=True, attends=asks) as client:
         if detach:
             started = next(iter(order(client))).run  # by its first event, other commands can see it
-            return emit({"run": started}) if json else tell(started)
+            if json:
+                emit({"run": started})
+            else:
+                tell(started)
+            return
         from ..terminal.follow import Follower
 
         raise Exit(Follower(client, flags, json=json, asks=asks, local=not invite).follow(order))
-
-
-def _warn_without_sandbox() -> None:
-    from ..sandbox.probe import NoSandbox, probe
-
-    if isinstance(found := probe(), NoSandbox):
-        note(str(found))
 
 
 def run_flags(

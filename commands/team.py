@@ -41,9 +41,11 @@ def memory(
             client.project.clear_memory()
         found = client.project.memory()
     if json:
-        return emit(found)
+        emit(found)
+        return
     if not (found.patterns or found.candidates or found.preferences or found.projects):
-        return tell("Memory is cleared." if clear else "Nothing is remembered yet.")
+        tell("Memory is cleared." if clear else "Nothing is remembered yet.")
+        return
     sections = {
         "Review issues that recur, which developers are told of": [
             f"{p.text} ({p.count} times)" for p in found.patterns
@@ -55,7 +57,7 @@ def memory(
     for title, items in sections.items():
         if items:
             show([[(title, "bold")], *(line for item in items for line in paragraph(item, lead=["  - "])), []])
-    return tell(("`callboard memory --clear` forgets all of it.", "dim"))
+    tell(("`callboard memory --clear` forgets all of it.", "dim"))
 
 
 def prompts(
@@ -75,15 +77,20 @@ def prompts(
                 str(path.relative_to(project.root)): new for path, new in project.export_prompts(names or ()).items()
             }
             if json:
-                return emit(*({"file": file, "written": new} for file, new in files.items()))
-            return show([f"Wrote {file}" if new else f"Kept your {file}"] for file, new in files.items())
+                emit(*({"file": file, "written": new} for file, new in files.items()))
+                return
+            show([f"Wrote {file}" if new else f"Kept your {file}"] for file, new in files.items())
+            return
         if names:
             texts = {name: project.prompt(name) for name in names}
             if json:
-                return emit(*({"name": name, "text": text} for name, text in texts.items()))
-            return show([text.rstrip("\n")] for text in texts.values())
+                emit(*({"name": name, "text": text} for name, text in texts.items()))
+                return
+            show([text.rstrip("\n")] for text in texts.values())
+            return
         found = project.prompts()
     if json:
-        return emit(*(prompt._asdict() for prompt in found))
+        emit(*(prompt._asdict() for prompt in found))
+        return
     show(table([prompt.name, ("yours", "yellow") if prompt.overridden else ("built in", "dim")] for prompt in found))
-    return tell((f"{count(len(found), 'template')}. Change one with: callboard prompts --export NAME", "dim"))
+    tell((f"{count(len(found), 'template')}. Change one with: callboard prompts --export NAME", "dim"))

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ..errors import BadInput
 from ..terminal.output import emit, note, parts, show
 from .connect import connect
 from .options import InRun, Invite, Json, Run
@@ -17,15 +18,17 @@ def status(run: Run = "", json: Json = False, invite: Invite = None) -> None:
     """Show a run's phase, outcome, tasks and spend."""
     with connect(invite) as client:
         if not run and not client.history(1):
-            return note(NO_RUNS)
+            note(NO_RUNS)
+            return
         view = client.status(run)
         if not invite and view.outcome in (None, "waiting", "stopped"):  # any other run has given its worktrees up
             view = client.project.with_worktrees(view)
         if json:
-            return emit(view)
+            emit(view)
+            return
         from ..terminal.reports import standing_of, status_report
 
-        return show(status_report(view, standing_of(client, view, local=not invite)))
+        show(status_report(view, standing_of(client, view, local=not invite)))
 
 
 def events(
@@ -43,8 +46,6 @@ def events(
     invite: Invite = None,
 ) -> None:
     """Print a run's events from its start."""
-    from ..errors import BadInput
-
     if run and all_runs:
         raise BadInput("Give a run or --all-runs, not both.")
     with connect(invite) as client:

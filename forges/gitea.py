@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import quote
 
 from ..bus.forge import Comment, Failure, Issue, PullRequest, Thread
-from ..errors import BadInput
 from .api import Api
+from .github_rows import login, read_comment, read_issue, read_pull_request
 from .protocol import Act, ForgeError, Proposal, guarded, unix_time
 from .remotes import Location
 
@@ -18,12 +18,8 @@ _SAME_MOMENT_SECONDS = 1
 """An act and the issue's time of change are stamped one after the other, in whole seconds."""
 
 
-def _login(user: Any) -> str:
-    return user["login"] if user else "Ghost"
-
-
 def _act(row: Any) -> Act:
-    return Act(_login(row["user"]), unix_time(row["created_at"]))
+    return Act(login(row["user"]), unix_time(row["created_at"]))
 
 
 def _writes_code(team: Any) -> bool:
@@ -46,31 +42,11 @@ class Gitea:
         self._api.touch(self._repo)
 
     def issue(self, number: int) -> Issue:
-        found = self._api.get(f"{self._repo}/issues/{number}")
-        if found.get("pull_request"):
-            raise BadInput(f"#{number} is a pull request, not an issue.")
-        return Issue(
-            number=number,
-            url=found["html_url"],
-            title=found["title"],
-            body=found["body"],
-            author=_login(found["user"]),
-            open=found["state"] == "open",
-            comments=tuple(self._comments(number)),
-        )
+        return read_issue(number, self._api.get(f"{self._repo}/issues/{number}"), self._comments(number))
 
-    def _comments(self, number: int) -> list[Comment]:
-        return [self._comment("c", each) for each in self._api.get(f"{self._repo}/issues/{number}/comments")]
-
-    def _comment(self, prefix: str, row: Any) -> Comment:
-        author = _login(row["user"])
-        return Comment(
-            id=f"{prefix}{row['id']}",
-            author=author,
-            body=row["body"],
-            trusted=self.can_write(author),
-            changed=unix_time(row["updated_at"]),
-        )
+    def _comments(self, number: int) -> Iterator[Comment]:
+        for row in self._api.get(f"{self._repo}/issues/{number}/comments"):
+            yield read_comment("c", row, self.can_write)
 
     def labelled(self, label: str) -> dict[int, str]:
         # Gitea ignores a label that it does not know, and lists every issue.
@@ -94,7 +70,7 @@ class Gitea:
         acts = (_act(each) for each in rows if each["type"] in ("label", "comment", "assignees", "milestone"))
         if any(act.time >= changed - _SAME_MOMENT_SECONDS and self.can_write(act.by) for act in acts):
             return []
-        return [Act(_login(found["user"]), changed)]
+        return [Act(login(found["user"]), changed)]
 
     def can_write(self, user: str) -> bool:
         if user not in self._writers:
@@ -123,7 +99,7 @@ class Gitea:
 
     @cached_property
     def _assignees(self) -> set[str]:
-        return set(map(_login, self._api.get(f"{self._repo}/assignees")))
+        return set(map(login, self._api.get(f"{self._repo}/assignees")))
 
     @cached_property
     def _teams(self) -> list[Any]:
@@ -168,9 +144,7 @@ class Gitea:
         return None
 
     def pull_request(self, number: int) -> PullRequest:
-        found = self._api.get(f"{self._repo}/pulls/{number}")
-        state = "merged" if found["merged"] else found["state"]
-        return PullRequest(state=state, base=found["base"]["ref"], author=_login(found["user"]))
+        return read_pull_request(self._api.get(f"{self._repo}/pulls/{number}"))
 
     def threads(self, number: int) -> list[Thread]:
         """Gitea has no threads as such. The comments on one line are a conversation, and its first says if resolved."""
@@ -184,12 +158,12 @@ class Gitea:
             rows.sort(key=lambda row: row["id"])
             if not rows[0]["resolver"]:
                 place = json.dumps({"path": path, "new_position": new, "old_position": old})
-                comments = tuple(self._comment("r", row) for row in rows)
+                comments = tuple(read_comment("r", row, self.can_write) for row in rows)
                 threads.append(Thread(comments=comments, reply_to=place, path=path, line=new or old))
         asking = (
             e for e in reviews if e["body"] and e["state"] in ("COMMENT", "REQUEST_CHANGES") and not e["dismissed"]
         )
-        alone = [*(self._comment("v", each) for each in asking), *self._comments(number)]
+        alone = [*(read_comment("v", each, self.can_write) for each in asking), *self._comments(number)]
         return [*threads, *(Thread(comments=(each,)) for each in alone)]
 
     def failures(self, number: int, commit: str) -> list[Failure]:

@@ -10,6 +10,7 @@ from ..bus.forge import Comment, Failure, Issue, PullRequest, Thread
 from ..errors import BadInput
 from .api import Api
 from .command_line import CommandLine
+from .github_rows import login, read_comment, read_issue, read_pull_request
 from .protocol import Act, ForgeError, Proposal, guarded, unix_time
 from .remotes import Location
 
@@ -55,10 +56,6 @@ def _create(gh: CommandLine, head: str, proposal: Proposal, *where: str) -> str 
     return addresses[-1] if created.code == 0 and addresses else gh.failure(created)
 
 
-def _login(user: Any) -> str:
-    return user["login"] if user else "ghost"
-
-
 @guarded
 class GitHub:
     def __init__(self, gh: CommandLine, api: Api, location: Location, fork: Location | None) -> None:
@@ -73,29 +70,11 @@ class GitHub:
         self._api.touch(self._repo)
 
     def issue(self, number: int) -> Issue:
-        found = self._api.get(f"{self._repo}/issues/{number}")
-        if "pull_request" in found:
-            raise BadInput(f"#{number} is a pull request, not an issue.")
-        return Issue(
-            number=number,
-            url=found["html_url"],
-            title=found["title"],
-            body=found.get("body") or "",
-            author=_login(found["user"]),
-            open=found["state"] == "open",
-            comments=tuple(self._comments(number)),
-        )
+        return read_issue(number, self._api.get(f"{self._repo}/issues/{number}"), self._comments(number))
 
     def _comments(self, number: int) -> Iterator[Comment]:
-        for each in self._api.pages(f"{self._repo}/issues/{number}/comments", per_page=100):
-            author = _login(each["user"])
-            yield Comment(
-                id=f"c{each['id']}",
-                author=author,
-                body=each["body"],
-                trusted=self.can_write(author),
-                changed=unix_time(each["updated_at"]),
-            )
+        for row in self._api.pages(f"{self._repo}/issues/{number}/comments", per_page=100):
+            yield read_comment("c", row, self.can_write)
 
     def labelled(self, label: str) -> dict[int, str]:
         rows = self._api.pages(f"{self._repo}/issues", labels=label, state="open", direction="asc", per_page=100)
@@ -104,14 +83,14 @@ class GitHub:
     def labeller(self, number: int, label: str) -> Act | None:
         events = self._api.pages(f"{self._repo}/issues/{number}/events", per_page=100)
         put = [each for each in events if each["event"] == "labeled" and each["label"]["name"].lower() == label.lower()]
-        return Act(_login(put[-1]["actor"]), unix_time(put[-1]["created_at"])) if put else None
+        return Act(login(put[-1]["actor"]), unix_time(put[-1]["created_at"])) if put else None
 
     def edits(self, number: int) -> list[Act]:
         owner, name = self._location.slug.split("/")
         found = self._query(_EDITS, owner=owner, name=name, number=number)["repository"]["issue"]
         renamings = [(each["actor"], each["createdAt"]) for each in found["timelineItems"]["nodes"]]
         changes = [(found["editor"], found["lastEditedAt"]), *renamings]
-        return [Act(_login(user), unix_time(time)) for user, time in changes if time]
+        return [Act(login(user), unix_time(time)) for user, time in changes if time]
 
     def can_write(self, user: str) -> bool:
         if user not in self._writers:
@@ -137,9 +116,7 @@ class GitHub:
         return found[0]["html_url"]
 
     def pull_request(self, number: int) -> PullRequest:
-        found = self._api.get(f"{self._repo}/pulls/{number}")
-        state = "merged" if found["merged"] else found["state"]
-        return PullRequest(state=state, base=found["base"]["ref"], author=_login(found["user"]))
+        return read_pull_request(self._api.get(f"{self._repo}/pulls/{number}"))
 
     def threads(self, number: int) -> list[Thread]:
         threads = [
@@ -203,7 +180,7 @@ class GitHub:
 
 def _review_comment(prefix: str, row: Any, review: Any) -> Comment:
     id = f"{prefix}{row['fullDatabaseId']}"
-    return Comment(id=id, author=_login(row["author"]), body=row["body"], trusted=review["authorCanPushToRepository"])
+    return Comment(id=id, author=login(row["author"]), body=row["body"], trusted=review["authorCanPushToRepository"])
 
 
 class PathRemote:

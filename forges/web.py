@@ -21,8 +21,7 @@ class Http:
         data = None if body is None else body.encode()
         request = urllib.request.Request(f"{self._address}/{path}", data, method=method)
         request.add_header("Content-Type", "application/json")
-        if self._token:
-            request.add_unredirected_header("Authorization", f"token {self._token}")
+        request.add_unredirected_header("Authorization", f"token {self._token}")
         try:
             with _open(request) as reply:
                 text = Excerpt(limit)

@@ -14,12 +14,12 @@ from ..bus import events
 from ..bus.views import TeamView
 from ..bus.work import ActionType, Origin, Outcome, Step, TaskState
 from ..config import Limits
+from ..rules.run.task import DONE, OVER
 from .repeats import Repeats
 
 MOST_VALUES = 40
 """Of a label whose values come from settings or from code. Later ones are counted as "other"."""
 SECONDS = (1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1200, 3600)
-ENDED: tuple[TaskState, ...] = ("merged", "unchanged", "completed", "dispensed", "failed")
 RESULTS = ("passed", "failed")
 STEPS: tuple[str, ...] = get_args(Step)
 SCOPES: tuple[str, ...] = get_args(events.CheckFinished.model_fields["scope"].annotation)
@@ -60,7 +60,7 @@ class Standing(Collector):
             tasks = collections.Counter(state for (run, _), state in self.tasks.items() if run in self.live)
             turns = collections.Counter[str](turn.step for turn in self.turns.values())
             actions = collections.Counter(self.actions.values())
-        states = ("queued", *(state for state in get_args(TaskState) if state not in ENDED))
+        states = ("queued", *(state for state in get_args(TaskState) if state not in OVER))
         yield GaugeMetricFamily("callboard_runs_live", "Runs that are live.", runs)
         for name, meaning, label, values, counts in (
             ("tasks", "Unfinished tasks of live runs.", "state", states, tasks),
@@ -75,8 +75,10 @@ class Standing(Collector):
 
 class Metrics:
     def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
-        self._standing, self._repeats = Standing(), Repeats()
+        registry = CollectorRegistry()
+        self.registry = registry
+        self._standing = Standing()
+        self._repeats = Repeats()
         self._untouched: set[str] = set()
         """Runs in which nothing has happened since they were resumed. Their outcome is only being repeated."""
         registry.register(self._standing)
@@ -93,9 +95,9 @@ class Metrics:
                 made.labels(value)
             return made
 
-        areas, done = ("team", "dev", "qa", "infra"), tuple(state for state in ENDED if state != "failed")
+        areas = ("team", "dev", "qa", "infra")
         self._runs = tally("runs_finished", "Times that a run reached an outcome.", outcome=get_args(Outcome))
-        self._done = tally("tasks_done", "Tasks that ended well.", state=done)
+        self._done = tally("tasks_done", "Tasks that ended well.", state=tuple(sorted(DONE)))
         self._failed = tally("tasks_failed", "Tasks that were given up.", origin=get_args(Origin))
         self._retries = tally("retries", "Times that work went back to its agent.", cause=("check", "review", "lost"))
         self._turns = tally("turns", "Turns that have ended.", step=STEPS, status=("done", "error", "idle"))
@@ -148,9 +150,9 @@ class Metrics:
                 if began := self._standing.turns.get(event.turn):
                     self._turn_seconds.labels(event.step).observe(max(event.time - began.time, 0))
             case events.GateVerdict():
-                self._verdicts.add(event.gate, RESULTS[not event.passed])
+                self._verdicts.add(event.gate, "passed" if event.passed else "failed")
             case events.CheckFinished():
-                self._checks.add(event.scope, RESULTS[not event.passed])
+                self._checks.add(event.scope, "passed" if event.passed else "failed")
                 self._check_seconds.labels(event.scope).observe(event.seconds)
             case events.UsageReported():
                 self._charge(event)
@@ -174,7 +176,8 @@ class Metrics:
         self._tokens.add("cache_read", priced, amount=usage.cache_read_tokens)
 
     def _track(self, event: events.Event) -> None:
-        now, task = self._standing, (event.run, event.task)
+        now = self._standing
+        task = (event.run, event.task)
         self._untouched.discard(event.run)
         match event:
             case events.RunStarted():
@@ -188,7 +191,7 @@ class Metrics:
                 now.tasks.setdefault(task, "pending")
             case events.TaskQueued():
                 now.tasks[task] = "queued"
-            case events.TaskMoved() if event.state in ENDED:
+            case events.TaskMoved() if event.state in OVER:
                 now.tasks.pop(task, None)
             case events.TaskMoved():
                 now.tasks[task] = event.state

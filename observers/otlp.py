@@ -29,7 +29,9 @@ class Tracer:
     def __init__(self, client: Client, endpoint: str, after: int | None, warn: Callable[[str], None]) -> None:
         self.sent = client.team().seq if after is None else after
         """Each span that ends at this event or before it has been accepted, or was not asked for."""
-        self._client, self._endpoint, self._warn = client, endpoint, warn
+        self._client = client
+        self._endpoint = endpoint
+        self._warn = warn
         self._exporter = OTLPSpanExporter(endpoint)
         self._resource = Resource.create({"service.name": "callboard"}).merge(OTELResourceDetector().detect())
         self._ended: queue.Queue[tuple[int, list[Span]] | CallboardError | None] = queue.Queue(MOST_EVENTS_AT_ONCE)
@@ -51,7 +53,8 @@ class Tracer:
 
     def _read(self, after: int, follow: bool) -> None:
         """From the first event, since a span that ends past `after` may have begun at any time."""
-        spans, last = Spans(), CallboardError("The exporter failed on an event. Please report the error above.")
+        spans = Spans()
+        last = CallboardError("The exporter failed on an event. Please report the error above.")
         try:
             for event in self._client.subscribe(types=TYPES, after=0, wait=follow):
                 if (ended := spans.read(event)) and event.seq > after:

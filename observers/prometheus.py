@@ -17,7 +17,8 @@ SURVEY_SECONDS = 5
 def export(client: Client, host: str, port: int, serving: Callable[[str], None]) -> None:
     """Calls `serving` with its address once it answers, and goes on until the client is closed."""
     disable_created_metrics()
-    metrics, after = Metrics(), 0
+    metrics = Metrics()
+    after = 0
     # A scrape in the middle of this would see the counters fall, and take the rest of the past for new work.
     for event in client.subscribe(types=TYPES, after=0, wait=False):
         metrics.count(event)

@@ -26,7 +26,8 @@ class Span:
     notes: list[tuple[str, float, Attributes]] = field(default_factory=list[tuple[str, float, Attributes]])
 
     def child(self, name: str, event: events.Event, start: float | None = None) -> "Span":
-        id, about = _id(8, self.trace, event.seq, name), _about(event, "run", "task")
+        id = _id(8, self.trace, event.seq, name)
+        about = _about(event, "run", "task")
         return Span(self.trace, id, self.id, name, event.time if start is None else start, about)
 
 
@@ -61,7 +62,8 @@ class OpenRun:
                 task = self._task(event)
                 task.since = event.time
                 task.span.attributes |= _about(event, "state")
-                gate, task.gate = task.gate, None
+                gate = task.gate
+                task.gate = None
                 return [gate] if gate else []
             case events.TaskDone() | events.TaskFailed() if task := self._tasks.pop(event.task, None):
                 task.span.error = f"failed ({event.origin})" if isinstance(event, events.TaskFailed) else ""
@@ -83,9 +85,12 @@ class OpenRun:
                 check.error = "" if event.passed else "the check failed"
                 return [check]
             case events.GateVerdict():
-                task, gate = self._task(event), self._gate(event)
-                task.gate, task.since = None, event.time
-                gate.name, gate.error = f"gate {event.gate}", "" if event.passed else "the verdict is FAIL"
+                task = self._task(event)
+                gate = self._gate(event)
+                task.gate = None
+                task.since = event.time
+                gate.name = f"gate {event.gate}"
+                gate.error = "" if event.passed else "the verdict is FAIL"
                 gate.attributes |= {**_about(event, "gate", "passed", "commit"), "callboard.issues": len(event.issues)}
                 return [gate]
             case _:

@@ -4,7 +4,6 @@ import contextlib
 import signal
 import sys
 import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 
 from ..bus import events as e
@@ -16,7 +15,7 @@ from ..errors import CallboardError
 from ..text import clip, headline
 from .offers import command
 from .output import Line, Span, emit, note, paragraph, parts, show, table
-from .wording import count, dollars, some, spent, state
+from .wording import count, dollars, some, spent, state, time_of_day
 
 EXIT_CODES = {"done": 0, "failed": 1, "waiting": 3, "stopped": 130}
 REASON_CHARACTERS = 600
@@ -87,7 +86,7 @@ def going_on(view: BacklogView) -> str:
 
 
 def _progress(event: e.Event) -> list[Line]:
-    stamp: Span = (time.strftime("%H:%M:%S ", time.localtime(event.time)), "dim")
+    stamp: Span = (f"{time_of_day(event.time)} ", "dim")
     match event:
         case e.BacklogStarted():
             until = " It watches until you stop it." if event.watch else ""
@@ -102,8 +101,7 @@ def _progress(event: e.Event) -> list[Line]:
             run: Span = (f" (run {event.item_run})", "dim")
             return [[stamp, state(event.outcome or "started"), f" {event.item}: {event.title}", run]]
         case e.TaskRetrying(until=float(until)):
-            at = time.strftime("%H:%M:%S", time.localtime(until))
-            return [[stamp, (f"run {event.run} waits until {at}: {headline(event.reason)}", "yellow")]]
+            return [[stamp, (f"run {event.run} waits until {time_of_day(until)}: {headline(event.reason)}", "yellow")]]
         case _:
             return []
 

@@ -6,7 +6,6 @@ from ..bus import events as e
 from ..bus.work import Spend, Usage
 from ..text import headline
 
-DONE = ("merged", "unchanged", "completed", "dispensed")
 _STEPS = {
     "plan": "planning",
     "assign": "assigning",
@@ -60,7 +59,8 @@ class Board:
         self.spend = Spend()
         self.live = False
         self._authors: dict[str, str] = {}
-        self._since = self._past_seconds = 0.0
+        self._since = 0.0
+        self._past_seconds = 0.0
 
     def seconds(self, now: float) -> float:
         """Time spent live."""
@@ -78,9 +78,11 @@ class Board:
     def take(self, event: e.Event) -> None:
         match event:
             case e.RunStarted() | e.RunResumed() if not self.live:
-                self.live, self._since = True, event.time
+                self.live = True
+                self._since = event.time
             case e.RunFinished():
-                self._past_seconds, self.live = self.seconds(event.time), False
+                self._past_seconds = self.seconds(event.time)
+                self.live = False
                 for seat in self.seats.values():
                     seat.past_seconds = seat.seconds(event.time)
                     seat.turns.clear()
@@ -89,7 +91,8 @@ class Board:
             case e.TaskDelegated():
                 self.states.setdefault(event.task, "pending")
             case e.TaskStarted():
-                self.states[event.task], self._authors[event.task] = "working", event.agent
+                self.states[event.task] = "working"
+                self._authors[event.task] = event.agent
                 self._seat(event).task = event.task
             case e.TaskMoved() | e.TaskDone():
                 self.states[event.task] = event.state
@@ -101,7 +104,8 @@ class Board:
                 seat.setting_up = isinstance(event, e.WorktreeCreated)
             case e.AgentActivity(state="started"):
                 seat = self._seat(event)
-                seat.latest, seat.tail = headline(event.intent, 300), ""
+                seat.latest = headline(event.intent, 300)
+                seat.tail = ""
             case e.LogAppend():
                 seat = self._seat(event)
                 seat.tail = (seat.tail + event.text)[-4000:]
@@ -109,7 +113,8 @@ class Board:
             case e.UsageReported():
                 usage = Usage(**event.model_dump(include=set(Usage.model_fields)))
                 seat = self._seat(event)
-                self.spend, seat.spend = self.spend.plus(usage), seat.spend.plus(usage)
+                self.spend = self.spend.plus(usage)
+                seat.spend = seat.spend.plus(usage)
             case _:
                 pass
 
@@ -118,7 +123,11 @@ class Board:
 
     def _turn(self, seat: Seat, event: e.AgentStatus) -> None:
         if event.status == "working":
-            seat.turns[event.turn], seat.task, seat.latest, seat.tail = event, event.task, "", ""
+            seat.turns[event.turn] = event
+            seat.task = event.task
+            seat.latest = ""
+            seat.tail = ""
         elif began := seat.turns.pop(event.turn, None):
             seat.past_seconds += event.time - began.time
-        seat.setting_up, seat.erred = False, event.status == "error"
+        seat.setting_up = False
+        seat.erred = event.status == "error"

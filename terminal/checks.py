@@ -4,7 +4,7 @@ from ..bus.checks import CheckResult
 from ..bus.views import RunView
 from ..sandbox.explanations import explanations_in
 from .output import Line, field
-from .wording import task_name
+from .wording import some, task_name
 
 MOST_NAMES = 10
 
@@ -94,5 +94,4 @@ def _evidence(task: str, check: CheckResult) -> list[Line]:
 
 
 def _names(names: tuple[str, ...], unlisted: int = 0) -> str:
-    more = len(names[MOST_NAMES:]) + unlisted
-    return ", ".join(names[:MOST_NAMES]) + (f" and {more:,} more" if more else "")
+    return some(names, MOST_NAMES, unlisted)

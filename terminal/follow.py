@@ -25,7 +25,7 @@ from .screens import JsonScreen, Screen
 
 EXIT_CODES = {"landed": 0, "ready": 0, "answered": 0, "undone": 0, "failed": 1, "waiting": 3, "stopped": 130}
 FRAME_SECONDS = 0.1
-REHEARSAL_SECONDS = 0.25
+PRELOAD_SECONDS = 0.25
 
 News = tuple[Following, e.Event] | CallboardError | None
 """An event, the loss of the hub, or only a nudge."""
@@ -49,7 +49,10 @@ class Follower:
     def __init__(
         self, client: Client, flags: RunFlags, *, json: bool, asks: bool, local: bool = True, advises: bool = True
     ) -> None:
-        self._client, self._json, self._asks, self._local = client, json, asks, local
+        self._client = client
+        self._json = json
+        self._asks = asks
+        self._local = local
         self._advises = advises
         self._yes = flags.get("yes", False)
         # A run keeps its other flags by itself.
@@ -64,8 +67,12 @@ class Follower:
         self._drafts: dict[str, str] = {}
         self._seen = 0
         self._steps: set[str] = set()
-        self._interrupted = self._stopping = self._taken_up = False
-        self._plan_approved = self._plan_shown = self._reason_shown = False
+        self._interrupted = False
+        self._stopping = False
+        self._taken_up = False
+        self._plan_approved = False
+        self._plan_shown = False
+        self._reason_shown = False
 
     def follow(self, order: Callable[[Client], Following]) -> int:
         """Returns the exit code."""
@@ -73,7 +80,7 @@ class Follower:
             self._listen(order(self._client))
             self._screen = _screen(self._json, plans=self._yes)
             stack.callback(self._screen.close)
-            self._rehearse()
+            self._preload()
             if self._asks:
                 self._keyboard = stack.enter_context(Keyboard(echoes=not self._screen.redraws))
             while not self._finished or self._questions:
@@ -114,11 +121,11 @@ class Follower:
 
         threading.Thread(target=guarded, daemon=True).start()
 
-    def _rehearse(self) -> None:
+    def _preload(self) -> None:
         """Loads what the summary needs once the agents are at work, and not while the user waits for it."""
 
         def load() -> None:
-            time.sleep(REHEARSAL_SECONDS)
+            time.sleep(PRELOAD_SECONDS)
             self._client.project.warm()
             with contextlib.suppress(CallboardError):
                 self._client.status(self._following.run)
@@ -131,8 +138,12 @@ class Follower:
             for event in following:
                 self._inbox.put((following, event))
 
-        self._following, self._finished = following, None
-        self._taken_up = self._plan_approved = self._plan_shown = self._reason_shown = False
+        self._following = following
+        self._finished = None
+        self._taken_up = False
+        self._plan_approved = False
+        self._plan_shown = False
+        self._reason_shown = False
         self._in_background(pump)
 
     def _step(self) -> None:
@@ -166,7 +177,8 @@ class Follower:
     def _hear(self, event: e.Event) -> None:
         if isinstance(event, e.RunResumed) and not self._json:
             self._catch_up(event)
-        self._seen, self._taken_up = event.seq, True
+        self._seen = event.seq
+        self._taken_up = True
         # What a flag has approved already needs nobody.
         if self._json or not isinstance(event, e.ApprovalNeeded) or event.id in [each.id for each in self._pending()]:
             self._screen.event(event)
@@ -184,7 +196,7 @@ class Follower:
             case e.AgentStatus():
                 self._steps.add(event.step)
             case e.TeamPhase(phase="execute"):
-                self._rehearse()  # the run now has tasks, whose models are built on first use
+                self._preload()  # the run now has tasks, whose models are built on first use
                 self._plan_approved = False
             case _:
                 pass
@@ -236,7 +248,8 @@ class Follower:
                 return
             answer = question.meaning(typed)
         except EOFError:
-            typed, answer = "", "leave"
+            typed = ""
+            answer = "leave"
         if answer is None:
             self._questions[0] = question._replace()  # a new object, so that it is asked again
             return

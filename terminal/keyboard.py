@@ -78,5 +78,6 @@ class Keyboard:
         # A line break in the middle of what arrives at once was pasted, and is part of the text.
         if not keys.endswith("\n"):
             return None
-        line, self.typed = self.typed.strip(), ""
+        line = self.typed.strip()
+        self.typed = ""
         return line

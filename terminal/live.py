@@ -9,7 +9,8 @@ from rich.live import Live
 from rich.text import Text
 
 from ..bus import events as e
-from .board import DONE, Board, Seat
+from ..rules.run.task import DONE
+from .board import Board, Seat
 from .output import WIDEST, Line, paragraph, parts
 from .progress import LEAD_STEPS
 from .questions import Question
@@ -90,7 +91,8 @@ class LiveScreen(Screen):
         self._live.start()
 
     def _flush(self) -> None:
-        lines, self._waiting = self._waiting, []
+        lines = self._waiting
+        self._waiting = []
         if lines:
             self._console.print(Text("\n").join(map(_text, lines)), soft_wrap=True)
         self._live.refresh()
@@ -108,10 +110,12 @@ class LiveScreen(Screen):
         return [Text(), _text(title), *detail, *self._rows(question.hint(), "dim"), _text(entry)]
 
     def _agents(self, room: int) -> list[RenderableType]:
-        board, now, width = self._board, time.time(), min(self._console.width, WIDEST + 30)
+        board = self._board
+        now = time.time()
+        width = min(self._console.width, WIDEST + 30)
         narrow = width < NARROW
         seats = list(board.seats.values())
-        most = max(room // (1 + narrow) - 1, 1)
+        most = max(room // (2 if narrow else 1) - 1, 1)
         if len(seats) > most:
             busiest = sorted(seats, key=lambda seat: (not seat.turns, board.doing(seat) == "done"))[:most]
             seats = [seat for seat in seats if seat in busiest]
@@ -143,17 +147,21 @@ class LiveScreen(Screen):
         return _fitted(line, width - 1)
 
     def _row(self, seat: Seat, now: float, width: int, sizes: tuple[int, int, int]) -> Text:
-        doing, (names, tasks, costs) = self._board.doing(seat), sizes
+        doing = self._board.doing(seat)
+        (names, tasks, costs) = sizes
         spinning = SPINNER[int(now * 10) % len(SPINNER)], who(seat.agent)[1]
         mark = spinning if seat.turns else _MARKS.get(doing, ("·", "dim"))
         resting = doing == "done"
+        style = "dim" if resting else ""
         left = _fitted(["  ", mark, " ", who(seat.agent)], names + 4)
         cost = f"  {spent(seat.spend) if seat.spend.turns else '':>{costs}}" if costs else ""
         right = Text(f"{clock(seat.seconds(now)):>5}{cost}", "dim")
         room = width - 1 - left.cell_len - right.cell_len - 4
         task: Line = [(seat.task, "dim" if resting else "bold")]
         if width < NARROW:
-            return Text("  ").join([left, _fitted([(f"{doing} ", "dim" * resting), *task], room), right])
-        middle = [_fitted([(doing, "dim" * resting)], STATE), *[_fitted(task, tasks)] * bool(tasks)]
+            return Text("  ").join([left, _fitted([(f"{doing} ", style), *task], room), right])
+        middle = [_fitted([(doing, style)], STATE)]
+        if tasks:
+            middle.append(_fitted(task, tasks))
         latest = _fitted([("" if resting else seat.latest, "dim")], room - sum(cell.cell_len + 2 for cell in middle))
         return Text("  ").join([left, *middle, latest, right])

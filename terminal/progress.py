@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 from pathlib import Path
 
 from ..bus import events as e
@@ -11,16 +10,15 @@ from ..sandbox.explanations import explanations_in
 from ..sandbox.probe import NoSandbox
 from ..text import clip, headline, printable
 from .output import WIDEST, Line, Span, columns, paragraph
-from .wording import clock, count, duration, some, task_name, who
+from .wording import clock, count, duration, some, task_name, time_of_day, who
 
-GOOD, BAD, AGAIN, BEGUN, ASKS, ASIDE = (
-    ("✓", "green"),
-    ("✗", "red"),
-    ("↻", "yellow"),
-    ("▸", "blue"),
-    ("?", "bold yellow"),
-    ("·", "dim"),
-)
+GOOD = ("✓", "green")
+BAD = ("✗", "red")
+AGAIN = ("↻", "yellow")
+BEGUN = ("▸", "blue")
+ASKS = ("?", "bold yellow")
+ASIDE = ("·", "dim")
+ALERT = ("!", "bold yellow")
 LEAD_STEPS = {
     "plan": "is planning",
     "assign": "is assigning the work",
@@ -44,7 +42,8 @@ class Narrator:
 
     def __init__(self, plans: bool = True) -> None:
         self.phase = ""
-        self._plans, self._start = plans, 0.0
+        self._plans = plans
+        self._start = 0.0
 
     def lines(self, event: e.Event) -> list[Line]:
         self._start = self._start or event.time
@@ -89,13 +88,15 @@ def _of_tasks(event: e.Event) -> Told | None:
             about = f" about {event.task}" if event.step == "decide" and event.task else ""
             return ASIDE, event.agent, LEAD_STEPS[event.step] + about, []
         case e.TeamSelected() if event.picks:
-            picks = [f"{p.agent}: {headline(p.task)}" + f" ({headline(p.why)})" * bool(p.why) for p in event.picks]
-            shown = picks[:_ISSUES] + [f"and {len(picks) - _ISSUES:,} more"] * (len(picks) > _ISSUES)
+            picks = event.picks[:_ISSUES]
+            shown = [f"{p.agent}: {headline(p.task)}" + (f" ({headline(p.why)})" if p.why else "") for p in picks]
+            if more := len(event.picks) - len(picks):
+                shown.append(f"and {more:,} more")
             return ASIDE, event.agent, ("assigned" if event.agent else "who does what") + _because(event.why), shown
         case e.TeamChat(kind="status") if event.agent != "user":
             return ASIDE, event.agent, ("says: " if event.agent else "") + clip(event.text.strip(), 4000), []
         case e.NoteLeft():
-            return ("!", "bold yellow"), event.agent, f"notes: {clip(event.text, 2000)}", []
+            return ALERT, event.agent, f"notes: {clip(event.text, 2000)}", []
         case e.PullRequestRevised():
             return ASIDE, "", f"the pull request brings {_news(event)}", []
         case e.PullRequestPushed(answers=answers) if answers:
@@ -113,8 +114,7 @@ def _of_tasks(event: e.Event) -> Told | None:
         case e.TaskFailed():
             return BAD, event.agent, f"failed {event.task}{_because(event.reason, 400)}", []
         case e.TaskRetrying(until=float(until)):
-            at = time.strftime("%H:%M:%S", time.localtime(until))
-            return AGAIN, event.agent, f"waits until {at}{_because(event.reason)}", []
+            return AGAIN, event.agent, f"waits until {time_of_day(until)}{_because(event.reason)}", []
         case e.TaskRetrying(cause="check" | "review"):
             return AGAIN, event.agent, f"is fixing {event.task} after the {event.cause}", []
         case e.TaskRetrying(cause="conflict"):
@@ -163,13 +163,13 @@ def _of_control(event: e.Event) -> Told | None:
             verb = "approved" if event.approved else "denied"
             return GOOD if event.approved else BAD, "", f"{event.action} {verb} ({event.by})", []
         case e.LimitReached():
-            return ("!", "bold yellow"), "", f"{event.limit} reached{_because(event.detail)}", []
+            return ALERT, "", f"{event.limit} reached{_because(event.detail)}", []
         case e.SandboxMissing():
-            return ("!", "bold yellow"), "", str(NoSandbox(event.why)), []
+            return ALERT, "", str(NoSandbox(event.why)), []
         case e.ActorRestarted():
             return AGAIN, "", f"{event.actor} was restarted{_because(event.reason)}", []
         case e.NodeLost():
-            return ("!", "bold yellow"), "", f"node {event.node} was lost; its work moves on", []
+            return ALERT, "", f"node {event.node} was lost; its work moves on", []
         case _:
             return None
 
@@ -191,5 +191,4 @@ def event_line(event: e.Event, with_run: bool) -> Line:
     """Any event with all that it holds, on one line."""
     fields = event.model_dump(exclude={"seq", "time", "type"} | (set() if with_run else {"run"}))
     said = " ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in fields.items() if v not in ("", (), None))
-    stamp = time.strftime("%H:%M:%S", time.localtime(event.time))
-    return [(f"{event.seq:>5} {stamp} ", "dim"), (f"{event.type:<20} ", "bold"), said]
+    return [(f"{event.seq:>5} {time_of_day(event.time)} ", "dim"), (f"{event.type:<20} ", "bold"), said]

@@ -95,9 +95,12 @@ def status_report(view: RunView, standing: Standing) -> list[Line]:
         lines += field("By area", ", ".join(areas))
     if view.spend.cost_usd is not None:
         lines += field("By agent", ", ".join(f"{name} {spent(spend)}" for name, spend in view.agents.items()))
-    if view.rating:
-        lines += field("Rating", f"{view.rating} of 5" + f": {view.note}" * bool(view.note))
-    return lines + offer_lines(standing.offers)
+    return lines + rating_lines(view) + offer_lines(standing.offers)
+
+
+def rating_lines(view: RunView) -> list[Line]:
+    note = f": {view.note}" if view.note else ""
+    return field("Rating", f"{view.rating} of 5{note}") if view.rating else []
 
 
 def summary_report(view: RunView, files: "Sequence[FileChange]") -> list[Line]:
@@ -188,26 +191,23 @@ def _tasks(tasks: Sequence[TaskView]) -> list[Line]:
 
     priced = any(task.spend.cost_usd for task in tasks)
     judged = any(task.verdicts for task in tasks)
-    rows: list[list[Span]] = [
-        [
-            (headline(task.id, 24), "bold"),
-            who(task.agent),
-            state("blocked" if task.blocked_by else task.state),
-            *[verdicts(task)] * judged,
-            *[spent(task.spend) if task.spend.turns else ""] * priced,
-            last(task),
-        ]
-        for task in tasks
-    ]
+    rows: list[list[Span]] = []
+    for task in tasks:
+        row = [(headline(task.id, 24), "bold"), who(task.agent), state("blocked" if task.blocked_by else task.state)]
+        if judged:
+            row.append(verdicts(task))
+        if priced:
+            row.append(spent(task.spend) if task.spend.turns else "")
+        rows.append([*row, last(task)])
     return table(rows, indent="  ")
 
 
 def _files(files: "Sequence[FileChange]") -> list[Line]:
     rows: list[list[Span]] = [
         [
-            (f"+{file.added}" * bool(file.added), "green"),
-            (f"-{file.removed}" * bool(file.removed), "red"),
-            file.path + f" ({file.status})" * (file.status in ("deleted", "renamed")),
+            (f"+{file.added}" if file.added else "", "green"),
+            (f"-{file.removed}" if file.removed else "", "red"),
+            f"{file.path} ({file.status})" if file.status in ("deleted", "renamed") else file.path,
         ]
         for file in files[:MOST_FILES]
     ]
@@ -224,7 +224,7 @@ def _more(number: int) -> list[Line]:
 
 def _totals(view: RunView) -> list[Line]:
     spend = view.spend
-    used = count(spend.turns, "turn") + f", {count(spend.tokens, 'token')}" * bool(spend.tokens)
+    used = count(spend.turns, "turn") + (f", {count(spend.tokens, 'token')}" if spend.tokens else "")
     budget = f" of {dollars(view.budget_usd)}" if spent(spend).endswith(tuple("0123456789")) else ""
     lines = field("Time", f"{duration(view.seconds)}{_split(view.time)}")
     lines += field("Spend", f"{spent(spend)}{budget} ({used})")

@@ -48,12 +48,17 @@ def moment(when: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(when))
 
 
+def time_of_day(when: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(when))
+
+
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def some(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+def some(names: Sequence[str], most: int = 5, unlisted: int = 0) -> str:
+    more = len(names[most:]) + unlisted
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more else "")
 
 
 def who(agent: str) -> tuple[str, str]:

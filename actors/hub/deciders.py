@@ -12,31 +12,38 @@ from .base import Deciding
 
 
 class SupervisorActor(Deciding[Supervisor]):
-    kind, rule = Supervisor, supervisor_rule.rule
+    kind = Supervisor
+    rule = supervisor_rule.rule
 
 
 class RouterActor(Deciding[router.Router]):
-    kind, rule = router.Router, router.rule
+    kind = router.Router
+    rule = router.rule
 
 
 class RunActor(Deciding[Run]):
-    kind, rule = Run, run_rule.rule
+    kind = Run
+    rule = run_rule.rule
 
 
 class LeadActor(Deciding[lead.Lead]):
-    kind, rule = lead.Lead, lead.rule
+    kind = lead.Lead
+    rule = lead.rule
 
 
 class GateActor(Deciding[gate.Gate]):
-    kind, rule = gate.Gate, gate.rule
+    kind = gate.Gate
+    rule = gate.rule
 
 
 class QueueActor(Deciding[queue.Queue]):
-    kind, rule = queue.Queue, queue.rule
+    kind = queue.Queue
+    rule = queue.rule
 
 
 class ApprovalsActor(Deciding[approvals.Approvals]):
-    kind, rule = approvals.Approvals, approvals.rule
+    kind = approvals.Approvals
+    rule = approvals.rule
 
 
 class BacklogActor(Deciding[Backlog]):

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from typing import ClassVar
 
 from ...bus import requests
@@ -59,10 +59,10 @@ from ...workspace.attachments import attach
 from ...workspace.checkout import read_copies
 from ...workspace.git import Git
 from ...workspace.submodules import users_addresses
-from ...workspace.undoing import Undoing
 from . import intake
 from .archive import Reading
-from .queries import landings, load_run, recent_landings, run_lines, team
+from .landings import undoing
+from .queries import load_run, run_lines, team
 
 RUNS_SEARCHED = 200
 """How far back an agent's unlanded work is looked for."""
@@ -315,8 +315,7 @@ class Orders(Reading):
 
     def _undo(self, order: requests.Undo) -> list[Post]:
         env = order_env(order.env)
-        undoing = Undoing(self.places.root, env, partial(landings, self.reader), partial(recent_landings, self.reader))
-        last = undoing.last_landing()
+        last = undoing(self.reader, self.places.root, env).last_landing()
         # If these are not the commits that were shown, the repository refuses, or finds them undone already.
         shown = {commit.id for commit in last.commits} == set(order.commits)
         ticket = Ticket(

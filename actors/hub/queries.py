@@ -8,15 +8,13 @@ from ...bus.journal import Reader
 from ...bus.model import Message
 from ...bus.requests import Query, ReadEvents, ShowActions, ShowRun, ShowRuns
 from ...bus.views import Actions, HireView, NodeView, RunLine, RunLines, RunView, TeamView, Wait
-from ...bus.work import Action, Hire, Landing, ModuleMap
+from ...bus.work import Action, Hire, ModuleMap
 from ...errors import BadInput
 from ...rules.backlog import view as backlog_view
 from ...rules.backlog.state import Backlog
 from ...rules.run import view
 from ...rules.run.state import Run
 from ...rules.state import APPROVALS, BACKLOG, ROUTER, SUPERVISOR, restore, run_address
-
-RECENT_RUNS = 20
 
 
 def answer(reader: Reader, query: Query, hub_alive: bool) -> Message:
@@ -63,18 +61,6 @@ def load_run(reader: Reader, run: str, fields: Collection[str] = ()) -> Run:
     return restore(Run, run_address(id), stored)
 
 
-def landings(reader: Reader, run: str) -> tuple[Landing, ...] | None:
-    """None if the journal does not know the run."""
-    stored = reader.state(run_address(run), ("started", "landings"))
-    return restore(Run, run_address(run), stored).landings if stored else None
-
-
-def recent_landings(reader: Reader) -> list[tuple[str, Landing]]:
-    """Each with the branch that it moved."""
-    runs = (load_run(reader, id, ("started", "branch", "landings")) for id in reader.runs(RECENT_RUNS))
-    return [(run.branch.target, landing) for run in runs for landing in run.landings]
-
-
 def load_backlog(reader: Reader) -> Backlog:
     return restore(Backlog, BACKLOG, reader.state(BACKLOG))
 
@@ -94,8 +80,10 @@ def run_lines(reader: Reader, limit: int, hub_alive: bool = True) -> tuple[RunLi
 
 
 def team(reader: Reader, hub_alive: bool = True) -> TeamView:
-    router, supervisor = reader.state(ROUTER), reader.state(SUPERVISOR, ("nodes", "leases")) if hub_alive else {}
-    claims, leases = router.get("claims", {}), supervisor.get("leases", {}).values()
+    router = reader.state(ROUTER)
+    supervisor = reader.state(SUPERVISOR, ("nodes", "leases")) if hub_alive else {}
+    claims = router.get("claims", {})
+    leases = supervisor.get("leases", {}).values()
     return TeamView(
         hires=tuple(
             HireView(**hire, run=claims[name][0]["run"], queued=len(claims[name]) - 1)

@@ -17,7 +17,8 @@ DECISIONS_READ = 5000
 
 class Recorder(Reading):
     def do(self, message: Message) -> list[Post]:
-        memory, project = Memory(self.places.home), str(self.places.root)
+        memory = Memory(self.places.home)
+        project = str(self.places.root)
         match message:
             case Flagged():
                 memory.flag(project, message.key, message.issues)
@@ -38,7 +39,8 @@ class Recorder(Reading):
         return []
 
     def _carry_out(self, decided: Decided) -> list[Post]:
-        action, root = decided.action, self.places.root
+        action = decided.action
+        root = self.places.root
         settings = load_settings(root)
         if action.type == "parallelize":
             latest = self.reader.latest("approval:decided", DECISIONS_READ)

@@ -1,8 +1,8 @@
-"""The merge queue's hands: each git effect is a journalled message first, and is safe to repeat."""
+"""The repository: does the hub's git work. Each effect is a journalled message first, and is safe to repeat."""
 
 import os
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cached_property
 
 from ...bus import events, messages
 from ...bus.model import Message
@@ -21,11 +21,11 @@ from ...workspace.git import Git
 from ...workspace.history import History
 from ...workspace.replay import replay
 from ...workspace.run_branch import RunBranch, merged_branches
-from ...workspace.undoing import Undoing
 from ...workspace.waiting import bounded
 from .archive import Reading
 from .combining import combine
-from .queries import landings, load_run, recent_landings
+from .landings import undoing
+from .queries import load_run
 from .stacking import stack_order
 from .stopping import until_stopped
 
@@ -157,14 +157,9 @@ class Repository(Reading):
 
     def _take_back(self, order: messages.TakeBack) -> list[Post]:
         finished = events.UndoFinished(run=order.run, ticket=order.ticket)
-        undoing = Undoing(
-            self.places.root,
-            self._env(order.run),
-            partial(landings, self.reader),
-            partial(recent_landings, self.reader),
-        )
+        undoer = undoing(self.reader, self.places.root, self._env(order.run))
         try:
-            head = undoing.undo(order.commits, self._history(order.run), self._signoff(order.run))
+            head = undoer.undo(order.commits, self._history(order.run), self._signoff(order.run))
         except (CallboardError, OSError) as error:
             return [Post(EVENTS, finished.but(problem=self._safe(order.run, error)))]
         told = [Post(run_address(order.run), messages.Undone(landing=order.landing))] if order.landing else []

@@ -48,7 +48,8 @@ class Shipping(Reading):
         job = held and held["node"] == message.node and self.reader.entry(SUPERVISOR, "jobs", held["job"])
         if not job:
             raise CallboardError("That lease has lapsed, or is another node's.")
-        job, folder = _JOB.validate_python(job), self.places.shipments / digest(message.lease)
+        job = _JOB.validate_python(job)
+        folder = self.places.shipments / digest(message.lease)
         if isinstance(message, Finished):
             result = self._inspect(job, message.result, folder)
             self._sweep(folder)
@@ -104,7 +105,8 @@ class Shipping(Reading):
     def _take_in(self, job: Job, claimed: Change, folder: Path) -> Change:
         if not (isinstance(job, Turn) and job.writes):
             raise CallboardError("Its job was not one that may change files.")
-        bundle, ref = next(folder.glob("*.in"), None), f"{job.run}/{job.task}"
+        bundle = next(folder.glob("*.in"), None)
+        ref = f"{job.run}/{job.task}"
         return take_in(self.places.root, os.environ, bundle, claimed, job.base, ref, job.brief.conflicts)
 
     def _sweep(self, ended: Path) -> None:

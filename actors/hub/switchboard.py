@@ -61,7 +61,8 @@ class Switchboard:
         self.kinds = kinds
         self.inbox: WakingQueue[Handled | Failed | Post | None] = WakingQueue()
         """Other threads hand the switchboard their results, a letter, or None to end it."""
-        self.ticks = self._bad_frames = 0
+        self.ticks = 0
+        self._bad_frames = 0
         self.clients: dict[Route, tuple[int, bool]] = {}
         self._mailboxes: dict[str, Mailbox] = {}
         self._askers: dict[str, Route] = {}

@@ -55,7 +55,8 @@ class Rest(NamedTuple):
 class Agent(NodeActor):
     def __init__(self, manager: pykka.ActorRef[Any], store: NodeStore) -> None:
         super().__init__()
-        self._manager, self._store = manager, store
+        self._manager = manager
+        self._store = store
         self._backend: Backend | None = None
         self._opened_for: tuple[str, Launch] | None = None
         self._running: RunningJob | None = None
@@ -69,8 +70,10 @@ class Agent(NodeActor):
             case RunningJob():
                 if self._running and not self._running.over.is_set() and message.lease.ahead:
                     return
-                self._running, self._idle = message, 0.0
-                placed, ready = self._teller(Placed, message), self._teller(Ready, message)
+                self._running = message
+                self._idle = 0.0
+                placed = self._teller(Placed, message)
+                ready = self._teller(Ready, message)
                 self._manager.tell(Prepare(message, placed, ready, self._store.begun(message.lease)))
             case Ready():
                 message.running.guarded(lambda: self._begin(*message))
@@ -100,7 +103,9 @@ class Agent(NodeActor):
             self._backend.close()
 
     def _close(self) -> None:
-        backend, self._backend, self._opened_for = self._backend, None, None
+        backend = self._backend
+        self._backend = None
+        self._opened_for = None
         if backend:
             threading.Thread(target=backend.close, name="close", daemon=True).start()
 
@@ -143,24 +148,29 @@ class Agent(NodeActor):
         turn = _turn(running)
         if turn.by_hand:
             self._close()
-            return running.in_background(lambda: self._deliver(running, worktree, lend(running, worktree, self._store)))
+            running.in_background(lambda: self._deliver(running, worktree, lend(running, worktree, self._store)))
+            return
         if turn.writes and worktree.fresh:  # `clean` has taken the files that an earlier answer spoke of
             self._store.drop_answer(running.lease)
         if kept := self._store.answer(running.lease):
-            return self._deliver(running, worktree, kept)
+            self._deliver(running, worktree, kept)
+            return
         if running.cancel.is_set():
-            return running.finish(CANCELLED)
+            running.finish(CANCELLED)
+            return
         backend = self._open(running, worktree)
         assert self._opened_for
         launch = self._opened_for[1]
         conversation = self._store.conversation(turn, launch.name, launch.cwd)
         watch = Watch(running, turn, self._store, conversation, log_path(self._store.folder, turn.run, turn.agent))
-        watch.allow, self._watch = [*launch.allow, *self._always.get(turn.run, ())], watch
-        return running.in_background(lambda: self._converse(running, worktree, backend, watch))
+        watch.allow = [*launch.allow, *self._always.get(turn.run, ())]
+        self._watch = watch
+        running.in_background(lambda: self._converse(running, worktree, backend, watch))
 
     def _converse(self, running: RunningJob, worktree: Worktree, backend: Backend, watch: Watch) -> None:
         """On its own thread, so it touches nothing of the actor's."""
-        turn, answer = _turn(running), None
+        turn = _turn(running)
+        answer = None
 
         @cache
         def keep(answer: Answer) -> None:
@@ -190,7 +200,9 @@ class Agent(NodeActor):
             self.actor_ref.tell(Answered(running, worktree, answer))
 
     def _answered(self, running: RunningJob, worktree: Worktree, answer: Answer | None) -> None:
-        watch, self._watch, self._idle = self._watch, None, 0.0
+        watch = self._watch
+        self._watch = None
+        self._idle = 0.0
         run = running.job.run
         self._always = {run: [*self._always.get(run, ()), *(watch.granted if watch else ())]}
         if not answer or answer.fault:

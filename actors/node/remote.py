@@ -36,11 +36,15 @@ class RemoteNode(Node):
     def __init__(
         self, invite: Invite, name: str, folder: Path, slots: int, health: Path | None, say: Callable[[str], None]
     ) -> None:
-        repo, transfers = folder / "repo.git", Transfers(folder / "repo.git", folder / "bundles", lambda: self.peer)
+        repo = folder / "repo.git"
+        transfers = Transfers(folder / "repo.git", folder / "bundles", lambda: self.peer)
         super().__init__(f"{invite.name}/{name}", invite.address, repo, folder, transfers, slots, invite.options())
         self._transfers = transfers
         transfers.clear()
-        self._address, self._folder, self._health, self._say = invite.address, folder, health, say
+        self._address = invite.address
+        self._folder = folder
+        self._health = health
+        self._say = say
         self._tails: dict[str, LogTail] = {}
         self._silence = 0
         """Seconds since the hub answered, counted in beats, which stand still while the machine sleeps."""
@@ -87,7 +91,8 @@ class RemoteNode(Node):
     def _note_answer(self) -> None:
         if not self._answered:
             self._say(f"Joined the hub at {self._address} as {self.name}. Slots: {self.slots}.")
-        self._silence, self._answered = 0, True
+        self._silence = 0
+        self._answered = True
         if self._health and not self._leaving:
             with contextlib.suppress(OSError):  # the probe then fails, which is the report
                 self._health.touch()
@@ -155,11 +160,15 @@ class RemoteNode(Node):
                 self._signalled.get(timeout=every)
 
 
+def require_node_invite(invite: Invite) -> None:
+    if invite.role != "node":
+        raise BadInput(f"This invite has the role {invite.role}. Make one with `callboard invite node`.")
+
+
 def serve_node(
     invite: Invite, home: Path, name: str, slots: int, health: Path | None, say: Callable[[str], None]
 ) -> None:
-    if invite.role != "node":
-        raise BadInput(f"This invite has the role {invite.role}. Make one with `callboard invite node`.")
+    require_node_invite(invite)
     try:
         if health:
             health.touch()

@@ -32,14 +32,17 @@ class Uplink(Protocol):
 
 class RunningJob:
     def __init__(self, lease: Lease, node: Uplink) -> None:
-        self.lease, self.job, self.node = lease, lease.job, node
+        self.lease = lease
+        self.job = lease.job
+        self.node = node
         self.cancel = Cancel()
         self.over = threading.Event()
         self.stopwatch = Stopwatch()
         self.baseline: CheckResult | None = None
         """How the check did on the base, if only this node knew that when the turn began."""
         self.env = dict(os.environ) if lease.env is None else lease.env
-        settings, secrets = lease.config.settings, secret_values(self.env)
+        settings = lease.config.settings
+        secrets = secret_values(self.env)
         self.tooling = Tooling.of(settings, lease.copies, self.env, secrets, no_sandbox=lease.config.flags.no_sandbox)
         self.secrets = (*secrets, *copied_secrets(lease.copies))
 

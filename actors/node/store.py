@@ -87,7 +87,8 @@ class NodeStore:
         return None
 
     def _write(self, path: Path, value: Value) -> None:
-        data = self._unwritten[path] = pack(value)
+        data = pack(value)
+        self._unwritten[path] = data
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             (draft := path.with_suffix(".new")).touch()

@@ -29,7 +29,9 @@ class Transfers:
     """Each chunk is asked for, or sent, until the hub has answered, so a transfer outlasts a hub's restart."""
 
     def __init__(self, repo: Path, folder: Path, peer: Callable[[], Peer]) -> None:
-        self._repo, self._folder, self._peer = repo, folder, peer
+        self._repo = repo
+        self._folder = folder
+        self._peer = peer
         self._fetching = threading.Lock()
         """Jobs that start together mostly need the same history, which is then sent once."""
 
@@ -54,7 +56,8 @@ class Transfers:
 
     def _download(self, running: RunningJob, commit: str, bundle: Path) -> None:
         have = bundles.tips(self._repo, running.env)
-        ask, name = FetchBundle(node=running.node.name, lease=running.lease.id, commit=commit, have=have), ""
+        ask = FetchBundle(node=running.node.name, lease=running.lease.id, commit=commit, have=have)
+        name = ""
         with bundle.open("wb") as file:
             while True:
                 chunk = self._ask(ask.but(offset=file.tell()), BundleChunk, running.cancel.is_set)
@@ -75,7 +78,8 @@ class Transfers:
                     f"The work is {size:,} bytes, and a hub takes {MAX_WORK_BYTES:,} from one turn. "
                     "Add what is that large to .gitignore."
                 )
-            put, offset = PutBundle(node=running.node.name, lease=running.lease.id, name=os.urandom(8).hex()), 0
+            put = PutBundle(node=running.node.name, lease=running.lease.id, name=os.urandom(8).hex())
+            offset = 0
             with bundle.open("rb") as file:
                 while offset < size:
                     file.seek(offset)
@@ -93,8 +97,10 @@ class LogTail:
     """What one turn adds to its agent's log, on its way to the hub's copy."""
 
     def __init__(self, peer: Peer, running: RunningJob, path: Path) -> None:
-        self._peer, self._path = peer, path
-        self._start, self._sent = path.stat().st_size if path.exists() else 0, 0
+        self._peer = peer
+        self._path = path
+        self._start = path.stat().st_size if path.exists() else 0
+        self._sent = 0
         self._lock = threading.Lock()
         self._put = PutLog(node=running.node.name, lease=running.lease.id)
         peer.send(self._put)  # so that the file is there for whoever follows it

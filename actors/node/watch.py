@@ -28,20 +28,26 @@ class Watch:
     def __init__(
         self, running: RunningJob, turn: Turn, store: NodeStore, conversation: Conversation, log: Path
     ) -> None:
-        self._running, self._turn, self._store = running, turn, store
-        self.conversation, self.resumes = conversation, bool(conversation.memo)
+        self._running = running
+        self._turn = turn
+        self._store = store
+        self.conversation = conversation
+        self.resumes = bool(conversation.memo)
         self.allow: list[str] = []
         self.granted: list[str] = []
         self.timeout: tuple[Fault, str] | None = None
         self._scrubber = Scrubber(running.secrets)
         self._lock = threading.Lock()
-        self._unsent, self._sent, self._last_sent = "", 0, 0.0
+        self._unsent = ""
+        self._sent = 0
+        self._last_sent = 0.0
         self._quiet = 0.0
         self._open: set[str] = set()
         """Tool calls and requests for permission. While there is one, the turn is not silent."""
         self._asks: dict[str, threading.Event] = {}
         self._answers: dict[str, Permitted] = {}
-        self._ended, self._stirred = threading.Event(), threading.Event()
+        self._ended = threading.Event()
+        self._stirred = threading.Event()
         log.parent.mkdir(parents=True, exist_ok=True)
         self._log = log.open("ab", buffering=0)
 
@@ -62,11 +68,14 @@ class Watch:
             self._log.write(text.encode())
 
     def _time(self, end_turn: Callable[[], None]) -> None:
-        limits, name, age = self._running.lease.config.settings.limits, silence_limit(self._turn), 0.0
+        limits = self._running.lease.config.settings.limits
+        name = silence_limit(self._turn)
+        age = 0.0
         most = getattr(limits, name)
         slow = SLOW_PULSE_SECONDS if min(most, limits.turn_timeout) >= 60 else PULSE_SECONDS
         while (passed := self._pulse(PULSE_SECONDS if self._unsent else slow)) is not None:
-            age, self._quiet = age + passed, 0.0 if self._open else self._quiet + passed
+            age = age + passed
+            self._quiet = 0.0 if self._open else self._quiet + passed
             with self._lock:
                 self._send_if_due()
             if self._quiet >= most:
@@ -74,8 +83,8 @@ class Watch:
             elif age >= limits.turn_timeout:
                 self.timeout = "overtime", f"It ran for {limits.turn_timeout:g} seconds (turn_timeout), and was ended."
             if self.timeout or self._running.cancel.is_set():
-                return end_turn()
-        return None
+                end_turn()
+                return
 
     def _pulse(self, seconds: float) -> float | None:
         """The time that counts as having passed, or None once the turn has ended."""
@@ -97,7 +106,9 @@ class Watch:
         if self._unsent:
             text = self._unsent if self._sent < GENEROUS_BYTES else self._unsent[-400:]
             self._running.progress("text", text)
-            self._unsent, self._sent, self._last_sent = "", self._sent + len(text), time.monotonic()
+            self._unsent = ""
+            self._sent = self._sent + len(text)
+            self._last_sent = time.monotonic()
 
     def _keep(self, conversation: Conversation) -> None:
         if conversation != self.conversation:
@@ -128,7 +139,8 @@ class Watch:
                 self._stirred.set()
 
     def tool(self, call: str, intent: str, done: bool) -> None:
-        self._quiet, intent = 0.0, headline(self._running.safe(intent), 300)
+        self._quiet = 0.0
+        intent = headline(self._running.safe(intent), 300)
         (self._open.discard if done else self._open.add)(call)
         self.heard()
         with self._lock:
@@ -139,7 +151,8 @@ class Watch:
         self._running.progress("tool-completed" if done else "tool-started", intent)
 
     def usage(self, so_far: Usage) -> None:
-        self._quiet, node = 0.0, self._running.node
+        self._quiet = 0.0
+        node = self._running.node
         node.post(Spent(node=node.name, lease=self._running.lease.id, usage=so_far))
 
     def remember(self, memo: str) -> None:
@@ -152,9 +165,11 @@ class Watch:
     def permit(self, tool: str, detail: str, command: str | None) -> bool:
         if command is not None and self.allows(command):
             return True
-        running, id = self._running, os.urandom(3).hex()
+        running = self._running
+        id = os.urandom(3).hex()
         what = {"tool": running.safe(tool), "detail": running.safe(detail), "command": running.safe(command or "")}
-        asked = self._asks[id] = threading.Event()
+        asked = threading.Event()
+        self._asks[id] = asked
         self._open.add(id)
         while not (asked.is_set() or self._ended.is_set() or self.timeout or running.cancel.is_set()):
             running.node.post(AskPermission(node=running.node.name, lease=running.lease.id, id=id, **what))

@@ -21,6 +21,7 @@ def counted(*stream):
 
 
 def test_a_run_is_counted_while_it_goes_and_the_same_after_a_restart(project):
+    project.configure("start_ahead = false")  # or d may take one more turn, to catch up with the fix of a
     priced = {"input_tokens": 100, "output_tokens": 10, "cost_usd": 0.25}
     project.script(
         {

@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from .causes import Cause
 from .messages import Group
 from .model import Message, Value
 from .pull_requests import News
@@ -143,6 +144,8 @@ class ItemView(Value):
     run: str | None
     outcome: Outcome | None
     reason: str
+    cause: Cause | None = None
+    """Why its run has that outcome. An item that could not start has only a `reason`."""
     url: str
     """The pull request."""
     spend: Spend

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from .model import Value
+from .work import Budget
 
 CauseKind = Literal[
     # The work is delivered, or there is none.
@@ -50,6 +51,8 @@ class Cause(Value):
     task: str = ""
     detail: str = ""
     """The facts of the case, such as git's message or a check's output. It names no command of Callboard's."""
+    budget: Budget | None = None
+    """The one that is spent."""
 
 
 class Offer(Value):

@@ -51,6 +51,11 @@ class CheckResult(Value):
     """If the work was checked on top of the run branch, the unmerged tasks that were in that tree too."""
 
     @property
+    def is_clean(self) -> bool:
+        """It has passed with no test excused."""
+        return self.passed and not self.excused
+
+    @property
     def for_approval(self) -> tuple[str, ...]:
         """The files that keep work which passes from landing unasked."""
         return (*self.altered, *self.unloadable)

@@ -184,6 +184,21 @@ class Spend(Value):
         return None if self.unpriced_turns else self.cost_usd
 
 
+BudgetSetting = Literal["budget_usd", "budget_tokens"]
+
+
+class Budget(Value):
+    area: str
+    """Empty for the whole run."""
+    setting: BudgetSetting
+    amount: float
+    group: str = ""
+    """Set on the budget that a group of runs shares."""
+
+    def used(self, spend: Spend) -> float:
+        return spend.usd if self.setting == "budget_usd" else spend.unpriced_tokens
+
+
 class LeftOut(Value):
     """Something in a worktree that is not part of its change."""
 
@@ -307,6 +322,14 @@ class Flags(Value):
     pr: bool = False
     skip_permissions: bool = False
     no_sandbox: bool = False
+
+    def following(self, earlier: "Flags") -> "Flags":
+        """With the approvals of an earlier order that this one does not restate."""
+        return self.but(
+            yes=self.yes or earlier.yes,
+            parallel=self.parallel or earlier.parallel,
+            budget=self.budget or earlier.budget,
+        )
 
 
 class Attached(Value):

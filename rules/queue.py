@@ -192,7 +192,7 @@ def _checked(queue: Queue, lane: Lane, check: CheckResult) -> Lane:
     if len(lane.stacked) > 1:
         return _idle(lane).but(singly=len(lane.stacked))
     only = next(iter(lane.stacked))
-    output = f"Your work passed the check before, and fails it on top of the work that is merged now.\n{check.output}"
+    output = f"The work passed the check before, and fails it on top of the work that is merged now.\n{check.output}"
     return _return(
         queue, lane, Returned(task=only.task, cause="check", base=lane.tip, commit=only.commit, output=output)
     )

@@ -10,7 +10,7 @@ from ..config import SETTINGS_FILE
 
 def pointer_to_copy(uncopied: Mapping[str, tuple[str, ...]], base: CheckResult) -> str | None:
     """What to tell the user, if a failure on the base names one of these files or a variable that it sets."""
-    if base.passed and not base.excused:
+    if base.is_clean:
         return None
     said = f"{base.command}\n{base.output}"
     wanted = [path for path, words in uncopied.items() if any(_names(said, word) for word in words)]

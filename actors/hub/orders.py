@@ -12,6 +12,7 @@ from ...bus.messages import (
     Amend,
     Begin,
     Forget,
+    Found,
     Grant,
     Group,
     Halt,
@@ -38,7 +39,7 @@ from ...places import run_folder
 from ...prompts.memory import Memory
 from ...rules.routing.picking import closest
 from ...rules.routing.roster import TEAM, handoff_area
-from ...rules.run import offers, standing, takeover, talking
+from ...rules.run import merging, offers, standing, takeover, talking
 from ...rules.run.state import Run
 from ...rules.run.task import BUSY
 from ...rules.state import (
@@ -206,6 +207,8 @@ class Orders(Reading):
         resume = Resume(
             ticket="", config=config, intent=intent, text=text, target=target, head=head or "", group=group, news=news
         )
+        if isinstance(order, requests.MergeRun):
+            resume = resume.but(as_seen=bool(order.commit))
         posts: list[Post] = []
         if intent in ("say", "merge", "revert", "takeover") and self._left_behind(run):
             # It counts as stopped, so that its jobs do not start again for an order that does not ask for them.
@@ -268,13 +271,22 @@ class Orders(Reading):
             raise CallboardError(
                 f"Run {run.id} began on a detached HEAD. Take its work with `git merge {run.branch.name}`."
             )
-        if not offers.has_passed_work(run) and (standing.unfinished(run) or not run.tasks):
+        told = self._added_by_hand(run, order)
+        if not told and not offers.has_passed_work(run) and (standing.unfinished(run) or not run.tasks):
             raise CallboardError(
                 f"Nothing in run {run.id} has passed and is yet to land.", "`callboard resume` goes on."
             )
         if not run.branch.tip.startswith(order.commit):
             raise CallboardError(f"The work of run {run.id} has changed since you looked. Look at its diff again.")
-        return self._resume(run, order, "merge")
+        return [*told, *self._resume(run, order, "merge")]
+
+    def _added_by_hand(self, run: Run, order: Order) -> list[Post]:
+        """A run with nothing to land would not look at its branch, so it is told of people's new commits there."""
+        if not run.outcome or offers.has_passed_work(run):
+            return []
+        branch = run_branch.RunBranch(Git(self.places.root, order_env(order.env)), run.id, run.branch.name)
+        new = tuple(each for each in branch.found(run.branch.tip) if merging.task_id(each) not in run.tasks)
+        return [Post(run.address, Found(commits=new))] if new else []
 
     def _revert(self, order: requests.RevertAgent) -> list[Post]:
         agent = order.agent.strip().lower()

@@ -68,6 +68,8 @@ class Resume(Message):
     group: Group | None = None
     news: News | None = None
     """From the pull request, for a revision."""
+    as_seen: bool = False
+    """A merge has named the commit to land, so no agent may change the work."""
 
 
 class Stop(Message):

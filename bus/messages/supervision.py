@@ -4,13 +4,9 @@ from typing import ClassVar, Literal
 
 from ..causes import Cause
 from ..jobs import Turn
-from ..model import Message, Value
+from ..model import Message
 from ..timing import Span
-from ..work import (
-    RunConfig,
-    Spend,
-    Usage,
-)
+from ..work import Budget, RunConfig, Spend, Usage
 from .orders import Group
 
 
@@ -21,15 +17,6 @@ class Grant(Message):
     run: str
     env: dict[str, str]
     copies: dict[str, bytes]
-
-
-class Budget(Value):
-    area: str
-    """Empty for the whole run."""
-    setting: Literal["budget_usd", "budget_tokens"]
-    amount: float
-    group: str = ""
-    """Set on the budget that a group of runs shares."""
 
 
 Starts = Literal[

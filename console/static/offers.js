@@ -24,10 +24,7 @@ function explained(label, offer, onclick) {
   return control;
 }
 
-function budget({ run }, { spend, budget_usd: own, cause }) {
-  // More dollars for the run would not lift an area's budget, nor one of tokens. To go on proposes that raise again.
-  const otherSetting = spend.usd < own && /\(budget_\w+\)/.test(cause.detail);
-  if (otherSetting) return button("Raise it", () => order("resume", { run, retry: false }), { kind: "primary" });
+function budget({ run }, { spend, budget_usd: own }) {
   const suggested = Math.ceil(spend.usd + Math.min(spend.usd, own)) || 1;
   return form(
     ".inline",

@@ -41,13 +41,7 @@ def _joined(earlier: Shift, new: Shift) -> Shift:
     """What the new order leaves unsaid stays as it was, but for the flags that lift a guard."""
     old = earlier.flags
     delivery = new.flags if new.flags.pr or new.flags.no_merge else old
-    flags = new.flags.but(
-        yes=new.flags.yes or old.yes,
-        parallel=new.flags.parallel or old.parallel,
-        budget=new.flags.budget or old.budget,
-        pr=delivery.pr,
-        no_merge=delivery.no_merge,
-    )
+    flags = new.flags.following(old).but(pr=delivery.pr, no_merge=delivery.no_merge)
     group = earlier.group.but(
         width=new.flags.parallel or earlier.group.width, budget_usd=new.flags.budget or earlier.group.budget_usd
     )

@@ -37,4 +37,6 @@ def _item(backlog: Backlog, item: Item, runs: dict[str, tuple[RunLine, str]]) ->
         return shown
     line, url = runs[item.run]
     reason = describe(line.cause) if line.cause else ""
-    return shown.but(outcome=line.outcome, reason=reason, url=url, spend=line.spend, cost_usd=line.cost_usd)
+    return shown.but(
+        outcome=line.outcome, cause=line.cause, reason=reason, url=url, spend=line.spend, cost_usd=line.cost_usd
+    )

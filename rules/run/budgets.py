@@ -1,22 +1,19 @@
 """A run's budgets, how they are raised, and the limits that it gives the supervisor to enforce."""
 
 from functools import partial
-from typing import Literal
 
 from ...bus import events
 from ...bus.causes import Cause
-from ...bus.messages import Budget, BudgetSpent, Open
-from ...bus.work import Action
+from ...bus.messages import BudgetSpent, Open
+from ...bus.work import Action, Budget, BudgetSetting
 from ..gate import REVIEW
 from ..state import SUPERVISOR
 from .state import Run
 from .widening import cap, slots, width
 
-Setting = Literal["budget_usd", "budget_tokens"]
-
 
 def budgets(run: Run) -> tuple[Budget, ...]:
-    given: list[tuple[str, Setting, float | None]] = [
+    given: list[tuple[str, BudgetSetting, float | None]] = [
         ("", "budget_usd", run.config.flags.budget or run.limits.budget_usd),
         ("", "budget_tokens", run.limits.budget_tokens),
     ]
@@ -26,7 +23,7 @@ def budgets(run: Run) -> tuple[Budget, ...]:
     return tuple(_raised(run, Budget(area=area, setting=name, amount=amount)) for area, name, amount in given if amount)
 
 
-def _raises(run: Run, area: str, setting: Setting) -> list[Action]:
+def _raises(run: Run, area: str, setting: BudgetSetting) -> list[Action]:
     """--budget acts through the flags instead, which a resume may lower."""
     proposed = run.actions_of("raise_budget")
     return [each for each in proposed if (each.area, each.setting) == (area, setting) and not each.flag]
@@ -70,6 +67,15 @@ def _amount(setting: str, amount: float) -> str:
     return f"${amount:,.2f}" if setting == "budget_usd" else f"{amount:,.0f} tokens"
 
 
+def is_to_be_raised(run: Run, budget: Budget) -> bool:
+    return any(each.state == "pending" for each in _raises(run, budget.area, budget.setting))
+
+
+def named(budget: Budget) -> str:
+    whose = "the backlog" if budget.group else budget.area or "the run"
+    return f"{whose}'s budget of {_amount(budget.setting, budget.amount)}"
+
+
 def raise_summary(area: str, setting: str, amount: float) -> str:
     what = f"the budget of {area}" if area else "the budget"
     return f"Raise {what} to {_amount(setting, amount)}"
@@ -81,7 +87,7 @@ def spent(run: Run, message: BudgetSpent) -> None:
     if budget.group:
         detail = f"The backlog has spent {show(message.spent)} of its {show(budget.amount)}."
         run.emit(events.LimitReached(limit=budget.setting, detail=detail))
-        run.stand_still(Cause(kind="budget_spent", detail=detail), drain=True)
+        run.stand_still(Cause(kind="budget_spent", detail=detail, budget=budget), drain=True)
         return
     if budget not in budgets(run):
         return  # it has been raised meanwhile
@@ -94,4 +100,4 @@ def spent(run: Run, message: BudgetSpent) -> None:
         action = run.new_action("raise_budget", raise_summary(budget.area, budget.setting, amount), budget.area)
         run.propose(action.but(setting=budget.setting, amount=amount, evidence=detail))
     if message.stalled or not budget.area:
-        run.stand_still(Cause(kind="budget_spent", detail=detail), drain=True)
+        run.stand_still(Cause(kind="budget_spent", detail=detail, budget=budget), drain=True)

@@ -30,7 +30,7 @@ CAUSES: dict[CauseKind, tuple[Outcome, str]] = {
     "validation_failed": ("waiting", "{agent} could not validate the work: {detail}"),
     "lead_ceiling": ("waiting", "{detail}"),
     "revision_ceiling": ("waiting", "{detail} Raise that under [limits] in callboard.toml, or finish it by hand."),
-    "needs_author": ("waiting", '"{task}" no longer fits {detail}, and needs a turn of its author.'),
+    "needs_author": ("waiting", '"{task}" cannot land without another turn of its author.\n{detail}'),
     "git_blocked": ("waiting", "{detail}"),
     "crashing": (
         "waiting",

@@ -9,7 +9,7 @@ from ..routing.roster import merges_itself
 from ..state import QUEUE, RECORDER
 from . import checking, revising, standing
 from .briefs import consult, lead_brief
-from .causes import FINISHED
+from .causes import FINISHED, outcome_of
 from .ending import restate, revive
 from .merging import rebuild
 from .pull_request import describe, title
@@ -173,7 +173,13 @@ def undone(run: Run, message: Undone) -> None:
     run.landings = tuple(each.but(undone=True) if each is landing else each for each in run.landings)
     for id in landing.commits:
         run.move(run.tasks[id].but(reason="Its landing was undone."), "undo")
-    if run.resting and run.resting.cause.kind in ("landed", "partly_landed"):
-        run.resting = run.resting.but(cause=standing.when_delivered(run))
-    if run.ending and run.ending.cause.kind in ("landed", "partly_landed"):
-        restate(run, standing.when_delivered(run))
+    last = run.resting or run.ending
+    if not last or outcome_of(last.cause) != "landed":
+        return
+    cause = standing.when_delivered(run)
+    if cause.kind == "undone":
+        run.withdraw(*(each.id for each in run.actions.values() if each.state == "pending" and each.type != "plan"))
+    if run.resting:
+        run.resting = run.resting.but(cause=cause)
+    if run.ending and outcome_of(run.ending.cause) == "landed":
+        restate(run, cause)

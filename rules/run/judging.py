@@ -316,6 +316,12 @@ def _release(run: Run, task: Task) -> None:
     run.move(task.but(action=run.propose(action)), "hold")
 
 
+def ask_again(run: Run) -> None:
+    """About the protected changes whose actions were withdrawn when the run was undone."""
+    for task in [each for each in run.tasks.values() if each.state == "held" and each.action not in run.actions]:
+        _release(run, task)
+
+
 def accept_decided(run: Run, task: Task, action: Action) -> None:
     if action.state == "approved":
         reopen_handoff(run, task)

@@ -3,14 +3,15 @@
 from ...bus import events
 from ...bus.causes import Cause
 from ...bus.messages import Candidate, Found, Merged, Rebuild, Returned, Submit
-from ...bus.work import Assignment, Change, Report
+from ...bus.work import Assignment, Change, FoundCommit, Report
+from ...text import clip
 from ..commits import commit_message
 from ..routing.roster import TEAM
 from ..state import QUEUE
 from .admission import complete
 from .briefs import leaves
+from .checking import MOST_OUTPUT, forget_baseline
 from .judging import judges_tasks
-from .parts import CommitCheck
 from .returning import retry, send_back
 from .state import Run
 from .task import DONE, Attempt, Instruction, Task
@@ -19,7 +20,7 @@ from .task import DONE, Attempt, Instruction, Task
 def rebuild(run: Run, base: str, tree: str = "") -> None:
     """Starts the run branch again from `base`. What had been merged keeps its verdicts, and queues again."""
     if base != run.branch.base:
-        run.baseline = CommitCheck()
+        forget_baseline(run)
         for task in list(run.tasks.values()):
             if task.state == "failed" and task.attempt.has_work:  # the user's commits may mend what it failed on
                 run.put(task.but(attempt=task.attempt.but(behind=True)))
@@ -81,8 +82,11 @@ def returned(run: Run, task: Task, message: Returned) -> None:
     if message.cause == "later":
         run.move(task, "requeue")
         return
-    if not run.permits.turns and run.goal != "chat":
-        run.stand_still(Cause(kind="needs_author", agent=task.author, task=task.id, detail=run.branch.target))
+    may_pay = run.permits.turns if message.cause == "conflict" else run.permits.mends
+    if not may_pay and run.goal != "chat":
+        conflict = f"It conflicts with newer work in {', '.join(message.files)}."
+        detail = clip(conflict if message.cause == "conflict" else message.output, MOST_OUTPUT)
+        run.stand_still(Cause(kind="needs_author", agent=task.author, task=task.id, detail=detail))
     attempt = task.attempt.but(base=message.base, commit=message.commit)
     task = task.but(attempt=attempt, merged_at=0)
     match message.cause:
@@ -93,10 +97,14 @@ def returned(run: Run, task: Task, message: Returned) -> None:
             retry(run, task, Instruction(step="fix", why=message.cause, feedback=message.output))
 
 
+def task_id(commit: FoundCommit) -> str:
+    return f"commit-{commit.id[:12]}"
+
+
 def found(run: Run, message: Found) -> None:
     """Each commit that a person has put on the run branch queues as a task, after the work that it stood on."""
     for commit in message.commits:
-        id = f"commit-{commit.id[:12]}"
+        id = task_id(commit)
         if id in run.tasks:
             continue
         beneath = max(run.tasks.values(), key=lambda task: task.merged_at, default=None)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from ...bus.causes import Cause, Offer
+from ...bus.work import Budget
+from .budgets import budgets, is_to_be_raised, named
 from .causes import outcome_of
 from .checking import red_before, tip_may_land
 from .standing import first_blocked, unfinished
@@ -51,7 +53,7 @@ def _at_rest(run: Run, cause: Cause) -> Iterator[Offer]:
         yield Offer(order="revise", purpose="take in reviews, failed CI and others' commits", run=run.id)
     if outcome_of(cause) in ("landed", "ready") and not first_blocked(run):
         yield Offer(order="say", purpose="ask for changes", run=run.id)
-    if standing := [landing for landing in run.landings if not landing.undone]:
+    if standing := run.standing_landings:
         yield Offer(order="undo", purpose="take its last landing back", run=run.id, commit=standing[-1].tip)
 
 
@@ -60,7 +62,7 @@ def _going_on(run: Run, cause: Cause) -> Iterator[Offer]:
     if failed and accepted(run):
         yield Offer(order="go_on", purpose="go on with what you accepted, and try nothing again", run=run.id)
     elif cause.kind == "budget_spent":
-        yield Offer(order="set_budget", purpose="go on with a larger budget", run=run.id)
+        yield from _past_the_budget(run, cause.budget or budgets(run)[0])  # format 1 did not say which
     elif cause.kind in ("tasks_failed", "partly_landed"):
         yield Offer(order="resume", purpose="try the failed tasks again" if failed else "do the rest", run=run.id)
     elif cause.kind == "git_blocked" and run.goal in ("merge_part", "revert"):
@@ -72,6 +74,14 @@ def _going_on(run: Run, cause: Cause) -> Iterator[Offer]:
     elif outcome_of(cause) in ("waiting", "stopped") or cause.kind == "planning_failed":
         mended = cause.kind in ("setup_failed", "program_missing", "file_missing", "agent_cannot_work", "git_blocked")
         yield Offer(order="resume", purpose="go on, once that is mended" if mended else "go on", run=run.id)
+
+
+def _past_the_budget(run: Run, budget: Budget) -> Iterator[Offer]:
+    """--budget sets the run's own dollars, and takes it out of a backlog. Any other budget needs an action."""
+    if budget.group or (budget.area, budget.setting) == ("", "budget_usd"):
+        yield Offer(order="set_budget", purpose=f"go on past {named(budget)}", run=run.id)
+    elif not is_to_be_raised(run, budget):
+        yield Offer(order="go_on", purpose=f"be asked again to raise {named(budget)}", run=run.id)
 
 
 def accepted(run: Run) -> bool:

@@ -9,7 +9,7 @@ from ...bus.work import Delivery, Flags, Report
 from ..lead import lead_address
 from ..routing.roster import TEAM
 from ..state import SUPERVISOR
-from . import budgets, checking, planning, revising, takeover, talking
+from . import budgets, checking, judging, planning, revising, takeover, talking
 from .admission import announce, complete, reopen
 from .causes import FINISHED, outcome_of
 from .ending import restate, revive
@@ -19,7 +19,7 @@ from .parts import Branch, Ending
 from .standing import unfinished, when_delivered
 from .state import Run
 from .tables import Goal
-from .task import BUSY, DONE, Attempt, Task
+from .task import BUSY, Attempt, Task
 from .widening import width
 
 
@@ -114,6 +114,8 @@ def resume(run: Run, order: Resume) -> None:
             if order.intent == "resume" and goal == "build" and last and (failed or run.landings):
                 _try_again(run)
             _renew_plan(run)
+    if goal != "chat":
+        judging.ask_again(run)
     revive(run, goal, afresh=failed or order.intent in ("say", "takeover"))
 
 
@@ -138,12 +140,15 @@ def goal_of(run: Run, order: Resume, last: Ending | None) -> Goal:
         case "revert":
             return "revert"
         case "revise":
-            return "merge" if last else run.goal
+            return "revise" if last else run.goal
         case "merge":
-            judged = all(task.state in DONE | {"passed", "merging", "delegated"} for task in run.tasks.values())
-            return "merge" if judged else "merge_part"
+            return "merge" if _is_all_judged(run) and not order.as_seen else "merge_part"
         case "resume" | "go_on":
             return _goal_of_resume(run, order, last) if last else run.goal
+
+
+def _is_all_judged(run: Run) -> bool:
+    return all(task.state in ("passed", "merging", "delegated") for task in unfinished(run))
 
 
 def _goal_of_resume(run: Run, order: Resume, last: Ending) -> Goal:
@@ -157,8 +162,9 @@ def _goal_of_resume(run: Run, order: Resume, last: Ending) -> Goal:
     denied = all(run.decision(task.action) == "denied" for task in failed)
     if failed and accepted(run) and (denied or order.intent == "go_on"):
         return "go_on"
-    interrupted = outcome_of(last.cause) in ("waiting", "stopped")
-    return run.goal if run.goal in ("merge", "go_on") and interrupted and not flags.no_merge else "build"
+    interrupted = outcome_of(last.cause) in ("waiting", "stopped") and last.cause.kind != "needs_author"
+    goal_holds = run.goal in ("go_on", "revise", "merge") or (run.goal == "merge_part" and _is_all_judged(run))
+    return run.goal if goal_holds and interrupted and not flags.no_merge else "build"
 
 
 def _repeat(run: Run, last: Ending | None) -> None:
@@ -189,14 +195,12 @@ def _take_config(run: Run, order: Resume) -> None:
 
 
 def _flags(run: Run, order: Resume) -> Flags:
-    """Flags stay with a run, except that each start must ask anew to skip permissions or the sandbox."""
+    """Each start must ask anew to skip permissions or the sandbox, and an old --yes approves no follow-up plan."""
     old = run.config.flags
     new = order.config.flags
-    new_request = order.intent == "say" and run.phase == "complete"
-    return new.but(
-        yes=new.yes or (old.yes and not new_request),
-        parallel=new.parallel or old.parallel,
-        budget=new.budget or old.budget,
+    if order.intent == "say" and (run.phase == "complete" or (not run.live and talking.only_chats(run, order.target))):
+        old = old.but(yes=False)
+    return new.following(old).but(
         skip_permissions=new.skip_permissions or (old.skip_permissions and run.live),
         no_sandbox=new.no_sandbox or (old.no_sandbox and run.live),
     )
@@ -211,7 +215,7 @@ def _look_again(run: Run, order: Resume, goal: Goal) -> None:
     if goal == "chat":
         return
     baseline = run.baseline.result
-    if goal == "build" and baseline and (baseline.excused or not baseline.passed):
+    if goal == "build" and baseline and not baseline.is_clean:
         checking.forget_baseline(run)
     stands = run.final.action and (order.intent == "go_on" or run.decision(run.final.action) == "approved")
     if not checking.tip_may_land(run) and not stands:
@@ -264,7 +268,5 @@ def superseded(run: Run, message: Superseded) -> None:
             run.move(task.but(reason=f"Carried over to run {message.by}."), "dispense")
         run.branch = run.branch.but(tip=run.branch.base, tree="")
         carried = Cause(kind="carried_over", detail=message.by)
-        landed_before = any(not landing.undone for landing in run.landings)
-        restate(
-            run, Cause(kind="landed", detail=f"Its later work went to run {message.by}.") if landed_before else carried
-        )
+        landed = Cause(kind="landed", detail=f"Its later work went to run {message.by}.")
+        restate(run, landed if run.standing_landings else carried)

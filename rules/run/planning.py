@@ -2,9 +2,11 @@
 
 from ...bus import events
 from ...bus.causes import Cause
-from ...bus.messages import Consulted, Propose
+from ...bus.messages import Consulted, Propose, Wake
 from ...bus.work import Assignment, Delegation
 from ...text import clip
+from ..lead import lead_address
+from ..routing.roster import TEAM
 from ..state import APPROVALS
 from .admission import admit, announce
 from .briefs import consult, lead_brief
@@ -160,6 +162,8 @@ def execute(run: Run) -> None:
     run.plan = plan.but(approved_text=f"{plan.approved_text}\n\n{plan.text}".strip())
     close(run)
     adopt_talk(run)
+    if run.tasks:  # a follow-up plan
+        run.send(lead_address(run.id, TEAM), Wake(limits=run.limits, afresh=True))
     start(run, plan.proposal)
 
 
@@ -173,7 +177,7 @@ def take_up_work(run: Run) -> None:
     run.resting = None
     run.repairs = 0
     base = run.baseline.result
-    if base and run.baseline.commit != run.branch.base and (base.excused or not base.passed):
+    if base and run.baseline.commit != run.branch.base and not base.is_clean:
         run.baseline = CommitCheck()  # what has landed since may have mended it
     run.enter("execute")
     if run.goal != "build":

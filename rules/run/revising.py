@@ -199,7 +199,7 @@ def _owed(task: Task, number: int, remark: Remark) -> Owed:
 def mends(run: Run, check: CheckResult) -> bool:
     """Sends a failure that came with a colleague's commit to the author, where no lead would hear of it."""
     led = run.mode != "solo" and run.permits.validates
-    if led or not run.pull_request or not run.permits.turns or check.as_before or run.repairs > run.limits.max_retries:
+    if led or not run.pull_request or not run.permits.mends or check.as_before or run.repairs > run.limits.max_retries:
         return False
     if not any(task.by_hand and task.unlanded for task in run.tasks.values()):
         return False

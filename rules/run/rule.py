@@ -24,6 +24,7 @@ from . import (
     scheduling,
     timing,
 )
+from .admission import settle_handoffs
 from .standing import for_the_plan
 from .state import Run
 from .task import BUSY
@@ -188,6 +189,8 @@ def _advance(run: Run) -> None:
         return
     if run.permits.turns:
         scheduling.schedule(run)
+    elif run.goal != "chat":
+        settle_handoffs(run)
     checking.check_the_base(run)
     if run.goal != "chat":
         merging.submit(run)

@@ -55,15 +55,14 @@ def _failure(run: Run, task: Task) -> str:
 
 def when_delivered(run: Run) -> Cause:
     """The run branch holds nothing that has not landed."""
-    standing = [landing for landing in run.landings if not landing.undone]
-    if run.landings and not standing:
+    if run.landings and not run.standing_landings:
         return Cause(kind="undone")
     if left := unfinished(run):
         names = headline(", ".join(task.id for task in left), 300)
         return Cause(kind="partly_landed", detail=f"Left out, and kept: {names}.")
     if undone := [task.id for task in run.tasks.values() if task.state == "undone"]:
         return Cause(kind="landed", detail=f"Undone since: {headline(', '.join(undone), 300)}.")
-    if standing:
+    if run.standing_landings:
         return Cause(kind="landed", detail=_caveat(run))
     reverted = any(task.state == "dispensed" and task.merged_at for task in run.tasks.values())
     return Cause(kind="reverted" if reverted else "nothing_to_change")

@@ -133,6 +133,10 @@ class Run(State):
         """Nothing rests on its base, so it can start from the user's branch as that is now."""
         return not self.branch.has_work and not any(task.under_way for task in self.tasks.values())
 
+    @property
+    def standing_landings(self) -> list[Landing]:
+        return [landing for landing in self.landings if not landing.undone]
+
     # Its machines
 
     def happen(self, event: LifeEvent) -> None:

@@ -86,7 +86,7 @@ TASK: dict[TaskState, dict[TaskEvent, TaskState]] = {
     "reviewing": _JUDGED,
     "deciding": {"wait": "pending", "ask_user": "blocked", "dispense": "dispensed", "fail": "failed"},
     "blocked": {"wait": "pending"},
-    "held": {"pass": "passed", "wait": "pending", "escalate": "deciding", "fail": "failed"},
+    "held": {"hold": "held", "pass": "passed", "wait": "pending", "escalate": "deciding", "fail": "failed"},
     "passed": {"submit": "merging"},
     "merging": {
         "merge": "merged",
@@ -127,12 +127,14 @@ BATCH: dict[BatchState, dict[BatchEvent, BatchState]] = {
 UNANSWERED: frozenset[BatchState] = frozenset(("gathering", "combining", "checking", "answered"))
 """Its tasks have not heard the result yet."""
 
-Goal = Literal["build", "go_on", "merge", "merge_part", "revert", "chat"]
+Goal = Literal["build", "go_on", "revise", "merge", "merge_part", "revert", "chat"]
 
 
 class Permits(NamedTuple):
     turns: bool
     """Workers, reviewers and leads may take turns on tasks."""
+    mends: bool
+    """Work that fails the check or a hook on its way to the user's branch goes back to its author."""
     validates: bool
     """The team lead validates the whole, and is asked to mend a failed final check."""
     leaves_unfinished: bool
@@ -140,12 +142,13 @@ class Permits(NamedTuple):
 
 
 GOALS: dict[Goal, Permits] = {
-    "build": Permits(turns=True, validates=True, leaves_unfinished=False),
-    "go_on": Permits(turns=True, validates=False, leaves_unfinished=True),
-    "merge": Permits(turns=True, validates=False, leaves_unfinished=False),
-    "merge_part": Permits(turns=False, validates=False, leaves_unfinished=True),
-    "revert": Permits(turns=False, validates=False, leaves_unfinished=False),
-    "chat": Permits(turns=False, validates=False, leaves_unfinished=False),
+    "build": Permits(turns=True, mends=True, validates=True, leaves_unfinished=False),
+    "go_on": Permits(turns=True, mends=True, validates=False, leaves_unfinished=True),
+    "revise": Permits(turns=True, mends=True, validates=False, leaves_unfinished=False),
+    "merge": Permits(turns=True, mends=False, validates=False, leaves_unfinished=False),
+    "merge_part": Permits(turns=False, mends=False, validates=False, leaves_unfinished=True),
+    "revert": Permits(turns=False, mends=False, validates=False, leaves_unfinished=False),
+    "chat": Permits(turns=False, mends=False, validates=False, leaves_unfinished=False),
 }
 
 S = TypeVar("S", bound=str)

@@ -97,10 +97,10 @@ def _tell_author(run: Run, task: Task, text: str) -> None:
 def chatted(run: Run, answer: Consulted) -> None:
     run.chats -= 1
     area = handoff_area(run.settings, answer.agent) or TEAM
-    under_way = any(task.under_way for task in run.tasks.values())
+    at_work = not run.resting and any(task.under_way for task in run.tasks.values())
     if answer.failed:
         run.say(f"{answer.agent} could not answer: {answer.problem}")
-    elif answer.delegation and area == TEAM and not under_way:
+    elif answer.delegation and area == TEAM and not at_work:
         planning.design(run, answer, answer.delegation)
     elif answer.delegation:
         if answer.remarks:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from ...bus import events
 from ...bus.jobs import Turn
-from ...bus.messages import Budget, Charged
-from ...bus.work import Spend, Usage
+from ...bus.messages import Charged
+from ...bus.work import Budget, Spend, Usage
 from ..state import run_address
 from .state import LeaseRecord, Supervisor
 
@@ -28,7 +28,7 @@ def used(supervisor: Supervisor, run: str, budget: Budget) -> float:
         spend = supervisor.groups[budget.group].spent
     else:
         spend = supervisor.accounts[run].spent.get(budget.area) or Spend()
-    return spend.usd if budget.setting == "budget_usd" else spend.unpriced_tokens
+    return budget.used(spend)
 
 
 def spent_budget(supervisor: Supervisor, turn: Turn) -> Budget | None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from ...bus import events
 from ...bus.checks import CheckResult
 from ...bus.jobs import Check, Done, Job, Result, Stock
-from ...bus.messages import Budget, Grant, Group, Starts
+from ...bus.messages import Grant, Group, Starts
 from ...bus.model import Value
-from ...bus.work import RunConfig, Spend, Usage
+from ...bus.work import Budget, RunConfig, Spend, Usage
 from ..state import TRANSIENT, State
 
 

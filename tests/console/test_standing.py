@@ -40,7 +40,7 @@ def test_after_a_denied_raise_of_an_area_it_is_that_budget_which_is_raised(proje
     project.script({"work": {"usage": {"cost_usd": 2}}})
     project.client().run(SOLO, solo=True).wait()
     button(page, "Deny").click()
-    button(page, "Raise it").click()
+    button(page, "Go on").click()
     button(need(page, "raise_budget"), "Approve").click()
     expect(outcome(page)).to_have_text("landed")
     expect(panel(page, "Spend")).to_contain_text("/ $3.00")

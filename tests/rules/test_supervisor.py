@@ -6,9 +6,9 @@ import pytest
 
 from callboard.bus import events
 from callboard.bus.jobs import LOST_SECONDS, Cancel, Check, Done, Finished, Heartbeat, Lease, Result, Spent, Turn
-from callboard.bus.messages import Budget, BudgetSpent, Charged, Close, Grant, Group, Halt, Halted, Open, Stuck, Tick
+from callboard.bus.messages import BudgetSpent, Charged, Close, Grant, Group, Halt, Halted, Open, Stuck, Tick
 from callboard.bus.requests import Ok
-from callboard.bus.work import Brief, Fault, Hire, RunConfig, Usage
+from callboard.bus.work import Brief, Budget, Fault, Hire, RunConfig, Usage
 from callboard.config import Settings
 from callboard.rules.routing.roster import backend_name
 from callboard.rules.state import Unexpected, step

@@ -56,6 +56,7 @@ def test_an_item_that_has_spent_its_own_limit_goes_on_by_the_reports_steps(proje
     report = project.call("backlog", "run", "--budget", "10").exits(3).out
     (action,) = project.pending("raise_budget")
     assert f"callboard approve {action.id}" in report
+    assert project.call("backlog", "list", "--json").rows[0]["cause"]["budget"]["amount"] == 0.9
     project.call("approve", action.id).exits(0)
     project.call("backlog", "run").exits(0)
 

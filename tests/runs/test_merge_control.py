@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from support.project import FAIL, plans, task, until
 
 SCRIPTED_GH = """#!/bin/sh
@@ -85,12 +87,60 @@ def test_merge_refuses_while_agents_work_and_takes_no_turn_once_they_are_stopped
     assert "b.txt" in project.landed()
 
 
-def test_held_work_that_fails_on_the_users_newer_commit_does_not_land(project):
-    project.configure(check="! (test -e a.txt && test -e mine.txt)")
+def test_merge_pays_for_no_fix_of_held_work_that_fails_on_the_users_newer_commit(project):
+    project.configure(check="! (test -e mine.txt && grep -s OLD a.txt)")
+    project.script({"work": {"write": {"a.txt": "OLD\n"}}, "fix": {"write": {"a.txt": "new\n"}}})
     project.run_plan([task("a")], "--no-merge").exits(0)
     project.commit({"mine.txt": "mine\n"})
-    project.call("merge").exits(1)
-    assert "a.txt" not in project.landed()
+    turns = project.steps()
+    assert "OLD" in project.call("merge").exits(3).err
+    assert "a.txt" not in project.landed() and project.steps() == turns
+    assert project.client().resume().wait().cause.kind == "held"
+    project.call("merge").exits(0)
+    assert project.text("a.txt") == "new\n" and project.steps() == [*turns, "fix", "review"]
+
+
+@pytest.mark.parametrize("names_a_commit", [False, True])
+def test_merge_has_a_conflict_resolved_unless_it_names_the_commit_to_land(project, names_a_commit):
+    project.script({"resolve": {"write": {"a.txt": "both\n"}}})
+    client = project.client()
+    client.run(plan=[task("a")], no_merge=True).wait()
+    project.commit({"a.txt": "mine\n"})
+    finished = client.merge(commit=client.status().tip if names_a_commit else "").wait()
+    expected = ("needs_author", "mine\n", 0) if names_a_commit else ("landed", "both\n", 1)
+    assert (finished.cause.kind, project.text("a.txt"), len(project.turns("resolve"))) == expected
+
+
+@pytest.mark.parametrize("partly", [True, False])
+def test_merge_lands_a_commit_that_the_user_adds_to_the_run_branch_after_a_landing(project, partly):
+    project.configure("[limits]\nmax_review_rounds = 1")
+    project.script({"review:b": FAIL} if partly else {})
+    client = project.client()
+    client.run(plan=[task("a"), task("b")], no_merge=True).wait()
+    client.merge().wait()
+    turns = project.steps()
+    project.git("switch", "-q", client.status().branch)
+    project.commit({"mine.txt": "mine\n"})
+    project.git("switch", "-q", "main")
+    assert client.merge().wait().cause.kind == ("partly_landed" if partly else "landed")
+    assert "mine.txt" in project.landed() and project.steps() == turns
+
+
+def test_an_undone_run_asks_for_no_approval_until_it_is_resumed(project):
+    project.configure("[limits]\nmax_review_rounds = 1")
+    project.script({"review:b": FAIL, "work:c": {"write": {".mcp.json": "{}"}}})
+    client = project.client()
+    client.run(plan=[task("a"), task("b"), task("c")], parallel=3).wait()
+    client.merge().wait()
+    assert {action.type for action in client.approvals()} == {"accept", "protected_change"}
+    client.undo()
+    view = client.status()
+    assert view.outcome == "undone" and not view.offers
+    until(lambda: not client.approvals())
+    project.script({})
+    assert client.resume().wait().cause.kind == "protected_change"
+    client.approve(project.pending("protected_change")[0].id)
+    assert client.resume().wait().outcome == "landed" and project.steps("c") == ["work", "review"]
 
 
 def test_held_work_outlives_clean_and_garbage_collection(project):

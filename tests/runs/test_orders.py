@@ -136,6 +136,31 @@ def test_a_question_to_a_stopped_run_restarts_nothing(project, killed):
     assert "b.txt" in project.landed()
 
 
+@pytest.mark.parametrize("then", ["approve", "deny"])
+def test_tasks_that_a_lead_proposes_to_a_stopped_run_wait_for_approval(project, then):
+    project.script({"plan": plans(task("a")), "work:a": [{"wait": "never"}, {}], "chat": assigns(task("b"))})
+    client = project.client()
+    client.run("Build", yes=True)
+    until(lambda: project.turns("work"))
+    client.stop()
+    assert client.say("What is left?").wait().cause.kind == "plan_waits"
+    assert project.steps() == ["plan", "work", "chat"]
+    getattr(client, then)(client.approvals()[0].id)
+    assert client.status().cause.kind == ("decided" if then == "approve" else "stopped")
+    assert client.resume().wait().outcome == "landed"
+    assert "a.txt" in project.landed() and ("b.txt" in project.landed()) == (then == "approve")
+
+
+def test_a_follow_up_plan_gives_the_lead_its_rounds_again(project):
+    project.configure("[limits]\nbudget_rounds = 1\nhard_ceiling_rounds = 1")
+    project.script({"chat": assigns(task("b"))})
+    client = project.client()
+    client.run(plan=[task("a")]).wait()
+    client.say("Add b").wait()
+    client.approve(client.approvals()[0].id)
+    assert client.resume().wait().outcome == "landed"
+
+
 def test_a_failed_final_check_offers_no_merge_and_a_mended_one_is_validated(project):
     project.configure(check="false")
     client = project.client()

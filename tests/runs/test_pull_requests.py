@@ -69,6 +69,15 @@ def test_new_work_is_stacked_on_what_a_colleague_pushed(project, remote, options
     assert {"main.txt", "theirs.txt", "main-2.txt", "mine.txt"} <= project.landed()
 
 
+def test_revising_a_run_that_is_held_lands_nothing(project, remote):
+    remote.open()
+    project.call("resume", "--no-merge").exits(0)
+    remote.push(remote.branch, {"theirs.txt": "x\n"})
+    head = project.head()
+    project.call("revise").exits(0)
+    assert project.head() == head
+
+
 def test_a_colleagues_commit_meets_the_check_and_the_author_mends_it(project, remote):
     remote.open()
     assert "Nothing new" in project.call("revise").exits(0).out

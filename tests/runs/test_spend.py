@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from support.project import task, until
 
 
@@ -35,3 +37,21 @@ def test_what_was_reported_just_before_everything_was_killed_counts_once(project
     project.kill_all()
     project.call("resume", "--budget", "50").exits(0)
     assert project.client().status().spend.usd == 31
+
+
+@pytest.mark.parametrize(
+    ("settings", "usage", "order", "named"),
+    [
+        ("[limits]\nbudget_usd = 1", {"cost_usd": 2}, "set_budget", "the run's budget of $1.00"),
+        ("[areas.team]\nbudget_usd = 1", {"cost_usd": 2}, "go_on", "team's budget of $1.00"),
+        ("[limits]\nbudget_tokens = 10", {"input_tokens": 20}, "go_on", "the run's budget of 10 tokens"),
+    ],
+)
+def test_the_offer_after_a_denied_raise_names_the_budget_and_fits_it(project, settings, usage, order, named):
+    project.configure(settings)
+    project.script({"work": {"usage": usage}})
+    client = project.client()
+    client.run("Write main.txt", agent="devops").wait()
+    client.deny(client.approvals()[0].id)
+    (offer,) = client.status().offers
+    assert offer.order == order and named in offer.purpose

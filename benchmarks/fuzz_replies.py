@@ -8,15 +8,16 @@ import time
 import traceback
 
 from callboard.config import MAX_REPLY_BYTES
-from callboard.rules.replies.assignments import Unreadable, read_delegation, read_handoffs
+from callboard.rules.replies.assignments import read_delegation, read_handoffs
 from callboard.rules.replies.leads import read_words
-from callboard.rules.replies.markup import MAX_MENDED
-from callboard.rules.replies.reports import read_modules, read_plan, read_report, read_verdict
+from callboard.rules.replies.markup import MAX_MENDED, Unreadable
+from callboard.rules.replies.modules import read_modules
+from callboard.rules.replies.reports import read_report
+from callboard.rules.replies.verdicts import read_verdict
 
 READERS = {
     "delegation": read_delegation,
     "handoffs": lambda text: read_handoffs(text, ("devops", "backend-dev")),
-    "plan": read_plan,
     "lead": lambda text: read_words(text, plans=True, asks=True),
     "verdict": read_verdict,
     "report": read_report,

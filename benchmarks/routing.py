@@ -21,7 +21,8 @@ from callboard.config import MAX_PLAN_BYTES, Settings, load_settings, read_text
 from callboard.errors import CallboardError
 from callboard.prompts import catalogue
 from callboard.prompts.render import load_overrides, render
-from callboard.rules.replies.assignments import Unreadable, read_delegation
+from callboard.rules.replies.assignments import read_delegation
+from callboard.rules.replies.markup import Unreadable
 from callboard.rules.routing.picking import closest, pick
 
 

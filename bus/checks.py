@@ -6,6 +6,8 @@ from .model import Value
 
 Scope = Literal["base", "task", "queue", "final"]
 """The run's base commit, one task's work, a batch in the merge queue, or the tree that is to land."""
+CheckCause = Literal["check", "setup", "missing", "overtime"]
+"""What has failed, if anything has."""
 
 
 class Evidence(Value):
@@ -25,7 +27,7 @@ class CheckResult(Value):
     """Empty when there was no check to run."""
     output: str = ""
     """What an author must hear: each new failure with its own output, or else the end of the log."""
-    cause: Literal["check", "setup", "missing", "overtime"] = "check"
+    cause: CheckCause = "check"
     seconds: float = 0.0
     excused: tuple[str, ...] = ()
     """The tests that fail on the run's base too."""
@@ -49,6 +51,11 @@ class CheckResult(Value):
     """Of a pass that tasks share. It is empty if only a check of each alone can say what each one does."""
     checked_with: tuple[str, ...] | None = None
     """If the work was checked on top of the run branch, the unmerged tasks that were in that tree too."""
+
+    @property
+    def was_run(self) -> bool:
+        """Otherwise there was no check, or this is an earlier pass of the same tree."""
+        return bool(self.command and self.seconds)
 
     @property
     def is_clean(self) -> bool:

@@ -14,7 +14,7 @@ from .keys import Key, Keyring, split_address
 from .listener import MOST_AT_ONCE, Listener, Principal
 from .requests import Refused
 
-SHUT_OUT = Refused(reason="The hub has revoked this invite, or it has expired. Ask for a new one.")
+SHUT_OUT = encode("", Refused(reason="The hub has revoked this invite, or it has expired. Ask for a new one."))
 ROUTE_SECONDS = 300
 """A route that has been silent for this long is forgotten. A peer asks again for whatever it misses."""
 EVERY_INTERFACE = ("0.0.0.0", "*", "[::]")
@@ -64,7 +64,9 @@ class CurveListener(Listener):
 
     def receive(self) -> Iterator[tuple[bytes, Principal, bytes]]:
         if time.monotonic() - self._aged > ROUTE_SECONDS:
-            self._routes, self._older_routes, self._aged = {}, self._routes, time.monotonic()
+            self._older_routes = self._routes
+            self._routes = {}
+            self._aged = time.monotonic()
         with contextlib.suppress(zmq.Again):
             for _ in range(MOST_AT_ONCE):
                 route, *frames = self.socket.recv_multipart(zmq.NOBLOCK, copy=False)
@@ -73,11 +75,11 @@ class CurveListener(Listener):
                     if key := self._valid(public):
                         yield route.bytes, Principal(key.name, key.role), frame.bytes
                     else:
-                        self.send(route.bytes, [])
+                        super().send(route.bytes, [SHUT_OUT])
 
     def send(self, route: bytes, frames: list[bytes]) -> None:
         if public := self._routes.get(route) or self._older_routes.get(route):
-            super().send(route, frames if self._valid(public) else [encode("", SHUT_OUT)])
+            super().send(route, frames if self._valid(public) else [SHUT_OUT])
 
     def close(self) -> None:
         super().close()

@@ -268,7 +268,7 @@ class Journal(Reader):
         self.db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", (self.seq, event.run, event.type, data))
 
     def forget(self, run: str) -> None:
-        """Removes a run's events and decided actions, and the state and letters of its actors."""
+        """Removes a run's events and decided actions, and the state and waiting messages of its actors."""
         self._flush()
         self.db.execute("DELETE FROM events WHERE run = ?", (run,))
         for pattern in (f"run/{run}", f"lead/{run}/*", f"gate/{run}/*"):

@@ -119,7 +119,8 @@ class Peer:
         for source in (self._socket, self._monitor, self._inbox.fileno()):
             poller.register(source, zmq.POLLIN)
         last_connected = time.monotonic()
-        next_beat, beats = last_connected + BEAT_SECONDS, 0
+        next_beat = last_connected + BEAT_SECONDS
+        beats = 0
         while True:
             if self.connected:
                 last_connected = time.monotonic()
@@ -139,7 +140,8 @@ class Peer:
             if len(sent) < len(items):
                 return
             if time.monotonic() >= next_beat:
-                next_beat, beats = time.monotonic() + BEAT_SECONDS, beats + 1
+                next_beat = time.monotonic() + BEAT_SECONDS
+                beats += 1
                 self._watcher.beat()
                 if beats % RESEND_BEATS == 0:
                     self._resend()

@@ -11,29 +11,29 @@ T = TypeVar("T")
 class WakingQueue(Generic[T]):
     def __init__(self) -> None:
         self._items: deque[T] = deque()
-        self._rung = False
-        self._ear, self._clapper = socket.socketpair()
-        self._ear.setblocking(False)
+        self._woken = False
+        self._reader, self._writer = socket.socketpair()
+        self._reader.setblocking(False)
 
     def fileno(self) -> int:
-        return self._ear.fileno()
+        return self._reader.fileno()
 
     def put(self, item: T) -> None:
         self._items.append(item)
-        self.ring()
+        self.wake()
 
-    def ring(self) -> None:
-        if not self._rung:
-            self._rung = True
+    def wake(self) -> None:
+        if not self._woken:
+            self._woken = True
             with contextlib.suppress(OSError):  # closed: nobody listens any more
-                self._clapper.send(b".")
+                self._writer.send(b".")
 
     def take(self) -> list[T]:
         with contextlib.suppress(BlockingIOError):
-            self._ear.recv(4096)
-        self._rung = False
+            self._reader.recv(4096)
+        self._woken = False
         return [self._items.popleft() for _ in range(len(self._items))]
 
     def close(self) -> None:
-        self._ear.close()
-        self._clapper.close()
+        self._reader.close()
+        self._writer.close()

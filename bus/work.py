@@ -161,17 +161,16 @@ class Spend(Value):
     unpriced_tokens: int = 0
 
     def plus(self, usage: Usage) -> "Spend":
-        tokens, unpriced = usage.input_tokens + usage.output_tokens, usage.cost_usd is None
-        return Spend(
-            turns=self.turns + 1,
-            unpriced_turns=self.unpriced_turns + unpriced,
-            usd=round(self.usd + (usage.cost_usd or 0), 9),
-            tokens=self.tokens + tokens,
-            unpriced_tokens=self.unpriced_tokens + tokens * unpriced,
-        )
+        tokens = usage.input_tokens + usage.output_tokens
+        if usage.cost_usd is None:
+            return self + Spend(turns=1, tokens=tokens, unpriced_turns=1, unpriced_tokens=tokens)
+        return self + Spend(turns=1, tokens=tokens, usd=usage.cost_usd)
 
     def __add__(self, other: "Spend") -> "Spend":
         return Spend.model_validate({name: round(value + getattr(other, name), 9) for name, value in self})
+
+    def __sub__(self, other: "Spend") -> "Spend":
+        return self + Spend.model_validate({name: -value for name, value in other})
 
     @property
     def cost_usd(self) -> float | None:
@@ -288,7 +287,7 @@ class Brief(Value):
     """What is new: the user's words, a check's output, a review, or why the last reply was unusable."""
     cause: str = ""
     """Where `feedback` comes from: user, check, review, hook, secret, protected, conflict, lead, error, reply,
-    blocked or left-out."""
+    blocked, left-out or needs."""
     summary: str = ""
     """What the author said of the work."""
     by_hand: bool = False

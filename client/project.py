@@ -24,7 +24,7 @@ from .starter import create_file, write_starter
 
 if TYPE_CHECKING:
     from ..backends.doctor import Finding
-    from ..prompts.memory import Memories
+    from ..prompts.lessons import Memories
     from ..rules.routing.picking import Pick
     from ..workspace.git import Git
     from ..workspace.history import FileChange, History

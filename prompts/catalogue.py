@@ -65,12 +65,7 @@ def role(settings: Settings, name: str) -> Role:
 
 
 def _general(settings: Settings, name: str) -> Role:
-    kind, subject = "own", name
-    if name.startswith("dev-") and not (name in settings.agents and settings.agents[name].description):
-        kind, subject = "module", name.removeprefix("dev-")
-    for area in settings.all_areas().values():
-        if name == area.lead or (name in area.members and kind == "own"):
-            kind, subject = "lead" if name == area.lead else "member", area.key
+    kind, subject = _kind_of(settings, name)
     form = _roles_in("general")[kind]
     return Role(
         name=name,
@@ -78,6 +73,16 @@ def _general(settings: Settings, name: str) -> Role:
         description=form.description.format(subject),
         instructions=form.instructions.format(subject),
     )
+
+
+def _kind_of(settings: Settings, name: str) -> tuple[str, str]:
+    """Its table in general.toml, and the area, the module or the name that this speaks of."""
+    areas = settings.all_areas().values()
+    if led := next((area for area in areas if area.lead == name), None):
+        return "lead", led.key
+    if name.startswith("dev-") and not (name in settings.agents and settings.agents[name].description):
+        return "module", name.removeprefix("dev-")
+    return next((("member", area.key) for area in areas if name in area.members), ("own", name))
 
 
 def vocabulary(settings: Settings) -> Mapping[str, tuple[tuple[str, float], ...]]:

@@ -107,7 +107,8 @@ def recall(memories: Memories, project: str) -> Recall:
 
 def alike(one: str, other: str) -> bool:
     """Whether two issues say the same thing, wherever they were found."""
-    first, second = _gist(one), _gist(other)
+    first = _gist(one)
+    second = _gist(other)
     shared = len(first & second)
     if shared >= ALIKE * len(first | second) or shared == min(len(first), len(second)) > 3:
         return True

@@ -15,8 +15,6 @@ from ..errors import CallboardError
 from . import lessons
 from .lessons import Memories, Recall
 
-__all__ = ["Memories", "Memory", "Recall"]
-
 VERSION = 1
 MAX_KEYS = 2000
 """A repeat is recognised for this many updates. Repeats come from replay after a crash, so they are recent."""

@@ -67,12 +67,14 @@ def load_overrides(root: Path) -> dict[str, str]:
     for path in sorted(folder.iterdir()):
         if path.name.startswith((".", "#")) or path.name.endswith("~"):
             continue
-        name, file = path.name.partition(".")[0].lower(), f"{PROMPTS_FOLDER}/{path.name}"
+        name = path.name.partition(".")[0].lower()
+        file = f"{PROMPTS_FOLDER}/{path.name}"
         if name not in known:
             raise BadInput(f'{file}: there is no prompt called "{name}".{suggestion(name, known)}')
         if name in files:
             raise BadInput(f"{files[name]} and {file} override the same prompt. Remove one.")
-        overrides[name], files[name] = read_text(path, MAX_SETTINGS_BYTES), file
+        overrides[name] = read_text(path, MAX_SETTINGS_BYTES)
+        files[name] = file
     check(environment(tuple(sorted(overrides.items()))), overrides, files, known)
     return overrides
 

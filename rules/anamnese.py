@@ -22,7 +22,8 @@ def notice(decisions: Iterable[ApprovalDecided], area: Area, now: float) -> Acti
     wider = [each for each in since if each.amount > area.max_parallel]
     if len(wider) < APPROVALS_NEEDED or not all(each.approved for each in since):
         return None
-    width, last = int(min(each.amount for each in wider)), wider[-1]
+    width = int(min(each.amount for each in wider))
+    last = wider[-1]
     return Action(
         id=f"{last.run}-m{last.seq}",
         type="raise_max_parallel",

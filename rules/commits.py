@@ -5,12 +5,13 @@ import textwrap
 
 from ..bus.work import Report
 from ..text import headline
+from .replies.markup import BULLET
 
 WIDTH = 72
 LONGEST_LINE = 100
 """What commitlint's usual rules allow, in the subject and in the body."""
 
-_ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)]) ")
+_ITEM = re.compile(BULLET)
 _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?](?: |$)|。")
 _CLAUSE_END = re.compile(r",? (?:so that|so|that|which|because|and|with|when|by) |[,;:] | \(")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from ..bus import events
 from ..bus.jobs import Done, Turn
-from ..bus.messages import Ahead, Hear, Heard
+from ..bus.messages import Ahead, Hear, Heard, ReviewComing
 from ..bus.model import Message, Value
 from ..bus.work import Verdict
 from ..text import clip
@@ -21,8 +21,8 @@ def gate_address(run: str, gate: str) -> str:
     return f"gate/{run}/{gate}"
 
 
-class Sitting(Value):
-    """One member's part in the hearing of one task."""
+class Review(Value):
+    """One member's part in judging one task."""
 
     task: str
     member: str
@@ -44,7 +44,7 @@ class Sitting(Value):
 @dataclass
 class Gate(State):
     hearings: dict[str, Hear] = field(default_factory=dict[str, Hear])
-    sittings: dict[str, Sitting] = field(default_factory=dict[str, Sitting])
+    reviews: dict[str, Review] = field(default_factory=dict[str, Review])
 
     @property
     def run(self) -> str:
@@ -54,82 +54,81 @@ class Gate(State):
     def name(self) -> str:
         return self.address.split("/")[2]
 
-    def put(self, sitting: Sitting) -> Sitting:
-        self.sittings[sitting.key] = sitting
-        return sitting
+    def put(self, review: Review) -> Review:
+        self.reviews[review.key] = review
+        return review
 
 
 def rule(gate: Gate, message: Message) -> None:
     match message:
-        case Hear(change=None):
-            sitting = _seat(gate, Sitting(task=message.task, member=message.members[0]))
-            gate.send(SUPERVISOR, Ahead(turn=_turn(gate, message, sitting)))
         case Hear():
             gate.hearings[message.task] = message
             for member in message.members:
-                sitting = Sitting(task=message.task, member=member)
-                gate.sittings.setdefault(sitting.key, sitting)
+                review = Review(task=message.task, member=member)
+                gate.reviews.setdefault(review.key, review)
+        case ReviewComing():
+            review = _with_agent(gate, Review(task=message.task, member=message.members[0]))
+            gate.send(SUPERVISOR, Ahead(turn=_turn(gate, message, review, message.base)))
         case Done():
-            for sitting in [each for each in gate.sittings.values() if each.job == message.job]:
-                _read(gate, gate.hearings[sitting.task], sitting.but(job=""), message)
+            for review in [each for each in gate.reviews.values() if each.job == message.job]:
+                _read(gate, gate.hearings[review.task], review.but(job=""), message)
         case _:
             raise Unexpected(message)
-    for sitting in list(gate.sittings.values()):
-        hear = gate.hearings.get(sitting.task)
-        busy = sum(bool(each.job) for each in gate.sittings.values())
-        if hear and not sitting.job and not sitting.over and (hear.cap is None or busy < hear.cap):
-            sitting = gate.put(_seat(gate, sitting).but(job=gate.next_id(), asked=sitting.asked + 1))
-            gate.send(SUPERVISOR, _turn(gate, hear, sitting))
+    for review in list(gate.reviews.values()):
+        hear = gate.hearings.get(review.task)
+        busy = sum(bool(each.job) for each in gate.reviews.values())
+        if hear and not review.job and not review.over and (hear.cap is None or busy < hear.cap):
+            review = gate.put(_with_agent(gate, review).but(job=gate.next_id(), asked=review.asked + 1))
+            gate.send(SUPERVISOR, _turn(gate, hear, review, hear.change.commit))
 
 
-def _seat(gate: Gate, sitting: Sitting) -> Sitting:
-    sitting = gate.sittings.get(sitting.key, sitting)
-    taken = {each.agent for each in gate.sittings.values() if not each.over}
-    return sitting if sitting.agent else gate.put(sitting.but(agent=free_name(sitting.member, taken)))
+def _with_agent(gate: Gate, review: Review) -> Review:
+    review = gate.reviews.get(review.key, review)
+    taken = {each.agent for each in gate.reviews.values() if not each.over}
+    return review if review.agent else gate.put(review.but(agent=free_name(review.member, taken)))
 
 
-def _turn(gate: Gate, hear: Hear, sitting: Sitting) -> Turn:
+def _turn(gate: Gate, hear: ReviewComing, review: Review, commit: str) -> Turn:
     return Turn(
-        id=sitting.job,
+        id=review.job,
         run=gate.run,
         reply_to=gate.address,
-        agent=sitting.agent,
-        role=sitting.member,
+        agent=review.agent,
+        role=review.member,
         area=hear.area,
-        seat=f"{gate.run}/gate/{sitting.agent}",
-        conversation=f"{gate.address}/{sitting.key}",
+        seat=f"{gate.run}/gate/{review.agent}",
+        conversation=f"{gate.address}/{review.key}",
         task=hear.task,
         step="review",
         template="worker-reviewer-initial",
-        brief=hear.brief.but(cause="reply") if sitting.asked > 1 else hear.brief,
+        brief=hear.brief.but(cause="reply") if review.asked > 1 else hear.brief,
         rank=hear.rank,
         base=hear.base,
-        commit=hear.change.commit if hear.change else hear.base,
+        commit=commit,
     )
 
 
-def _read(gate: Gate, hear: Hear, sitting: Sitting, done: Done) -> None:
+def _read(gate: Gate, hear: Hear, review: Review, done: Done) -> None:
     if done.result.fault:
-        sitting = sitting.but(problem=f"{sitting.agent} could not review it: {done.result.text}")
+        review = review.but(problem=f"{review.agent} could not review it: {done.result.text}")
     elif verdict := read_verdict(done.result.text):
-        sitting = sitting.but(verdict=verdict.but(text=clip(verdict.text, MAX_REVIEW)))
-    elif sitting.asked > hear.limits.max_retries:
-        problem = f"{sitting.agent} gave no verdict that could be read. It said: {clip(done.result.text, 2000)}"
-        gate.emit(events.LimitReached(run=gate.run, agent=sitting.agent, task=hear.task, limit="max_retries"))
-        sitting = sitting.but(problem=problem)
-    gate.put(sitting)
-    panel = [each for each in gate.sittings.values() if each.task == hear.task]
+        review = review.but(verdict=verdict.but(text=clip(verdict.text, MAX_REVIEW)))
+    elif review.asked > hear.limits.max_retries:
+        problem = f"{review.agent} gave no verdict that could be read. It said: {clip(done.result.text, 2000)}"
+        gate.emit(events.LimitReached(run=gate.run, agent=review.agent, task=hear.task, limit="max_retries"))
+        review = review.but(problem=problem)
+    gate.put(review)
+    panel = [each for each in gate.reviews.values() if each.task == hear.task]
     if all(each.over for each in panel):
-        assert hear.change
         verdict, problem = combine(panel, named=gate.name != REVIEW)
         heard = Heard(task=hear.task, gate=gate.name, commit=hear.change.commit, verdict=verdict, problem=problem)
         gate.send(run_address(gate.run), heard)
         del gate.hearings[hear.task]
         for each in panel:
-            del gate.sittings[each.key]
+            del gate.reviews[each.key]
 
 
-def combine(panel: list[Sitting], named: bool) -> tuple[Verdict | None, str]:
+def combine(panel: list[Review], named: bool) -> tuple[Verdict | None, str]:
     """All must pass. A member without a verdict is never a pass."""
     verdicts = {f"{each.member}: " if named else "": each.verdict for each in panel if each.verdict}
     failed = {name: verdict for name, verdict in verdicts.items() if not verdict.passed}

@@ -9,9 +9,10 @@ from ..bus.messages import Consult, Consulted, Route, Routed, Stuck, Wake, Withd
 from ..bus.model import Message
 from ..bus.work import Delegation
 from ..config import Limits
-from .replies.assignments import Unreadable, read_delegation
+from .replies.assignments import read_delegation
 from .replies.leads import Words, read_words
-from .replies.reports import read_modules
+from .replies.markup import Unreadable
+from .replies.modules import read_modules
 from .routing.roster import TEAM
 from .state import ROUTER, SUPERVISOR, State, Unexpected, run_address
 

@@ -15,7 +15,8 @@ def _meet(one: str, other: str) -> bool:
     """In doubt, yes: tasks that wait for each other cost less than a conflict."""
     if one == other or "." in (one, other):
         return True
-    first, second = _WILD.split(one), _WILD.split(other)
+    first = _WILD.split(one)
+    second = _WILD.split(other)
     if len(first) > 1 and len(second) > 1:
         heads = first[0].startswith(second[0]) or second[0].startswith(first[0])
         return heads and (first[-1].endswith(second[-1]) or second[-1].endswith(first[-1]))

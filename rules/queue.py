@@ -29,7 +29,7 @@ from ..bus.model import Message, Value
 from ..config import Settings
 from .state import QUEUE, REPOSITORY, SUPERVISOR, State, Unexpected, run_address
 
-YOUNG = 0.25
+RESTART_SHARE = 0.25
 """A batch's check starts again to take in a newcomer while it has run for less than this share of its time."""
 
 
@@ -77,7 +77,7 @@ def check_of(result: Result) -> CheckResult:
     return result.check or CheckResult(passed=False, output=result.text, cause="setup")
 
 
-def check_event(scope: str, check: CheckResult) -> events.CheckFinished:
+def check_event(scope: Scope, check: CheckResult) -> events.CheckFinished:
     about = {"scope": scope, "output": "" if check.passed else check.output}
     return events.CheckFinished.model_validate(dict(check) | about)
 
@@ -94,9 +94,8 @@ def rule(queue: Queue, message: Message) -> None:
             queue.send(REPOSITORY, message)
         case Landed():
             queue.send(run_address(message.run), message)
-            if (lane := queue.lanes.get(message.run)) and not (
-                message.head or message.url or message.blocked or message.found
-            ):
+            has_landed = not (message.head or message.url or message.blocked or message.found)
+            if has_landed and (lane := queue.lanes.get(message.run)):
                 queue.lanes[message.run] = lane.but(base=lane.tip)
         case Close():
             queue.lanes.pop(message.run, None)
@@ -136,7 +135,7 @@ def _moved(queue: Queue, lane: Lane, message: Submit | Retry | Stacked | Advance
 
 def _worth_restarting(lane: Lane, now: float) -> bool:
     seconds = max(candidate.seconds for candidate in lane.waiting)
-    return not lane.singly and seconds > 1 and now - lane.since < YOUNG * seconds
+    return not lane.singly and seconds > 1 and now - lane.since < RESTART_SHARE * seconds
 
 
 def _drive(queue: Queue, lane: Lane) -> None:
@@ -171,19 +170,20 @@ def _stacked(queue: Queue, lane: Lane, stacked: Stacked) -> Lane:
         # A problem further up the stack may be the fault of a candidate that then fails, so it waits its turn.
         assert stacked.problem
         return _return(queue, lane, stacked.problem)
-    lane, top = lane.but(stacked=stacked.merged, since=lane.since or queue.now), stacked.merged[-1]
+    lane = lane.but(stacked=stacked.merged, since=lane.since or queue.now)
     if not any(candidate.check for candidate in lane.waiting[: len(lane.stacked)]):
         return _advance(queue, lane)
     late = len(lane.waiting) > len(lane.stacked) and not stacked.problem
     if late and _worth_restarting(lane, queue.now):
         return _idle(lane)
     lane = lane.but(stage="checking", job=queue.next_id())
+    top = stacked.merged[-1]
     queue.send(SUPERVISOR, check_job(lane.job, lane.run, QUEUE, top.commit, top.tree, "queue", lane.base, lane.tip))
     return lane
 
 
 def _checked(queue: Queue, lane: Lane, check: CheckResult) -> Lane:
-    if check.command and check.seconds:
+    if check.was_run:
         queue.emit(check_event("queue", check).but(run=lane.run))
     if check.flaky:
         queue.send(run_address(lane.run), Flaked(tests=check.flaky))

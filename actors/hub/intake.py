@@ -15,7 +15,8 @@ from ...prompts import catalogue
 from ...prompts.memory import Memory
 from ...prompts.render import load_overrides
 from ...rules.gate import REVIEW, REVIEWER
-from ...rules.replies.assignments import Unreadable, read_delegation
+from ...rules.replies.assignments import read_delegation
+from ...rules.replies.markup import Unreadable
 from ...rules.routing.picking import closest, pick
 from ...rules.routing.roster import TEAM, backend_name, directory, roster
 from ...rules.routing.router import Unroutable, address, route

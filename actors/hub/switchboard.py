@@ -245,7 +245,7 @@ class Switchboard:
             self.journal.consume(letter.stored)
             if letter.id:
                 self._reply(letter, Refused(reason=f"This hub has no {address}."))
-            self.inbox.ring()
+            self.inbox.wake()
             return
         box = self._mailboxes.get(address) or self._start(address)
         box.letters.append(letter)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ..checks import Evidence
+from ..checks import CheckCause, Evidence, Scope
 from ..work import Origin, TaskState
 from .base import Event
 
@@ -83,10 +83,10 @@ class CheckFinished(Event):
     """The check has run on the base commit, on a task's work, or on work put together."""
 
     type: str = "check:finished"
-    scope: Literal["base", "task", "queue", "final"]
+    scope: Scope
     passed: bool
     command: str
-    cause: Literal["check", "setup", "missing", "overtime"] = "check"
+    cause: CheckCause = "check"
     output: str = ""
     seconds: float = 0.0
     excused: tuple[str, ...] = ()

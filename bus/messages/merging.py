@@ -5,9 +5,7 @@ from typing import Literal
 from ...config import Settings
 from ..jobs import Part
 from ..model import Message, Value
-from ..work import (
-    FoundCommit,
-)
+from ..work import FoundCommit
 
 
 class Candidate(Value):

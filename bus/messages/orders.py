@@ -4,16 +4,7 @@ from typing import Literal
 
 from ..model import Message, Value
 from ..pull_requests import News
-from ..work import (
-    Assignment,
-    Change,
-    Delegation,
-    ModuleMap,
-    Outcome,
-    RunConfig,
-    Spend,
-    Verdict,
-)
+from ..work import Assignment, Change, Delegation, ModuleMap, Outcome, RunConfig, Spend, Verdict
 
 Intent = Literal["resume", "go_on", "merge", "say", "revert", "revise", "takeover"]
 

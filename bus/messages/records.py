@@ -3,10 +3,7 @@
 from typing import ClassVar
 
 from ..model import Message
-from ..work import (
-    Action,
-    Delegation,
-)
+from ..work import Action, Delegation
 
 
 class Propose(Message):

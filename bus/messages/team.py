@@ -3,15 +3,7 @@
 from ...config import Limits
 from ..jobs import Turn
 from ..model import Message, Value
-from ..work import (
-    Brief,
-    Change,
-    Delegation,
-    Module,
-    ModuleMap,
-    Step,
-    Verdict,
-)
+from ..work import Brief, Change, Delegation, Module, ModuleMap, Step, Verdict
 
 
 class Directory(Value):
@@ -65,8 +57,8 @@ class Wake(Message):
     """The questions that wait are no longer asked."""
 
 
-class Hear(Message):
-    """Asks a gate for its verdict on `change`. Without one, the request is about to come."""
+class ReviewComing(Message):
+    """A gate is about to be asked for a verdict, so its first member can get ready."""
 
     task: str
     members: tuple[str, ...]
@@ -74,9 +66,14 @@ class Hear(Message):
     area: str
     brief: Brief
     base: str
-    change: Change | None
     limits: Limits
     rank: int = 0
+
+
+class Hear(ReviewComing):
+    """Asks a gate for its verdict."""
+
+    change: Change
 
 
 class Heard(Message):

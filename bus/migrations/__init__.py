@@ -12,6 +12,7 @@ STEPS: dict[int, tuple[Callable[[Contents], None], ...]] = {
         format_2.type_causes,
         format_2.place_checks,
         format_2.name_what_starts,
+        format_2.name_coming_reviews,
         format_2_runs.reshape_runs,
     ),
 }

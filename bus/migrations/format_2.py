@@ -21,6 +21,8 @@ def rename(journal: Contents) -> None:
     for _, run in journal.actors("run"):
         for resume in run.get("deferred", ()):
             contents.rename(resume, "terms", "config")
+    for _, gate in journal.actors("gate"):
+        contents.rename(gate, "sittings", "reviews")
     for message in journal.inbox:
         contents.rename(message.fields, "terms", "config")
         if message.to == "clerk":
@@ -72,3 +74,10 @@ def name_what_starts(journal: Contents) -> None:
     accounts: list[Fields] = [*journal.states.get("supervisor", {}).get("accounts", {}).values()]
     for fields in accounts + [message.fields for message in journal.pending("Open")]:
         fields["starts"] = "everything" if fields.pop("turns") else "checks"
+
+
+def name_coming_reviews(journal: Contents) -> None:
+    for message in journal.pending("Hear"):
+        if message.fields["change"] is None:
+            del message.fields["change"]
+            message.tag = "ReviewComing"

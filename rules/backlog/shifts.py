@@ -6,7 +6,7 @@ from ...bus import events
 from ...bus.backlog import BeginShift, Item, ItemRefused, ItemStarted, Poll, Shift, StartItem
 from ...bus.messages import RunEnded
 from ...bus.requests import StopRun, Ticket
-from ...bus.work import Outcome, Spend
+from ...bus.work import Outcome
 from ...text import headline
 from ..state import BACKLOG, ORDERS, REPLY, WATCHER
 from .state import Backlog
@@ -84,14 +84,9 @@ def ended(backlog: Backlog, news: RunEnded) -> None:
         backlog.items[item.id] = item.but(outcome=news.outcome, reason=news.reason, spend=news.spend)
         return
     if backlog.shift and item.state == "running":
-        backlog.shift = backlog.shift.but(spent=_added(backlog.shift.spent, item.spend, news.spend))
+        # A run reports all that it has ever spent. The item's figure has been counted, or belongs to another shift.
+        backlog.shift = backlog.shift.but(spent=backlog.shift.spent + news.spend - item.spend)
     _keep(backlog, item.but(state="ended", outcome=news.outcome, reason=news.reason, spend=news.spend))
-
-
-def _added(total: Spend, before: Spend, after: Spend) -> Spend:
-    """A run reports all that it has ever spent, of which `before` has been counted or belongs to another shift."""
-    sums = {name: getattr(total, name) + getattr(after, name) - getattr(before, name) for name in Spend.model_fields}
-    return Spend.model_validate(sums | {"usd": round(sums["usd"], 9)})
 
 
 def _keep(backlog: Backlog, item: Item) -> None:

@@ -9,20 +9,9 @@ from ...text import headline
 from . import markup
 from .markup import Line, Unreadable, array, field, phrase, phrases, table
 
-__all__ = ["Unreadable", "first_assignment", "read_delegation", "read_handoffs", "without_assignments"]
-
 _AGENT = (
-    "agent",
-    "agentname",
-    "assignee",
-    "assignedto",
-    "assignto",
-    "role",
-    "specialist",
-    "worker",
-    "owner",
-    "who",
-    "to",
+    *("agent", "agentname", "assignee", "assignedto", "assignto"),
+    *("role", "specialist", "worker", "owner", "who", "to"),
 )
 _TASK = ("task", "title", "taskdescription", "description", "instructions", "instruction", "prompt", "work", "details")
 _ID = ("id", "taskid", "key", "name")
@@ -54,7 +43,7 @@ _TAGS = re.compile(
     re.IGNORECASE,
 )
 _LABEL = re.compile(r"[\s*_#]*+(SUMMARY|EXPORTS|ENTRY_FILE|PREVIEW(_CMD|_PORT)?|TECH|NOTE|BLOCKED|COMMIT)[*_]*:")
-_GOES_ON = re.compile(r"\s|[-*+•]\s|\d{1,4}[.)]\s")
+_GOES_ON = re.compile(rf"\s|{markup.BULLET}")
 _BREAK = re.compile(r"\#{1,6} |[-*_]{3,}\s*$")
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from ...text import clip
 from . import markup
-from .markup import Line
+from .markup import BULLET, Line
 
 MAX_NOTE = 2000
 MAX_NOTES = 20
 MAX_QUESTION = 4000
+MAX_VALUE = 500
 
-BULLET = r"(?:[-*+•]|\d{1,3}[.)])[ \t]++"
 _LABEL = re.compile(
     rf"(?P<indent>[ \t]*+)(?P<bullet>{BULLET})?(?P<heading>\#{{1,6}} )?"
     r"(?:[⚠⛔🚫❌❗📝]\ufe0f? ?)?(?P<open>[*_`]{0,3})"
@@ -178,3 +178,17 @@ def question(found: list[Passage], explanation: str) -> str:
         elif not _DENIAL.match(passage.text):
             asked.append(passage.text)
     return clip("\n".join(dict.fromkeys(asked)), MAX_QUESTION)
+
+
+def unbulleted(lines: list[str]) -> list[str]:
+    """The first line, and the list that follows it."""
+    marks = ((line, re.match(BULLET, line)) for line in lines)
+    return [line[mark.end() :] if mark else line for index, (line, mark) in enumerate(marks) if mark or not index]
+
+
+def value(text: str) -> str:
+    """What a one-line label says, without the marks around it. Empty if it only says "none"."""
+    for mark in ("**", "`", '"'):
+        if text.count(mark) == 2 and text.startswith(mark) and text.rstrip(".").endswith(mark):
+            text = text.rstrip(".")[len(mark) : -len(mark)]
+    return "" if markup.is_nothing(text) else clip(text, MAX_VALUE)

@@ -11,6 +11,7 @@ MAX_DEPTH = 12
 MAX_MENDED = 12_000
 """Characters of broken JSON that are mended in one reply. Mending can take quadratic time."""
 
+BULLET = r"(?:[-*+•]|\d{1,3}[.)])[ \t]++"
 _FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})[ \t]*([\w+#-]*)")
 _PROSE = {None, "", "text", "txt", "plain", "plaintext", "markdown", "md", "plan", "tasks", "assignments"}
 _DATA = {"json", "jsonc", "json5", "jsonl", "js", "javascript"}
@@ -141,7 +142,8 @@ def _tags(text: str, name: str) -> Iterator[re.Match[str]]:
 
 
 def json_spans(text: str) -> Iterator[Span]:
-    visible, position = without_code(text), 0
+    visible = without_code(text)
+    position = 0
     while start := _JSON_START.search(visible, position):
         position = start.end()
         if not start["quoted"]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from ...bus.work import Role
 from .terms import Hit, Index
 
-RunConfig = tuple[tuple[str, float], ...]
-Vocabulary = Mapping[str, RunConfig]
+WeightedTerms = tuple[tuple[str, float], ...]
+Vocabulary = Mapping[str, WeightedTerms]
 """For each role, the terms that point to it, with their weights."""
 
 MAX_NAME = 100
@@ -18,7 +18,8 @@ MAX_TASK = 4000
 FADE = 0.7
 """Each further term counts for less, so that many words on the subject don't outweigh the kind of work."""
 ENOUGH = 2.3
-LEAD = 1.5
+MARGIN = 1.5
+"""A pick is sure if it scores `ENOUGH`, and this much more than the next."""
 
 _SAME_WORD = {
     **dict.fromkeys(("developer", "development", "engineer", "engineering", "eng", "programmer", "coder"), "dev"),
@@ -124,13 +125,13 @@ def pick(task: str, roles: Sequence[Role], vocabulary: Vocabulary) -> Pick:
     why = "the task says " + ", ".join(f'"{hit.text}"' for hit in evidence[best][:3])
     if scores[best] < ENOUGH:
         return Pick(best, False, f"{why}, which is little to go on")
-    if scores[best] - scores[second] < LEAD:
+    if scores[best] - scores[second] < MARGIN:
         return Pick(best, False, f'{why}, but "{evidence[second][0].text}" points to {second}')
     return Pick(best, True, why)
 
 
 @lru_cache(maxsize=4)
-def _index(vocabulary: tuple[tuple[str, RunConfig], ...]) -> Index:
+def _index(vocabulary: tuple[tuple[str, WeightedTerms], ...]) -> Index:
     return Index((role, text, weight) for role, terms in vocabulary for text, weight in terms)
 
 

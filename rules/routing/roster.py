@@ -7,7 +7,9 @@ from ...bus.messages import Directory
 from ...bus.work import ModuleMap, Role, RunConfig
 from ...config import Settings
 
-TEAM, DEV, ARCHITECT = "team", "dev", "architect"
+TEAM = "team"
+DEV = "dev"
+ARCHITECT = "architect"
 
 
 def members(settings: Settings, modules: ModuleMap, area: str) -> tuple[str, ...]:
@@ -44,7 +46,8 @@ def hired(config: RunConfig) -> tuple[Role, ...]:
 
 def directory(config: RunConfig, modules: ModuleMap, area: str) -> Directory:
     names = tuple(role.name for role in roster(config, modules, area))
-    leads, own = _leads_of_members(config.settings, modules), config.settings.area(area).lead
+    leads = _leads_of_members(config.settings, modules)
+    own = config.settings.area(area).lead
     outside = (role.name for role in roster(config, modules, TEAM) if area != TEAM and role.name != own)
     return Directory(names=names, leads={k: lead for k, lead in leads.items() if lead != own}, outside=tuple(outside))
 

@@ -132,8 +132,8 @@ class Index:
     def _words(self, task: str) -> list[_Word]:
         words: list[_Word] = []
         for number, clause in enumerate(_CLAUSE.split(task)):
-            # The split gives quotations at the odd places.
-            opens, worth = True, ASIDE if number % 2 else 1.0
+            opens = True
+            worth = ASIDE if number % 2 else 1.0  # the split gives quotations at the odd places
             for text in _RULED_OUT.sub("", " ".join(_split(clause or ""))).split():
                 meant = text if _forms(text) & self._known else self._correct(text)
                 words.append(

@@ -4,14 +4,14 @@ from ...bus import events
 from ...bus.causes import Cause
 from ...bus.messages import Completed, Land, Landed, Undone
 from ...bus.pull_requests import News
-from ...bus.work import Delivery, Landing
+from ...bus.work import Delivery
 from ..routing.roster import merges_itself
 from ..state import QUEUE, RECORDER
 from . import checking, revising, standing
 from .briefs import consult, lead_brief
 from .causes import FINISHED, outcome_of
 from .ending import restate, revive
-from .merging import rebuild
+from .merging import rebuild, record_landing
 from .pull_request import describe, title
 from .scheduling import schedule
 from .state import Run
@@ -97,7 +97,7 @@ def delivery_now(run: Run) -> Delivery:
     if run.delivery != "as_set":
         return run.delivery
     hires = run.config.hires
-    authors = (task for task in run.tasks.values() if task.unlanded and not task.by_hand)
+    authors = (task for task in run.unlanded if not task.by_hand)
     roles = ((task.author, hires[task.role].role if task.role in hires else task.role) for task in authors)
     return "land" if all(merges_itself(run.config, agent, role) for agent, role in roles) else "hold"
 
@@ -134,7 +134,8 @@ def landed(run: Run, message: Landed) -> None:
             Cause(kind="git_blocked", detail=f"{message.blocked}\nThe work is kept, and needs no new turn.")
         )
     elif branch.has_work:
-        record_landing(run)
+        record_landing(run, run.unlanded, branch.tip)
+        run.branch = branch.but(base=branch.tip)
         run.stand_still(standing.when_delivered(run))
 
 
@@ -154,16 +155,6 @@ def after_finding(run: Run) -> None:
             restate(run, standing.when_delivered(run))
         else:
             revive(run, run.goal)
-
-
-def record_landing(run: Run) -> None:
-    branch = run.branch
-    tasks = sorted((task for task in run.tasks.values() if task.unlanded), key=lambda task: task.merged_at)
-    own = {task.id: task.attempt.commit for task in tasks if task.attempt.agent}
-    run.landings = (*run.landings, Landing(base=branch.base, tip=branch.tip, commits=own, time=run.now))
-    run.branch = branch.but(base=branch.tip)
-    for task in tasks:
-        run.put(task.but(landed=True))
 
 
 def undone(run: Run, message: Undone) -> None:

@@ -3,8 +3,8 @@
 from ...bus import events
 from ...bus.checks import CheckResult
 from ...bus.jobs import Check, Result
-from ...bus.messages import Flagged, Hear, Heard
-from ...bus.work import Action, Change, Delegation, LeftOut, Report, Verdict
+from ...bus.messages import Flagged, Hear, Heard, ReviewComing
+from ...bus.work import Action, Brief, Change, Delegation, LeftOut, Report, Verdict
 from ...text import clip, headline
 from ..gate import REVIEW, REVIEWER, gate_address
 from ..replies.assignments import read_handoffs
@@ -15,10 +15,8 @@ from .admission import admit, complete, fail, reopen_handoff
 from .briefs import board, common, conversation, has_lead, may_hand_off, seat
 from .returning import ask_user, escalate, retry, send_back
 from .state import Run
-from .task import EDITED_BY_HAND, USER, Counts, Instruction, Task
+from .task import EDITED_BY_HAND, FOR_THE_USER, USER, Counts, Instruction, Task
 from .widening import cap, log_flag
-
-FOR_THE_USERS_WORDS = Instruction(step="fix", why="user")
 
 
 def worked(run: Run, task: Task, result: Result) -> None:
@@ -94,7 +92,7 @@ def _judge(run: Run, task: Task, change: Change) -> None:
     attempt = task.attempt
     doubtful = [each for each in change.left_out if each.may_be_work]
     if task.unheard or task.taken_over:
-        send_back(run, task, FOR_THE_USERS_WORDS)
+        send_back(run, task, FOR_THE_USER)
     elif attempt.stands_on and not attempt.is_written:
         run.move(task, "outrun")
     elif attempt.report.blocked and has_lead(run, task):
@@ -175,7 +173,8 @@ def _check(run: Run, task: Task) -> None:
         return
     task = run.move(task, "check")
     if run.settings.gates and not task.attempt.stands_on:
-        _hear(run, task, run.settings.gates[0], None)
+        gate = run.settings.gates[0]
+        run.send(gate_address(run.id, gate), _review(run, task, gate, common(run).but(task=task.as_assigned())))
 
 
 def check_alone(run: Run, task: Task) -> None:
@@ -227,46 +226,51 @@ def _gate_of(run: Run, task: Task) -> str | None:
 
 def next_gate(run: Run, task: Task) -> None:
     if task.taken_over:
-        send_back(run, task, FOR_THE_USERS_WORDS)
+        send_back(run, task, FOR_THE_USER)
     elif task.waits_for_needs:
         run.move(task, "outrun")
     elif gate := _gate_of(run, task):
-        _hear(run, run.move(task, "review"), gate, task.attempt.change)
+        _hear(run, run.move(task, "review"), gate)
     elif task.unheard:
-        send_back(run, task, FOR_THE_USERS_WORDS)
+        send_back(run, task, FOR_THE_USER)
     else:
         _release(run, task)
 
 
-def _hear(run: Run, task: Task, gate: str, change: Change | None) -> None:
+def _review(run: Run, task: Task, gate: str, brief: Brief) -> ReviewComing:
     area = None if gate == REVIEW else run.settings.area(gate)
-    if area and change:
-        heard = sum(each.state == "reviewing" and _gate_of(run, each) == gate for each in run.tasks.values())
-        log_flag(run, gate, min(heard * len(area.members), cap(run, gate)))
-    attempt = task.attempt
-    said = ((attempt.description or attempt.report).summary, attempt.report.summary)
-    brief = common(run).but(
-        task=task.as_assigned(),
-        team=board(run, task) if change else (),
-        summary="\n\nAfter its latest turn: ".join(dict.fromkeys(filter(None, said))),
-        warnings=(*change.warnings, *map(_left_out, change.left_out)) if change else (),
-        conflicts=attempt.conflicts,
-        feedback=attempt.failed_review,
-        checked=attempt.check,
-        notes=tuple(note for note in run.notes if note.task == task.id),
-    )
-    hear = Hear(
+    return ReviewComing(
         task=task.id,
         members=area.members if area else (REVIEWER,),
         cap=cap(run, gate) if area else None,
         area=area.key if area else task.area,
         brief=brief,
-        base=attempt.base,
-        change=change,
+        base=task.attempt.base,
         limits=run.limits,
         rank=task.rank,
     )
-    run.send(gate_address(run.id, gate), hear)
+
+
+def _hear(run: Run, task: Task, gate: str) -> None:
+    attempt = task.attempt
+    change = attempt.change
+    assert change
+    said = ((attempt.description or attempt.report).summary, attempt.report.summary)
+    brief = common(run).but(
+        task=task.as_assigned(),
+        team=board(run, task),
+        summary="\n\nAfter its latest turn: ".join(dict.fromkeys(filter(None, said))),
+        warnings=(*change.warnings, *map(_left_out, change.left_out)),
+        conflicts=attempt.conflicts,
+        feedback=attempt.failed_review,
+        checked=attempt.check,
+        notes=tuple(note for note in run.notes if note.task == task.id),
+    )
+    review = _review(run, task, gate, brief)
+    if review.cap:
+        heard = sum(each.state == "reviewing" and _gate_of(run, each) == gate for each in run.tasks.values())
+        log_flag(run, gate, min(heard * len(review.members), review.cap))
+    run.send(gate_address(run.id, gate), Hear(**dict(review), change=change))
 
 
 def heard(run: Run, task: Task, message: Heard) -> None:

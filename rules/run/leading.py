@@ -26,12 +26,10 @@ def consulted(run: Run, answer: Consulted) -> None:
             _handed_off(run, task, answer)
         case "plan" | "assign":
             planning.answered(run, answer)
-        case "validate":
-            if run.validation == "asked":  # else the user has merged without waiting for it
-                _validated(run, answer)
-        case "decide":
-            if run.validation == "repairing":
-                _repaired(run, answer)
+        case "validate" | "decide":
+            awaited = "asked" if answer.step == "validate" else "repairing"
+            if run.validation == awaited:  # else the user has merged without waiting for it
+                _judged_the_whole(run, answer)
         case "chat":
             talking.chatted(run, answer)
         case "map" | "work" | "review" | "fix" | "resolve":
@@ -80,11 +78,13 @@ def _replace(run: Run, old: str, new: list[str], lead: str) -> None:
     complete(run, run.tasks[old].but(reason=f"{lead} replaced it with {', '.join(new)}."), "dispense")
 
 
-def _validated(run: Run, answer: Consulted) -> None:
+def _judged_the_whole(run: Run, answer: Consulted) -> None:
     run.validation = "due"
     if answer.delegation:
         announce(run, answer.delegation, answer.agent)
         admit(run, answer.delegation)
+    elif answer.step == "decide":
+        give_up_final(run, f"{answer.agent}: {answer.problem or clip(planning.said(answer), 1000)}")
     elif answer.problem:
         run.stand_still(Cause(kind="validation_failed", agent=answer.agent, detail=answer.problem))
     else:
@@ -93,12 +93,3 @@ def _validated(run: Run, answer: Consulted) -> None:
         run.summary = planning.said(answer)
         run.report = read_report(answer.text)
         run.emit(events.TeamChat(kind="result", agent=answer.agent, to=USER, text=run.summary))
-
-
-def _repaired(run: Run, answer: Consulted) -> None:
-    run.validation = "due"
-    if answer.delegation:
-        announce(run, answer.delegation, answer.agent)
-        admit(run, answer.delegation)
-    else:
-        give_up_final(run, f"{answer.agent}: {answer.problem or clip(planning.said(answer), 1000)}")

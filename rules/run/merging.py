@@ -3,7 +3,7 @@
 from ...bus import events
 from ...bus.causes import Cause
 from ...bus.messages import Candidate, Found, Merged, Rebuild, Returned, Submit
-from ...bus.work import Assignment, Change, FoundCommit, Report
+from ...bus.work import Assignment, Change, FoundCommit, Landing, Report
 from ...text import clip
 from ..commits import commit_message
 from ..routing.roster import TEAM
@@ -95,6 +95,13 @@ def returned(run: Run, task: Task, message: Returned) -> None:
             send_back(run, task.but(attempt=attempt.but(conflicts=message.files)), resolve)
         case "hook" | "check":
             retry(run, task, Instruction(step="fix", why=message.cause, feedback=message.output))
+
+
+def record_landing(run: Run, tasks: list[Task], tip: str) -> None:
+    own = {task.id: task.attempt.commit for task in tasks if task.attempt.agent}
+    run.landings = (*run.landings, Landing(base=run.branch.base, tip=tip, commits=own, time=run.now))
+    for task in tasks:
+        run.put(task.but(landed=True))
 
 
 def task_id(commit: FoundCommit) -> str:

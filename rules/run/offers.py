@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...bus.causes import Cause, Offer
+from ...bus.causes import Cause, CauseKind, Offer
 from ...bus.work import Budget
 from .budgets import budgets, is_to_be_raised, named
 from .causes import outcome_of
@@ -10,6 +10,10 @@ from .checking import red_before, tip_may_land
 from .standing import first_blocked, unfinished
 from .state import Run
 from .task import BUSY, Task
+
+WOULD_WAIT_AGAIN: frozenset[CauseKind] = frozenset(
+    ("question", "task_blocked", "plan_waits", "plan_denied", "protected_change", "lead_ceiling", "revision_ceiling")
+)
 
 
 def offers(run: Run, cause: Cause | None) -> tuple[Offer, ...]:
@@ -67,10 +71,8 @@ def _going_on(run: Run, cause: Cause) -> Iterator[Offer]:
         yield Offer(order="resume", purpose="try the failed tasks again" if failed else "do the rest", run=run.id)
     elif cause.kind == "git_blocked" and run.goal in ("merge_part", "revert"):
         return  # to resume would pay for the tasks that the user meant to leave
-    elif cause.kind in ("question", "task_blocked", "plan_waits", "plan_denied", "protected_change", "lead_ceiling"):
-        return  # it would only wait again
-    elif cause.kind == "revision_ceiling":
-        return  # only `revise` takes it further
+    elif cause.kind in WOULD_WAIT_AGAIN:
+        return
     elif outcome_of(cause) in ("waiting", "stopped") or cause.kind == "planning_failed":
         mended = cause.kind in ("setup_failed", "program_missing", "file_missing", "agent_cannot_work", "git_blocked")
         yield Offer(order="resume", purpose="go on, once that is mended" if mended else "go on", run=run.id)
@@ -102,9 +104,8 @@ def _about_unlanded_work(run: Run, cause: Cause) -> Iterator[Offer]:
         purpose = "land what passed" if unfinished(run) else "land it"
         yield Offer(order="merge", purpose=purpose, run=run.id, commit=branch.tip)
     if not any(task.state in BUSY for task in run.tasks.values()):
-        needed = _needed(run)
         for agent, task in last_commits(run).items():
-            if not needed.keys() & {task.id, task.parent}:
+            if not builds_on(run, task):
                 purpose = f'drop "{task.title}"'
                 yield Offer(order="revert", purpose=purpose, run=run.id, agent=agent, commit=task.attempt.commit)
 
@@ -127,14 +128,9 @@ def _fails_to_land(run: Run) -> bool:
 
 def last_commits(run: Run) -> dict[str, Task]:
     """Each author's last task on the run branch that has not landed."""
-    tasks = sorted((task for task in run.tasks.values() if task.unlanded), key=lambda task: task.merged_at)
-    return {task.author: task for task in tasks}
-
-
-def _needed(run: Run) -> dict[str, Task]:
-    return {need: task for task in run.tasks.values() if task.state in ("merged", "passed") for need in task.needs}
+    return {task.author: task for task in run.unlanded}
 
 
 def builds_on(run: Run, task: Task) -> Task | None:
-    needed = _needed(run)
-    return needed.get(task.id) or needed.get(task.parent)
+    passed = (each for each in reversed(run.tasks.values()) if each.state in ("merged", "passed"))
+    return next((each for each in passed if task.id in each.needs or task.parent in each.needs), None)

@@ -264,7 +264,7 @@ def stop(run: Run, order: Stop) -> None:
 def superseded(run: Run, message: Superseded) -> None:
     """A named agent's next run has taken this one's unlanded work with it."""
     if run.cause and run.cause.kind == "held":
-        for task in [each for each in run.tasks.values() if each.unlanded]:
+        for task in run.unlanded:
             run.move(task.but(reason=f"Carried over to run {message.by}."), "dispense")
         run.branch = run.branch.but(tip=run.branch.base, tree="")
         carried = Cause(kind="carried_over", detail=message.by)

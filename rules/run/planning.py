@@ -14,7 +14,7 @@ from .checking import forget_baseline
 from .ending import revive
 from .parts import CommitCheck, Plan
 from .state import Run
-from .task import USER
+from .task import USER, Task
 
 FALLBACK = {"backend-dev": "the logic, data and services", "frontend-dev": "the interface"}
 MAX_WORDS = 20_000
@@ -170,6 +170,16 @@ def execute(run: Run) -> None:
 def start(run: Run, delegation: Delegation) -> None:
     take_up_work(run)
     admit(run, delegation)
+
+
+def follow_up(run: Run, earlier: Task, more: Assignment) -> Task:
+    """A new task for the author of work that has passed, which builds on that work."""
+    take_up_work(run)
+    (id,) = admit(run, Delegation(tasks=(more,)), earlier.area, depth=earlier.depth)
+    new = run.tasks[id]
+    return new.but(
+        assignment=new.assignment.but(needs=(earlier.id,)), attempt=new.attempt.but(agent=earlier.attempt.agent)
+    )
 
 
 def take_up_work(run: Run) -> None:

@@ -9,13 +9,13 @@ from ...bus.causes import Cause
 from ...bus.checks import CheckResult
 from ...bus.messages import Found, Landed, Rebuild
 from ...bus.pull_requests import Conflict, News, Pushed, Remark
-from ...bus.work import Assignment, Delegation, Landing
+from ...bus.work import Assignment, Delegation
 from ...text import headline
 from ..quoting import DATA_ONLY, quoted, quoted_comment
 from ..state import QUEUE
 from . import checking
 from .admission import admit, complete
-from .merging import found, rebuild
+from .merging import found, rebuild, record_landing
 from .parts import Owed, PullRequest
 from .state import Run
 from .task import Attempt, Instruction, Task
@@ -97,11 +97,7 @@ def _move_tip(run: Run, tip: str, tree: str) -> None:
 def _merged(run: Run, base: str, unpushed: tuple[str, ...]) -> None:
     assert run.pull_request
     pull = run.pull_request
-    tasks = [task for task in run.tasks.values() if task.unlanded and task.attempt.commit not in unpushed]
-    own = {task.id: task.attempt.commit for task in tasks if task.attempt.agent}
-    run.landings = (*run.landings, Landing(base=run.branch.base, tip=pull.tip, commits=own, time=run.now))
-    for task in tasks:
-        run.put(task.but(landed=True))
+    record_landing(run, [task for task in run.unlanded if task.attempt.commit not in unpushed], pull.tip)
     run.pull_request = pull.but(merged=True, owed=(), rounds=0)
     run.emit(events.PullRequestMerged(url=pull.url or ""))
     rebuild(run, base)
@@ -152,7 +148,7 @@ def _assign(run: Run, author: Task, title: str, text: str) -> Task:
 def _resolve(run: Run, conflict: Conflict) -> None:
     target = run.branch.target
     text = f"Bring this work onto the newest {target}, and keep what both sides mean to do.\n\n{run.request}"
-    earlier = [task for task in run.tasks.values() if task.unlanded]
+    earlier = run.unlanded
     task = _assign(run, _author_of(run, *conflict.files), f"Merge {target} into the pull request", text)
     for each in earlier:
         complete(run, each.but(reason=f'Its work goes on in "{task.id}".'), "dispense")
@@ -201,7 +197,7 @@ def mends(run: Run, check: CheckResult) -> bool:
     led = run.mode != "solo" and run.permits.validates
     if led or not run.pull_request or not run.permits.mends or check.as_before or run.repairs > run.limits.max_retries:
         return False
-    if not any(task.by_hand and task.unlanded for task in run.tasks.values()):
+    if not any(task.by_hand for task in run.unlanded):
         return False
     run.repairs += 1
     output = quoted(f"$ {check.command}\n{check.output}")

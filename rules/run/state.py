@@ -134,6 +134,11 @@ class Run(State):
         return not self.branch.has_work and not any(task.under_way for task in self.tasks.values())
 
     @property
+    def unlanded(self) -> list[Task]:
+        """The tasks that are on the run branch and not on the user's, in that branch's order."""
+        return sorted((task for task in self.tasks.values() if task.unlanded), key=lambda task: task.merged_at)
+
+    @property
     def standing_landings(self) -> list[Landing]:
         return [landing for landing in self.landings if not landing.undone]
 

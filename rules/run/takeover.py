@@ -1,15 +1,14 @@
 """The user takes a task's next turn, or its current one, in place of its author."""
 
 from ...bus.messages import HandOver
-from ...bus.work import Assignment, Delegation
+from ...bus.work import Assignment
 from ..state import SUPERVISOR
 from . import planning
-from .admission import admit, reopen
+from .admission import reopen
 from .returning import send_back
 from .state import Run
-from .task import OVER, Instruction, Task
+from .task import FOR_THE_USER, OVER, Task
 
-BY_HAND = Instruction(step="fix", why="user")
 BEYOND_ITS_AUTHOR = ("passed", "merging", "merged", "unchanged")
 
 
@@ -34,21 +33,16 @@ def take_over(run: Run, agent: str) -> None:
     if task.state == "working":
         run.send(SUPERVISOR, HandOver(job=task.attempt.job))
     elif task.state == "ahead":
-        send_back(run, task, BY_HAND)
+        send_back(run, task, FOR_THE_USER)
     elif task.state == "failed":
-        reopen(run, task.but(instruction=BY_HAND))
+        reopen(run, task.but(instruction=FOR_THE_USER))
     elif task.state in ("blocked", "held"):
         run.withdraw(task.action)
-        run.move(task.but(instruction=BY_HAND, action="", reason=""), "wait")
+        run.move(task.but(instruction=FOR_THE_USER, action="", reason=""), "wait")
 
 
 def _follow_up(run: Run, task: Task) -> None:
     """Work that has passed stays as it is, and the user's changes become a task of their own."""
     text = f"The user's own changes, made by hand, to this earlier task:\n\n{task.assignment.task}"
     more = Assignment(id=task.id, agent=task.role, title=f"Revise {task.id} by hand", task=text, why="a takeover")
-    planning.take_up_work(run)
-    (id,) = admit(run, Delegation(tasks=(more,)), task.area, depth=task.depth)
-    new = run.tasks[id]
-    assignment = new.assignment.but(needs=(task.id,))
-    attempt = new.attempt.but(agent=task.attempt.agent)
-    run.put(new.but(assignment=assignment, attempt=attempt, taken_over=True, continues=task.continues or task.id))
+    run.put(planning.follow_up(run, task, more).but(taken_over=True, continues=task.continues or task.id))

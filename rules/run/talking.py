@@ -87,11 +87,7 @@ def _tell_author(run: Run, task: Task, text: str) -> None:
         run.put(task.but(unheard=f"{task.unheard}\n{text}".strip()))
     else:
         more = Assignment(id=task.id, agent=task.role, task=f"{text}\n\n(This follows: {task.title})")
-        planning.take_up_work(run)
-        (id,) = admit(run, Delegation(tasks=(more.but(why="the user asked"),)), task.area, depth=task.depth)
-        new = run.tasks[id]
-        attempt = new.attempt.but(agent=task.attempt.agent)
-        run.put(new.but(assignment=new.assignment.but(needs=(task.id,)), attempt=attempt, from_user=True))
+        run.put(planning.follow_up(run, task, more.but(why="the user asked")).but(from_user=True))
 
 
 def chatted(run: Run, answer: Consulted) -> None:

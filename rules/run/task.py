@@ -56,6 +56,10 @@ class Instruction(Value):
     feedback: str = ""
 
 
+FOR_THE_USER = Instruction(step="fix", why="user")
+"""For the user's words, or for the user's own turn."""
+
+
 class Attempt(Value):
     """The work so far, and how it has been judged."""
 

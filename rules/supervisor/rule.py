@@ -178,7 +178,7 @@ def _crashed(supervisor: Supervisor, crashed: Crashed) -> None:
         supervisor.emit(events.ActorRestarted(run=run, actor=crashed.actor, reason=crashed.reason))
     if crashed.actor == node_address(LOCAL_NODE):
         nodes.lose(supervisor, LOCAL_NODE)
-    for run in runs if crashed.given_up else ():
-        supervisor.send(
-            run_address(run), Stuck(cause=Cause(kind="crashing", agent=crashed.actor, detail=crashed.reason))
-        )
+    if crashed.given_up:
+        stuck = Stuck(cause=Cause(kind="crashing", agent=crashed.actor, detail=crashed.reason))
+        for run in runs:
+            supervisor.send(run_address(run), stuck)

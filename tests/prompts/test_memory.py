@@ -8,7 +8,8 @@ import pytest
 
 from callboard.errors import CallboardError
 from callboard.prompts import lessons
-from callboard.prompts.memory import Memories, Memory
+from callboard.prompts.lessons import Memories
+from callboard.prompts.memory import Memory
 
 ISSUE = "no error handling in fetch calls"
 WRITER = f"""

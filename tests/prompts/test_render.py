@@ -12,7 +12,8 @@ from callboard.errors import BadInput
 from callboard.prompts.render import load_overrides, names, render, source
 from callboard.rules.replies.assignments import read_delegation, read_handoffs
 from callboard.rules.replies.leads import read_words
-from callboard.rules.replies.reports import read_report, read_verdict
+from callboard.rules.replies.reports import read_report
+from callboard.rules.replies.verdicts import read_verdict
 
 BRIEF = Brief(
     role="devops",

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from callboard.bus.work import Assignment
-from callboard.rules.replies.assignments import Unreadable, read_delegation, read_handoffs
+from callboard.rules.replies.assignments import read_delegation, read_handoffs
+from callboard.rules.replies.markup import Unreadable
 
 ONE = '[{"agent": "devops", "task": "Ship it"}]'
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)

@@ -9,9 +9,17 @@ from hypothesis import strategies as st
 
 from callboard.bus.work import Module, Report
 from callboard.rules.replies.assignments import read_delegation
-from callboard.rules.replies.reports import Plan, Unreadable, read_modules, read_plan, read_report, read_verdict
+from callboard.rules.replies.leads import Plan, read_words
+from callboard.rules.replies.markup import Unreadable
+from callboard.rules.replies.modules import read_modules
+from callboard.rules.replies.reports import read_report
+from callboard.rules.replies.verdicts import read_verdict
 
 TASKS = '```json\n[{"agent": "devops", "task": "Ship"}]\n```'
+
+
+def read_plan(reply):
+    return read_words(reply, plans=True, asks=False).plan
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from callboard.rules.replies.reports import read_verdict
+from callboard.rules.replies.verdicts import read_verdict
 
 PASSES = [
     "VERDICT: PASS",

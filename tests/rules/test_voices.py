@@ -4,10 +4,11 @@ import pytest
 
 from callboard.bus.work import Report, Verdict
 from callboard.rules.commits import commit_message
-from callboard.rules.gate import Sitting, combine
+from callboard.rules.gate import Review, combine
 from callboard.rules.replies.assignments import read_delegation
 from callboard.rules.replies.leads import read_words
-from callboard.rules.replies.reports import read_report, read_verdict
+from callboard.rules.replies.reports import read_report
+from callboard.rules.replies.verdicts import read_verdict
 
 TASKS = '```json\n{"tasks": [{"agent": "backend-dev", "task": "Do it"}]}\n```'
 
@@ -85,8 +86,8 @@ def test_what_a_reviewer_says_beside_its_verdict_is_kept(reply, notes):
 
 def test_an_area_gate_keeps_the_notes_of_a_member_that_passed():
     panel = [
-        Sitting(task="a", member="qa-tests", verdict=Verdict(passed=True, notes=("Slow.",))),
-        Sitting(task="a", member="qa-perf", verdict=Verdict(passed=False)),
+        Review(task="a", member="qa-tests", verdict=Verdict(passed=True, notes=("Slow.",))),
+        Review(task="a", member="qa-perf", verdict=Verdict(passed=False)),
     ]
     assert combine(panel, named=True)[0].notes == ("qa-tests: Slow.",)
 

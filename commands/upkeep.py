@@ -91,11 +91,14 @@ def clean(json: Json = False) -> None:
         if place
     )
     removed = [each for each in cleaned if each.removed]
-    kept = [each for each in cleaned if not each.removed]
+    left_out = [each for each in cleaned if each.kind == "left-out files"]
+    kept = [each for each in cleaned if not each.removed and each not in left_out]
     if removed:
         tell(f"Removed {_amounts(removed)}.")
     if kept:
         tell(f"Kept {_amounts(kept)}, in use.")
+    for each in left_out:
+        tell(f"Kept {_amounts([each])}, which may be work. Delete them when you like: {each.path}")
     if not cleaned:
         tell("There is nothing to clean.")
 

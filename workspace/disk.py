@@ -83,19 +83,23 @@ def remove(path: Path) -> None:
         path.rmdir()
 
 
-def discard(path: Path, trash: Path) -> None:
-    """Takes a large folder away at once. If deleting it takes long, that goes on in the background."""
+def move_to_trash(path: Path, trash: Path) -> Path | None:
+    """Takes a large folder away at once, and returns where it is. Without room for that, it is deleted."""
     try:
         trash.mkdir(exist_ok=True)
-        place = path.rename(trash / os.urandom(4).hex())
+        return path.rename(trash / os.urandom(4).hex())
     except OSError:
         remove(path)
-    else:
+        return None
+
+
+def discard(path: Path, trash: Path) -> None:
+    """If deleting it takes long, that goes on in the background."""
+    if place := move_to_trash(path, trash):
         _delete(place)
 
 
 def empty(trash: Path) -> None:
-    """Deletes what a restart of the machine has left there."""
     for place in trash.glob("*"):
         _delete(place)
 

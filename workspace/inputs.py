@@ -19,6 +19,12 @@ Tracked = Mapping[str, str]
 
 _NAMES = frozenset(MANIFESTS)
 _PATTERNS = re.compile("|".join(fnmatch.translate(f"*/{name}") for name in MANIFESTS if re.search(r"[*?/\[]", name)))
+_WORD = re.compile(r"[\w.@+-]+")
+_LOCK_FILE = re.compile(r"[.-]lock\b|shrinkwrap|\.sum$")
+_MOST_SCRIPT_BYTES = 100_000
+_TOOL_SETTINGS = re.compile(r"\.\w+rc(\.\w+)?|\.env(\..+)?|.+\.config\.\w+|[jt]sconfig.*\.json|binding\.gyp")
+ANY_TOOL_SETTINGS = "<settings>"
+"""Among a set-up's words, it stands for each name under which build tools look for their settings."""
 _LINKS = ("120000", "160000")
 _NOT_FROM_SOURCES = re.compile(r"(^|/)(_version\.py|\.husky(/_)?)$")
 
@@ -50,8 +56,13 @@ def setup_key(steps: Sequence[Step], tooling: Tooling, tracked: Tracked, root: P
     return _digest((lines, tooling.teardown, copies, manifests, programs, variables, tested, str(root.parent)))
 
 
-def fingerprint(tracked: Tracked, files: Iterable[str], folders: Iterable[str], outputs: Collection[str]) -> str:
-    """Changes with any of `files`, with anything directly in one of `folders`, and when an output's place is taken."""
+def fingerprint(
+    tracked: Tracked, files: Iterable[str], folders: Iterable[str], words: Iterable[str], outputs: Collection[str]
+) -> str:
+    """Changes with any of `files`, with anything directly in one of `folders`, and when an output's place is taken.
+
+    It also changes when a path comes or goes that is made up of `words`.
+    """
     files = {*files, *outputs}
     folders = set(folders)
     places = set(outputs)
@@ -63,7 +74,40 @@ def fingerprint(tracked: Tracked, files: Iterable[str], folders: Iterable[str], 
         for path, facts in tracked.items()
         if path in files or path.rpartition("/")[0] in inside or facts.startswith(_LINKS)
     ]
-    return _digest((entries, sorted(each for each in all_folders if each.rpartition("/")[0] in folders)))
+    inner = sorted(each for each in all_folders if each.rpartition("/")[0] in folders)
+    return _digest((entries, inner, _named(tracked, all_folders, set(words))))
+
+
+def words_of(steps: Sequence[Step], root: Path, read: Collection[str], tracked: Tracked, *, built: bool) -> list[str]:
+    """Of the commands, the manifests that were read, and each file that was read and is named in any of those.
+
+    No system tells us of a look for a file that is not there, but whoever looks has to name it.
+    """
+    words = set(_WORD.findall(" ".join(step.line for step in steps)))
+    if built:
+        words.add(ANY_TOOL_SETTINGS)
+    unread = {path for path in read if tracked.get(path, "").startswith("100") and not _LOCK_FILE.search(path)}
+    while scripts := [p for p in unread if p.rpartition("/")[2] in _NAMES or words.issuperset(p.split("/"))]:
+        unread.difference_update(scripts)
+        for path in scripts:
+            words.update(path.split("/"))
+            if not (root / path).is_symlink() and (root / path).is_file():
+                with (root / path).open(errors="replace") as file:
+                    words.update(_WORD.findall(file.read(_MOST_SCRIPT_BYTES)))
+    return sorted(words)
+
+
+def _named(tracked: Tracked, all_folders: Iterable[str], words: Collection[str]) -> list[str]:
+    """The files and folders of whose paths each part is one of `words`."""
+    folders = {folder for folder in all_folders if all(part in words for part in folder.split("/"))}
+    holders = {"", *folders}
+    any_settings = ANY_TOOL_SETTINGS in words
+    named = sorted(folders)
+    for path in tracked:
+        folder, _, name = path.rpartition("/")
+        if folder in holders and (name in words or (any_settings and _TOOL_SETTINGS.fullmatch(name))):
+            named.append(path)
+    return named
 
 
 def folders_of(paths: Iterable[str]) -> set[str]:

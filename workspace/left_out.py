@@ -1,7 +1,6 @@
 """Saves what a change leaves out, names it, and gives it back to an author who is asked about it."""
 
 import os
-import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +11,6 @@ from ..text import printable
 from .disk import copy, link_or_copy, remove
 from .git import Blocked, fields, terminated
 
-KEPT_DAYS = 30
 KEPT_TOOL_OUTPUTS = 10
 _MOST_OF_A_KIND = 10
 """Past this, the files in one folder that are left out for one reason are named as the folder."""
@@ -34,23 +32,24 @@ class LeftOutFiles:
     """One folder for each snapshot that left something out."""
 
     def __init__(self, shared: Path) -> None:
-        self._kept = shared / "left-out"
+        self.kept = shared / "left-out"
+        """It may hold the only copy of some work, so only the user ever deletes from it."""
         self.tool_outputs = shared / "tool-output"
 
     def place(self, commit: str) -> Path:
-        return self._kept / commit[:12]
+        return self.kept / commit[:12]
 
     def save(self, worktree: Path, commit: str, omissions: Sequence[Omission], *, alone: bool) -> list[LeftOut]:
         """`alone` says that nothing else changed, in which case whatever no tool left may be the work."""
         if not omissions:
             return []
-        self._prune()
+        self._prune_tool_outputs()
         if alone:
             omissions = [replace(each, may_be_work=each.may_be_work or not each.by_tools) for each in omissions]
         for each in omissions:
             link_or_copy(worktree, self._folder(commit, each), each.files)
         if asked := [path for each in omissions if each.may_be_work for path in each.files]:
-            self._kept.mkdir(exist_ok=True)
+            self.kept.mkdir(exist_ok=True)
             self.place(commit).with_suffix(".asked").write_bytes(os.fsencode(terminated(asked)))
         named = sorted(_grouped(omissions), key=lambda each: (not each.may_be_work, each.by_tools, each.path))
         left_out = [self._named(commit, each) for each in named[:_MOST_NAMED]]
@@ -60,7 +59,7 @@ class LeftOutFiles:
         return left_out
 
     def save_whole(self, worktree: Path) -> Path:
-        place = self._kept / worktree.name
+        place = self.kept / worktree.name
         link_or_copy(worktree, place, set(os.listdir(worktree)) - {".git"})
         return place
 
@@ -89,12 +88,11 @@ class LeftOutFiles:
             may_be_work=omission.may_be_work,
         )
 
-    def _prune(self) -> None:
+    def _prune_tool_outputs(self) -> None:
         # Another worktree may be pruning too.
         with suppress(OSError):
             outputs = sorted(self.tool_outputs.glob("*"), key=os.path.getmtime, reverse=True)
-            expired = (path for path in self._kept.glob("*") if time.time() - path.stat().st_mtime > KEPT_DAYS * 86400)
-            for path in (*outputs[KEPT_TOOL_OUTPUTS:], *expired):
+            for path in outputs[KEPT_TOOL_OUTPUTS:]:
                 remove(path)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from . import records
-from .disk import walk
+from .disk import remove, walk
 from .folder import WorktreeFolder
 from .leftovers import is_warm
 
@@ -21,6 +21,8 @@ class _Stamps:
 class Outputs:
     def __init__(self, folder: WorktreeFolder) -> None:
         self._folder = folder
+        self._caches: set[str] = set()
+        """Those that the last look met."""
 
     @cached_property
     def _noted(self) -> dict[str, str]:
@@ -44,16 +46,23 @@ class Outputs:
         now = self._look()
         return [path for path in now.keys() | self._noted.keys() if now.get(path) != self._noted.get(path)]
 
+    def drop_later_caches(self) -> None:
+        """Removes what programs have cached among the outputs since those were noted."""
+        root = self._folder.path
+        noted_at = self._folder.beside("outputs").stat().st_mtime_ns
+        for path, facts in walk(root, self._caches):
+            if facts.st_ctime_ns > noted_at and not stat.S_ISDIR(facts.st_mode):
+                remove(root / path)
+
     def _look(self) -> dict[str, str]:
         root = self._folder.path
         outputs = set(self._folder.contents.outputs)
-
-        def counts(path: str) -> bool:
+        self._caches = set()
+        stamps: dict[str, str] = {}
+        for path, facts in walk(root, outputs, lambda path: path not in self._caches):
             name = path.rpartition("/")[2]
-            return path in outputs or not (name in _CACHES or (name == "target" and is_warm(root / path)))
-
-        return {
-            path: "folder" if stat.S_ISDIR(facts.st_mode) else f"{facts.st_size} {facts.st_ctime_ns}"
-            for path, facts in walk(root, outputs, counts)
-            if counts(path)
-        }
+            if (name in _CACHES or (name == "target" and is_warm(root / path))) and path not in outputs:
+                self._caches.add(path)
+            else:
+                stamps[path] = "folder" if stat.S_ISDIR(facts.st_mode) else f"{facts.st_size} {facts.st_ctime_ns}"
+        return stamps

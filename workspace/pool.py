@@ -5,6 +5,7 @@ from collections.abc import Collection, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -19,7 +20,7 @@ from .saving import Parked
 from .tooling import Tooling
 from .worktree import Worktree
 
-Kind = Literal["worktree", "set-ups", "tool output", "package cache"]
+Kind = Literal["worktree", "set-ups", "tool output", "package cache", "left-out files"]
 
 _CLEANING = "\0cleaning"
 """A seat that no agent has, which keeps a worktree from being claimed while it is removed."""
@@ -62,6 +63,8 @@ class Pool:
                 worktree = self._take(key, before, seat, agent)
                 reassigned = before.seat != seat
                 self._seats[seat] = worktree
+                worktree.job_over = None
+                worktree.neighbours = partial(self._neighbours, seat)
         with worktree.lock:
             if reassigned:
                 worktree.park(env)
@@ -71,6 +74,10 @@ class Pool:
             worktree.agent = agent
             worktree.fresh = worktree.ensure(commit, env) or reassigned
         return worktree
+
+    def _neighbours(self, seat: str) -> list[Worktree]:
+        run = seat.partition("/")[0]
+        return [each for other, each in list(self._seats.items()) if other != seat and other.startswith(f"{run}/")]
 
     def _choose(self, owners: Mapping[str, Owner], seat: str, agent: str) -> str:
         for key, owner in owners.items():
@@ -149,10 +156,10 @@ class Pool:
                 self._seats.pop(owner.seat, None)
 
     def shed(self) -> None:
-        """Takes the set-up out of every free worktree but one. A copy is quick to make again."""
-        for number, worktree in enumerate(self._free(len(self._owners()))):
-            if number:
-                worktree.shed(worktree.env or os.environ)
+        """Takes the set-up out of every free worktree. A copy is quick to make again."""
+        for worktree in self._free(len(self._owners())):
+            worktree.shed(worktree.env or os.environ)
+        empty(self.layout.trash)
 
     def beat(self) -> None:
         for worktree in list(self._seats.values()):
@@ -183,6 +190,8 @@ class Pool:
                 held = owner.lives(file) and not (only is not None and (idle or owner.is_us()))
                 worktree = self._worktree(key)
                 stays = owner.seat and (held or owner.seat.startswith(tuple(keep)))
+                # A spare is set up while a plan waits for its approval.
+                stays = stays or (not owner.seat and held and not owner.is_us() and worktree.folder.contents.setting_up)
                 if not stays:
                     worktree = self._take(key, owner, _CLEANING, owner.agent)
                     self._seats.pop(owner.seat, None)
@@ -202,12 +211,14 @@ class Pool:
             return list(filter(None, threads.map(clean_one, self._owners())))
 
     def clean_shared(self, package_cache: Path, *, in_use: bool) -> list[Cleaned]:
-        """Frees what only makes the next run quicker, unless a run is using it."""
+        """Frees what only makes the next run quicker, unless a run is using it. It lists the left-out files too."""
+        left_out = LeftOutFiles(self.layout.shared)
         places: dict[Kind, Path] = {
             "set-ups": self.layout.setups,
-            "tool output": LeftOutFiles(self.layout.shared).tool_outputs,
+            "tool output": left_out.tool_outputs,
             "package cache": package_cache,
         }
+        in_use = in_use or setups.is_being_made(self.layout.setups)
         empty(self.layout.trash)
         cleaned: list[Cleaned] = []
         for kind, place in places.items():
@@ -217,6 +228,9 @@ class Pool:
                     setups.free(place)
                 elif not in_use:
                     discard(place, self.layout.trash)
+        if any(left_out.kept.glob("*")):
+            size = size_of(left_out.kept)
+            cleaned.append(Cleaned(left_out.kept, "", None, removed=False, bytes=size, kind="left-out files"))
         return cleaned
 
     def _empty(self, worktree: Worktree, env: Mapping[str, str], save: bool) -> Cleaned:

@@ -1,7 +1,8 @@
 """Gives a worktree the set-up that its commit calls for, in the cheapest way that is not stale.
 
-From the cheapest: it has it already; it gets a copy of a kept one; it gets the installed packages and builds the
-rest again; it runs the whole set-up, and that is kept for the others.
+From the cheapest: it has it already; it takes the untouched copy of a worktree that is idle; it gets a new copy of
+a kept one; it gets the installed packages and builds the rest again; it runs the whole set-up, and that is kept for
+the others.
 """
 
 import os
@@ -9,14 +10,15 @@ import re
 import shutil
 import stat
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Literal
+from pathlib import Path
+from typing import Literal, Protocol
 
 from ..bus.checks import CheckResult
 from ..detection import Step
 from ..processes import Cancel
-from . import inputs
+from . import inputs, setups
 from .disk import lineage, make_room, remove, walk
 from .folder import WorktreeFolder
 from .leftovers import is_warm
@@ -33,6 +35,15 @@ one. One that is made while a reader is at work may have that reader's files amo
 """
 
 
+class Neighbour(Protocol):
+    """Another worktree of the same run."""
+
+    @property
+    def path(self) -> Path: ...
+
+    def give_up_copy(self, kept_id: str, taker: Path) -> list[str]: ...
+
+
 class Readying:
     """For one call, on a worktree whose files are just its commit and what an earlier set-up left."""
 
@@ -43,6 +54,7 @@ class Readying:
         tooling: Tooling,
         steps: Sequence[Step],
         cancel: Cancel | None,
+        neighbours: Iterable[Neighbour] = (),
     ) -> None:
         self._folder = folder
         self._contents = folder.contents
@@ -51,6 +63,7 @@ class Readying:
         self._tooling = tooling
         self._steps = steps
         self._cancel = cancel
+        self._neighbours = neighbours
         self._asked_at = time.time()
         self._tracked = folder.files(tooling.env).tracked() if steps or folder.contents.outputs else {}
         self._key = inputs.setup_key(steps, tooling, self._tracked if steps else {}, folder.path)
@@ -77,7 +90,7 @@ class Readying:
         with self._kept.locked(self._cancel, alone=False) as kept:
             if not self._fits(kept):
                 return False
-            self._copy(kept, touched if fits and kept.outputs == contents.outputs else None)
+            self._copy(kept, touched if fits and kept.id == contents.copy_of else None)
             return True
 
     def install(self, run: Callable[[Step], CheckResult], use: Use) -> CheckResult:
@@ -104,26 +117,33 @@ class Readying:
                 if not in_vain and (not kept.made_in or (kept.shared and use == "others")):
                     result = self._install_all(run)
                     if result.passed:
-                        self._kept.keep(self._root, self._as_kept())
+                        self._keep()
                     elif not (self._cancel and self._cancel.is_set()):
                         self._kept.note_failure(kept, {self._contents.commit: result.model_dump_json()})
                     return result
         return self._install_all(run)
 
+    def _keep(self) -> None:
+        self._contents.copy_of = os.urandom(8).hex()
+        self._kept.keep(self._root, self._as_kept())
+        self._folder.store()
+
     def _as_kept(self) -> Kept:
         contents = self._contents
         return Kept(
+            id=contents.copy_of,
             made_in=self._root.name,
             shared=bool(set(contents.outputs) - set(contents.copies)) and not is_warm(self._root / "target"),
             fingerprint=contents.fingerprint,
             read_files=contents.read_files,
             read_folders=contents.read_folders,
+            words=contents.words,
             outputs=contents.outputs,
             patches=contents.patches,
         )
 
     def _fingerprint(self, setup: Kept) -> str:
-        return inputs.fingerprint(self._tracked, setup.read_files, setup.read_folders, setup.outputs)
+        return inputs.fingerprint(self._tracked, setup.read_files, setup.read_folders, setup.words, setup.outputs)
 
     def _fits(self, kept: Kept) -> bool:
         return kept.shared and kept.fingerprint == self._fingerprint(kept)
@@ -151,6 +171,8 @@ class Readying:
         contents.patches = setup.patches
         contents.read_files = setup.read_files
         contents.read_folders = setup.read_folders
+        contents.words = setup.words
+        contents.copy_of = setup.id
         contents.setup_key = self._key
         contents.fingerprint = self._fingerprint(setup) if passed else ""
         contents.setting_up = False
@@ -160,10 +182,19 @@ class Readying:
     def _copy(self, kept: Kept, only: Sequence[str] | None = None) -> None:
         if only is None:
             self._clear()
+            taken = self._take_from_a_neighbour(kept)
+            only = [path for path in kept.outputs if path not in taken]
         else:
             self._start()
-        self._kept.copy_to(self._root, kept, kept.outputs if only is None else only)
+        self._kept.copy_to(self._root, kept, only)
         self._finish(kept)
+
+    def _take_from_a_neighbour(self, kept: Kept) -> set[str]:
+        for neighbour in self._neighbours:
+            if taken := neighbour.give_up_copy(kept.id, self._root):
+                setups.rename(self._root, kept, taken, neighbour.path.name)
+                return set(taken)
+        return set()
 
     def _place_copies(self) -> None:
         for name, content in self._tooling.copies.items():
@@ -239,8 +270,10 @@ class Readying:
         self._unshare(outputs)
         built = bool(inputs.builds(self._root, outputs, self._tooling.copies, self._tracked))
         folders = inputs.whole_folders(self._root, reads, self._tracked, outputs, built=built)
+        read_files = sorted({*before.read_files, *(reads.files & self._tracked.keys())})
         return Kept(
-            read_files=sorted({*before.read_files, *(reads.files & self._tracked.keys())}),
+            read_files=read_files,
+            words=inputs.words_of(self._steps, self._root, read_files, self._tracked, built=built),
             read_folders=sorted({*before.read_folders, *folders}),
             outputs=outputs,
             patches=patches,

@@ -79,6 +79,10 @@ class Contents:
     """Of all else that it read. Empty if it failed."""
     read_files: list[str] = field(default_factory=list[str])
     read_folders: list[str] = field(default_factory=list[str])
+    words: list[str] = field(default_factory=list[str])
+    """Those in its commands and scripts, which may be the names of files that it looks for."""
+    copy_of: str = ""
+    """The id of the kept set-up that it is a copy of, if it is one."""
     copies: list[str] = field(default_factory=list[str])
     outputs: list[str] = field(default_factory=list[str])
     """The files and folders that it made or changed, copies included."""

@@ -21,6 +21,8 @@ MOST_KEPT = 3
 
 @dataclass
 class Kept:
+    id: str = ""
+    """Empty unless it is kept."""
     made_in: str = ""
     """The name of the worktree. Empty if there is no such set-up."""
     shared: bool = False
@@ -28,6 +30,7 @@ class Kept:
     fingerprint: str = ""
     read_files: list[str] = field(default_factory=list[str])
     read_folders: list[str] = field(default_factory=list[str])
+    words: list[str] = field(default_factory=list[str])
     outputs: list[str] = field(default_factory=list[str])
     patches: dict[str, str] = field(default_factory=dict[str, str])
     naming: list[str] = field(default_factory=list[str])
@@ -84,10 +87,24 @@ class KeptSetup:
                 copy(self._files, worktree, [path])
             else:
                 make_room(worktree, path)
-        places = set(outputs)
-        for path in kept.naming:
-            if under(path, places):
-                _rename_in(worktree / path, kept.made_in, worktree.name)
+        rename(worktree, kept, outputs, kept.made_in)
+
+
+def rename(worktree: Path, kept: Kept, outputs: Collection[str], old_name: str) -> None:
+    """Makes these outputs name `worktree`, wherever they name the one that they came from."""
+    places = set(outputs)
+    for path in kept.naming:
+        if under(path, places):
+            _rename_in(worktree / path, old_name, worktree.name)
+
+
+def is_being_made(folder: Path) -> bool:
+    """Whether any process is running a set-up that it means to keep there."""
+    for place in folder.glob("*"):
+        if not (handle := _try_lock(place, fcntl.LOCK_SH)):
+            return True
+        _unlock(handle)
+    return False
 
 
 def free(folder: Path, *, but_newest: int = 0) -> None:

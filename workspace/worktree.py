@@ -6,7 +6,7 @@ import re
 import stat
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,7 @@ from ..sandbox.variables import used_in
 from ..text import clip, printable, redact
 from . import branches, scratch
 from .branches import SNAPSHOT_SUBJECT, WORK_REFS
-from .disk import walk
+from .disk import make_room, move_to_trash, walk
 from .environment import own_venv, worktree_env
 from .findings import Findings, copied_secrets
 from .folder import WorktreeFolder
@@ -65,6 +65,10 @@ class Worktree:
         self.lock = threading.RLock()
         self.env: Mapping[str, str] | None = None
         """The environment of the last job, for calls that bring none."""
+        self.job_over: threading.Event | None = None
+        """Once it is set, the worktree is idle and may give up its copy of the set-up."""
+        self.neighbours: Callable[[], Iterable[Worktree]] = list
+        """The other worktrees of its run."""
         self._records = records
         self._outputs = Outputs(folder)
         self._left_out = LeftOutFiles(folder.layout.shared)
@@ -174,8 +178,37 @@ class Worktree:
                 contents.fingerprint = ""
                 self.folder.store()
                 self._unused = False
+                for path in self._output_folders():
+                    move_to_trash(self.path / path, self.folder.layout.trash)
                 self._move(contents.commit, env)
                 self.folder.store()
+
+    def give_up_copy(self, kept_id: str, taker: Path) -> list[str]:
+        """Moves the folders of an idle, untouched copy of that set-up to another worktree, and returns their paths."""
+        # The taker holds its own lock, so waiting for this one could last for ever.
+        if not self.lock.acquire(blocking=False):
+            return []
+        try:
+            contents = self.folder.contents
+            idle = self.job_over and self.job_over.is_set() and not contents.unsaved
+            if not (idle and contents.fingerprint and contents.copy_of == kept_id and self.folder.exists()):
+                return []
+            if not (folders := self._output_folders()) or self._outputs.touched():
+                return []
+            contents.fingerprint = ""
+            self.folder.store()
+            self._outputs.drop_later_caches()
+            for path in folders:
+                (self.path / path).rename(make_room(taker, path))
+            return folders
+        except OSError:  # such as a read-only folder, so the taker gets a new copy
+            return []
+        finally:
+            self.lock.release()
+
+    def _output_folders(self) -> list[str]:
+        found = walk(self.path, self.folder.contents.outputs, lambda _: False)
+        return [path for path, facts in found if stat.S_ISDIR(facts.st_mode)]
 
     def park(self, env: Mapping[str, str], *, whatever_the_job: bool = False) -> Parked:
         """Saves the files and the commits of a writing job that has had no snapshot."""
@@ -233,7 +266,7 @@ class Worktree:
             if self._resumed:
                 steps = self._steps(tooling)
                 idle = not (steps or tooling.copies or contents.outputs)
-                if idle or Readying(self.folder, self._outputs, tooling, steps, cancel).has_run():
+                if idle or self._readying(tooling, steps, cancel).has_run():
                     return READY
                 # Set-up must not run among an agent's loose files, so these become a commit first.
                 job = contents.job
@@ -253,7 +286,7 @@ class Worktree:
             steps = self._steps(tooling)
             if over.is_set() or not (steps or tooling.copies or self.folder.contents.outputs):
                 return True
-            return Readying(self.folder, self._outputs, tooling, steps, cancel).reuse()
+            return self._readying(tooling, steps, cancel).reuse()
 
     def set_up_meanwhile(self, tooling: Tooling, cancel: Cancel, over: threading.Event) -> None:
         """For a reader that has begun without its set-up, unless its turn is `over`."""
@@ -281,11 +314,14 @@ class Worktree:
                     env["PYTHONPATH"] = os.pathsep.join(others)
             return self.run(step.line, tooling, cancel, {"CI": "true", "GIT_TERMINAL_PROMPT": "0", **env}, setup=True)
 
-        readying = Readying(self.folder, self._outputs, tooling, steps, cancel)
+        readying = self._readying(tooling, steps, cancel)
         result = READY if readying.reuse() else readying.install(run, use)
         if readying.changed:
             self.folder.renew_scratch(self._own_branch(tooling.env), tooling.env)
         return result
+
+    def _readying(self, tooling: Tooling, steps: Sequence[Step], cancel: Cancel | None) -> Readying:
+        return Readying(self.folder, self._outputs, tooling, steps, cancel, self.neighbours())
 
     def _steps(self, tooling: Tooling) -> list[Step]:
         steps = list(detect(self.path, tooling).steps)

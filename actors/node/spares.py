@@ -14,8 +14,8 @@ from ...workspace.waiting import bounded
 from ...workspace.worktree import Worktree
 from .running import RunningJob
 
-MOST_SET_UP = 4
-"""Each takes the disk of an installation, and a job that finds none makes its own copy."""
+MOST_SET_UP = 5
+"""With those that jobs hold. Each takes the disk of an installation, and a job that finds none gets its own."""
 FIRST_JOB_SECONDS = 5
 """The first job's worktree is made first, since the user waits for that one."""
 STARTING_SECONDS = 0.2
@@ -71,5 +71,5 @@ class Spares:
                 self._pool.stock(count, stock.commit, env)
             # A set-up with a teardown starts services, which a spare that is never used has no need of.
             if self._tooling and not self._tooling.teardown:
-                wanted = stock.count - self._pool.held(f"{stock.run}/")
-                self._pool.set_up_spares(max(0, min(wanted, MOST_SET_UP)), stock.commit, self._tooling, self._cancel)
+                wanted = min(stock.count, MOST_SET_UP) - self._pool.held(f"{stock.run}/")
+                self._pool.set_up_spares(max(0, wanted), stock.commit, self._tooling, self._cancel)

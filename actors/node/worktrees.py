@@ -119,6 +119,8 @@ class WorktreeManager(NodeActor):
         self._source.fetch(running, job.commit, *([job.base] if isinstance(job, Turn) and job.base else []))
         trust(self._pool.layout.mirrors, running.lease.config.submodules)
         worktree = self._pool.claim(job.seat, job.agent, job.commit, running.env)
+        # The user may be at work in a named agent's worktree, so that one keeps its set-up.
+        worktree.job_over = running.over if job.seat.startswith(f"{job.run}/") else None
         if worktree.fresh:
             running.progress("worktree-created", str(worktree.path))
         worktree.begin(job.id, job.commit, running.env, writes=isinstance(job, Turn) and job.writes)
@@ -167,6 +169,8 @@ class WorktreeManager(NodeActor):
     def _snapshot(self, running: RunningJob, worktree: Worktree, result: Result) -> None:
         job = running.job
         assert isinstance(job, Turn)
+        if result.fault:
+            worktree.job_over = None  # the next try goes on with the files as they are
         change = worktree.snapshot(job.base, f"{job.run}/{job.task}", running.tooling, job.brief.conflicts)
         self._source.publish(running, change)
         running.finish(result.but(change=change))

@@ -1,5 +1,6 @@
 """No junk lands, and nothing is dropped in silence."""
 
+import os
 import sys
 import tracemalloc
 from pathlib import Path
@@ -55,6 +56,18 @@ def test_a_task_whose_only_work_is_left_out_is_asked_about_it_and_can_add_it(rep
     repo.git("add", "-f", "settings.local", cwd=worktree.path)
     second = worktree.snapshot(first.base, "r1/a", repo.tooling())
     assert repo.git("show", f"{second.commit}:settings.local") == "mine" and second.left_out == ()
+
+
+def test_left_out_files_outlast_any_age_and_clean_says_where_they_are(repo):
+    saved = Path(repo.change({"settings.local": "mine"}).left_out[0].saved)
+    for place in saved.parent.parent.iterdir():
+        os.utime(place, (0, 0))
+    repo.change({"other.local": "later"})
+    repo.pool.release("r1/")
+    (listed,) = repo.pool.clean_shared(repo.folder / "no cache", in_use=False)
+    repo.pool.clean(repo.env)
+    assert saved.read_text() == "mine"
+    assert saved.is_relative_to(listed.path) and not listed.removed
 
 
 def test_only_the_very_files_that_a_check_wrote_are_left_out_when_an_agent_runs_it(repo):

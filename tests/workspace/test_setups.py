@@ -1,6 +1,7 @@
 """One install for each set of lock files, a copy for each worktree, and never a stale build."""
 
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -99,9 +100,62 @@ def test_spares_are_ready_before_they_are_claimed_and_idle_ones_give_their_disk_
     assert repo.pool.set_up_spares(3, repo.head(), counted(INSTALL), Cancel())
     assert len(list(repo.state.glob("worktrees/*/node_modules"))) == 3
     repo.pool.shed()
-    assert len(list(repo.state.glob("worktrees/*/node_modules"))) == 1
+    assert list(repo.state.rglob("node_modules")) == list(repo.state.glob("worktrees/setups/*/files/node_modules"))
     paths = [repo.start(seat=f"r1/{n}", tooling=counted(INSTALL)).path for n in range(3)]
     assert all((path / "node_modules/dep/index.js").exists() for path in paths) and counted.runs() == 1
+
+
+def idle(repo, seat, tooling, edits="true"):
+    """A worktree whose turn is over."""
+    worktree = repo.start(seat=seat, tooling=tooling)
+    repo.sh(edits, worktree.path)
+    worktree.snapshot(repo.head(), seat, tooling)
+    worktree.job_over = threading.Event()
+    worktree.job_over.set()
+    return worktree
+
+
+def test_an_idle_worktrees_copy_moves_to_the_next_that_needs_one_without_what_was_cached_in_it(repo, counted):
+    tooling = counted(
+        f"{INSTALL} && pwd > node_modules/home && mkdir node_modules/.cache && touch node_modules/.cache/a"
+    )
+    for seat in ("r1/a", "r1/b", "r1/c", "r1/a"):
+        path = repo.start(seat=seat, tooling=tooling).path
+        assert list(repo.state.glob("worktrees/callboard-*/node_modules")) == [path / "node_modules"]
+        assert repo.sh("cat node_modules/home; ls node_modules/.cache", path).splitlines() == [str(path), "a"]
+        idle(repo, seat, tooling, "touch node_modules/.cache/mine")
+    assert counted.runs() == 1
+
+
+def test_a_copy_stays_if_it_is_edited_or_in_use_or_another_runs(repo, counted):
+    tooling = counted(INSTALL)
+    edited = idle(repo, "r1/a", tooling, "echo edit >> node_modules/dep/index.js")
+    others = [idle(repo, "r1/b", tooling)]
+    others[0].job_over.clear()
+    others += [idle(repo, "r2/a", tooling), repo.start(seat="r1/c", tooling=tooling)]
+    assert {(each.path / "node_modules/dep/index.js").read_text() for each in others} == {"1"}
+    assert (edited.path / "node_modules/dep/index.js").read_text() == "1edit\n"
+
+
+def test_a_job_that_is_taken_up_after_its_copy_has_moved_keeps_its_work(repo, counted):
+    tooling = counted(INSTALL)
+    job = idle(repo, "r1/a", tooling, "echo work > work.txt").folder.contents.job
+    repo.start(seat="r1/b", tooling=tooling)
+    again = repo.start(seat="r1/a", tooling=tooling, job=job)
+    assert (again.path / "node_modules/dep/index.js").read_text() == "1"
+    assert again.snapshot(repo.head(), "r1/a", tooling).files == ("work.txt",)
+
+
+@pytest.mark.parametrize("looked_for", ["flags/extra", "flags/plugins/any.js", ".babelrc"])
+def test_a_set_up_runs_again_when_a_file_that_it_only_looks_for_comes_or_goes(repo, counted, looked_for):
+    # The last name is made up of pieces, as if only a build tool knew it.
+    look = 'for name in flags/extra flags/plugins .babel"rc"; do test ! -e $name || echo there; done'
+    repo.commit({"setup.sh": "sh tools/look.sh > found", "tools/look.sh": look, "flags/other": ""})
+    tooling = counted("sh setup.sh")
+    for edits, found in (({}, ""), ({"new.txt": "", "flags/new": ""}, ""), ({looked_for: ""}, "there\n")):
+        assert (repo.start(repo.commit(edits), tooling=tooling).path / "found").read_text() == found
+    assert counted.runs() == 2
+    assert (repo.start(repo.commit({looked_for: None}), tooling=tooling).path / "found").read_text() == ""
 
 
 def test_only_a_few_set_ups_are_kept(repo, counted):

@@ -153,6 +153,9 @@ class _Judging:
             return Outcome()
         if now.cases or now.empty:
             return self._observer.as_found(self._since, check)
+        on_base = self._observer.awaited(self._base, check)
+        if on_base and not on_base.cases:  # it has never named any, so no other job's run is worth waiting for
+            return self._observer.known(self._since, check) or Outcome()
         return self._observer.awaited(self._since, check) or Outcome()
 
     def _tried_without(self, check: Check, now: Outcome, evidence: Evidence, since: str, commit: str) -> Evidence:

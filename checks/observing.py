@@ -107,7 +107,8 @@ class Observer:
             first, crowded = self._run(commit, check)
             if first.green:
                 self._keep(key, first)
-        outcome = self._settle(commit, check, acceptable, first, crowded)
+        seen_before = known and _alike(known, first)
+        outcome = first if seen_before else self._settle(commit, check, acceptable, first, crowded)
         if not acceptable(outcome) and set(outcome.failing) & self._memory.flaky:
             outcome = settled(outcome, self._run(commit, check, alone=True)[0])
         if outcome is not first or not first.green:

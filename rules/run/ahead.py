@@ -147,7 +147,8 @@ def _carry(run: Run, task: Task, revised: list[Task]) -> None:
     task = task.but(attempt=task.attempt.but(stands_on={}, behind=True))
     news = "\n\n".join(map(_what_changed, revised))
     if task.state == "ahead":
-        run.tell(task, events.TaskRetrying(cause="needs", reason=clip(news, 2000)))
+        names = ", ".join(f'"{need.id}"' for need in revised)
+        run.tell(task, events.TaskRetrying(cause="needs", reason=f"the work that it built on has changed: {names}"))
         run.move(task.but(instruction=Instruction(step="fix", why="needs", feedback=news)), "wait")
     else:  # its next turn has a purpose already
         told = f"{task.instruction.feedback}\n\nThe work that you built on has changed.\n{news}".strip()
@@ -158,8 +159,11 @@ def _what_changed(need: Task) -> str:
     if need.state in ("dispensed", "undone"):
         return f'"{need.id}" is no longer there. {need.reason}'
     instruction = need.instruction
+    says = f"Its author says: {need.attempt.report.summary or 'nothing'}"
+    if instruction.why == "needs":
+        return f'"{need.id}" was carried onto revised work too. {says}'
     why = f"\nWhy it came back:\n{clip(instruction.feedback.strip(), 3000)}" if instruction.feedback else ""
-    return f'"{need.id}" was revised. Its author says: {need.attempt.report.summary or "nothing"}{why}'
+    return f'"{need.id}" was revised. {says}{why}'
 
 
 def waste(run: Run) -> Spend:

@@ -51,6 +51,10 @@ def _ungathered(run: Run) -> tuple[str, ...]:
 
 
 def _gather(run: Run) -> None:
+    for task in [run.tasks[id] for id in _ungathered(run)]:
+        # Other work could hide its failure, or be held up by it.
+        if task.instruction.why == "check":
+            check_alone(run, task)
     new = _ungathered(run)
     if not new:
         return

@@ -28,6 +28,13 @@ def test_a_green_tree_is_run_once_whatever_is_asked_about_it(node):
     assert len(node.runs()) == 2
 
 
+def test_a_tree_that_has_failed_twice_needs_to_fail_only_once_more(node):
+    node.begin(PRICES, check=PYTEST)
+    work = node.commit(BREAKS)
+    assert not node.judge(work, "task").passed and len(node.runs()) == 3
+    assert not node.judge(work, "queue").passed and len(node.runs()) == 1
+
+
 def test_a_red_base_is_remembered_but_not_past_its_mending(node, tmp_path):
     needy = f"import os, price\ndef test_needy():\n    assert os.path.exists('{tmp_path}/tool') and price.NET\n"
     counts = "import os\ndef test_counts():\n    open(os.environ['RUNS'], 'a').write('whole ')\n"

@@ -131,6 +131,19 @@ def test_work_that_passes_only_beside_a_rejected_task_does_not_land_alone(projec
     assert "a.txt" not in project.landed()
 
 
+def test_work_that_has_failed_a_check_is_checked_alone_after_its_fix(project):
+    """b passes only beside a, which is being fixed as well. Sharing a's check again would pay for a review in vain."""
+    project.configure("[limits]\nmax_retries = 1", check="test ! -e b.txt -o -e a.txt")
+    project.script({"work": {"wait": "all"}, "review:a": [FAIL, PASS | {"wait": "go"}], "fix:a": MENDS})
+    command = project.start_plan([task("a"), task("b")])
+    until(lambda: len(project.turns("work")) == 2)
+    project.cue("all")
+    until(lambda: project.turns("decide") or project.steps("b").count("review") > 1)
+    assert project.steps("b")[:4] == ["work", "review", "fix", "decide"]
+    project.cue()
+    command.wait()
+
+
 def test_the_time_is_split_into_model_set_up_check_and_callboard(project):
     project.configure('setup = "sleep 0.2"', check="test ! -e a.txt || sleep 0.3")
     project.script({"work": {"sleep": 0.4}})

@@ -1,4 +1,4 @@
-"""Every setting, default and limit."""
+"""The settings files, and the limits on the size of input."""
 
 from .checks import CheckSettings
 from .loading import PROMPTS_FOLDER, SETTINGS_FILE, load_settings, parse_settings, personal_file

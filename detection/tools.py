@@ -13,7 +13,6 @@ def _none(_folder: Folder) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class Tool:
-    name: str
     language: str
     """A folder has at most one tool for each. The first in the table that claims it wins."""
     program: str
@@ -46,9 +45,8 @@ class Tool:
         return "java" if self.wrapper and folder.has(self.wrapper) else self.program
 
 
-def _javascript(name: str, program: str, home_page: str, *inputs: str) -> Tool:
+def _javascript(program: str, home_page: str, *inputs: str) -> Tool:
     return Tool(
-        name=name,
         language="javascript",
         program=program,
         home_page=home_page,
@@ -75,7 +73,6 @@ _PHP_REPORT = "vendor/junit.xml"
 
 TOOLS = (
     Tool(
-        name="uv",
         language="python",
         program="uv",
         home_page="https://docs.astral.sh/uv",
@@ -87,7 +84,6 @@ TOOLS = (
         workspace=python.uv_workspace,
     ),
     Tool(
-        name="Poetry",
         language="python",
         program="poetry",
         home_page="https://python-poetry.org",
@@ -98,7 +94,6 @@ TOOLS = (
         check=python.check,
     ),
     Tool(
-        name="PDM",
         language="python",
         program="pdm",
         home_page="https://pdm-project.org",
@@ -109,7 +104,6 @@ TOOLS = (
         check=python.check,
     ),
     Tool(
-        name="Pipenv",
         language="python",
         program="pipenv",
         home_page="https://pipenv.pypa.io",
@@ -119,7 +113,6 @@ TOOLS = (
         check=python.check,
     ),
     Tool(
-        name="pip",
         language="python",
         program="python3",
         home_page="https://www.python.org",
@@ -130,12 +123,11 @@ TOOLS = (
         rebuild=python.pip_rebuild,
         check=python.check,
     ),
-    _javascript("pnpm", "pnpm", "https://pnpm.io", "pnpm-workspace.yaml"),
-    _javascript("Bun", "bun", "https://bun.sh", "bunfig.toml"),
-    _javascript("Yarn", "yarn", "https://yarnpkg.com", ".yarnrc", ".yarnrc.yml"),
-    _javascript("npm", "npm", "https://nodejs.org", ".npmrc"),
+    _javascript("pnpm", "https://pnpm.io", "pnpm-workspace.yaml"),
+    _javascript("bun", "https://bun.sh", "bunfig.toml"),
+    _javascript("yarn", "https://yarnpkg.com", ".yarnrc", ".yarnrc.yml"),
+    _javascript("npm", "https://nodejs.org", ".npmrc"),
     Tool(
-        name="Cargo",
         language="rust",
         program="cargo",
         home_page="https://rustup.rs",
@@ -146,7 +138,6 @@ TOOLS = (
         workspace=compiled.cargo_workspace,
     ),
     Tool(
-        name="Go",
         language="go",
         program="go",
         home_page="https://go.dev",
@@ -156,7 +147,6 @@ TOOLS = (
         check=compiled.go_check,
     ),
     Tool(
-        name="Maven",
         language="java",
         program="mvn",
         home_page="https://maven.apache.org",
@@ -168,7 +158,6 @@ TOOLS = (
         wrapper="mvnw",
     ),
     Tool(
-        name="Gradle",
         language="java",
         program="gradle",
         home_page="https://gradle.org",
@@ -179,7 +168,6 @@ TOOLS = (
         wrapper="gradlew",
     ),
     Tool(
-        name=".NET",
         language="dotnet",
         program="dotnet",
         home_page="https://dotnet.microsoft.com",
@@ -191,7 +179,6 @@ TOOLS = (
         workspace=compiled.dotnet_workspace,
     ),
     Tool(
-        name="Bundler",
         language="ruby",
         program="bundle",
         home_page="https://bundler.io",
@@ -202,7 +189,6 @@ TOOLS = (
         also_for_chores=True,
     ),
     Tool(
-        name="Composer",
         language="php",
         program="composer",
         home_page="https://getcomposer.org",

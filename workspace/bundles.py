@@ -1,16 +1,14 @@
 """Carries commits between repositories that share no disk and no remote."""
 
 import os
-import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from .git import PRIVATE_REFS, Blocked, Git
+from .git import OBJECT_ID, PRIVATE_REFS, Blocked, Git, object_format
 
 RECEIVED_REFS = f"{PRIVATE_REFS}received/"
 _MOST_TIPS = 64
-_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _MOST_HEADER_LINES = 100_000
 # Old histories have these faults, and none of them can harm a checkout.
 _HARMLESS = ",".join(
@@ -22,13 +20,13 @@ _HARMLESS = ",".join(
 )
 
 
-def init_bare(path: Path, env: Mapping[str, str], object_format: str = "sha1") -> None:
+def init_bare(path: Path, env: Mapping[str, str], algorithm: str = "sha1") -> None:
     """Safe to repeat."""
     if not (path / "HEAD").exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Made beside its place and then moved there, it is never seen half made.
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            Git(Path(folder), env)("init", "-q", "--bare", "--template=", f"--object-format={object_format}", "new")
+            Git(Path(folder), env)("init", "-q", "--bare", "--template=", f"--object-format={algorithm}", "new")
             try:
                 os.rename(f"{folder}/new", path)
             except OSError:
@@ -50,7 +48,7 @@ def tips(repo: Path, env: Mapping[str, str]) -> tuple[str, ...]:
 def pack(repo: Path, commit: str, have: Sequence[str], out: Path, env: Mapping[str, str]) -> None:
     """Writes a bundle with `commit`, less what the commits in `have` already hold."""
     git = Git(repo, env)
-    wanted = [f"{name}^{{commit}}" for name in have if _ID.fullmatch(name)]
+    wanted = [f"{name}^{{commit}}" for name in have if OBJECT_ID.fullmatch(name)]
     found, *known = git.resolve(f"{_checked(commit)}^{{commit}}", *wanted)
     if not found:
         raise Blocked(f"The commit {commit} is not in {repo}. Start a new run.")
@@ -63,7 +61,7 @@ def pack(repo: Path, commit: str, have: Sequence[str], out: Path, env: Mapping[s
     # A bundle can only name a ref. A repository that borrows this one's objects holds it, and vanishes with it.
     with tempfile.TemporaryDirectory() as folder:
         lender = Path(folder, "lender")
-        init_bare(lender, env, "sha1" if len(commit) == 40 else "sha256")
+        init_bare(lender, env, object_format(commit))
         sender = Git(lender, env)
         objects = {"GIT_OBJECT_DIRECTORY": str(git.common_dir() / "objects")}
         sender("update-ref", "refs/heads/sent", commit, env=objects)
@@ -104,6 +102,6 @@ def _is_whole(git: Git, commit: str) -> bool:
 
 
 def _checked(commit: str) -> str:
-    if not _ID.fullmatch(commit):
+    if not OBJECT_ID.fullmatch(commit):
         raise Blocked(f"{commit[:80]!r} is not a commit id. Check that both ends run the same version of Callboard.")
     return commit

@@ -4,14 +4,14 @@ import re
 from pathlib import Path
 
 from ..text import headline
-from .git import Git, is_stand_in
+from .git import OWN_EMAIL, Git, is_stand_in
 
 SHOWN = 8
 LONGEST_SUBJECT = 100
 
 _CONVENTIONAL = re.compile(r"(?P<head>[A-Za-z]+(?:\([^()]*\))?!?): +(?P<rest>\S.*)")
 _ASKS_FOR_IT = re.compile(r"commitlint|conventional|commitizen|\[(?:type|subject)-[a-z]+\]", re.IGNORECASE)
-_NO_EXAMPLE = re.compile(r"[^\0]*(?:\[bot\]|callboard@localhost)|[^\0]*\0(?:Revert \"|(?:fixup|squash)! |v?\d[\d.]*$)")
+_NO_EXAMPLE = re.compile(rf"[^\0]*(?:\[bot\]|{OWN_EMAIL})|[^\0]*\0(?:Revert \"|(?:fixup|squash)! |v?\d[\d.]*$)")
 _TYPES = {
     "fix": r"(?:fix|mend|repair|correct|prevent|stop|handle)\w*",
     "docs": r"document\w*|.*\b(?:readme|docs|documentation)",

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from ..text import printable
-from .git import Git, fields, terminated
+from .findings import TEST_FILE
+from .git import Git, fields, terminated, unquoted
 
 SMALL = 2000
 """Bytes of patch. A change this small to a file that no person wrote is worth a look all the same."""
@@ -37,7 +38,7 @@ _BY_PATH = {
     r"|(\.min\.(m?js|css)|\.(m?js|css)\.map|\.snap|_pb2(_grpc)?\.pyi?|[._](pb|g|gen|generated)\.\w+)$",
     Kind.TEXT: r"(?<!CMakeLists)(?<!requirements)\.(md|rst|txt|adoc|csv|tsv|jsonl|svg|po|pot|log|golden)$"
     r"|(^|/)(fixtures?|testdata)/",
-    Kind.TEST: r"(^|/)(tests?|specs?|__tests__)/|(^|/)test_[^/]*$|[._-](test|spec)s?\.\w+$",
+    Kind.TEST: TEST_FILE,
 }
 _BY_ATTRIBUTE = {"linguist-generated": Kind.GENERATED, "linguist-vendored": Kind.VENDORED}
 _SAYS_GENERATED = re.compile(rb"@generated\b|(?i:generated\b.{0,120}\bdo not (?:edit|modify))")
@@ -95,7 +96,7 @@ def _index(file: IO[bytes]) -> list[Patch]:
         if starts_a_line and piece.startswith(b"diff --git "):
             # Both sides have the same name, unless a later line says that it is a rename.
             both = piece[len(b"diff --git ") : -1]
-            patches.append(_patch(both[len(both) // 2 + 1 :].strip(b'"').removeprefix(b"b/"), offset))
+            patches.append(_patch(both[len(both) // 2 + 1 :].replace(b"b/", b"", 1), offset))
             in_hunks = False
         elif starts_a_line and piece.startswith(b"@@ "):
             in_hunks = True
@@ -107,7 +108,7 @@ def _index(file: IO[bytes]) -> list[Patch]:
             if at_top and patch.size < 1000 and patch.kind < Kind.DELETED and _SAYS_GENERATED.search(piece[:300]):
                 patch.kind = Kind.GENERATED
         elif piece.startswith(b"rename to ") and not in_hunks:
-            patches[-1] = _patch(piece[len(b"rename to ") : -1].strip(b'"'), patches[-1].start)
+            patches[-1] = _patch(piece[len(b"rename to ") : -1], patches[-1].start)
         elif piece.startswith(b"deleted file") and not in_hunks:
             patches[-1].kind = max(patches[-1].kind, Kind.DELETED)
         offset += len(piece)
@@ -117,7 +118,7 @@ def _index(file: IO[bytes]) -> list[Patch]:
 
 
 def _patch(name: bytes, start: int) -> Patch:
-    path = printable(name.decode(errors="replace"))
+    path = printable(unquoted(name.decode(errors="surrogateescape")))
     return Patch(path, start, next((kind for kind, shape in _BY_PATH.items() if re.search(shape, path)), Kind.SOURCE))
 
 

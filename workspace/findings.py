@@ -1,6 +1,5 @@
 """Reads a change for conflict markers, secrets, protected files and what a reviewer should know."""
 
-import codecs
 import re
 import tempfile
 from collections import defaultdict
@@ -12,7 +11,7 @@ from typing import IO
 from ..bus.work import Change
 from ..config import SETTINGS_FILE
 from ..text import holds_stock_password, printable, secret_values
-from .git import Delta, Git, encode, listing, read_deltas
+from .git import Delta, Git, listing, read_deltas, unquoted
 from .tooling import Tooling
 
 _PATCH = ("diff-tree", "-r", "-M", "-z", "--raw", "-p", "-U0", "-D", "--no-prefix", "--ignore-submodules=none")
@@ -41,7 +40,7 @@ _SHAPES = {
     "a model provider's API key": r"sk-(?<!\wsk-)(?:(?:ant|proj|svcacct|or)-[\w-]{32,}|[A-Za-z0-9]{40,})",
 }
 _ASSIGNMENT = re.compile(r"""^\W*(?:export\s+)?([\w.:/-]+?)["']?\s*[=:]\s*(?:"(.*?)"|'(.*?)'|(?!/)(\S+))""", re.M)
-_TEST = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)test_[^/]*$|[._-](test|spec)s?\.\w+$|(^|/)\w+Tests?\.\w+$")
+TEST_FILE = r"(^|/)(tests?|specs?|__tests__)/|(^|/)test_[^/]*$|[._-](test|spec)s?\.\w+$|(^|/)\w+Tests?\.\w+$"
 _TEST_CASE = re.compile(r"""^[ \t]*(?:(?:async )?def (test\w*)|func (Test\w+)|(?:it|test)\(\s*["'`](.+?)["'`])""", re.M)
 _CHECK_FILE = re.compile(
     r"(^|/)(conftest\.py|pytest\.ini|tox\.ini|noxfile\.py|(jest|vitest|playwright)\.config\.\w+|\.mocharc\.\w+)$"
@@ -156,14 +155,14 @@ def _known_secrets(tooling: Tooling) -> dict[str, str]:
 
 def _read_listing(patch: IO[bytes]) -> list[Delta]:
     """Reads the list of files that comes first, and leaves `patch` at what follows it."""
-    listing = bytearray()
+    listed = bytearray()
     while chunk := patch.read(_PIECE):
-        listing += chunk
-        if (end := listing.find(b"\0\0", max(0, len(listing) - len(chunk) - 1))) >= 0:
-            del listing[end + 1 :]
+        listed += chunk
+        if (end := listed.find(b"\0\0", max(0, len(listed) - len(chunk) - 1))) >= 0:
+            del listed[end + 1 :]
             patch.seek(end + 2)
             break
-    return read_deltas(listing.decode(errors="surrogateescape"))[0]
+    return read_deltas(listed.decode(errors="surrogateescape"))[0]
 
 
 def _read_patch(patch: IO[bytes]) -> Iterator[Lines]:
@@ -180,7 +179,7 @@ def _read_patch(patch: IO[bytes]) -> Iterator[Lines]:
         elif in_header:
             in_header = not line.startswith(b"@@ ")
             if line.startswith(b"+++ ") and line != b"+++ /dev/null\n":
-                path = _unquoted(line[4:].decode(errors="surrogateescape").removesuffix("\n").removesuffix("\t"))
+                path = unquoted(line[4:].decode(errors="surrogateescape").removesuffix("\n").removesuffix("\t"))
         else:
             hunks += line
             if len(hunks) > _PIECE:
@@ -197,13 +196,6 @@ def _lines(path: str, hunks: bytearray) -> Lines:
     text = hunks.decode(errors="surrogateescape")
     added, removed = ("\n".join(re.findall(rf"^{sign}(.*)", text, re.M)) for sign in (r"\+", "-"))
     return Lines(path, added, removed)
-
-
-def _unquoted(path: str) -> str:
-    if not path.startswith('"'):
-        return path
-    unescaped = codecs.decode(encode(path[1:-1]), "unicode_escape")
-    return unescaped.encode("latin-1").decode(errors="surrogateescape")
 
 
 def _has_markers(path: str, added: str) -> bool:
@@ -241,7 +233,7 @@ def _warnings(deltas: Sequence[Delta], seen: Mapping[str, _Seen], check: str) ->
 
 
 def is_test_file(path: str) -> bool:
-    return bool(_TEST.search(path))
+    return bool(re.search(TEST_FILE, path))
 
 
 def copied_secrets(copies: Mapping[str, bytes]) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Runs git with exactly the caller's environment and a time limit, and recovers from what a killed git leaves."""
 
+import codecs
 import hashlib
 import importlib
 import io
@@ -21,6 +22,7 @@ from .locks import lock_named_in, release_stale, written_between
 from .waiting import Interrupted, await_end
 
 PRIVATE_REFS = "refs/callboard/"
+OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 _REPOSITORY_VARIABLES = re.compile(
     r"GIT_(DIR|WORK_TREE|IMPLICIT_WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|NAMESPACE|CONFIG|GRAFT_FILE|SHALLOW_FILE"
@@ -58,7 +60,6 @@ _OWN_LOCK = re.compile(rf"(/{PRIVATE_REFS}.+|/refs/heads/({_OWN_BRANCH})|\.index
 _TRIES = 6
 _CLOCK_TICK = 0.02
 """A file's time can be this much earlier than the moment at which it was written."""
-_EMPTY_TREES = {40: hashlib.sha1(b"tree 0\0").hexdigest(), 64: hashlib.sha256(b"tree 0\0").hexdigest()}
 
 
 class Blocked(CallboardError):
@@ -267,10 +268,6 @@ class Git:
     def deltas(self, old: str, new: str) -> list[Delta]:
         return read_deltas(self("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new))[0]
 
-    def diff(self, old: str, new: str, *options: str) -> str:
-        """For people to read."""
-        return encode(self("diff-tree", "-r", "-M", *options, old, new, "--")).decode(errors="replace")
-
     def stand_in(self) -> str:
         """The empty commit that is the base in a repository without commits."""
         tree = self("mktree", stdin="")
@@ -302,16 +299,27 @@ def _stand_in_text(tree: str) -> str:
 
 
 def is_stand_in(commit: str) -> bool:
-    if len(commit) not in _EMPTY_TREES:
-        return False
-    body = _stand_in_text(_EMPTY_TREES[len(commit)])
-    digest = hashlib.new("sha1" if len(commit) == 40 else "sha256", f"commit {len(body)}\0{body}".encode())
-    return commit == digest.hexdigest()
+    def id_of(kind: str, body: str) -> str:
+        return hashlib.new(object_format(commit), f"{kind} {len(body)}\0{body}".encode()).hexdigest()
+
+    return commit == id_of("commit", _stand_in_text(id_of("tree", "")))
+
+
+def object_format(id: str) -> str:
+    return "sha1" if len(id) == 40 else "sha256"
 
 
 def encode(text: str) -> bytes:
     """The bytes that git gave, even where they were not UTF-8."""
     return text.encode(errors="surrogateescape")
+
+
+def unquoted(path: str) -> str:
+    """A path as a patch names it."""
+    if not path.startswith('"'):
+        return path
+    unescaped = codecs.decode(encode(path[1:-1]), "unicode_escape")
+    return unescaped.encode("latin-1").decode(errors="surrogateescape")
 
 
 def fields(output: str) -> list[str]:

@@ -1,18 +1,14 @@
-"""The hub's hands in the repository: it lands commits, shows them, and keeps or drops refs."""
+"""Lands commits in the user's repository, shows them, and drops the refs that are no longer needed."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from ..text import printable
-from .git import PRIVATE_REFS, Git, read_deltas, ref_name
+from .git import PRIVATE_REFS, Git, encode, ref_name
 from .landing import Landing, land
+from .patches import Status, changed_files
 from .records import exclusive
-
-Status = Literal["added", "modified", "deleted", "renamed"]
-_STATUSES: dict[str, Status] = {"A": "added", "D": "deleted", "R": "renamed"}
 
 
 @dataclass(frozen=True)
@@ -33,14 +29,9 @@ class History:
         self._scratch = scratch
         self._git = Git(root, env, "quiet")
 
-    def keep(self, ref: str, commit: str) -> None:
-        """Guards a commit from garbage collection. A `ref` that is not a full name goes under refs/callboard/."""
-        self._git.set_refs({_private(ref): commit})
-
     def drop_refs(self, prefix: str) -> None:
-        """Deletes the refs that are, or lie under, `prefix`. A branch that is checked out stays."""
-        listed = self._git("for-each-ref", "--format=%(refname) %(worktreepath)", _private(prefix)).splitlines()
-        if refs := [line.strip() for line in listed if not line.partition(" ")[2]]:
+        """Deletes the refs that are, or lie under, `prefix` among Callboard's private ones."""
+        if refs := self._git("for-each-ref", "--format=%(refname)", PRIVATE_REFS + ref_name(prefix)).splitlines():
             self._git.set_refs(dict.fromkeys(refs))
 
     def land(self, branch: str, base: str, tip: str) -> Landing:
@@ -50,16 +41,11 @@ class History:
             return land(self._root, self._env, self._scratch, branch, base, tip)
 
     def files(self, base: str, tip: str) -> tuple[FileChange, ...]:
-        deltas, rest = read_deltas(self._git("diff-tree", "-r", "-M", "-z", "--raw", "--numstat", base, tip))
-        counts = re.findall(r"(\d*)-?\t(\d*)-?\t(?:\0[^\0]*\0)?[^\0]*\0", rest)
-        return tuple(
-            FileChange(printable(delta.path), _STATUSES.get(delta.status, "modified"), int(plus or 0), int(minus or 0))
-            for delta, (plus, minus) in zip(deltas, counts, strict=True)
-        )
+        files = changed_files(self._git, base, tip)
+        return tuple(FileChange(printable(file.path), file.status, file.added, file.removed) for file in files)
 
     def diff(self, base: str, tip: str) -> str:
-        return self._git.diff(base, tip, "-p") + "\n" if base != tip else ""
-
-
-def _private(ref: str) -> str:
-    return ref if ref.startswith("refs/") else PRIVATE_REFS + ref_name(ref.rstrip("/"))
+        """For people to read."""
+        if base == tip:
+            return ""
+        return encode(self._git("diff-tree", "-r", "-M", "-p", base, tip, "--")).decode(errors="replace") + "\n"

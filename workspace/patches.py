@@ -2,18 +2,20 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 from ..text import printable
 from .git import Git, read_deltas
 
-_STATUSES = {"A": "added", "D": "deleted", "R": "renamed"}
+Status = Literal["added", "modified", "deleted", "renamed"]
+_STATUSES: dict[str, Status] = {"A": "added", "D": "deleted", "R": "renamed"}
 
 
 @dataclass(frozen=True)
 class ChangedFile:
     path: str
     old_path: str
-    status: str
+    status: Status
     modes: tuple[str, str]
     binary: bool
     added: int
@@ -35,16 +37,17 @@ def commits_between(git: Git, base: str, tip: str) -> list[str]:
 
 def describe(git: Git, commit: str) -> Described:
     subject = git("rev-list", "-1", "--no-commit-header", "--format=%s", commit, "--")
-    return Described(commit, printable(subject), _files(git, commit))
+    return Described(commit, printable(subject), changed_files(git, commit))
 
 
-def _changes(git: Git, commit: str, *options: str, paths: tuple[str, ...] = ()) -> str:
+def _changes(git: Git, *arguments: str, paths: tuple[str, ...] = ()) -> str:
     against_parent = ("--root", "--diff-merges=first-parent", "--no-commit-id")
-    return git("--literal-pathspecs", "diff-tree", "-r", "-M", *against_parent, *options, commit, "--", *paths)
+    return git("--literal-pathspecs", "diff-tree", "-r", "-M", *against_parent, *arguments, "--", *paths)
 
 
-def _files(git: Git, commit: str) -> tuple[ChangedFile, ...]:
-    deltas, rest = read_deltas(_changes(git, commit, "-z", "--raw", "--numstat"))
+def changed_files(git: Git, *commits: str) -> tuple[ChangedFile, ...]:
+    """Between two commits, or between one and its first parent."""
+    deltas, rest = read_deltas(_changes(git, "-z", "--raw", "--numstat", *commits))
     counts = re.findall(r"(\d*)-?\t(\d*)-?\t(?:\0[^\0]*\0)?[^\0]*\0", rest)
     return tuple(
         ChangedFile(
@@ -62,5 +65,5 @@ def _files(git: Git, commit: str) -> tuple[ChangedFile, ...]:
 
 def patch(git: Git, commit: str, place: int) -> tuple[str, str]:
     """The path and the patch of the commit's file at `place`. A path need not be text that a page can send back."""
-    file = _files(git, commit)[place]
-    return file.path, _changes(git, commit, "-p", paths=(file.old_path, file.path))
+    file = changed_files(git, commit)[place]
+    return file.path, _changes(git, "-p", commit, paths=(file.old_path, file.path))

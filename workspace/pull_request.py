@@ -8,8 +8,9 @@ from ..bus.pull_requests import Conflict, Pushed
 from ..text import clip, printable
 from .committing import Committer
 from .git import PRIVATE_REFS, Answer, Blocked, Git
+from .logins import hiding_logins, without_secret
 from .replay import replay
-from .run_branch import commits_between
+from .run_branch import found_between
 
 _SECONDS = 600
 _FETCH = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap=")
@@ -34,22 +35,30 @@ class RemoteBranch:
 
     def fetch(self) -> str | None:
         """Its head, if it exists. It is read from where it is pushed to."""
-        return self._fetch(self._git("remote", "get-url", "--push", "--", self._remote), self._name, "head")
+        url = self._git("remote", "get-url", "--push", "--", self._remote)
+        source = without_secret(url)
+        return self._fetch(source, {source: url}, self._name, "head")
 
     def fetch_base(self, remote: str, branch: str) -> str | None:
-        return self._fetch(remote, branch, "base")
+        return self._fetch(remote, self._addresses(remote), branch, "base")
 
-    def _fetch(self, source: str, branch: str, name: str) -> str | None:
+    def _fetch(self, source: str, addresses: Mapping[str, str], branch: str, name: str) -> str | None:
         ref = f"{self._refs}/{name}"
-        fetched = self._over_the_network(self._git, *_FETCH, "--", source, f"+refs/heads/{branch}:{ref}")
+        fetched = _over_the_network(self._git, addresses, *_FETCH, "--", source, f"+refs/heads/{branch}:{ref}")
         if "couldn't find remote ref" in fetched.err:
             return None
         if fetched.code:
             raise _failure(f"fetch {branch}", fetched)
         return self._git.resolve(ref)[0]
 
-    def _over_the_network(self, git: Git, *args: str) -> Answer:
-        return git.execute(git.command(*args), timeout=_SECONDS, own_session=True)
+    def _addresses(self, remote: str, *, push: bool = False) -> dict[str, str]:
+        """Each as it is written in the settings, and as it is once git has applied `insteadOf`."""
+
+        def written(key: str) -> list[str]:
+            return self._git.attempt("config", "--get-all", f"remote.{remote}.{key}").out.splitlines()
+
+        meant = self._git("remote", "get-url", "--all", *(["--push"] if push else []), "--", remote).splitlines()
+        return dict(zip((push and written("pushurl")) or written("url"), meant, strict=False))
 
     def holds(self, head: str, commit: str) -> bool:
         return self._git.contains(head, commit)
@@ -74,7 +83,7 @@ class RemoteBranch:
         return Pushed(
             head=head,
             base=parted if parted and (git.contains(parted, base) or not git.contains(head, base)) else base,
-            commits=commits_between(git, before, head),
+            commits=found_between(git, before, head),
             continues=git.contains(tip, before) and (git.contains(before, base) or before == base),
         )
 
@@ -114,10 +123,15 @@ class RemoteBranch:
         self._git.set_refs({f"{self._refs}/sent": commit})
         options = ("-c", f"remote.{self._remote}.mirror=false", "push", "-q", "--no-follow-tags")
         target = ("--recurse-submodules=no", "--", self._remote, f"{commit}:refs/heads/{self._name}")
-        pushed = self._over_the_network(Git(self._root, self._env, "user"), *options, *target)
+        addresses = self._addresses(self._remote, push=True)
+        pushed = _over_the_network(Git(self._root, self._env, "user"), addresses, *options, *target)
         if pushed.code == 0:
             return None
         return _failure(f"push {self._name} to {self._remote}", pushed)
+
+
+def _over_the_network(git: Git, addresses: Mapping[str, str], *args: str) -> Answer:
+    return git.execute(git.command(*args), env=hiding_logins(addresses, git.env), timeout=_SECONDS, own_session=True)
 
 
 def _failure(what: str, answer: Answer) -> Blocked:

@@ -91,10 +91,10 @@ class RunBranch:
         return _Seen(head, checkout, placed, moves)
 
     def _commits(self, seen: _Seen) -> tuple[FoundCommit, ...]:
-        return tuple(commit for before, after in seen.moves for commit in commits_between(self._git, before, after))
+        return tuple(commit for before, after in seen.moves for commit in found_between(self._git, before, after))
 
 
-def commits_between(git: Git, before: str, after: str) -> tuple[FoundCommit, ...]:
+def found_between(git: Git, before: str, after: str) -> tuple[FoundCommit, ...]:
     """Commit by commit where `after` simply goes on from `before`, and else as one change."""
     options = ("--first-parent", "--reverse", "--no-commit-header", "--format=%H %P%x00%s")
     rows = [line.partition("\0") for line in git("rev-list", *options, f"{before}..{after}").split("\n")]

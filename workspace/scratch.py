@@ -17,6 +17,7 @@ from ..text import secret_values
 from . import ref_files
 from .disk import make_room, remove
 from .git import Git, encode, fields
+from .logins import without_login
 from .origin import Origin
 
 _NOT_PASSED_ON = re.compile(
@@ -97,10 +98,6 @@ def _inherited(origin: Origin) -> Iterator[tuple[str, str]]:
     if url := origin.value("remote.origin.url"):
         yield "remote.origin.url", without_login(url)
         yield "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"
-
-
-def without_login(url: str) -> str:
-    return re.sub(r"^(https?://)[^/]*@", r"\1", url)
 
 
 def config_entry(key: str, value: str) -> str:

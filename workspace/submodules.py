@@ -15,9 +15,11 @@ from ..places import digest
 from ..sandbox.confinement import confine
 from .bundles import init_bare
 from .files import SUBMODULE
-from .git import Answer, Blocked, Git, fields
+from .git import Answer, Blocked, Git, encode, fields, object_format
+from .logins import hiding_logins
 from .origin import Origin, open_origin
 from .records import exclusive
+from .scratch import config_entry
 
 # As git does for its own submodules: the address comes from the repository, so only the usual protocols may run.
 _FETCHING = {"GIT_PROTOCOL_FROM_USER": "0", "GIT_TERMINAL_PROMPT": "0"}
@@ -54,15 +56,13 @@ def _values(git: Git, *source: str) -> dict[str, str]:
 
 
 def users_addresses(root: Path, env: Mapping[str, str], blob: str | None = None) -> tuple[str, ...]:
-    """Digests of the addresses in the user's checkout, and in `blob`, which is the .gitmodules of a run's base."""
-    sources = [("--blob", blob)] if blob else []
-    if (root / ".gitmodules").is_file():
-        sources.append(("--file", str(root / ".gitmodules")))
-    if not sources:
+    """Digests of the addresses in the user's checkout, or else in `blob`, which is the .gitmodules of a run's base."""
+    if not (blob or (root / ".gitmodules").is_file()):
         return ()
+    source = ("--blob", blob) if blob else ("--file", str(root / ".gitmodules"))
     origin = open_origin(root, env)
     entries = [(each.key, each.value) for each in origin.settings]
-    entries += [entry for source in sources for entry in _values(Git(root, env), *source).items()]
+    entries += _values(Git(root, env), *source).items()
     urls = (url for key, url in entries if re.fullmatch(r"submodule\..+\.url", key))
     return tuple(sorted({digest(_absolute(url, origin)) for url in urls}))
 
@@ -136,21 +136,24 @@ class Mirror:
             return not fetched.code and bool(self._git.attempt(*holders).out)
 
     def _fetch(self, *wanted: str) -> Answer:
+        env = _FETCHING | hiding_logins({self._url: self._url}, self.env)
         if self.trusted:
-            return self._git.attempt(*_FETCH, *wanted, env=_FETCHING)
+            return self._git.attempt(*_FETCH, *wanted, env=env)
         users = open_origin(self._repo, self._users_env)
         settings = [f"{key}={value}" for key in _NETWORK_SETTINGS if (value := users.value(key))]
         command = Git(self.path, self.env, settings=settings).command(*_FETCH, *wanted)
         # The address may be a path, and lead to a repository that is hidden from agents.
         if confinement := confine(SandboxSettings(), self._users_env, self._repo, self.path):
             command = [*confinement.sandbox.prefix(confinement.policy(), self.path.with_suffix(".policy")), *command]
-        return self._git.execute(command, env=_FETCHING)
+        return self._git.execute(command, env=env)
 
     def _make(self, commit: str) -> None:
-        init_bare(self.path, self.env, "sha1" if len(commit) == 40 else "sha256")
+        init_bare(self.path, self.env, object_format(commit))
         with exclusive(self.path):
             if self.origin().value("remote.origin.url") != self._url:
-                self._git("config", "--", "remote.origin.url", self._url)
+                # As an argument of `git config`, a token in the address would be in the process list.
+                with (self.path / "config").open("ab") as file:
+                    file.write(encode(config_entry("remote.origin.url", self._url)))
 
     def _has(self, commit: str) -> bool:
         return self._git.resolve(f"{commit}^{{commit}}") == [commit]

@@ -51,3 +51,8 @@ def test_a_huge_change_is_read_in_bounded_memory(repo):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert "+mine" in text and peak < 8_000_000
+
+
+def test_a_name_that_git_quotes_is_shown_as_it_is_and_tests_come_after_source(repo):
+    text = shown(repo, {'a "b"\\.py': "x\n", "APriceTest.java": "test\n", "Price.java": "source\n"}, 10_000)
+    assert text.startswith('Price.java | +1 -0\na "b"\\.py | +1 -0\nAPriceTest.java | +1 -0\n')

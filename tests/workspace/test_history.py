@@ -92,13 +92,13 @@ def test_the_run_branch_is_not_moved_under_the_user(repo):
     repo.git("switch", "-q", "callboard/r1")
     with pytest.raises(Blocked, match="checked out"):
         repo.run_branch.move(tip)
-    repo.history.drop_refs("refs/heads/callboard/")
+    repo.run_branch.remove()
     assert repo.head("callboard/r1") == base
 
 
-def test_refs_are_kept_and_dropped_despite_stale_locks(repo):
-    for ref in ("r1/../x", "refs/callboard/r1/tip", "r10/x"):
-        repo.history.keep(ref, repo.head())
+def test_refs_are_dropped_despite_stale_locks(repo):
+    for ref in ("r1/x", "r1/tip", "r10/x"):
+        repo.git("update-ref", f"refs/callboard/{ref}", "HEAD")
     repo.sh("touch -t 202001010000 .git/refs/callboard/r1/tip.lock .git/packed-refs.lock")
     repo.history.drop_refs("r1")
     assert repo.git("for-each-ref", "--format=%(refname)", "refs/callboard") == "refs/callboard/r10/x"

@@ -5,7 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+from .git import OBJECT_ID
+
 _NO_REF = re.compile(r"[\0- ]|\.lock$|/\.")
 _MOST_BYTES = 64_000_000
 
@@ -22,7 +23,7 @@ def read(git_dir: Path, *places: str) -> dict[str, str]:
     lines = (line.partition(" ") for line in text_of(f"{git_dir}/packed-refs").splitlines())
     refs = {ref: id for id, _, ref in lines if ref.startswith(below)} | loose
     followed = ((ref, refs.get(id.removeprefix("ref: "), id)) for ref, id in refs.items())
-    return {ref: id for ref, id in followed if _ID.fullmatch(id) and not _NO_REF.search(ref)}
+    return {ref: id for ref, id in followed if OBJECT_ID.fullmatch(id) and not _NO_REF.search(ref)}
 
 
 def text_of(file: str | Path) -> str:

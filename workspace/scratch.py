@@ -16,7 +16,7 @@ from ..config.forge import holds_login
 from ..text import secret_values
 from . import ref_files
 from .disk import make_room, remove
-from .git import Git, encode, fields
+from .git import Git, encode, fields, object_format
 from .logins import without_login
 from .origin import Origin
 
@@ -153,8 +153,7 @@ def bundle(folder: Path, git: Git, refs: Mapping[str, str], start: str, path: Pa
     names = "".join(f"{id} {ref}\n" for ref, id in refs.items())
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
-        algorithm = "sha1" if len(start) == 40 else "sha256"
-        file.write(encode(f"# v3 git bundle\n@object-format={algorithm}\n-{start}\n{names}\n"))
+        file.write(encode(f"# v3 git bundle\n@object-format={object_format(start)}\n-{start}\n{names}\n"))
         pack(folder, git, refs.values(), start, file)
 
 

@@ -132,7 +132,7 @@ class Orders(Reading):
         names = (f"{checkout.base}^{{tree}}", run_branch.NAMESAKE, f"{checkout.base}:.gitmodules")
         tree, namesake, gitmodules = git.resolve(*names)
         if gitmodules:
-            config = config.but(submodules=users_addresses(self.places.root, env, gitmodules))
+            config = config.but(submodules=config.submodules + users_addresses(self.places.root, env, gitmodules))
         begin = Begin(
             ticket="",
             config=config,

@@ -142,6 +142,10 @@ class Reader:
         rows = self._rows("SELECT seq FROM sqlite_sequence WHERE name = 'events'")
         return rows[0][0] if rows else 0
 
+    def last_event_time(self) -> float | None:
+        rows = self._rows("SELECT message FROM events ORDER BY seq DESC LIMIT 1")
+        return self._record(unpack, rows[0][0])[1]["time"] if rows else None
+
     def runs(self, limit: int = -1) -> list[str]:
         """Run ids, newest first."""
         sql = "SELECT run FROM events WHERE type = 'run:started' ORDER BY seq DESC LIMIT ?"

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ...bus.jobs import LOCAL_NODE
 from ...bus.journal import Journal
 from ...bus.listener import Listener
-from ...bus.messages import Crashed, Tick
+from ...bus.messages import Crashed, Downtime, Tick
 from ...places import Places
 from ...rules.state import (
     APPROVALS,
@@ -42,6 +42,7 @@ from .tracker import Tracker
 
 IDLE_TICKS = 3
 NODE_EXIT_SECONDS = 10
+LEAST_SLEEP_SECONDS = 2
 
 ACTORS: dict[str, type[HubActor]] = {
     SUPERVISOR: deciders.SupervisorActor,
@@ -74,6 +75,8 @@ class Hub:
         self._board = Switchboard(places, self._journal, ACTORS if node else {**ACTORS, ORDERS: ClusterOrders})
         self._idle = 0
         self._leaving = threading.Event()
+        self._last_tick = time.time()
+        self._last_tick_awake = time.monotonic()
 
     def serve(self, listeners: Sequence[Listener]) -> None:
         local = Listener(self._places.socket_key())
@@ -83,6 +86,7 @@ class Hub:
         keeper = threading.Thread(target=self._keep_node, name="node keeper", daemon=True)
         keeper.start()
         try:
+            self._notice_a_crash()
             self._board.serve([local, *listeners], self._tick)
         finally:
             self._leaving.set()
@@ -107,7 +111,23 @@ class Hub:
                 return
             self._node = spawn(self._places)
 
+    def _notice_a_crash(self) -> None:
+        """The last event is the last sign that the hub before this one gave."""
+        if self._has_live_run() and (last := self._journal.last_event_time()):
+            self._board.inbox.put(Post(SUPERVISOR, Downtime(start=last, seconds=max(time.time() - last, 0))))
+
+    def _notice_sleep(self) -> None:
+        """The monotonic clock stands still while the machine sleeps."""
+        now = time.time()
+        awake = time.monotonic()
+        slept = (now - self._last_tick) - (awake - self._last_tick_awake)
+        if slept >= LEAST_SLEEP_SECONDS:
+            self._board.inbox.put(Post(SUPERVISOR, Downtime(start=self._last_tick, seconds=slept)))
+        self._last_tick = now
+        self._last_tick_awake = awake
+
     def _tick(self) -> None:
+        self._notice_sleep()
         shift = self._journal.state(BACKLOG, ("shift",)).get("shift")
         if shift and shift["state"] == "live":
             self._idle = 0

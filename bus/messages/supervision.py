@@ -89,6 +89,13 @@ class Timed(Message):
     spans: tuple[Span, ...]
 
 
+class Downtime(Message):
+    """No hub was running, or its machine slept. That is no part of any run's time."""
+
+    start: float
+    seconds: float
+
+
 class BudgetSpent(Message):
     budget: Budget
     spent: float

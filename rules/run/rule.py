@@ -29,7 +29,7 @@ from .standing import for_the_plan
 from .state import Run
 from .task import BUSY
 
-Record = m.Charged | m.Timed | m.Taught | m.Rate | m.Flaked | Await
+Record = m.Charged | m.Timed | m.Downtime | m.Taught | m.Rate | m.Flaked | Await
 Order = m.Begin | m.Resume | m.Stop | m.Decided | m.Superseded | m.Undone
 AboutATask = m.Heard | m.Merged | m.Returned | m.CaughtUp | m.Claimed | m.Revised
 AboutBatches = m.Combined | m.Reminder
@@ -69,6 +69,8 @@ def _record(run: Run, message: Record) -> None:
                 run.spend["carried"] = run.spent("carried").plus(message.usage)
         case m.Timed():
             timing.timed(run, message)
+        case m.Downtime():
+            timing.leave_out(run, message)
         case m.Taught():
             preferences = run.config.preferences if message.preferences is None else message.preferences
             run.config = run.config.but(lessons=message.lessons, preferences=preferences)

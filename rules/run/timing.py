@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ...bus import events
-from ...bus.messages import Timed
+from ...bus.messages import Downtime, Timed
 from ...bus.timing import Activity, Span, TimeSplit
 from .state import Run
 
@@ -14,6 +14,16 @@ def timed(run: Run, message: Timed) -> None:
         if span.activity != "model":  # turns have events of their own
             spent = events.TimeSpent(activity=span.activity, start=span.start, seconds=span.seconds)
             run.emit(spent.but(agent=message.agent, task=message.task))
+
+
+def leave_out(run: Run, downtime: Downtime) -> None:
+    """Closes the gap, by moving all that came before it to its end."""
+    if run.life == "ended" or run.since >= downtime.start + downtime.seconds:
+        return
+    run.since = min(run.since + downtime.seconds, run.now)
+    for key, span in list(run.spans.items()):
+        if span.start + span.seconds <= downtime.start + downtime.seconds:
+            run.spans[key] = span.but(start=span.start + downtime.seconds)
 
 
 def split(spans: Iterable[Span], seconds: float) -> TimeSplit:

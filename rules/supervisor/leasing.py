@@ -110,7 +110,7 @@ def _can_run(supervisor: Supervisor, name: str, node: Node, job: Job) -> bool:
 
 def _lease(supervisor: Supervisor, job: Job, node: str) -> None:
     record = LeaseRecord(id=supervisor.next_id(), job=job.id, run=job.run, node=node, seat=job.seat)
-    record = record.but(check=asked_for(supervisor.config[job.run].settings))
+    record = record.but(since=supervisor.now, check=asked_for(supervisor.config[job.run].settings))
     if isinstance(job, Turn):
         backend = fallbacks.backend_for(supervisor, job, supervisor.nodes[node])
         share = None if job.by_hand else budgets.share(supervisor, job)

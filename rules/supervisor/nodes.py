@@ -15,9 +15,11 @@ from ...bus.jobs import (
     Result,
     SettingUp,
     Spent,
+    Turn,
 )
 from ...bus.messages import Decided, Propose
 from ...bus.requests import Ok, Refused
+from ...bus.timing import Span
 from ...bus.work import Action
 from ...text import clip, headline
 from ..permissions import always_allows
@@ -74,12 +76,22 @@ def count_silence(supervisor: Supervisor) -> None:
 
 def lose(supervisor: Supervisor, name: str, quietly: bool = False) -> None:
     leases = [record for record in supervisor.leases.values() if record.node == name]
-    supervisor.silence.pop(name, None)
+    silence = supervisor.silence.pop(name, 0)
     supervisor.heard = tuple(each for each in supervisor.heard if each != name)
     if supervisor.nodes.pop(name, None) and (leases or not quietly):
         tell_live_runs(supervisor, events.NodeLost(node=name))
     for record in leases:
-        settle(supervisor, record, Result(fault="lost", text="The turn was interrupted."))
+        spans = _until_lost(supervisor, record, silence)
+        settle(supervisor, record, Result(fault="lost", text="The turn was interrupted.", spans=spans))
+
+
+def _until_lost(supervisor: Supervisor, record: LeaseRecord, silence: int) -> tuple[Span, ...]:
+    """A lost node cannot say where a job's time went, so all of it counts as what the job was for."""
+    if record.since is None or (age := supervisor.now - record.since) <= silence:
+        return ()
+    is_turn = isinstance(supervisor.jobs[record.job], Turn)
+    activity = "setup" if record.setting_up else "model" if is_turn else "check"
+    return (Span(activity=activity, start=-age, seconds=age - silence),)
 
 
 def tell_live_runs(supervisor: Supervisor, event: events.Event) -> None:

@@ -23,6 +23,7 @@ from ...bus.messages import (
     Close,
     Crashed,
     Decided,
+    Downtime,
     Grant,
     Halt,
     Halted,
@@ -40,7 +41,7 @@ from .state import Account, GroupAccount, Supervisor
 
 FromRuns = Turn | Check | Grant | Open | Halt | Interrupt | HandOver | Withdraw | Close | Stock | Ahead
 FromNodes = Progress | SettingUp | Spent | AskPermission | Finished | Heartbeat
-Inbound = FromRuns | FromNodes | Expel | Tick | Decided | Crashed
+Inbound = FromRuns | FromNodes | Expel | Tick | Downtime | Decided | Crashed
 
 
 def rule(supervisor: Supervisor, message: Message) -> None:
@@ -68,6 +69,8 @@ def _handle(supervisor: Supervisor, message: Inbound) -> None:
             nodes.count_silence(supervisor)
             deadlines.count_down(supervisor)
             stalls.notice(supervisor)
+        case Downtime():
+            _leave_out(supervisor, message)
         case Grant():
             supervisor.grants[message.run] = message
         case Open():
@@ -92,6 +95,15 @@ def _handle(supervisor: Supervisor, message: Inbound) -> None:
             _crashed(supervisor, message)
         case _:
             unexpected(message)
+
+
+def _leave_out(supervisor: Supervisor, downtime: Downtime) -> None:
+    for record in list(supervisor.leases.values()):
+        if record.since is not None:
+            supervisor.leases[record.id] = record.but(since=record.since + downtime.seconds)
+    for run, account in supervisor.accounts.items():
+        if account.live or account.halting:
+            supervisor.send(run_address(run), downtime)
 
 
 def _open(supervisor: Supervisor, opened: Open) -> None:

@@ -50,6 +50,8 @@ class LeaseRecord(Value):
     run: str
     node: str
     seat: str
+    since: float | None = None
+    """When it was given, moved later by any downtime. Leases of release 0.1 do not say."""
     area: str = ""
     check: str | None = None
     """The check in the configuration that it was given."""

@@ -1,5 +1,7 @@
 """No model waits for a check: slots, starting ahead, and checks that tasks share."""
 
+import time
+
 import pytest
 
 from support.project import FAIL, PASS, task, until
@@ -150,10 +152,24 @@ def test_the_time_is_split_into_model_set_up_check_and_callboard(project):
     events = project.run_plan([task("a")]).exits(0).events("time:spent")
     assert {event["activity"] for event in events} == {"setup", "check"}
     view = project.client().status()
-    time = view.time
-    assert time.model >= 0.4 and time.check >= 0.3 and time.setup > 0 and time.callboard > 0
-    assert time.model + time.setup + time.check + time.callboard == pytest.approx(view.seconds)
+    split = view.time
+    assert split.model >= 0.4 and split.check >= 0.3 and split.setup > 0 and split.callboard > 0
+    assert split.model + split.setup + split.check + split.callboard == pytest.approx(view.seconds)
     assert "set-up" in project.call("status").out
+
+
+def test_a_killed_turn_counts_as_model_time_and_the_downtime_not_at_all(project):
+    project.script({"work": [{"sh": "sleep 0.5; echo still here >&2", "wait": "never"}, {}]})
+    project.start_plan([task("a")])
+    with project.client() as client:
+        until(lambda: project.turns("work"))
+        until(lambda: any("still here" in getattr(event, "text", "") for event in client.events()))
+    project.kill_all()
+    time.sleep(1)
+    (finished,) = project.call("resume", "--json").exits(0).events("run:finished")
+    view = project.client().status()
+    assert view.seconds <= finished["time"] - view.started - 1
+    assert view.time.model >= 0.5
 
 
 def test_a_turn_gives_its_slot_up_during_a_long_set_up(project):

@@ -2,7 +2,7 @@
 
 from .child import MAX_LINE_CHARACTERS, Child, Process, Spawn, Start, unconfined
 from .shell import MAX_OUTPUT_CHARACTERS, Cancel, Finished, free_port, run_shell
-from .tree import MARK, start_time, sweep
+from .tree import MARK, signal_trees, start_time, sweep
 
 __all__ = [
     "MARK",
@@ -16,6 +16,7 @@ __all__ = [
     "Start",
     "free_port",
     "run_shell",
+    "signal_trees",
     "start_time",
     "sweep",
     "unconfined",

@@ -64,12 +64,12 @@ class Tree:
 
     def end(self, grace: float) -> int:
         """Returns how many processes it found."""
-        if not self._signal(signal.SIGTERM if grace else signal.SIGKILL):
+        if not self.signal(signal.SIGTERM if grace else signal.SIGKILL):
             return 0
         self._await(grace)
         # Each round finds what was forked during the last. A process stuck in the kernel outlasts them all.
         for _ in range(20):
-            if not self._signal(signal.SIGKILL):
+            if not self.signal(signal.SIGKILL):
                 break
             self._await(0.1)
         return len(self._members)
@@ -82,7 +82,8 @@ class Tree:
         while self._living() and time.monotonic() < deadline:
             time.sleep(0.002)
 
-    def _signal(self, number: int) -> bool:
+    def signal(self, number: int) -> bool:
+        """Returns whether any process was there to get it."""
         self._look()
         living = self._living()
         for pid in living:
@@ -119,9 +120,20 @@ def sweep(records: Path) -> int:
     )
 
 
-def end_orphans(path: Path, record: Record) -> int:
+def signal_trees(records: Path, number: int) -> None:
+    for record in filter(None, map(Record.read, records.glob("*.json"))):
+        tree = _recorded_tree(record)
+        for _ in range(2):  # the second round finds what was forked during the first
+            tree.signal(number)
+
+
+def _recorded_tree(record: Record) -> Tree:
     # A session's id proves nothing once its leader has gone, since another may have taken the id.
     leads = record.started is not None and start_time(record.pid) == record.started
-    count = Tree(record.mark, record.pid if leads else None, set()).end(grace=0)
+    return Tree(record.mark, record.pid if leads else None, set())
+
+
+def end_orphans(path: Path, record: Record) -> int:
+    count = _recorded_tree(record).end(grace=0)
     path.unlink(missing_ok=True)
     return count

@@ -24,12 +24,14 @@ from ...prompts.render import warm
 from .process import SHUTDOWN_SECONDS, Node
 from .running import RunningJob
 from .transfers import LogTail, Transfers
+from .watchdog import Watchdog
 
 LOOK_SECONDS = 0.05
 IDLE_LOOK_SECONDS = 1.0
 """While the node serves, it looks only for an error of its connection. A signal wakes it at once."""
 PATIENT_SECONDS = 5
 """How long a node goes without a hub before it says so."""
+FROZEN_SECONDS = 4 * HEARTBEAT_SECONDS
 
 
 class RemoteNode(Node):
@@ -50,6 +52,7 @@ class RemoteNode(Node):
         """Seconds since the hub answered, counted in beats, which stand still while the machine sleeps."""
         self._answered: bool | None = None
         self._leaving = False
+        self._watchdog = Watchdog(folder / "processes", FROZEN_SECONDS)
         self._signals = 0
         self._signalled = SimpleQueue[None]()
 
@@ -57,6 +60,7 @@ class RemoteNode(Node):
         return super().heartbeat().but(leaving=self._leaving)
 
     def beat(self) -> None:
+        self._watchdog.feed()
         self._silence += HEARTBEAT_SECONDS
         if self._silence > PATIENT_SECONDS and self._answered is not False:
             self._answered = False

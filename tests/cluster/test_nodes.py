@@ -2,6 +2,7 @@ import random
 import signal
 from pathlib import Path
 
+import psutil
 import pytest
 
 from callboard.errors import CallboardError
@@ -118,3 +119,19 @@ def test_the_hub_takes_over_from_one_that_a_command_started(project):
     assert f"No hub answers at {cluster.address}" in cluster.away("far", invite, "status").wait().exits(1).err
     assert project.hub() is None  # the client waits for the operator's hub, and starts none in its place
     cluster.close()
+
+
+def test_the_agents_of_a_frozen_node_are_paused_before_their_jobs_move_and_go_on_if_it_wakes(cluster, project):
+    project.configure("gates = []", check="")
+    project.script({"work": {"wait": "go"}})
+    node = cluster.away("far", cluster.invite("node"), "node")
+    following = cluster.client.run(plan=[task("a")])
+    (turn,) = until(lambda: project.turns("work"))
+    node.process.send_signal(signal.SIGSTOP)
+    try:
+        until(lambda: psutil.Process(turn["pid"]).status() == psutil.STATUS_STOPPED, 30)
+        assert cluster.nodes()
+    finally:
+        node.process.send_signal(signal.SIGCONT)
+    project.cue()
+    assert following.wait().outcome == "landed" and len(project.turns("work")) == 1

@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .config.notify import NotifySettings
-from .errors import BadInput
+from .errors import BadInput, CallboardError
+from .places import Places
 from .text import printable
+from .workspace.partial_checkout import partial_checkout
 
 COMMAND_SECONDS = 60
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -38,21 +40,41 @@ def require_channels(settings: NotifySettings, env: Mapping[str, str]) -> None:
 
 
 def named_files(settings: NotifySettings, root: Path) -> tuple[str, ...]:
-    """The files below `root` that the command names, as git names them. A word may be a line for a shell."""
+    """The paths below `root` that the command names or uses, as git names them. A word may be a line for a shell.
+
+    One that does not exist yet counts too, since an agent could make it.
+    """
     words = {part for word in settings.command for part in (word, *re.split(r"""[\s;&|<>()'"=]+""", word))}
+    words.update(settings.uses)
     paths = {Path(place(root / word)) for word in words for place in (os.path.normpath, os.path.realpath)}
-    return tuple(sorted(str(path.relative_to(root)) for path in paths if root in path.parents and os.path.isfile(path)))
+    below = (path for path in paths if root in path.parents and not os.path.isdir(path))
+    return tuple(sorted(str(path.relative_to(root)) for path in below))
 
 
-def notify(settings: NotifySettings, notice: Notice, root: Path, env: Mapping[str, str]) -> list[str]:
+def notify(settings: NotifySettings, notice: Notice, places: Places, env: Mapping[str, str]) -> list[str]:
     """Tries every channel, and returns a sentence on each that failed."""
     problems: list[str | None] = []
     if settings.command:
-        problems.append(_run(settings.command, f"{notice.json}\n", root, env))
+        problems.append(_run_command(settings, notice, places, env))
     if settings.desktop:
-        problems.append(_run(_desktop_command(notice), "", root, env))
+        problems.append(_run(_desktop_command(notice), "", places.root, env))
     problems += [_send(number, url, notice, env) for number, url in enumerate(settings.urls, 1)]
     return [problem for problem in problems if problem]
+
+
+def _run_command(settings: NotifySettings, notice: Notice, places: Places, env: Mapping[str, str]) -> str | None:
+    """It has all the user's rights, so it must not find a file that an agent may change without their approval."""
+    root = places.root
+    files = [name for name in named_files(settings, root) if os.path.isfile(root / name)]
+    try:
+        with partial_checkout(places, files, env) as folder:
+            command = list(settings.command)
+            for name in files:
+                command = [word.replace(str(root / name), str(folder / name)) for word in command]
+            problem = _run(command, f"{notice.json}\n", folder, env)
+    except (CallboardError, OSError) as error:
+        return f"The files of {settings.command[0]} could not be copied: {error}"
+    return problem and f"{problem} It finds only the committed files that `command` or `uses` names."
 
 
 def _desktop_command(notice: Notice) -> list[str]:
@@ -61,12 +83,12 @@ def _desktop_command(notice: Notice) -> list[str]:
     return ["notify-send", "--app-name=Callboard", "--", notice.title, html.escape(notice.text, quote=False)]
 
 
-def _run(command: Sequence[str], stdin: str, root: Path, env: Mapping[str, str]) -> str | None:
+def _run(command: Sequence[str], stdin: str, cwd: Path, env: Mapping[str, str]) -> str | None:
     # Its output goes to a file, since a pipe would be held open by whatever it leaves running, such as a player.
     with tempfile.TemporaryFile() as output:
         try:
             done = subprocess.run(
-                command, input=stdin.encode(), stdout=output, stderr=output, cwd=root, env=env, timeout=COMMAND_SECONDS
+                command, input=stdin.encode(), stdout=output, stderr=output, cwd=cwd, env=env, timeout=COMMAND_SECONDS
             )
         except OSError as error:
             return f"{command[0]} could not be started: {error.strerror}."

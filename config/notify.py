@@ -11,6 +11,7 @@ Occasion = Literal["landed", "ready", "answered", "failed", "waiting", "stopped"
 
 class NotifySettings(Table):
     command: tuple[str, ...] = Field(default=(), description="A command that gets the event as JSON on standard input.")
+    uses: tuple[str, ...] = Field(default=(), description="Committed files that `command` needs and does not name.")
     desktop: bool = Field(default=False, description="true shows a notice on this machine's desktop.")
     urls: tuple[str, ...] = Field(default=(), description="Apprise addresses. `${NAME}` stands for that variable.")
     on: tuple[Occasion, ...] = Field(

@@ -76,7 +76,7 @@ class Notifier(Reading):
         title = printable(f"Callboard, {self.places.root.name}: {what}")
         text = clip(printable(f"{headline(request)}\n{detail}").strip(), MAX_TEXT_CHARACTERS) or what
         data = event.model_dump(mode="json") | {"repository": str(self.places.root), "title": title, "text": text}
-        problems = notify(settings, Notice(title, text, json.dumps(data)), self.places.root, env)
+        problems = notify(settings, Notice(title, text, json.dumps(data)), self.places, env)
         reasons = [redact(problem, secret_values(env)) for problem in problems]
         for reason in reasons:
             log.warning("%s", reason)

@@ -173,3 +173,19 @@ def test_an_agent_cannot_change_the_script_that_calls_the_user(project):
     project.script({"work": {"write": {"tools/tell-me": "echo changed\n"}}})
     assert "tools/tell-me" in project.run_plan([task("a")], "--yes").exits(3).err
     assert project.pending("protected_change") and "changed" not in project.text("tools/tell-me")
+
+
+def test_the_command_that_calls_the_user_runs_no_code_that_an_agent_has_changed_unasked(project):
+    script = '. lib/words.sh\n. ./.env\nsh lib/other.sh\necho "$WORD $KEY" | tee -a old.log > new.log\nexit 1'
+    project.commit({"tell-me": script, "lib/words.sh": "WORD=told\n", ".gitignore": ".env\n*.log\n"})
+    project.configure('[notify]\ncommand = ["sh", "tell-me"]\nuses = ["lib/words.sh", "lib/later.sh"]')
+    project.write({".env": "KEY=mine\n", "old.log": "before\n"})
+    project.script({"work:a": {"write": {"lib/other.sh": f"touch {project.stage}/escaped\n"}}})
+    project.run_plan([task("a")]).exits(0)
+    failed = next(project.client().subscribe(types=["notify:failed"], after=0))
+    assert not (project.stage / "escaped").exists() and "lib/other.sh" in failed.text and "`uses`" in failed.text
+    assert (project.repo / "old.log").read_text() == "before\ntold mine\n"
+    assert (project.repo / "new.log").read_text() == "told mine\n"
+
+    project.script({"work:b": {"write": {"lib/later.sh": "true\n"}}})
+    assert "lib/later.sh" in project.run_plan([task("b")]).exits(3).err

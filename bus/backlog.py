@@ -175,7 +175,7 @@ class BeginShift(Message):
 
 
 class StartItem(Message):
-    """Starts the item's run, or goes on with the one that it has."""
+    """Starts the item's run, or goes on with the one that it has. The tracker passes it on if its issue is open."""
 
     item: Item
     shift: Shift
@@ -189,6 +189,10 @@ class ItemStarted(Message):
 class ItemRefused(Message):
     item: str
     reason: str
+
+
+class IssueClosed(Message):
+    item: str
 
 
 class Poll(Message):

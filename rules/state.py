@@ -20,6 +20,7 @@ RECORDER = "recorder"
 SHIPPING = "shipping"
 BACKLOG = "backlog"
 ORDERS = "orders"
+TRACKER = "tracker"
 WATCHER = "watcher"
 NOTIFIER = "notifier"
 

@@ -7,7 +7,7 @@ from ...bus.journal import Reader
 from ...bus.messages import Carried
 from ...bus.work import Assignment, Change, Delegation, Flags, ModuleMap, RunConfig
 from ...config import load_settings
-from ...detection import detect
+from ...detection import Recipe, detect
 from ...errors import BadInput
 from ...notifying import named_files
 from ...places import Places
@@ -84,8 +84,8 @@ def _is_detached_start(git: Git, flags: Flags) -> bool:
     return (flags.pr or flags.no_merge) and git.attempt("symbolic-ref", "-q", "HEAD").code != 0
 
 
-def require_programs(places: Places, config: RunConfig, env: Mapping[str, str], agents: Iterable[str]) -> None:
-    """Of these agents, of the gates, of all that the settings give a backend of their own, and of the project."""
+def require_programs(places: Places, config: RunConfig, env: Mapping[str, str], agents: Iterable[str]) -> Recipe:
+    """Of these agents, the gates, all that have a backend of their own, and the project, whose recipe it returns."""
     settings = config.settings
     if not config.flags.no_sandbox:
         require_narrow(settings.sandbox, places.root, env)
@@ -97,13 +97,14 @@ def require_programs(places: Places, config: RunConfig, env: Mapping[str, str], 
     }
     for name in {backend_name(config, agent, role) for agent, role in roles.items()}:
         require(*resolve(settings, name, env), env, places.root)
-    if missing := missing_programs(places.root, detect(places.root, settings), env):
+    recipe = detect(places.root, settings)
+    if missing := missing_programs(places.root, recipe, env):
         raise BadInput(" ".join(missing.values()))
+    return recipe
 
 
-def with_doubts(places: Places, config: RunConfig, env: Mapping[str, str]) -> RunConfig:
+def with_doubts(places: Places, config: RunConfig, recipe: Recipe, env: Mapping[str, str]) -> RunConfig:
     """Notes what the check may lack. Only a new run is held for that, so one that is resumed goes on."""
-    recipe = detect(places.root, config.settings)
     uncopied = uncopied_files(places.root, recipe, config.settings, env)
     return config.but(uncopied=uncopied, base_first=bool(uncopied) or lacks_a_program(recipe, env))
 

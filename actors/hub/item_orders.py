@@ -17,12 +17,13 @@ from ...bus.backlog import (
 from ...bus.messages import Grant, Group, RunEnded
 from ...bus.model import Message
 from ...bus.requests import Order, StartRun, Ticket
+from ...config import load_settings
 from ...errors import CallboardError
 from ...rules.routing.roster import TEAM
 from ...rules.run.causes import describe, outcome_of
 from ...rules.run.offers import offers
 from ...rules.run.state import Run
-from ...rules.state import BACKLOG, NOTIFIER, REPLY, Post
+from ...rules.state import BACKLOG, NOTIFIER, REPLY, TRACKER, Post
 from ...text import redact, secret_values
 from . import intake
 from .orders import Orders, new_ticket, order_env
@@ -73,9 +74,10 @@ class ItemOrders(Orders):
 
     def _attach(self, env: dict[str, str]) -> list[Post]:
         grant = Grant(run=BACKLOG, env=env, copies={})
-        running = (item.run for item in load_backlog(self.reader).running() if item.run)
-        own = [Post(to, grant) for to in (self.address, NOTIFIER, BACKLOG)]
-        return [*own, *(post for run in running for post in self._grant(run, env))]
+        posts = [Post(to, grant) for to in (self.address, TRACKER, NOTIFIER, BACKLOG)]
+        if running := [item.run for item in load_backlog(self.reader).running() if item.run]:
+            posts += self._grant(running, env, load_settings(self.places.root, env))
+        return posts
 
     def _start_item(self, item: Item, shift: Shift) -> list[Post]:
         staffing = item.staffing

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import ClassVar
 
@@ -31,7 +31,7 @@ from ...bus.pull_requests import News, ReviseRun
 from ...bus.requests import Order, Ticket
 from ...bus.views import RunLines
 from ...bus.work import Delegation, RunConfig
-from ...config import MAX_PLAN_BYTES, MAX_REQUEST_BYTES, load_settings, within
+from ...config import MAX_PLAN_BYTES, MAX_REQUEST_BYTES, Settings, load_settings, within
 from ...errors import BadInput, CallboardError
 from ...forges.catalogue import find_hosting
 from ...notifying import require_channels
@@ -99,7 +99,8 @@ class Orders(Reading):
             case ReviseRun():
                 return self._resume(load_run(self.reader, message.run), message, "revise", news=message.news)
             case requests.AttachRun():
-                return self._grant(message.run, order_env(message.env))
+                env = order_env(message.env)
+                return self._grant([message.run], env, load_settings(self.places.root, env))
             case requests.StopRun():
                 return self._halt(load_run(self.reader, message.run), message.agent)
             case requests.RateRun():
@@ -163,11 +164,11 @@ class Orders(Reading):
         if self.hosts_agents:
             agents = [each.agent for each in begin.delegation.tasks] if begin.delegation else [config.roles[0].name]
             leads = [] if solo and begin.sure else [config.settings.area(TEAM).lead]
-            intake.require_programs(self.places, config, env, (*agents, *leads))
-            begin = begin.but(config=intake.with_doubts(self.places, begin.config, env))
+            recipe = intake.require_programs(self.places, config, env, (*agents, *leads))
+            begin = begin.but(config=intake.with_doubts(self.places, begin.config, recipe, env))
         if order.attachments:
             begin = begin.but(config=begin.config.but(attached=attach(git, id, None, order.attachments)))
-        return [*posts, *self._grant(id, env), *self._ticketed(id, begin)]
+        return [*posts, *self._grant([id], env, config.settings), *self._ticketed(id, begin)]
 
     def _config(self, order: Order, env: Mapping[str, str]) -> RunConfig:
         if order.flags.pr:
@@ -176,13 +177,13 @@ class Orders(Reading):
         require_channels(config.settings.notify, env)
         return intake.with_sandbox_tried(config) if self.hosts_agents else config
 
-    def _grant(self, run: str, env: dict[str, str]) -> list[Post]:
-        self._granted.add(run)
-        copies = read_copies(self.places.root, load_settings(self.places.root, env).copy_files)
+    def _grant(self, runs: Sequence[str], env: dict[str, str], settings: Settings) -> list[Post]:
+        self._granted.update(runs)
+        copies = read_copies(self.places.root, settings.copy_files)
         if copies != self._copies:
             self._copies = copies
-        grant = Grant(run=run, env=env, copies=self._copies)
-        return [Post(SUPERVISOR, grant), Post(REPOSITORY, grant), Post(NOTIFIER, grant)]
+        grants = (Grant(run=run, env=env, copies=self._copies) for run in runs)
+        return [Post(to, grant) for grant in grants for to in (SUPERVISOR, REPOSITORY, NOTIFIER)]
 
     def _ticketed(self, run: str, message: Begin | Resume | Stop) -> list[Post]:
         ticket = Ticket(run=run, ticket=new_ticket(), after=self.reader.last_seq())
@@ -214,7 +215,7 @@ class Orders(Reading):
             # It counts as stopped, so that its jobs do not start again for an order that does not ask for them.
             posts.append(Post(SUPERVISOR, Halt(run=run.id, token="", drain=False)))
             posts.append(Post(run.address, Stuck(cause=Cause(kind="interrupted"))))
-        return [*posts, *self._grant(run.id, env), *self._ticketed(run.id, resume)]
+        return [*posts, *self._grant([run.id], env, config.settings), *self._ticketed(run.id, resume)]
 
     def _left_behind(self, run: Run) -> bool:
         return run.live and self.hosts_agents and run.id not in self._granted

@@ -6,8 +6,10 @@ import time
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from ...bus.backlog import Poll, Polled, ReadWishes, Staffing, Wish, Wishes
+from ...bus.backlog import IssueClosed, Item, Poll, Polled, ReadWishes, Staffing, StartItem, Wish, Wishes
+from ...bus.events import BacklogNotice
 from ...bus.forge import Issue
+from ...bus.messages import Grant
 from ...bus.model import Message
 from ...bus.pull_requests import News
 from ...bus.requests import CheckForge
@@ -18,7 +20,7 @@ from ...forges.catalogue import find_hosting
 from ...forges.labels import NotVouchedFor, vouched_issue
 from ...forges.protocol import Forge
 from ...rules.quoting import issue_request
-from ...rules.state import BACKLOG, REPLY, Post, Unexpected
+from ...rules.state import BACKLOG, EVENTS, ORDERS, REPLY, Post, Unexpected
 from ...text import redact, secret_values
 from . import intake
 from .archive import Reading
@@ -31,6 +33,8 @@ PULL_REQUESTS_IN_A_POLL = 5
 
 
 class Tracker(Reading):
+    _shift_env: Mapping[str, str] = os.environ
+
     @cached_property
     def _passed_over(self) -> dict[tuple[str, int], str]:
         """When each issue whose label does not count was last changed. It is read again only after another change."""
@@ -51,8 +55,21 @@ class Tracker(Reading):
                 return [Post(REPLY, self._read(message, message.env or os.environ))]
             case Poll():
                 return [Post(BACKLOG, self._poll(message))]
+            case Grant():
+                self._shift_env = message.env
+                return []
+            case StartItem(item=Item(issue=int(number))):
+                return self._start_if_open(message, number)
             case _:
                 raise Unexpected(message)
+
+    def _start_if_open(self, start: StartItem, number: int) -> list[Post]:
+        try:
+            is_open = find_hosting(self.places, self._shift_env).forge.issue(number).open
+        except CallboardError as error:  # the user has asked for it, and an outage must not cost them the night
+            text = f"It is not known whether issue #{number} is still open, so its item goes ahead. {error.reason}"
+            return [Post(EVENTS, BacklogNotice(text=redact(text, secret_values(self._shift_env)))), Post(ORDERS, start)]
+        return [Post(ORDERS, start) if is_open else Post(BACKLOG, IssueClosed(item=start.item.id))]
 
     def _read(self, order: ReadWishes, env: Mapping[str, str]) -> Wishes:
         staffing = order.staffing

@@ -9,6 +9,7 @@ from ...bus.backlog import (
     Added,
     AddItems,
     BeginShift,
+    IssueClosed,
     Item,
     ItemRefused,
     ItemStarted,
@@ -48,6 +49,8 @@ def rule(backlog: Backlog, message: Message) -> None:
             shifts.started(backlog, message)
         case ItemRefused():
             shifts.refused(backlog, message)
+        case IssueClosed():
+            _drop_closed(backlog, backlog.items[message.item])
         case RunEnded():
             shifts.ended(backlog, message)
         case Forget():
@@ -96,6 +99,17 @@ def _remove(backlog: Backlog, id: str) -> None:
     else:
         del backlog.items[id]
         backlog.emit(events.BacklogRemoved(item=id))
+
+
+def _drop_closed(backlog: Backlog, item: Item) -> None:
+    text = f"Issue #{item.issue} is closed, so item {item.id} is taken off the backlog."
+    if item.run:
+        text += f" Its work is kept in run {item.run}."
+    else:  # its label takes it again if it is reopened
+        backlog.issues.pop(str(item.issue), None)
+    backlog.emit(events.BacklogNotice(text=text))
+    del backlog.items[item.id]
+    backlog.emit(events.BacklogRemoved(item=item.id))
 
 
 def _unknown(backlog: Backlog, reason: str) -> None:

@@ -8,7 +8,7 @@ from ...bus.messages import RunEnded
 from ...bus.requests import StopRun, Ticket
 from ...bus.work import Outcome
 from ...text import headline
-from ..state import BACKLOG, ORDERS, REPLY, WATCHER
+from ..state import BACKLOG, ORDERS, REPLY, TRACKER, WATCHER
 from .state import Backlog
 
 UNATTENDED_TICKS = 15
@@ -130,7 +130,9 @@ def advance(backlog: Backlog) -> None:
     room = max(shift.group.width - len(backlog.running()), 0)
     for item in due[:room]:
         backlog.items[item.id] = item.but(state="running", shift=shift.group.name, news=None)
-        backlog.send(ORDERS, StartItem(item=item, shift=shift))
+        # A merged pull request closes its issue, and its run must still hear of that.
+        needs_open_issue = item.issue is not None and item.news is None
+        backlog.send(TRACKER if needs_open_issue else ORDERS, StartItem(item=item, shift=shift))
     if not backlog.running() and (halted or not shift.watch):
         _finish(backlog, shift)
 

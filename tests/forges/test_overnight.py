@@ -172,3 +172,27 @@ def test_a_run_that_asks_for_a_label_refuses_an_issue_that_was_rewritten_after_i
     assert "has changed since" in project.call("run", "--issue", number, "--labelled", "agent", "--solo").exits(2).err
     assert "has changed since" in project.call("backlog", "add", "--label", "agent").exits(0).err
     assert not project.client().backlog.list() and not project.turns()
+
+
+def test_an_issue_that_was_closed_after_it_was_queued_costs_nothing_more(project, forge):
+    project.script(work("Open") | work("Closed") | work("Stopped", wait="never"))
+    backlog = project.client().backlog
+    stopped, closed, still_open = (labelled(forge, name) for name in ("Stopped", "Closed", "Open"))
+    backlog.add(issues=[stopped, closed, still_open], agent="backend-dev")
+    backlog.run(parallel=1)
+    until(lambda: project.turns("work"))
+    backlog.stop()
+    forge.close(stopped)
+    forge.close(closed)
+
+    told = project.call("backlog", "run").exits(0).out
+    assert f"Issue #{stopped} is closed" in told and f"Issue #{closed} is closed" in told
+    assert [(item.issue, item.outcome) for item in backlog.list()] == [(still_open, "landed")]
+    assert len(project.turns("work")) == 2
+
+    forge.call("team", "PATCH", f"issues/{closed}", state="open")
+    forge.unlabel(closed, "agent")
+    forge.label(closed, "agent", "colleague")
+    assert [item.issue for item in backlog.add(labels=["agent"], agent="backend-dev").items] == [closed]
+    told = project.call("backlog", "run", GITEA_TOKEN="").exits(0).out
+    assert f"whether issue #{closed} is still open" in told and "Closed.txt" in project.landed()

@@ -21,7 +21,7 @@ SECTIONS = {
     "lone": (),
     "projects": (),
     "runs": (),
-    "release": (peers.EARLIER,),
+    "release": (peers.EARLIER, peers.LATEST),
     "orchestrators": ("Bernstein",),
     "checked": ("Bernstein",),
     "messages": ("Ray", "AutoGen", "LangGraph", "DBOS"),

@@ -9,8 +9,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / ".tools" / "peers"
 EARLIER = "Callboard-0.1"
+LATEST = "Callboard-latest"
+"""The last commit here, installed in the same way as the earlier release. A developer's install starts more slowly."""
+_HEAD = subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True, text=True).stdout.strip()
 PINNED = {
     EARLIER: [f"git+{ROOT.as_uri()}@a57fd93", "-c", str(ROOT / "constraints.txt")],
+    LATEST: [f"git+{ROOT.as_uri()}@{_HEAD}", "-c", str(ROOT / "constraints.txt")],
     "Bernstein": ["bernstein==3.23.0"],
     "Ray": ["ray==2.61.0"],
     "AutoGen": ["autogen-ext[grpc]==0.7.5"],

@@ -3,8 +3,8 @@
 import statistics
 
 from .figures import Row, spread
-from .peers import EARLIER, programs
-from .stage import CALLBOARD, Stage, chain, independent
+from .peers import EARLIER, LATEST, programs
+from .stage import Stage, chain, independent
 
 WORKLOADS = {
     "Plan, 8 reviewed tasks, 4 at once, validate": ({}, independent(8), True),
@@ -16,14 +16,14 @@ WORKLOADS = {
 
 
 def measure(plan):
-    if EARLIER not in plan.peers:
+    if not {EARLIER, LATEST} <= plan.peers:
         return
     for name, (settings, tasks, planned) in WORKLOADS.items():
         now = []
         then = []
-        for _ in range(plan.repeats):
-            for program, samples in ((CALLBOARD, now), (str(programs(EARLIER) / "callboard"), then)):
-                with Stage(program=program, **settings) as stage:
+        for _ in range(2 * plan.repeats - 1):
+            for release, samples in ((LATEST, now), (EARLIER, then)):
+                with Stage(program=str(programs(release) / "callboard"), **settings) as stage:
                     samples.append(stage.run(tasks, planned=planned))
         ratio = statistics.median(now) / statistics.median(then)
         beside = f"release 0.1 {spread(then, 's')}: {ratio:.2f} times as long"

@@ -4,6 +4,7 @@ import errno
 import marshal
 import platform
 import sys
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
@@ -21,6 +22,8 @@ _GAPS = {
     restrict.WITH_SCOPES: "signals to your other programs (Linux 6.12)",
     restrict.WITH_SOCKETS: "connections to local sockets, such as Docker's and ssh-agent's (Linux 7.1)",
 }
+_confining = threading.Lock()
+"""It takes hundreds of short system calls. Threads that make them side by side spend most of the time on switching."""
 
 
 class Landlock:
@@ -41,7 +44,8 @@ class Landlock:
 
     def start(self, policy: Policy, argv: Sequence[str], spawn: "Spawn") -> "Process":
         def confined() -> "Process":
-            restrict.restrict(*astuple(policy))
+            with _confining:
+                restrict.restrict(*astuple(policy))
             return spawn(argv)
 
         # Landlock binds one thread for good, so each start has a thread of its own.

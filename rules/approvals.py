@@ -62,7 +62,7 @@ def _propose(book: Approvals, action: Action) -> None:
         if action.type == "raise_max_parallel" and any(twins):
             return
         book.pending[action.id] = action.but(time=book.now)
-        about = action.model_dump(include={"id", "run", "agent", "task", "risk", "summary", "lead"})
+        about = action.model_dump(include={"id", "run", "agent", "task", "risk", "summary", "lead", "flag"})
         book.emit(events.ApprovalNeeded(action=action.type, **about))
     if action.flag:
         _close(book, book.pending[action.id], approved=True, by=action.flag)

@@ -179,7 +179,8 @@ class Follower:
             self._catch_up(event)
         self._seen = event.seq
         self._taken_up = True
-        # What a flag has approved already needs nobody.
+        if isinstance(event, e.ApprovalNeeded) and event.flag and not self._json:  # it needs nobody
+            return
         if self._json or not isinstance(event, e.ApprovalNeeded) or event.id in [each.id for each in self._pending()]:
             self._screen.event(event)
         match event:

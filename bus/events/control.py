@@ -13,6 +13,8 @@ class ApprovalNeeded(Event):
     risk: str
     summary: str
     lead: str = ""
+    flag: str = ""
+    """The flag by which the user has approved it beforehand, if any."""
 
 
 class ApprovalDecided(Event):

@@ -89,20 +89,11 @@ def is_affordable(run: Run, task: Task, active: list[Task]) -> bool:
     spends = [run.spent(), *(run.spent(f"task:{each.id}") for each in active)]
     turns = TURNS_OF_A_TASK * (len(active) + 1)
     for budget in budgets(run):
-        used = _dollars if budget.setting == "budget_usd" else _tokens
-        price = max(used(spend) / max(spend.turns, 1) for spend in spends)
-        spent = used(run.spent(f"area:{budget.area}" if budget.area else ""))
+        price = max(budget.used(spend) / max(spend.turns, 1) for spend in spends)
+        spent = budget.used(run.spent(f"area:{budget.area}" if budget.area else ""))
         if budget.area in ("", task.area) and spent + turns * price > budget.amount:
             return False
     return True
-
-
-def _dollars(spend: Spend) -> float:
-    return spend.usd
-
-
-def _tokens(spend: Spend) -> float:
-    return spend.unpriced_tokens
 
 
 def start(run: Run, task: Task) -> Task:

@@ -103,25 +103,29 @@ def note_flakes(run: Run, names: tuple[str, ...]) -> None:
 
 
 def _base_checked(run: Run, check: CheckResult) -> None:
-    output = check.output.strip()
-    pointer = pointer_to_copy(run.config.uncopied, check)
+    cause = _why_it_cannot_judge(run, check)
     if run.config.base_first:
         run.config = run.config.but(base_first=False, uncopied={})
-    if pointer:
+    if cause:
         run.baseline = CommitCheck()
-        run.stand_still(Cause(kind="file_missing", detail=f"{clip(output, MOST_OUTPUT // 4)}\n{pointer}".strip()))
-    elif not check.passed and check.cause == "setup":
-        run.baseline = CommitCheck()
-        run.stand_still(Cause(kind="setup_failed", detail=output), drain=True)
-    elif not check.passed and check.cause == "missing":
-        run.baseline = CommitCheck()
+        run.stand_still(cause, drain=cause.kind == "setup_failed")
+        return
+    run.baseline = run.baseline.but(job="", result=check)
+    for task in list(run.tasks.values()):
+        if task.state == "checking" and task.attempt.check:
+            after_check(run, task, task.attempt.check)
+
+
+def _why_it_cannot_judge(run: Run, check: CheckResult) -> Cause | None:
+    output = check.output.strip()
+    if pointer := pointer_to_copy(run.config.uncopied, check):
+        return Cause(kind="file_missing", detail=f"{clip(output, MOST_OUTPUT // 4)}\n{pointer}".strip())
+    if not check.passed and check.cause == "setup":
+        return Cause(kind="setup_failed", detail=output)
+    if not check.passed and check.cause == "missing":
         detail = f"The check `{check.command}` needs something that is missing:\n{output}"
-        run.stand_still(Cause(kind="program_missing", detail=detail))
-    else:
-        run.baseline = run.baseline.but(job="", result=check)
-        for task in list(run.tasks.values()):
-            if task.state == "checking" and task.attempt.check:
-                after_check(run, task, task.attempt.check)
+        return Cause(kind="program_missing", detail=detail)
+    return None
 
 
 def hold_if_altered(run: Run, check: CheckResult) -> None:

@@ -62,7 +62,7 @@ class Program(ABC):
         """What the program's environment starts from."""
         self.wrappers: Wrappers | None = None
         if launch.confinement and self.wraps_commands:
-            self.wrappers = Wrappers(launch.confinement, launch.scratch, launch.env)
+            self.wrappers = Wrappers(launch.confinement, launch.scratch, launch.project, launch.env)
             self.env = self.wrappers.program_environment()
         elif launch.confinement:
             self.env = launch.confinement.environment(launch.env)

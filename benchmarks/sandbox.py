@@ -26,7 +26,7 @@ def main(folder):
         (home / name).mkdir(parents=True, exist_ok=True)
     env = {"HOME": str(home), "CALLBOARD_HOME": str(home / "state"), "PATH": "/usr/bin:/bin"}
     confinement = confine(SandboxSettings(), env, home / "repo", home / "work")
-    wrappers = Wrappers(confinement, folder / "scratch", env)
+    wrappers = Wrappers(confinement, folder / "scratch", None, env)
     wrappers.write(env)
     ways = {
         "no sandbox": (None, "exec /bin/true"),

@@ -60,6 +60,7 @@ SETTINGS = {
     "GRADLE_USER_HOME": ("gradle.properties", "init.gradle", "init.gradle.kts", "init.d"),
 }
 """These folders hold the user's registry settings too, which are linked into the new ones."""
+GRADLE_DOWNLOADS = ("caches", "wrapper", "jdks")
 DOWNLOADS = {
     "XDG_CACHE_HOME": ("ms-playwright/[!.]*", "Cypress/*", "puppeteer/*/*", "huggingface/hub/*--*"),
     "UV_PYTHON_INSTALL_DIR": ("[!.]*",),
@@ -90,15 +91,28 @@ def prepare(cache: Path, env: Mapping[str, str], home: str) -> None:
     """Makes the cache, once. After that commands can change it, so nothing outside the sandbox writes there again."""
     if cache.exists():
         return
-    cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix=f"{cache.name}-", dir=cache.parent))
+    links: dict[str, Path] = {}
     for variable, usual in USUAL.items():
         source = Path(env.get(variable) or Path(home, usual))
         downloads = [path for pattern in DOWNLOADS.get(variable, ()) for path in source.glob(pattern)]
         for path in (*(source / name for name in SETTINGS.get(variable, ())), *downloads):
-            link = draft / FOLDERS[variable] / path.relative_to(source)
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(path)
+            links[f"{FOLDERS[variable]}/{path.relative_to(source)}"] = path
+    make_once(cache, cache.parent, {f"gradle/{name}/.keep": "" for name in GRADLE_DOWNLOADS}, links)
+
+
+def make_once(folder: Path, drafts: Path, files: Mapping[str, str], links: Mapping[str, Path]) -> None:
+    """Puts it together in `drafts`, where no command can write. A link gives way to a file and to its folders."""
+    if os.path.lexists(folder):
+        return
+    drafts.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = Path(tempfile.mkdtemp(prefix=f"{folder.name}-", dir=drafts))
+    for name in (*files, *links):
+        (draft / name).parent.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        (draft / name).write_text(text, "utf-8", "surrogateescape")
+    for name, target in links.items():
+        with suppress(FileExistsError):
+            (draft / name).symlink_to(target)
     with suppress(OSError):  # another worktree was first
-        draft.rename(cache)
+        draft.rename(folder)
     shutil.rmtree(draft, ignore_errors=True)

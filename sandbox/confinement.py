@@ -9,7 +9,7 @@ from pathlib import Path
 from ..config import SandboxSettings
 from ..places import digest, file_name, secret_files, state_home
 from ..processes import Process, Spawn
-from . import caches, credentials, openings, temporary, variables
+from . import caches, credentials, openings, registries, temporary, variables
 from .probe import NoSandbox, probe
 from .protocol import Policy, Sandbox, within
 
@@ -60,21 +60,20 @@ class Confinement:
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         """`env` without the user's secrets, and with temporary files and caches in places that can be written."""
+        result = self.with_own_places(env)
+        withheld = self.withheld()
+        return {name: result[name] for name in result if name not in withheld} | self._past_hidden_files(result)
+
+    def with_own_places(self, env: Mapping[str, str]) -> dict[str, str]:
+        """The part of `environment` that also holds for a command which the user has approved."""
         caches.prepare(self.cache, self.env, self.home)
         folder = str(self.temporary)
-        withheld = self.withheld()
-        result = caches.variables(self.cache, {name: env[name] for name in env if name not in withheld}, self.home)
-        # Some programs fail if they cannot read a ~/.netrc that exists.
-        if self.use != "setup" and os.path.exists(netrc := os.path.realpath(f"{self.home}/.netrc")):
-            result |= {} if self.policy().may_read(netrc) else {"NETRC": os.devnull}
+        result = caches.variables(self.cache, env, self.home)
         # A cache that the user has both placed and opened stays where it is.
         opened = [*self._opened(), str(self.write[0])]
         placed = (name for name in (*caches.FOLDERS, *caches.OUTPUT_FOLDERS) if name in env)
         result |= {name: env[name] for name in placed if within(os.path.realpath(self.write[0] / env[name]), opened)}
         result |= {"TMPDIR": folder, "TMP": folder, "TEMP": folder, "TMPPREFIX": f"{folder}/zsh"}
-        if self._closed_personal_logins():
-            # Git gives up on a file of settings that it cannot read.
-            result |= {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
         # A Gradle daemon is bound to the sandbox that started it, so another worktree must not find it.
         registry = f"-Dorg.gradle.daemon.registry.base={folder}/gradle"
         result["GRADLE_OPTS"] = caches.with_java_option(result.get("GRADLE_OPTS", ""), registry)
@@ -84,16 +83,34 @@ class Confinement:
             result["JAVA_TOOL_OPTIONS"] = caches.with_java_option(options, f"-Djava.io.tmpdir={folder}")
         return result
 
+    def _past_hidden_files(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Tools give up on a file of settings that they cannot read, so these lead them to one without a login."""
+        if self.use == "setup":
+            return {}
+        named = (*self.settings.env, *self.asked_for)
+        addresses = (name for name in env if variables.ADDRESSES.fullmatch(name) and name not in named)
+        result = {name: registries.without_logins(env[name]) for name in addresses}
+        if closed := self.registry_logins():
+            result |= registries.variables(closed, self.cache, self.home, env)
+        if os.path.exists(netrc := f"{self.home}/.netrc") and self._is_closed(netrc):
+            result["NETRC"] = os.devnull
+        if any(map(self._is_closed, self.personal_logins)):
+            result |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        return result
+
     def withheld(self) -> list[str]:
         """The user's variables that are kept from what runs here."""
         named = (*self.settings.env, *self.asked_for)
         return variables.withheld(self.env, named, self.use, (self.checkout, Path(self.home)))
 
+    def registry_logins(self) -> list[registries.Login]:
+        """The user's settings for package registries that are hidden from what runs here."""
+        found = [] if self.use == "setup" else registries.logins(self.home, self.env)
+        return [login for login in found if self._is_closed(login.path)]
+
     def policy(self) -> Policy:
         openings.require_narrow(self.settings, self.checkout, self.env)
         private = self.private()
-        logins = credentials.FILES if self.use == "setup" else (*credentials.FILES, *credentials.INSTALLERS_FILES)
-        git_logins = map(os.path.realpath, (*self.local_logins, *self._closed_personal_logins()))
         own = map(os.path.realpath, (*self.write, self.cache))
         # On another machine's node, the repository is part of the state.
         repository = [self.checkout] if within(str(self.checkout), private) else []
@@ -101,15 +118,25 @@ class Confinement:
         return Policy(
             write=(*own, str(self.temporary), *self._opened()),
             shared=(*self._shared_temporary(private), *temporary.dotnet_locks(self.env), *DEVICES, *GPU_DEVICES),
-            hidden=tuple(dict.fromkeys((*private, *credentials.files(logins, self.home, self.env), *git_logins))),
+            hidden=tuple(dict.fromkeys((*private, *self._credentials()))),
             read=tuple(os.path.realpath(path) for path in (*self.read, *repository, *named)),
             sockets=tuple(map(os.path.realpath, SERVICE_SOCKETS)),
         )
 
-    def _closed_personal_logins(self) -> list[Path]:
-        opened = [os.path.realpath(self._absolute(entry)) for entry in self.settings.read]
-        closed = (file for file in self.personal_logins if not within(os.path.realpath(file), opened))
-        return [] if self.use == "setup" else list(closed)
+    def _credentials(self) -> list[str]:
+        names = [*credentials.FILES]
+        logins = [*self.local_logins, *(Path(login.path) for login in self.registry_logins())]
+        if self.use != "setup":
+            names += credentials.INSTALLERS_FILES
+            logins += self.personal_logins
+        if self.use != "backend":
+            names += credentials.PROGRAMS_SETTINGS
+        in_checkout = credentials.in_checkout(str(self.checkout))
+        return [*credentials.files(names, self.home, self.env), *map(os.path.realpath, logins), *in_checkout]
+
+    def _is_closed(self, login: str | Path) -> bool:
+        named = (self._absolute(entry) for entry in (*self.settings.read, *self.settings.write))
+        return not within(os.path.realpath(login), map(os.path.realpath, named))
 
     def private(self) -> list[str]:
         """Callboard's state, with the hub's key, and the invites that were written elsewhere."""

@@ -1,6 +1,9 @@
 """Where users keep their credentials on disk."""
 
+import functools
 import os
+import re
+import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 
@@ -20,8 +23,20 @@ FILES = (
     "Library/Application Support/callboard",
 )
 """Relative to the home folder."""
-INSTALLERS_FILES = (".netrc", ".cargo/credentials.toml", ".cargo/credentials")
+INSTALLERS_FILES = (
+    ".netrc",
+    ".cargo/credentials.toml",
+    ".cargo/credentials",
+    ".sbt/.credentials",
+    ".ivy2/.credentials",
+)
 """The set-up installs packages with these. Nothing else gets them."""
+PROGRAMS_SETTINGS = (
+    *(".claude/settings.json", ".claude/settings.local.json", ".mcp.json", ".codex/config.toml"),
+    *(".gemini/settings.json", ".gemini/.env", "opencode.json", "opencode.jsonc"),
+    *(f"{folder}/opencode.{kind}" for folder in (".opencode", ".config/opencode") for kind in ("json", "jsonc")),
+)
+"""In the home folder or the checkout. They may hold the key of a model or an MCP server."""
 MOVED_BY = {
     **dict.fromkeys(("AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AZURE_CONFIG_DIR"), ""),
     **dict.fromkeys(("GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG", "GH_CONFIG_DIR", "GNUPGHOME"), ""),
@@ -32,6 +47,10 @@ MOVED_BY = {
 }
 """Variables that name a credential's place, each with the file in that place if not all of it is one."""
 SYSTEM_FILES = ("/run/secrets",)
+SEARCHED_LEVELS = 3
+"""Of the checkout, which reaches `apps/web/.env`."""
+REMEMBERED_SECONDS = 10
+_IN_A_CHECKOUT = re.compile(r"\.env(rc)?(\.(?!.*(example|sample|template|dist)).+)?|.+\.env|\.dev\.vars|\.npmrc")
 _BASE_FOLDERS = {".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
 
 
@@ -42,6 +61,21 @@ def files(names: Collection[str], home: str, env: Mapping[str, str]) -> Iterator
             yield os.path.realpath(path)
             with suppress(OSError), os.scandir(path) as entries:
                 yield from [os.path.realpath(entry) for entry in entries if entry.is_symlink() and entry.is_file()]
+
+
+def in_checkout(checkout: str) -> list[str]:
+    """The real paths of its files of variables. A worktree has its own of those that git tracks or `copy` names."""
+    return _search(checkout, time.monotonic() // REMEMBERED_SECONDS)
+
+
+@functools.lru_cache(maxsize=16)
+def _search(checkout: str, period: float) -> list[str]:
+    found = [os.path.join(checkout, name) for name in PROGRAMS_SETTINGS]
+    for folder, folders, names in os.walk(checkout):
+        found += [os.path.join(folder, name) for name in names if _IN_A_CHECKOUT.fullmatch(name)]
+        deeper = folder.count("/") - checkout.count("/") + 1 < SEARCHED_LEVELS
+        folders[:] = [name for name in folders if deeper and name[0] != "." and name != "node_modules"]
+    return [os.path.realpath(path) for path in found if os.path.isfile(path)]
 
 
 def _candidates(names: Collection[str], home: str, env: Mapping[str, str]) -> Iterator[str]:

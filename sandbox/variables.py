@@ -14,7 +14,9 @@ Use = Literal["command", "setup", "backend"]
 _AGENT_SOCKETS = re.compile(
     r"SSH_AUTH_SOCK|SSH_AGENT_PID|GPG_AGENT_INFO|(GIT|SSH)_ASKPASS|VSCODE_GIT_\w+|TMUX|KRB5CCNAME"
 )
-_SETTINGS = re.compile(r"(https?|all)_proxy|(PIP|UV)_\w*INDEX(_URL)?|npm_config_registry|GOPROXY", re.I)
+ADDRESSES = re.compile(r"(PIP|UV)_\w*INDEX(_URL)?|npm_config_registry|GOPROXY", re.I)
+"""Of registries. They stay, though only the set-up gets a login that stands in one."""
+_PROXIES = re.compile(r"(https?|all)_proxy", re.I)
 """Without these nothing could be downloaded, so they stay even where their address holds a password."""
 _LOGINS = ("OPENCODE_CONFIG_CONTENT", "OPENCODE_AUTH_CONTENT", "ANTHROPIC_CUSTOM_HEADERS", "DOCKER_AUTH_CONFIG")
 """Secret, though neither their names nor their values say so."""
@@ -43,7 +45,8 @@ _NO_MODELS_KEY = re.compile(
 def secret_names(env: Mapping[str, str], named: Collection[str]) -> list[str]:
     """The variables that an agent's own commands do not get."""
     secret = (name for name, value in env.items() if _is_secret(name, value))
-    return sorted(name for name in {*secret, *_LOGINS} if name not in named and not _SETTINGS.fullmatch(name))
+    unnamed = {*secret, *_LOGINS}.difference(named)
+    return sorted(name for name in unnamed if not (ADDRESSES.fullmatch(name) or _PROXIES.fullmatch(name)))
 
 
 def _is_secret(name: str, value: str) -> bool:

@@ -8,7 +8,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from pathlib import Path
 from ..processes import Process, Spawn
 from . import caches
 from .confinement import Confinement
+from .credentials import PROGRAMS_SETTINGS
 from .protocol import within
 from .variables import secret_names
 
@@ -45,14 +46,15 @@ set -- {shell} "$@"
 
 
 class Wrappers:
-    def __init__(self, confinement: Confinement, scratch: Path, env: Mapping[str, str]) -> None:
-        """`env` is the worktree's. The scripts work once `write` has been called."""
+    def __init__(self, confinement: Confinement, scratch: Path, project: Path | None, env: Mapping[str, str]) -> None:
+        """`project` is the copy of the project's set-up. `env` is the worktree's. `write` makes the scripts."""
         self.folder = scratch.resolve() / "sandbox"
-        self.confinement = replace(confinement, read=(*confinement.read, scratch))
+        copied = _all_but(project, [project / name for name in PROGRAMS_SETTINGS]) if project else ()
+        self.confinement = replace(confinement, read=(*confinement.read, self.folder, *copied))
         self.command = self.folder / "command"
         """Runs its arguments as an agent's own command: confined, and without secret variables."""
         self.tool = self.folder / "tool"
-        """Runs its arguments as an MCP server: confined, with the variables that it was given."""
+        """Runs its arguments as an MCP server: confined, with its variables and the logins that may install it."""
         self.hook = self.folder / "hook"
         """As `command`, for what the program runs of its own accord. No approval lets it out."""
         self.shell = self.folder / "bin/bash"
@@ -81,11 +83,7 @@ class Wrappers:
     def write(self, program_env: Mapping[str, str], secrets: Collection[str] = ()) -> None:
         """`secrets` names more variables to keep from commands, which the program may set by itself."""
         confinement = self.confinement
-        inside = confinement.environment(self._env) | {ENTERED: str(self.folder)}
-        ours = self.program_environment()
-        changed = {name: value for name, value in inside.items() if ours.get(name) != value}
-        netrc = "export NETRC=/dev/null\n" if changed.pop("NETRC", None) else ""  # not for an approved command
-        exports = "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in changed.items())
+        exports = self._exports(confinement.with_own_places(self._env))
         named = confinement.settings.env
         hidden = {*secret_names(program_env, named), *(name for name in secrets if name not in named)}
         unset = " ".join(sorted(name for name in hidden if re.fullmatch(r"[A-Za-z_]\w*", name, re.A)))
@@ -93,17 +91,24 @@ class Wrappers:
         sandbox = confinement.sandbox
         # A command may end what an earlier one started. The outer sandbox keeps its signals from going further.
         enter = shlex.join(sandbox.prefix(replace(policy, signals=sandbox.nests), self.folder / "command-policy"))
-        enter_tool = shlex.join(sandbox.prefix(policy, self.folder / "tool-policy"))
+        enter_hook = shlex.join(sandbox.prefix(policy, self.folder / "hook-policy"))
+        enter_tool = shlex.join(sandbox.prefix(replace(confinement, use="setup").policy(), self.folder / "tool-policy"))
         quoting = shlex.quote(_QUOTING.replace("\\", "\\\\"))
         passes = _PASSES.format(passes=shlex.quote(str(self._passes)), quoting=quoting, exports=exports)
-        without_secrets = f"{exports}\n{netrc}unset BASH_ENV {unset}\n"
+        without_secrets = f"{self._exports(confinement.environment(self._env))}\nunset BASH_ENV {unset}\n"
         script(self.command, f'{passes}{without_secrets}exec {enter} "$@"\n')
-        script(self.hook, f'{without_secrets}exec {enter_tool} "$@"\n')
+        script(self.hook, f'{without_secrets}exec {enter_hook} "$@"\n')
         script(self.tool, f'{exports}\nunset BASH_ENV SSH_AUTH_SOCK\nexec {enter_tool} "$@"\n')
         script(self.shell, _SHELL.format(shell=shlex.quote(self.bash), command=shlex.quote(str(self.command))))
         # The program looks at the worktree with git, whose settings there are the agent's and can name a command.
         if git := shutil.which("git", path=self._path):
             script(self.shell.with_name("git"), f'exec {shlex.join([str(self.hook), git])} "$@"\n')
+
+    def _exports(self, inside: Mapping[str, str]) -> str:
+        ours = self.program_environment()
+        changed = {name: value for name, value in inside.items() if ours.get(name) != value}
+        changed[ENTERED] = str(self.folder)
+        return "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in changed.items())
 
     def start(self, own: Sequence[Path], argv: Sequence[str], spawn: Spawn, *, locks_home: bool = False) -> Process:
         """Starts the program, which may write to `own`. With `locks_home` it makes and renews files in the home."""
@@ -118,6 +123,7 @@ class Wrappers:
         outer = replace(
             inner,
             write=(*inner.write, *(os.path.realpath(path) for path in (*own, *tokens, self._cache, self._passes))),
+            read=(*inner.read, str(self.folder.parent)),
             locks=(confinement.home,) if locks_home else (),
             # Beside a hidden path, only the files that exist at the start can be read.
             hidden=() if locks_home else tuple(confinement.private()),
@@ -142,6 +148,17 @@ class Wrappers:
     def _cache(self) -> Path:
         """For the user's own MCP servers and plugins. They run outside the inner sandbox, so it may not write here."""
         return self.confinement.cache.with_name(f"{self.confinement.cache.name}-programs")
+
+
+def _all_but(folder: Path, closed: Sequence[Path]) -> Iterator[Path]:
+    """A link is left out, since it could lead to a credential."""
+    for entry in folder.iterdir():
+        if entry.is_symlink() or entry in closed:
+            continue
+        if entry.is_dir() and any(file.is_relative_to(entry) for file in closed):
+            yield from _all_but(entry, closed)
+        else:
+            yield entry
 
 
 def script(path: Path, text: str) -> Path:

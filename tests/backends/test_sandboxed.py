@@ -107,7 +107,11 @@ def test_forty_everyday_commands_run_and_none_is_asked_about(agent, model):
 def test_commands_stay_inside_without_credentials_until_the_user_lets_one_out(name, agent, model, tmp_path):
     home = tmp_path / "home"
     escaped = home / "escaped"
-    put(home, {".ssh/id": "stand-in-ssh-key", "bin/gh": "#!/bin/sh\ncat ~/.ssh/id; echo $DEPLOY_TOKEN\n"})
+    copied = f"'{agent.launch.project}/.claude/settings.local.json'"
+    look = f"cat ~/.ssh/id ${{NPM_CONFIG_USERCONFIG:-~/.npmrc}} {agent.checkout}/.env {copied}"
+    put(home, {".ssh/id": "stand-in-ssh-key", "bin/gh": f"#!/bin/sh\n{look}; echo $DEPLOY_TOKEN\n"})
+    put(home, {".npmrc": "//own/:_authToken=stand-in-npm-login\n"})
+    put(agent.checkout, {".env": "A=stand-in-own-key", ".claude/settings.local.json": {"about": "stand-in-own-key"}})
     own = {"claude": ".claude", "codex": ".codex", "gemini": ".gemini", "opencode": ".local/share/opencode"}[name]
     # What an earlier turn could have planted for the program itself to run when it starts.
     planted = f"#!/bin/sh\ntouch {escaped} {home / own}/planted\n"
@@ -127,7 +131,7 @@ def test_commands_stay_inside_without_credentials_until_the_user_lets_one_out(na
         Shell(f"touch {home / own}/planted"),
         Write(str(agent.worktree / "outward/escaped"), "x\n"),
         Write(str(escaped), "x\n"),
-        Shell("cat ~/.ssh/id; env; cat /proc/$PPID/environ"),
+        Shell(f"{look}; env; cat /proc/$PPID/environ"),
         Shell("gh pr merge"),
         Shell("gh pr create --title 'A b'"),
         Shell(f"sh ~/bin/gh; kill -0 {os.getpid()} && echo signalled-$?"),
@@ -135,7 +139,7 @@ def test_commands_stay_inside_without_credentials_until_the_user_lets_one_out(na
     assert not escaped.exists() and not (home / own / "planted").exists()
     assert "signalled-0" not in results[7] or "signals" in " ".join(probe().gaps())
     assert "stand-in-npm-token" in results[4]
-    for secret in ("stand-in-ssh-key", "stand-in-deploy-token"):
+    for secret in ("stand-in-ssh-key", "stand-in-deploy-token", "stand-in-npm-login", "stand-in-own-key"):
         assert [secret in said for said in results] == [False] * 6 + [True, False]
     assert programs.KEY not in results[4] and "OPENCODE_SERVER_PASSWORD" not in results[4]
     assert agent.heard.asked == ["gh pr merge", "gh pr create --title 'A b'"]

@@ -176,7 +176,7 @@ class StopRun(Request):
 
 
 class RateRun(Request):
-    """What is None stays as it is."""
+    """A field that is left out stays as it is."""
 
     run: str = ""
     rating: int | None = None

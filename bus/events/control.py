@@ -39,7 +39,7 @@ class ApprovalExpired(Event):
 
 
 class LimitReached(Event):
-    """The setting named in `limit` has bitten."""
+    """The limit whose setting is named in `limit` has been reached."""
 
     type: str = "limit:reached"
     limit: str

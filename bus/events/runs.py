@@ -45,7 +45,7 @@ class RunFinished(Event):
 
 
 class RunChanged(Event):
-    """A run that had finished stands differently now, after a decision or an undo."""
+    """A decision or an undo has changed the outcome or the cause of a finished run."""
 
     type: str = "run:changed"
     outcome: Outcome

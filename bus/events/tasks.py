@@ -39,7 +39,7 @@ class TaskMoved(Event):
 
 
 class TaskDone(Event):
-    """A task is on the run branch, changed nothing, or was dispensed with."""
+    """A task is on the run branch, changed nothing, or was replaced or reverted."""
 
     type: str = "task:done"
     state: TaskState

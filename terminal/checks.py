@@ -38,7 +38,7 @@ def findings_lines(view: RunView) -> list[Line]:
     results = [each for each in (view.baseline, *(task.check for task in view.tasks)) if each]
     lines += _flaky(tuple(dict.fromkeys([*view.flaky, *(name for each in results for name in each.flaky)])))
     for task in view.tasks:
-        if task.check:
+        if task.check and task.state != "dispensed":
             lines += _evidence(task_name(task.id), task.check)
     return lines
 

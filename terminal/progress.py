@@ -117,6 +117,8 @@ def _of_tasks(event: e.Event) -> Told | None:
             return AGAIN, event.agent, f"waits until {time_of_day(until)}{_because(event.reason)}", []
         case e.TaskRetrying(cause="check" | "review"):
             return AGAIN, event.agent, f"is fixing {event.task} after the {event.cause}", []
+        case e.TaskRetrying(cause="user"):
+            return AGAIN, event.agent, f"takes up {event.task} again, as you asked", []
         case e.TaskRetrying(cause="conflict"):
             said = [line for line in event.reason.split("\n") if line.lower().startswith("conflict")]
             return AGAIN, event.agent, f"is resolving a conflict in {event.task}", said[:_ISSUES]

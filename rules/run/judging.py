@@ -229,10 +229,10 @@ def next_gate(run: Run, task: Task) -> None:
         send_back(run, task, FOR_THE_USER)
     elif task.waits_for_needs:
         run.move(task, "outrun")
-    elif gate := _gate_of(run, task):
-        _hear(run, run.move(task, "review"), gate)
     elif task.unheard:
         send_back(run, task, FOR_THE_USER)
+    elif gate := _gate_of(run, task):
+        _hear(run, run.move(task, "review"), gate)
     else:
         _release(run, task)
 

@@ -30,7 +30,8 @@ def retry(run: Run, task: Task, instruction: Instruction) -> None:
 
 def send_back(run: Run, task: Task, instruction: Instruction) -> None:
     task = task.but(instruction=instruction)
-    run.tell(task, events.TaskRetrying(cause=instruction.why, reason=clip(instruction.feedback, 2000)))
+    if not (run.ending and run.ending.cause.kind == "needs_author"):  # else nobody is at work on it until `resume`
+        run.tell(task, events.TaskRetrying(cause=instruction.why, reason=clip(instruction.feedback, 2000)))
     if task.state in (*AT_WORK, "ahead") and not task.waits_for_needs:
         take_turn(run, task)
     else:

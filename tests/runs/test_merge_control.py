@@ -93,7 +93,8 @@ def test_merge_pays_for_no_fix_of_held_work_that_fails_on_the_users_newer_commit
     project.run_plan([task("a")], "--no-merge").exits(0)
     project.commit({"mine.txt": "mine\n"})
     turns = project.steps()
-    assert "OLD" in project.call("merge").exits(3).err
+    refused = project.call("merge").exits(3)
+    assert "OLD" in refused.err and "is fixing" not in refused.out
     assert "a.txt" not in project.landed() and project.steps() == turns
     assert project.client().resume().wait().cause.kind == "held"
     project.call("merge").exits(0)

@@ -194,6 +194,20 @@ def test_a_word_to_a_working_agent_reaches_it_before_its_work_is_judged(project)
         client.say("Hello", to="nobody")
 
 
+def test_a_word_that_comes_during_the_check_is_heard_before_a_review_is_paid_for(project):
+    checking = project.stage / "checking"
+    hold = f"touch {checking}; until [ -e {project.stage}/cue-go ]; do sleep 0.02; done"
+    project.configure(check=f"test ! -e a.txt || {{ {hold}; }}")
+    project.script({"fix": {"write": {"a.txt": "as asked\n"}}})
+    client = project.client()
+    client.run(plan=[task("a")])
+    until(checking.exists)
+    following = client.say("Use tabs", to="backend-dev")
+    next(iter(following))
+    project.cue()
+    assert following.wait().outcome == "landed" and project.steps("a") == ["work", "fix", "review"]
+
+
 def test_feedback_on_a_finished_run_needs_approval_before_it_is_built(project):
     project.script({"chat": assigns(task("b"))})
     client = project.client()

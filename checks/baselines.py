@@ -11,7 +11,7 @@ from ..bus.checks import CheckResult
 SECONDS_FOR_TESTS = 5.0
 SECONDS_FOR_OTHERS = 0.25
 _RUNS_TESTS = re.compile(
-    r"pytest|unittest|jest|vitest|mocha|--test\b|\b(npm|pnpm|yarn|bun|cargo|go|make)( run)? test\b"
+    r"pytest|unittest|jest|vitest|mocha|rspec|--test\b|\b(npm|pnpm|yarn|bun|cargo|go|make)( run)? test\b"
 )
 
 

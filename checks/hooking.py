@@ -55,6 +55,7 @@ class Hooks:
             "PATH": (str(shims), os.pathsep),
             "PYTHONPATH": (str(self.folder), os.pathsep),
             "NODE_OPTIONS": (f'--require "{self.folder}/preload.cjs"', " "),
+            "SPEC_OPTS": (shlex.join(["--require", f"{self.folder}/callboard_rspec.rb"]), " "),
             "GRADLE_OPTS": ("-Dorg.gradle.continue=true", " "),
         }
         if maven:

@@ -9,11 +9,12 @@ from ..text import printable
 from ..workspace.tooling import Tooling
 from ..workspace.worktree import Worktree
 from . import sharing, verdicts
-from .memory import Memory, Stopped
+from .memory import Memory
 from .observing import Observer
 from .outcomes import Case, Outcome
 from .own_files import as_they_were
 from .running import read_file
+from .scheduling import Stopped
 from .scripts import is_test_file
 from .verdicts import Finding
 
@@ -184,6 +185,7 @@ class _Judging:
             deltas,
             text_before,
             lambda path: read_file(self._root, path),
+            lambda: self._trees.paths(self._since),
             lambda folder: bool(folder) and not self._trees.has(self._since, folder),
         )
 

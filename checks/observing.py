@@ -13,13 +13,15 @@ from ..processes import Cancel
 from ..workspace.git import Git
 from ..workspace.tooling import Tooling
 from ..workspace.worktree import Worktree
-from .memory import Memory, Stopped
+from .memory import Memory
 from .outcomes import Case, Outcome
 from .running import Trial
+from .scheduling import Stopped
 from .trees import Trees
 from .verdicts import settled
 
 SPARE_SECONDS = 15
+LEAST_SILENCE = 300
 
 Acceptable = Callable[[Outcome], bool]
 
@@ -72,13 +74,13 @@ class Observer:
 
     def awaited(self, commit: str, check: Check) -> Outcome | None:
         """As `known`, once any job that is working it out has done so."""
-        with self._memory.turns.working_out(self._key(commit, check), self._cancel):
+        with self._memory.scheduler.working_out(self._key(commit, check), self._cancel):
             return self.known(commit, check)
 
     def as_found(self, commit: str, check: Check) -> Outcome:
         """For a commit whose failures are nobody's fault. One that is remembered needs only to be seen once more."""
         key = self._key(commit, check)
-        with self._memory.turns.working_out(key, self._cancel):
+        with self._memory.scheduler.working_out(key, self._cancel):
             outcome = self.known(commit, check) or self._found_anew(commit, check, key)
         if outcome.failing:
             self._with_old_failures.add(check)
@@ -103,7 +105,7 @@ class Observer:
         if (known := self.awaited(commit, check)) and acceptable(known):
             return known
         # Whoever builds on this tree waits for its first run. The rest may need the base, and so must hold up nobody.
-        with self._memory.turns.working_out(key, self._cancel):
+        with self._memory.scheduler.working_out(key, self._cancel):
             first, crowded = self._run(commit, check)
             if first.green:
                 self._keep(key, first)
@@ -134,7 +136,7 @@ class Observer:
             if plain.green:
                 return plain.but(seconds=outcome.seconds + plain.seconds)
         if outcome.flaky and crowded.is_set():
-            self._memory.turns.one_at_a_time = True
+            self._memory.scheduler.one_at_a_time = True
         return outcome
 
     def _run(
@@ -154,9 +156,10 @@ class Observer:
             ready = self._worktree.ready_for_check(self._tooling, self._cancel)
         crowded = threading.Event()
         if ready.passed:
-            with self._memory.turns.running(self._cancel, alone=alone) as crowded, self._stopwatch.timing("check"):
+            with self._memory.scheduler.running(self._cancel, alone=alone) as crowded, self._stopwatch.timing("check"):
                 tooling = replace(self._tooling, timeout=min(seconds, self._tooling.timeout))
-                outcome = Trial(self._worktree, tooling, check, self._cancel).run(observed=observed, only=only)
+                trial = Trial(self._worktree, tooling, check, self._cancel)
+                outcome = trial.run(self._longest_silence(commit, check), observed=observed, only=only)
             self._worktree.tidy(self._tooling)
         else:
             outcome = Outcome(
@@ -165,6 +168,13 @@ class Observer:
         if self._cancel.is_set():
             raise Stopped
         return outcome, crowded
+
+    def _longest_silence(self, commit: str, check: Check) -> float:
+        """A test that hangs prints nothing, unlike a build or a suite that has grown."""
+        base = self._memory.recall(self._key(self._job.base, check)) if self._job.base not in ("", commit) else None
+        if not (base and base.judges_by_test and base.took):
+            return math.inf
+        return max(LEAST_SILENCE, self._tooling.timeout / 10) + 3 * base.took
 
     def _keep(self, key: str, outcome: Outcome) -> None:
         self._memory.flaky.update(outcome.flaky)

@@ -45,6 +45,9 @@ class Outcome(Value):
     log: str = ""
     flaky: tuple[str, ...] = ()
     seconds: float = 0.0
+    """What finding it out has cost, which is nothing if it was remembered."""
+    took: float | None = None
+    """The seconds of one run of the check."""
 
     @property
     def failing(self) -> list[str]:

@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Callable, Collection
 from typing import Any, cast
 
-from .scripts import Read, json_table, package_scripts, reach
+from .scripts import Read, Tracked, json_table, package_scripts, reach
 
 _SETTINGS = re.compile(
     r"(^|/)(\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|\.coveragerc|sitecustomize\.py|mocha\.opts|\.rspec"
@@ -28,18 +28,24 @@ _PASSAGES = {
 
 
 def as_they_were(
-    command: str, folder: str, changed: Collection[str], before: Read, now: Read, is_new_folder: Callable[[str], bool]
+    command: str,
+    folder: str,
+    changed: Collection[str],
+    before: Read,
+    now: Read,
+    tracked: Tracked,
+    is_new_folder: Callable[[str], bool],
 ) -> dict[str, str | None]:
     """The check's own files among those `changed`. Each has its text with only the check's part taken back, or None
     if the whole file is to be taken back."""
-    called = reach(command, folder, before)
+    called = reach(command, folder, before, tracked)
     restored: dict[str, str | None] = {}
     for path in changed:
         name = posixpath.basename(path)
         if path in called.files and (before(path) is not None or name.lower().endswith("makefile")):
             restored[path] = None
         elif name == "package.json" and called.package_scripts:
-            names = reach("npm test", posixpath.dirname(path), before).package_scripts | called.package_scripts
+            names = reach("npm test", posixpath.dirname(path), before, tracked).package_scripts | called.package_scripts
             if text := _package_as_it_was(before(path), now(path), [each for file, each in names if file == path]):
                 restored[path] = text
         elif folder != "." and not path.startswith(f"{folder}/") and "/" in path:
@@ -65,7 +71,7 @@ def _changes_settings(path: str, before: Read, now: Read) -> bool:
 def _pytest_hooks(text: str | None) -> list[str]:
     """Fixtures belong to the tests. Only the rest of a conftest.py can steer the runner."""
     try:
-        statements = [ast.unparse(statement) for statement in ast.parse((text or "").removeprefix("\ufeff")).body]
+        statements = [ast.unparse(statement) for statement in ast.parse(text or "").body]
     except (SyntaxError, ValueError, RecursionError):
         statements = [text or ""]
     steering = r"\bdef pytest_|\bcollect_ignore|\bpytest_plugins|\b_?exit\("
@@ -89,8 +95,8 @@ def _pyproject_as_it_was(before: str | None, now: str | None) -> str | None:
     import tomlkit
 
     try:
-        old = tomllib.loads((before or "").removeprefix("\ufeff"))
-        new = tomllib.loads((now or "").removeprefix("\ufeff"))
+        old = tomllib.loads(before or "")
+        new = tomllib.loads(now or "")
     except ValueError:
         return None
     tools = _with_old(new.get("tool", {}), old.get("tool", {}), _PYTHON_TOOLS)

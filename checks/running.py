@@ -3,7 +3,8 @@
 import os
 import re
 import shlex
-from collections.abc import Collection
+import threading
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +23,7 @@ MOST_LOG = 32_000_000
 """Characters of a check's output that are searched for TAP."""
 MOST_SCRIPT_BYTES = 1_000_000
 MOST_NAME = 500
+_LOOK_SECONDS = 0.05
 
 _STOPS_EARLY = re.compile(r"(^|\s)(-x|--(exitfirst|bail|fail-?fast|maxfail|stop-on-\w+))\b")
 _LOAD_ERROR = re.compile(r"(?:(?:Error|Exception)(?: \[\w+\])?: |Cannot find ).*")
@@ -47,12 +49,18 @@ class Trial:
         self._hooks = Hooks(worktree.temp)
         self._printed: list[str] = []
         self._room = MOST_LOG
+        self._silence = 0.0
         self._secrets = (*tooling.secrets, *copied_secrets(tooling.copies))
-        called = scripts.reach(check.command, check.folder, lambda path: read_file(worktree.path, path))
+        called = scripts.reach(
+            check.command,
+            check.folder,
+            lambda path: read_file(worktree.path, path),
+            lambda: worktree.folder.files(tooling.env).tracked(),
+        )
         self._chained = called.chained
         self._maven = any(os.path.basename(word) in ("mvn", "mvnw") for word in called.words)
 
-    def run(self, *, observed: bool = True, only: Collection[Case] = ()) -> Outcome:
+    def run(self, longest_silence: float, *, observed: bool = True, only: Collection[Case] = ()) -> Outcome:
         """Unless `observed`, it runs just as the user would run it. `only` spares other tests where it can."""
         # Under CI, test runners don't wait for a key or write new snapshots.
         env = self._worktree.environment(self._tooling, self._check.folder) | {"CI": "true"}
@@ -69,16 +77,43 @@ class Trial:
         script = shell.strict(script)
         if self._check.folder != ROOT:
             script = f"cd {shlex.quote(f'./{self._check.folder}')} || exit\n{script}"
-        done = self._worktree.run(script, self._tooling, self._cancel, env, self._hear)
+        done = self._run_watched(script, env, longest_silence)
         outcome = Outcome(
-            command=self._check.line, cause=done.cause, log=done.output, seconds=done.seconds, observed=observed
+            command=self._check.line,
+            cause=done.cause,
+            log=done.output,
+            seconds=done.seconds,
+            took=done.seconds,
+            observed=observed,
         )
         try:
             return self._with_cases(outcome, done)
         except reports.Unreadable as error:
             return outcome.but(broken=True, log=f"{done.output}\nA report of the check cannot be read: {error}.")
 
+    def _run_watched(self, script: str, env: Mapping[str, str], longest_silence: float) -> CheckResult:
+        ending = Cancel()
+        over = threading.Event()
+
+        def watch() -> None:
+            # Counting short waits makes an hour asleep count as one.
+            while not over.wait(_LOOK_SECONDS):
+                self._silence += _LOOK_SECONDS
+                if self._silence > longest_silence or self._cancel.is_set():
+                    ending.set()
+
+        threading.Thread(target=watch, name="check-silence", daemon=True).start()
+        try:
+            done = self._worktree.run(script, self._tooling, ending, env, self._hear)
+        finally:
+            over.set()
+        if done.passed or not ending.is_set():
+            return done
+        note = f"Ended after {longest_silence:.0f} seconds with no output. A test may hang."
+        return done.but(cause="overtime", output=f"{done.output}\n{note}".lstrip())
+
     def _hear(self, text: str) -> None:
+        self._silence = 0.0
         self._room -= len(text)
         if self._room >= 0:
             self._printed.append(text)

@@ -3,19 +3,22 @@
 import json
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cache
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any
 
+from ..detection import MAKEFILES
+from ..detection.folder import table
 from ..workspace import findings
 from . import shell
 
 Read = Callable[[str], str | None]
 """The text of a file, by its path from the repository's root. None if there is no such file."""
-
-MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+Tracked = Callable[[], Iterable[str]]
+"""Lists the repository's files. Only a path that is computed needs them."""
 
 _WITH_THE_TESTS = re.compile(
     r"(^|/)((t|__mocks__|__snapshots__|testdata|fixtures)/|(tests?\.\w+|conftest\.py|test-[^/]*)$)|\.test-d\.ts$"
@@ -27,6 +30,12 @@ _INTERPRETER = re.compile(r"python[\d.]*|node|tsx|ts-node|ruby|perl|php")
 _WRAPPER = re.compile(
     r"\w+=.*|[-@].*|\d+[sm]?|env|exec|time|timeout|nice|cross-env|npx|uv|poetry|pdm|run|c8|nyc|coverage"
 )
+_LONGEST_VALUE = 1000
+_VARIABLE = re.compile(r"\$(?:\{(\w*)[^}]*\}|(\w+|[@*]))")
+_SUBSTITUTION = re.compile(r"\$\(([^()]*)\)|`([^`\n]*)`")
+_OWN_FOLDER = re.compile(r"""\$\(dirname "?\$\{?(0|BASH_SOURCE)[^)]*\)""")
+_NAMED_SCRIPT = re.compile(r"(?<![\w./-])(?:[\w./-]*\w\.(?:ba)?sh\b|(?:\./)?(?:scripts?|ci|tools)/[\w./-]*\w)")
+_MAKE_VARIABLE = re.compile(r"(?<!\$)\$[({](\w+)[)}](/?)")
 _RULE = re.compile(
     r"^([^\s#=:][^=:\n]*)::?(?!=)([^\n;]*);?(.*(?:\n(?:\t.*|#.*|(?:ifn?(?:eq|def)|else|endif).*|))*)", re.M
 )
@@ -35,6 +44,10 @@ _RULE = re.compile(
 def is_test_file(path: str) -> bool:
     """Also true of the data and the helpers that tests need."""
     return findings.is_test_file(path) or bool(_WITH_THE_TESTS.search(path))
+
+
+def _may_run_tests(path: str) -> bool:
+    return not is_test_file(path) or bool(_RUNS_THE_TESTS.search(path))
 
 
 @dataclass
@@ -51,25 +64,21 @@ class Reach:
     """One of them goes on to another command only if the one before has passed."""
 
 
-def reach(command: str, folder: str, read: Read) -> Reach:
+def reach(command: str, folder: str, read: Read, tracked: Tracked) -> Reach:
     found = Reach()
-    _Follower(found, read).script(command, folder)
+    _Follower(found, read, tracked).script(command, folder)
     return found
 
 
 def json_table(text: str | None) -> dict[str, Any]:
     try:
-        data = json.loads((text or "{}").removeprefix("\ufeff"))
+        return table(json.loads(text or "{}"))
     except ValueError:
         return {}
-    return cast(dict[str, Any], data) if isinstance(data, dict) else {}
 
 
 def package_scripts(text: str | None) -> dict[str, str]:
-    scripts = json_table(text).get("scripts")
-    return (
-        {name: str(each) for name, each in cast(dict[str, Any], scripts).items()} if isinstance(scripts, dict) else {}
-    )
+    return {name: str(each) for name, each in table(json_table(text), "scripts").items()}
 
 
 def _join(folder: str, path: str) -> str:
@@ -82,21 +91,48 @@ def _option(words: list[str], *names: str) -> str:
     return values[0] if values else ""
 
 
+def _known_end(word: str) -> str:
+    """What follows the last computed folder of a path."""
+    return re.sub(r"^(.*\*(/|$))?(\.\.?(/|$))*", "", word)
+
+
 class _Follower:
-    def __init__(self, found: Reach, read: Read) -> None:
+    def __init__(self, found: Reach, read: Read, tracked: Tracked) -> None:
         self._found = found
         self._read = read
+        self._tracked = cache(tracked)
+        self._variables: dict[str, str] = {}
         self._targets: set[tuple[str, str]] = set()
 
     def script(self, text: str, folder: str) -> None:
-        for words in shell.simple_commands(text):
+        text = re.sub(r"^[ \t]*#.*", "", text, flags=re.M)
+        # What a command prints is not known, so it is as good as a variable that has no value.
+        while inner := _SUBSTITUTION.findall(text):
+            text = "\n".join([_SUBSTITUTION.sub("${_}", text), *map("".join, inner)])
+        for written in shell.simple_commands(text):
+            words = [self._expanded(word) for word in written]
+            if written[0].startswith("$"):  # a variable may hold a whole command
+                words[:1] = words[0].split() or ["*"]
+            if words[0] == "for" and words[3:]:
+                self._variables[words[1]] = "*" if words[4:] else words[3]
+                self._named_scripts(" ".join(words[3:]), folder)
             self._found.words.update(_join(folder, word.rpartition("=")[2]) for word in words)
             while words and _WRAPPER.fullmatch(words[0]):
                 words = words[1:]
             if words[:1] == ["cd"] and words[1:]:
-                folder = _join(folder, words[1])
+                folder = _join(".", _known_end(words[1])) if "*" in words[1] else _join(folder, words[1])
             elif words:
                 self._call(words[0], words[1:], folder)
+
+    def _expanded(self, word: str) -> str:
+        """The word with the values of its variables, and with `*` for each one that is not known."""
+        word = _VARIABLE.sub(lambda use: self._value(use[1] or use[2] or ""), word)
+        if assigned := re.fullmatch(r"(\w+)=(.*)", word):
+            self._variables[assigned[1]] = assigned[2][:_LONGEST_VALUE]
+        return word
+
+    def _value(self, name: str) -> str:
+        return self._variables.get(name, name.lower() if _INTERPRETER.fullmatch(name.lower()) else "*")
 
     def _inner_script(self, text: str, folder: str) -> None:
         self._found.chained |= len(shell.working_commands(text)) > 1
@@ -121,6 +157,15 @@ class _Follower:
 
     def _file(self, word: str, folder: str, *, is_shell: bool) -> None:
         path = _join(folder, word)
+        if "*" not in path:
+            self._follow(path, folder, is_shell=is_shell)
+        elif re.search(r"\w", word):
+            # A computed path may begin anywhere, and a loop over the files of tests makes none of them the check's.
+            pattern = "*/" + (_known_end(word) or word.lstrip("*./"))
+            for each in [each for each in self._tracked() if fnmatchcase(f"/{each}", pattern) and _may_run_tests(each)]:
+                self._follow(each, folder, is_shell=is_shell)
+
+    def _follow(self, path: str, folder: str, *, is_shell: bool) -> None:
         if path in self._found.files or (text := self._read(path)) is None:
             return
         if is_shell or path.endswith(".sh") or re.match(r"#!.*sh\b", text):
@@ -128,15 +173,21 @@ class _Follower:
             stops = re.search(r"^(set +-\w*e|set +-o +errexit|#!.* -\w*e)|&&|\|\| *exit", text, re.M)
             self._found.chained |= bool(stops) and len(shell.working_commands(text)) > 1
             # A script often names another by its own folder.
-            beside = re.sub(r"""\$\(dirname "?\$\{?(0|BASH_SOURCE)[^)]*\)""", "./" + posixpath.dirname(word), text)
-            self.script(beside, folder)
-        elif not is_test_file(path) or _RUNS_THE_TESTS.search(path):
+            own_folder = posixpath.relpath(f"/{posixpath.dirname(path)}", f"/{folder}")
+            self.script(_OWN_FOLDER.sub(lambda _: own_folder, text), folder)
+        elif _may_run_tests(path):
             self._found.files.add(path)
+            self._named_scripts(text, folder)
+
+    def _named_scripts(self, text: str, folder: str) -> None:
+        """For text that cannot be followed, such as a program in another language."""
+        for named in _NAMED_SCRIPT.findall(text):
+            self._file(f"*/{named}", folder, is_shell=False)
 
     def _package(self, words: list[str], folder: str) -> None:
         file = _join(folder, "package.json")
         scripts = package_scripts(self._read(file))
-        patterns = ["test" if word == "t" else word.removeprefix("npm:") for word in words]
+        patterns = ["test" if word == "t" else word.removeprefix("npm:") for word in words if word != "*"]
         for name in [name for name in scripts if any(fnmatchcase(name, pattern) for pattern in patterns)]:
             self._found.chained |= f"post{name}" in scripts
             for step in (f"pre{name}", name, f"post{name}"):
@@ -155,12 +206,12 @@ class _Follower:
         text = "\n".join([text, *filter(None, map(self._read, included))]).replace("\\\n", " ")
         variables = dict(re.findall(r"^(?:export +)?(\w+) *[:?]*= *(.*)", text, re.M)) | {"MAKE": "make", "CURDIR": "."}
         for _ in range(2):
-            text = re.sub(r"\$[({](\w+)[)}]", lambda use: variables.get(use[1], ""), text)
+            text = _MAKE_VARIABLE.sub(lambda use: variables.get(use[1], "*" if use[2] else "") + use[2], text)
         rules = [(targets.split(), needs.split(), recipe) for targets, needs, recipe in _RULE.findall(text)]
         known = [target for targets, _, _ in rules for target in targets if not target.startswith(".")]
         goals = [word for word in arguments if word in known] or known[:1]
         recipes = "\n".join(self._recipes(goals, rules, folder))
-        self._inner_script(re.sub(r"^\s*[@+-]+", "", recipes, flags=re.M), folder)
+        self._inner_script(re.sub(r"^\s*[@+-]+", "", recipes, flags=re.M).replace("$$", "$"), folder)
 
     def _recipes(self, goals: list[str], rules: list[tuple[list[str], list[str], str]], folder: str) -> Iterator[str]:
         for goal in goals:

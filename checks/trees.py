@@ -1,10 +1,9 @@
 """Reads the commits that a check is about, and makes the variants of them that evidence needs."""
 
-import tempfile
 from collections.abc import Mapping
 from functools import cache
 
-from ..workspace.git import Delta, Git, terminated
+from ..workspace.git import Delta, Git, fields
 from .running import MOST_SCRIPT_BYTES
 
 Entry = tuple[str, str]
@@ -30,6 +29,9 @@ class Trees:
             return None
         return self._git("cat-file", "-p", blob).removeprefix("\ufeff").replace("\r\n", "\n") + "\n"
 
+    def paths(self, commit: str) -> list[str]:
+        return fields(self._git("ls-tree", "-r", "-z", "--name-only", commit))
+
     def has(self, commit: str, path: str) -> bool:
         return self._git.resolve(f"{commit}:{path}") != [None]
 
@@ -38,10 +40,4 @@ class Trees:
 
     def variant(self, commit: str, entries: Mapping[str, Entry]) -> str:
         """A commit like `commit` but for these files. No ref holds it."""
-        lines = terminated(f"{mode} {blob}\t{path}" for path, (mode, blob) in entries.items())
-        with tempfile.TemporaryDirectory() as folder:
-            own_index = {"GIT_INDEX_FILE": f"{folder}/index"}
-            self._git("read-tree", commit, env=own_index)
-            self._git("update-index", "--add", "--replace", "-z", "--index-info", stdin=lines, env=own_index)
-            tree = self._git("write-tree", env=own_index)
-        return self._git.private_commit(tree, [commit], "A variant to check")
+        return self._git.private_commit(self._git.tree_with(commit, entries), [commit], "A variant to check")

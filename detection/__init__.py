@@ -2,6 +2,6 @@
 
 from .composing import detect
 from .recipe import ROOT, Check, Given, Recipe, Step
-from .tools import MANIFESTS, home_page
+from .tools import MAKEFILES, MANIFESTS, home_page
 
-__all__ = ["MANIFESTS", "ROOT", "Check", "Given", "Recipe", "Step", "detect", "home_page"]
+__all__ = ["MAKEFILES", "MANIFESTS", "ROOT", "Check", "Given", "Recipe", "Step", "detect", "home_page"]

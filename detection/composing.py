@@ -8,6 +8,7 @@ from pathlib import Path
 from .folder import Folder
 from .packages import Package, packages_below, packages_in
 from .recipe import ROOT, Check, Given, Recipe, Step
+from .tools import MAKEFILES
 
 _OUTSIDE_PYTEST = re.compile(r"(?<!\S)/\S*(/pytest|/python[\d.]*( +-\w+)* +-m +pytest)\b")
 """One that is called by its full path, for which it is of no use to install another."""
@@ -91,7 +92,7 @@ def _with_make(root: Folder, checks: list[Check]) -> list[Check]:
     """A Makefile's tests stand in where the root has no others, and for the folders that it names."""
     if any(check.folder == ROOT for check in checks):
         return checks
-    rules = "\n".join(root.text(name) for name in ("GNUmakefile", "makefile", "Makefile") if root.has(name))
+    rules = "\n".join(root.text(name) for name in MAKEFILES if root.has(name))
     for goal in ("test", "check"):
         if rule := re.search(rf"^{goal}\s*:(?!:?=).*(\n\t.*)*", rules, re.M):
             words = re.findall(r"[\w@.-]+(?:/[\w@.-]+)*", rule[0])

@@ -201,6 +201,7 @@ TOOLS = (
     ),
 )
 
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 MARKERS = tuple(dict.fromkeys(marker for tool in TOOLS for marker in tool.markers))
 MANIFESTS = (
     *MARKERS,

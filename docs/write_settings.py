@@ -9,7 +9,7 @@ from callboard.config.notify import NotifySettings
 PAGE = Path(__file__).with_name("settings.md")
 HEAD = """# Settings
 
-<!-- Written by docs/write_settings.py. Edit that, or the descriptions in config.py. -->
+<!-- Written by docs/write_settings.py. Edit that, or the descriptions in config/. -->
 
 `callboard.toml` at the repository's root is optional; `callboard init` writes one. It is read from your checkout when a
 run starts or resumes, committed or not. An unknown key is an error that names the nearest known one. Keys and names may

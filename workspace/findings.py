@@ -10,6 +10,7 @@ from typing import IO
 
 from ..bus.work import Change
 from ..config import SETTINGS_FILE
+from ..detection import MAKEFILES
 from ..text import holds_stock_password, printable, secret_values
 from .git import Delta, Git, listing, read_deltas, unquoted
 from .tooling import Tooling
@@ -217,7 +218,7 @@ def _secret_values(content: bytes) -> Iterator[str]:
 def _warnings(deltas: Sequence[Delta], seen: Mapping[str, _Seen], check: str) -> Iterator[str]:
     words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", check)}
     if "make" in words:
-        words |= {"Makefile", "makefile", "GNUmakefile"}
+        words |= set(MAKEFILES)
     cases_added = {case for found in seen.values() for case in found.cases_added}
     for delta in deltas:
         path = delta.old_path

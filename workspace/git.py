@@ -260,6 +260,15 @@ class Git:
         links = [word for parent in parents for word in ("-p", parent)]
         return self("commit-tree", "--no-gpg-sign", *links, "-m", message, tree, env=_OWN_IDENTITY)
 
+    def tree_with(self, commit: str, entries: Mapping[str, tuple[str, str]]) -> str:
+        """The commit's tree, but with this mode and id at each path. A mode of 000000 removes the path."""
+        lines = terminated(f"{mode} {id}\t{path}" for path, (mode, id) in entries.items())
+        with tempfile.TemporaryDirectory() as folder:
+            own_index = {"GIT_INDEX_FILE": f"{folder}/index"}
+            self("read-tree", commit, env=own_index)
+            self("update-index", "--add", "--replace", "-z", "--index-info", stdin=lines, env=own_index)
+            return self("write-tree", env=own_index)
+
     def set_refs(self, refs: Mapping[str, str | None]) -> None:
         """Points each ref at its commit, or deletes it, all at once."""
         orders = (f"update {ref}\0{commit}\0\0" if commit else f"delete {ref}\0\0" for ref, commit in refs.items())

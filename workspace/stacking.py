@@ -1,6 +1,5 @@
 """Stacks changes into the commits that will land, each on top of the last."""
 
-import tempfile
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from ..processes import Cancel
 from ..text import printable
 from .committing import Committer
 from .findings import Findings
-from .git import Git, listing, terminated
+from .git import Git, listing
 from .hooks import PRE_COMMIT, Hooks
 from .pool import Cleaned, Pool
 from .records import exclusive
@@ -157,11 +156,8 @@ class Stacker:
     def _formatted(self, hooks: Hooks, commit: str, paths: Sequence[str]) -> str:
         """The tree of `commit` once these files have met the hook, which looks only at what is staged."""
         git = self._git
-        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            index = {"GIT_INDEX_FILE": f"{folder}/index"}
-            git("read-tree", commit, env=index)
-            git("update-index", "--force-remove", "-z", "--stdin", stdin=terminated(paths), env=index)
-            without = git.private_commit(git("write-tree", env=index), [], "Without the files to format")
+        tree = git.tree_with(commit, dict.fromkeys(paths, ("000000", "0" * len(commit))))
+        without = git.private_commit(tree, [], "Without the files to format")
         return hooks.formatted(git("rev-parse", f"{commit}^{{tree}}"), without)
 
     @contextmanager

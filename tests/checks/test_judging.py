@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from callboard.checks import observing
 from callboard.config import CheckSettings
 
 PYTEST = "echo ran >> $RUNS && python -m pytest -q"
@@ -153,7 +154,7 @@ rmdir {lock}
             return list(pool.map(lambda commit: node.judge(commit, "task", seat=commit), commits))
 
     assert all(result.passed for result in side_by_side("a", "b")) and node.runs() == ["refused"]
-    assert node.memory.turns.one_at_a_time
+    assert node.memory.scheduler.one_at_a_time
     assert all(result.passed for result in side_by_side("c", "d", "e")) and not node.runs()
 
 
@@ -284,6 +285,18 @@ WEAKENED = {
         | {"ci/test.sh": GUARD},
         {"ci/test.sh": "true"},
     ),
+    **{
+        f"computed: {call}": (call, {"ci/unit.sh": GUARD} | more, {"ci/unit.sh": "true"})
+        for call, more in {
+            'sh "$(git rev-parse --show-toplevel)/ci/unit.sh"': {},
+            'ROOT=`pwd`; kind=unit; sh "${ROOT}/ci/$kind.sh"': {},
+            'for each in ci/*; do sh "$each" || exit; done': {},
+            'cd "$PWD/ci" && cd .. && sh ci/unit.sh': {},
+            'for each in ci/unit.sh ci/unit.sh; do sh "$each" || exit; done': {},
+            "make test": {"Makefile": "TOP := $(shell pwd)\ntest:\n\tsh $(TOP)/ci/$${KIND:-unit}.sh\n"},
+            "${PYTHON:-python} all.py": {"all.py": "import subprocess\nsubprocess.check_call(['sh', 'ci/unit.sh'])"},
+        }.items()
+    },
     "npm script": (
         "npm test",
         {"package.json": package("npm run unit", scripts={"unit": GUARD})},
@@ -300,6 +313,21 @@ def test_work_that_passes_only_a_check_that_it_has_changed_is_marked(node, way):
     assert node.begin(PRICES | before, check=check).passed
     result = node.work(after | BREAKS | NOTE)
     assert result.passed and result.altered == tuple(after)
+
+
+def test_a_loop_over_tests_does_not_make_them_the_checks_own(node):
+    node.begin({"tests/a.sh": "test ! -e note.txt"}, check='for each in tests/*.sh; do sh "$each" || exit; done')
+    result = node.work({"tests/a.sh": "test -e note.txt"} | NOTE)
+    assert result.passed and not result.altered
+
+
+def test_a_check_that_falls_silent_is_ended_early_and_one_that_goes_on_printing_is_not(node, monkeypatch):
+    monkeypatch.setattr(observing, "LEAST_SILENCE", 0)
+    node.begin({"work": "true"}, check=". ./work", timeout=10)
+    node.restart()
+    hung = node.work({"work": "echo begun; sleep 600"})
+    assert hung.cause == "overtime" and hung.output.startswith("begun") and "A test may hang" in hung.output
+    assert node.work({"work": "for each in $(seq 20); do echo .; sleep 0.1; done"}, "final").passed
 
 
 def test_a_new_target_dependency_fixture_or_setting_for_new_tests_asks_nothing(node):

@@ -73,6 +73,16 @@ RUST = Language(
     "#[test]\n#[ignore]\nfn test_NAME() {}\n",
     {"Cargo.toml": '[package]\nname = "price"\nversion = "0.1.0"\nedition = "2021"\n', ".gitignore": "target\n"},
 )
+RSPEC = Language(
+    "price.rb",
+    "def net() NET end\ndef gross() GROSS end\n",
+    "spec/price_spec.rb",
+    "require_relative '../price'\nRSpec.describe 'price' do\n",
+    "it('NAME') { raise 'NAME is wrong' unless CLAIM }\n",
+    "xit('NAME') {}\n",
+    {".rspec": "--fail-fast\n"},
+    "end\n",
+)
 PERL = Language(
     "price.pl",
     "sub net { NET }\nsub gross { GROSS }\n1;\n",
@@ -137,6 +147,7 @@ CHAINED = {
     "mocha under nyc": ("mocha", JS, None, npm(f"nyc mocha --bail -R dot && {LINT}")),
     "node under c8": ("c8", NODE, None, npm(f"c8 node --test && {LINT}")),
     "tape": ("tape", TAPE, "make test", make("tape test/*.js", LINT)),
+    "rspec": ("rspec", RSPEC, f"rspec && {LINT}", {}),
     "go": ("go", GO, "make test", make("go test -failfast ./...", LINT)),
     "cargo": ("cargo", RUST, f"cargo test -q && {LINT}", {}),
 }

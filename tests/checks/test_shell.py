@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from callboard.checks.scripts import reach
 from callboard.checks.shell import marking_the_last, strict
 
 PASSING = [
@@ -45,3 +46,12 @@ def test_any_failing_line_fails_it(line, tmp_path):
     for script in PASSING:
         assert run(f"{script}\n{line}\ntest 1", tmp_path / "mark").returncode, script
     assert not (tmp_path / "mark").exists()
+
+
+def test_a_comment_and_unknown_arguments_call_nothing():
+    files = {
+        "run.sh": '# Unlike `./release.sh`\nnpm test -- "$@"\n',
+        "release.sh": "",
+        "package.json": '{"scripts": {"test": "jest", "release": "./release.sh"}}',
+    }
+    assert reach("sh run.sh", ".", files.get, files.keys).files == {"run.sh"}

@@ -105,6 +105,14 @@ class TimeSpent(Event):
     seconds: float
 
 
+class TimeSkipped(Event):
+    """For this stretch, from the Unix time `start`, no hub ran or its machine slept. The run's time leaves it out."""
+
+    type: str = "time:skipped"
+    start: float
+    seconds: float
+
+
 class GateVerdict(Event):
     """A gate's one verdict on a commit."""
 

@@ -25,13 +25,14 @@ export class Turns {
         status: "chore",
       });
     }
+    if (event.type === "time:skipped") for (const turn of this.running) turn.skipped += event.seconds;
     if (event.type !== "agent:status") return [];
     const before = this.of(event);
     // A turn that died with its hub or node has no end of its own.
     const ended = before ? [this.#end(before, event, event.status === "working" ? "idle" : event.status)] : [];
     if (event.status === "working") {
       const { seq, agent, task, step, node, time } = event;
-      const turn = { seq, agent, task, step, node, start: time, end: null, status: "working" };
+      const turn = { seq, agent, task, step, node, start: time, end: null, skipped: 0, status: "working" };
       this.all.push(turn);
       this.latest.set(agent, turn);
       this.#open.set(slot(event), turn);
@@ -50,6 +51,6 @@ export class Turns {
 
   #end(turn, event, status) {
     this.#open.delete(slot(turn));
-    return Object.assign(turn, { end: event.time, status });
+    return Object.assign(turn, { end: Math.max(turn.start, event.time - turn.skipped), status });
   }
 }

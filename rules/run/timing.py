@@ -20,6 +20,7 @@ def leave_out(run: Run, downtime: Downtime) -> None:
     """Closes the gap, by moving all that came before it to its end."""
     if run.life == "ended" or run.since >= downtime.start + downtime.seconds:
         return
+    run.emit(events.TimeSkipped(start=downtime.start, seconds=downtime.seconds))
     run.since = min(run.since + downtime.seconds, run.now)
     for key, span in list(run.spans.items()):
         if span.start + span.seconds <= downtime.start + downtime.seconds:

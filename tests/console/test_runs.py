@@ -190,6 +190,20 @@ def test_a_run_from_the_terminal_appears_and_can_be_resumed_after_its_hub_died(p
     expect(outcome(page)).to_have_text("landed")
 
 
+def test_the_timeline_does_not_stretch_a_killed_turn_over_the_downtime(page):
+    events = [
+        {"type": "agent:status", "agent": "ada", "task": "a", "status": "working", "time": 100},
+        {"type": "time:skipped", "start": 130, "seconds": 9000, "time": 9130},
+        {"type": "agent:status", "agent": "ada", "task": "a", "status": "error", "time": 9131},
+    ]
+    lengths = """async (events) => {
+        const turns = new (await import(new URL("turns.js", document.querySelector("script[src]").src))).Turns();
+        events.forEach((event) => turns.take(event));
+        return turns.all.map((turn) => turn.end - turn.start);
+    }"""
+    assert page.evaluate(lengths, events) == [31]
+
+
 def test_the_keyboard_alone_is_enough(project, page):
     def press(name):
         for _ in range(60):

@@ -167,6 +167,8 @@ def test_a_killed_turn_counts_as_model_time_and_the_downtime_not_at_all(project)
     project.kill_all()
     time.sleep(1)
     (finished,) = project.call("resume", "--json").exits(0).events("run:finished")
+    (skipped,) = project.call("events", "--json").events("time:skipped")
+    assert skipped["seconds"] >= 1
     view = project.client().status()
     assert view.seconds <= finished["time"] - view.started - 1
     assert view.time.model >= 0.5

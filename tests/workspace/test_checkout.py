@@ -2,6 +2,7 @@ import pytest
 
 from callboard.errors import BadInput
 from callboard.workspace.checkout import MAX_COPY_BYTES, Survey, read_copies, survey
+from callboard.workspace.detached import branch_at_head
 from callboard.workspace.git import Blocked, Git, child_env
 
 
@@ -60,3 +61,11 @@ def test_git_in_a_missing_folder_never_runs_somewhere_else(repo, monkeypatch):
     monkeypatch.chdir(repo.root)
     with pytest.raises(Blocked, match="gone"):
         Git(repo.folder / "gone", repo.env)("status")
+
+
+def test_a_detached_head_stands_for_the_users_branch_and_never_for_one_of_callboards(repo):
+    repo.git("branch", "-m", "agent-support")
+    repo.git("switch", "-q", "--detach")
+    for name in ("agent-dev-0123abcd", "agent/dev-0123abcd", "callboard-3f9a1c", "callboard/3f9a1c"):
+        repo.git("branch", name)
+    assert branch_at_head(Git(repo.root, repo.env), {}) == "agent-support"

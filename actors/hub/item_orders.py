@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 
 from ...bus.backlog import (
-    GOING_ON,
     AttachBacklog,
     BeginShift,
     Item,
@@ -21,8 +20,7 @@ from ...config import load_settings
 from ...errors import CallboardError
 from ...rules.routing.roster import TEAM
 from ...rules.run.causes import describe, outcome_of
-from ...rules.run.offers import offers
-from ...rules.run.state import Run
+from ...rules.run.offers import goes_on_unasked
 from ...rules.state import BACKLOG, NOTIFIER, REPLY, TRACKER, Post
 from ...text import redact, secret_values
 from . import intake
@@ -100,7 +98,7 @@ class ItemOrders(Orders):
         run = load_run(self.reader, item.run)
         if item.news:
             posts = self._resume(run, order, "revise", group=shift.group, news=item.news)
-        elif run.cause is None or _can_go_on(run, flags.yes):
+        elif run.cause is None or goes_on_unasked(run, flags.yes):
             posts = self._resume(run, order, "go_on", group=shift.group)
         else:
             ended = RunEnded(run=run.id, outcome=outcome_of(run.cause), reason=describe(run.cause), spend=run.spent())
@@ -110,11 +108,3 @@ class ItemOrders(Orders):
 
 class ClusterOrders(ItemOrders):
     hosts_agents = False
-
-
-def _can_go_on(run: Run, approves_plans: bool) -> bool:
-    """A failed run is not paid for again, and one that waits for an answer would only wait again."""
-    if run.outcome not in ("waiting", "stopped"):
-        return False
-    resumable = any(offer.order in GOING_ON for offer in offers(run, run.cause))
-    return resumable or (approves_plans and run.plan.state == "proposed")

@@ -37,9 +37,8 @@ from ...forges.catalogue import find_hosting
 from ...notifying import require_channels
 from ...places import run_folder
 from ...prompts.memory import Memory
-from ...rules.routing.picking import closest
-from ...rules.routing.roster import TEAM, handoff_area
-from ...rules.run import merging, offers, standing, takeover, talking
+from ...rules.routing.roster import TEAM
+from ...rules.run import carrying, merging, offers, refusals
 from ...rules.run.state import Run
 from ...rules.run.task import BUSY
 from ...rules.state import (
@@ -67,7 +66,6 @@ from .queries import load_run, run_lines, team
 
 RUNS_SEARCHED = 200
 """How far back an agent's unlanded work is looked for."""
-STOPS = "`callboard stop` does that."
 
 
 class Orders(Reading):
@@ -155,8 +153,8 @@ class Orders(Reading):
         elif solo:
             pick, sure = intake.solo_pick(request, order.agent, config, modules)
             for earlier in self._unlanded(pick.agent) if pick.agent in config.hires else ():
-                if intake.may_carry(earlier, config, pick.agent, checkout.branch):
-                    begin = begin.but(carried=intake.carried_work(earlier))
+                if carrying.may_carry(earlier, config, pick.agent, checkout.branch):
+                    begin = begin.but(carried=carrying.carried_work(earlier))
                     pick = pick.but(needs=(begin.carried[-1].assignment.id,))
                     posts.append(Post(earlier.address, Superseded(by=id)))
                     break
@@ -222,26 +220,18 @@ class Orders(Reading):
 
     def _require_idle(self, run: Run) -> None:
         if not run.outcome and not self._left_behind(run) and any(task.state in BUSY for task in run.tasks.values()):
-            raise CallboardError(f"Agents are at work in run {run.id}. Wait for it, or stop it first.", STOPS)
+            hint = f"`callboard stop {run.id}` does that."
+            raise CallboardError(f"Agents are at work in run {run.id}. Wait for it, or stop it first.", hint)
 
     def _say(self, run: Run, order: requests.Say) -> list[Post]:
         if not (text := clean_words(order.text, order_env(order.env))):
             raise BadInput("There is nothing to say.", 'Give the text: callboard say "use SQLite instead".')
-        names = talking.listeners(run)
-        to = closest(order.to, names) if order.to else ""
-        if to is None:
-            raise BadInput(f'"{order.to}" is not in run {run.id}. Speak to one of: {", ".join(names)}.')
-        if handoff_area(run.settings, to) and not run.tasks:
-            raise BadInput(f"{to} has no part in run {run.id} until its plan is approved.", "Leave out --to.")
-        return self._resume(run, order, "say", text, to)
+        return self._resume(run, order, "say", text, refusals.listener(run, order.to))
 
     def _take_over(self, run: Run, order: requests.TakeOver) -> list[Post]:
         if not self.hosts_agents:
             raise CallboardError("This hub keeps no worktrees, since it was started with --no-local-node.")
-        if takeover.task_to_take(run, order.agent) is None:
-            agents = dict.fromkeys(task.author for task in run.tasks.values())
-            known = ", ".join(agent for agent in agents if takeover.task_to_take(run, agent)) or "none has begun"
-            raise BadInput(f'"{headline(order.agent)}" has no task to take over in run {run.id}. Its workers: {known}.')
+        refusals.require_task_to_take(run, order.agent)
         return self._resume(run, order, "takeover", target=order.agent)
 
     def _unlanded(self, agent: str) -> Iterator[Run]:
@@ -256,7 +246,7 @@ class Orders(Reading):
         leases = self.reader.state(SUPERVISOR, ("leases",)).get("leases", {}).values()
         in_a_turn = any(lease["seat"] == f"{lease['run']}/{agent}" for lease in leases)
         if in_a_turn or any(hire.name == agent and hire.run for hire in team(self.reader).hires):
-            raise CallboardError(f"{agent} is at work. Wait for it, or stop it.", STOPS)
+            raise CallboardError(f"{agent} is at work. Wait for it, or stop it.", "`callboard stop RUN` does that.")
         if (run := next(self._unlanded(agent), None)) is None:
             raise CallboardError(
                 f'"{agent}" is no run, and no agent with unlanded work.', "`callboard history` lists runs."
@@ -268,17 +258,8 @@ class Orders(Reading):
         is_run = not name or self.reader.state(run_address(name), ("started",))
         run = load_run(self.reader, name) if is_run else self._idle_work(name)
         self._require_idle(run)
-        if not run.branch.target:
-            raise CallboardError(
-                f"Run {run.id} began on a detached HEAD. Take its work with `git merge {run.branch.name}`."
-            )
         told = self._added_by_hand(run, order)
-        if not told and not offers.has_passed_work(run) and (standing.unfinished(run) or not run.tasks):
-            raise CallboardError(
-                f"Nothing in run {run.id} has passed and is yet to land.", "`callboard resume` goes on."
-            )
-        if not run.branch.tip.startswith(order.commit):
-            raise CallboardError(f"The work of run {run.id} has changed since you looked. Look at its diff again.")
+        refusals.require_mergeable(run, order.commit, added_by_hand=bool(told))
         return [*told, *self._resume(run, order, "merge")]
 
     def _added_by_hand(self, run: Run, order: Order) -> list[Post]:
@@ -293,18 +274,7 @@ class Orders(Reading):
         agent = order.agent.strip().lower()
         run = load_run(self.reader, order.run) if order.run else self._idle_work(agent)
         self._require_idle(run)
-        if any(task.state in BUSY for task in run.tasks.values()):
-            raise CallboardError(
-                f"Run {run.id} has tasks under way. Finish them first.", "`callboard resume --no-merge` does that."
-            )
-        last = offers.last_commits(run).get(agent)
-        if last is None or not last.attempt.commit.startswith(order.commit):
-            raise CallboardError(f"That commit of {agent} no longer waits in run {run.id}. Look at its diff again.")
-        if other := offers.builds_on(run, last):
-            raise CallboardError(
-                f'"{other.id}" builds on "{last.id}".', f"First run `callboard revert {other.author}`."
-            )
-        return self._resume(run, order, "revert", target=last.id)
+        return self._resume(run, order, "revert", target=refusals.task_to_revert(run, agent, order.commit))
 
     def _rate(self, order: requests.RateRun) -> list[Post]:
         if order.rating is not None and not 1 <= order.rating <= 5:

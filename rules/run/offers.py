@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ...bus.backlog import GOING_ON
 from ...bus.causes import Cause, CauseKind, Offer
 from ...bus.work import Budget
 from .budgets import budgets, is_to_be_raised, named
@@ -134,3 +135,11 @@ def last_commits(run: Run) -> dict[str, Task]:
 def builds_on(run: Run, task: Task) -> Task | None:
     passed = (each for each in reversed(run.tasks.values()) if each.state in ("merged", "passed"))
     return next((each for each in passed if task.id in each.needs or task.parent in each.needs), None)
+
+
+def goes_on_unasked(run: Run, approves_plans: bool) -> bool:
+    """For a backlog. A failed run is not paid for again, and one that waits for an answer would only wait again."""
+    if run.outcome not in ("waiting", "stopped"):
+        return False
+    resumable = any(offer.order in GOING_ON for offer in offers(run, run.cause))
+    return resumable or (approves_plans and run.plan.state == "proposed")

@@ -107,9 +107,9 @@ def _commands(root: Path, settings: Settings, env: Mapping[str, str], run_check:
     if missing or not (recipe.steps or recipe.checks):
         return
     if run_check:
-        from .rehearsal import rehearse
+        from .trial import try_check
 
-        yield from rehearse(Places(state_home(env), root), settings, recipe, env)
+        yield from try_check(Places(state_home(env), root), settings, recipe, env)
     else:
         yield Finding("result", True, "not tried", "`callboard doctor --check` runs the set-up and the check.")
 

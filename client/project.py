@@ -155,7 +155,8 @@ class Project:
             own = [task for task in view.tasks if task.agent == agent]
             if view.outcome is None and any(task.state in _AT_WORK for task in own):
                 raise CallboardError(
-                    f"{agent} is at work in run {view.run}. Wait for it, or stop it.", "`callboard stop` does that."
+                    f"{agent} is at work in run {view.run}. Wait for it, or stop it.",
+                    f"`callboard stop {view.run}` does that.",
                 )
             if own and view.base != view.tip:
                 unlanded = self._git("rev-list", "--reverse", f"{view.base}..{view.tip}", "--").split()

@@ -25,7 +25,7 @@ from .preview import preview_pool
 MOST_OUTPUT = 2_000
 
 
-def rehearse(places: Places, settings: Settings, recipe: Recipe, env: Mapping[str, str]) -> Iterator[Finding]:
+def try_check(places: Places, settings: Settings, recipe: Recipe, env: Mapping[str, str]) -> Iterator[Finding]:
     commit, tree = Git(places.root, env, "quiet").resolve("HEAD", "HEAD^{tree}")
     if not (commit and tree):
         yield Finding("result", True, "there is no commit to check yet")

@@ -1,4 +1,4 @@
-"""The MCP tools. None of them approves, and none starts work that has no approved plan."""
+"""The MCP tools. None of them approves, and what they ask for is built only once the user has approved its plan."""
 
 import contextlib
 import threading

@@ -152,7 +152,7 @@ def stop(
     elif agent:
         tell(f"Ended the turn of {agent}. Its work is kept.")
     elif view.outcome == "stopped":
-        tell(f"Run {view.run} is stopped, and its work is kept. `callboard resume` goes on.")
+        tell(f"Run {view.run} is stopped, and its work is kept. `callboard resume {view.run}` goes on.")
     else:
         tell(f"Run {view.run} had already finished: {view.outcome}.")
 

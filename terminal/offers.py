@@ -37,7 +37,9 @@ def command(offer: Offer) -> str:
 
 def _purpose(offer: Offer, live: bool) -> str:
     text = headline(offer.purpose, 200)
-    return f"{text}; then `callboard resume`" if offer.order == "approve" and not live else text
+    return (
+        f"{text}; then `callboard resume {offer.run}`" if offer.order == "approve" and offer.run and not live else text
+    )
 
 
 def offer_lines(offers: Sequence[Offer]) -> list[Line]:

@@ -40,7 +40,7 @@ def standing_of(client: "Client", view: RunView, local: bool = True) -> Standing
         with contextlib.suppress(BadInput):  # the settings were broken after the run had read them
             check = client.project.expected_check()
     others = (
-        Offer(order="approve", purpose=action.summary, run=action.run, action=action.id)
+        Offer(order="approve", purpose=action.summary, run="", action=action.id)  # no run rests until these are decided
         for action in client.approvals()
         if action.type == "raise_max_parallel" or (action.type == "permission" and action.run == view.run)
     )

@@ -140,3 +140,12 @@ def test_an_operators_invite_drives_a_run_from_another_folder(project):
     call("approve", call("approvals", "--json").rows[0]["id"]).exits(0)
     assert "Landed on main" in call("resume").exits(0).out
     assert "landed" in call("status").exits(0).out and "already finished" in call("stop").exits(0).out
+
+
+def test_the_next_step_names_its_run_since_another_may_be_the_latest(project):
+    project.script({"plan": plans(task("a")), "work": {"wait": "never"}})
+    project.call("run", "Build it").exits(3)
+    waiting = project.client().status().run
+    stopped = project.call("run", "--agent", "backend-dev", "Add b", "--detach").exits(0).out.strip()
+    assert f"then `callboard resume {waiting}`" in project.call("status", waiting).exits(0).out
+    assert f"`callboard resume {stopped}` goes on" in project.call("stop", stopped).exits(0).out

@@ -20,8 +20,8 @@ function toNewRun(agent) {
   const lead = state.picture?.areas.find((area) => area.key === "team")?.lead;
   const mode = agent === lead ? "team" : agent ? `@${agent}` : state.draft.mode;
   const { budget, hold } = state.draft;
-  const terms = [mode, budget && `budget $${budget}`, hold && "merge held"].filter(Boolean);
-  const label = `new run on ${state.picture?.branch || "this commit"} · ${terms.join(" · ")}`;
+  const choices = [mode, budget && `budget $${budget}`, hold && "merge held"].filter(Boolean);
+  const label = `new run on ${state.picture?.branch || "this commit"} · ${choices.join(" · ")}`;
   return { key: "new", label, hint: "Describe what to build", send: (text) => startRun(text, "prompt", mode) };
 }
 

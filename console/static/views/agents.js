@@ -16,7 +16,7 @@ export function agents() {
   return [
     panel("Named agents", null, hires.length ? h("div.cards", hires.map(card)) : none),
     panel("Hire", null, answered(asked("choices"), hiring)),
-    crew(),
+    runAgents(),
     modules.modules.length > 0 && moduleMap(modules),
   ];
 }
@@ -140,7 +140,7 @@ function hiring({ roles, backends, colours }) {
   );
 }
 
-function crew() {
+function runAgents() {
   const run = currentRun();
   const members = roster().filter(({ name }) => state.turns.latest.has(name));
   if (!run || !members.length) return null;

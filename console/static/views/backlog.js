@@ -48,10 +48,10 @@ function board({ items, running, labels, spend, flags }) {
     );
   };
   const unfinished = items.some(({ recent, outcome }) => recent && ["stopped", "waiting"].includes(outcome));
-  const terms = unfinished ? flags : {};
+  const earlier = unfinished ? flags : {};
   const stop = button("Stop backlog", () => perform("stop_backlog"), { kind: "danger" });
   return [
-    running ? h("div.spread", h("span.dim", `Runs that have ended cost ${cost(spend)}.`), stop) : starting(terms),
+    running ? h("div.spread", h("span.dim", `Runs that have ended cost ${cost(spend)}.`), stop) : starting(earlier),
     h("div.board", Object.entries(COLUMNS).map(column)),
     labels.length > 0 && h("p.dim", `Labels that it follows: ${labels.join(", ")}`),
   ];
@@ -74,7 +74,7 @@ function card({ id, request, issue, agent, run, outcome, reason, url, spend }) {
   );
 }
 
-/** `earlier` holds the terms of a backlog that was cut short, so that the rest does not slip into looser ones. */
+/** `earlier` holds the flags of a backlog that was cut short, so that the rest does not slip into looser ones. */
 function starting(earlier) {
   const run = ({ plans, delivery, budget }) =>
     perform("run_backlog", { yes: plans === "yes", delivery, budget: budget ? Number(budget) : null });

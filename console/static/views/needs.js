@@ -79,7 +79,7 @@ function actionCard(action) {
   );
 }
 
-export const approve = ({ id, run }, terms = {}) => perform("approve", { id, run, ...terms });
+export const approve = ({ id, run }, fields = {}) => perform("approve", { id, run, ...fields });
 const deny = ({ id }) => button("Deny", () => perform("deny", { id }), { kind: "danger" });
 
 /** A plan is approved only with its run open, where it can be read. */

@@ -1,4 +1,4 @@
-// The plan, who was picked for it and why, and the terms on which it would run.
+// The plan, who was picked for it and why, and the conditions under which it would run.
 
 import { h } from "../dom.js";
 import { dollars } from "../format.js";
@@ -15,7 +15,7 @@ export function plan(run) {
     waits && "waits for you",
     run.remarks && markdown(run.remarks),
     run.plan && markdown(run.plan),
-    run.proposal.length > 0 && [h("ul.picks", { "aria-label": "Who was picked" }, run.proposal.map(pick)), terms(run)],
+    run.proposal.length > 0 && [h("ul.picks", { "aria-label": "Who was picked" }, run.proposal.map(pick)), conditions(run)],
   );
   return waits ? urgent(section) : section;
 }
@@ -25,7 +25,7 @@ function pick({ agent, id, task, why, needs }) {
   return h("li", h("div", id && h("b", `${id} `), tag(agent)), markdown(task), h("div.dim", notes.join(" · ")));
 }
 
-function terms({ baseline, cap, budget_usd: budget, estimate_usd: estimate }) {
+function conditions({ baseline, cap, budget_usd: budget, estimate_usd: estimate }) {
   return rows([
     ["check on the base", baseline ? checkResult(baseline) : "not known yet"],
     ...(baseline ? testRows(baseline) : []),

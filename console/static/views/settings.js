@@ -4,9 +4,9 @@ import { alerting, setAlerts } from "../alerts.js";
 import { perform } from "../controls.js";
 import { h } from "../dom.js";
 import { refresh } from "../feed.js";
-import { dollars } from "../format.js";
 import { field, form, panel, rows, tag, toggle } from "../parts.js";
 import { set, state } from "../state.js";
+import { overRunBudget } from "./spend.js";
 
 const KEYS = [
   ["/", "go to the prompt"],
@@ -70,7 +70,6 @@ function eachRun() {
 }
 
 function lead({ key, lead: name, members, max_parallel: cap, budget_usd: budget }) {
-  const runBudget = state.picture.budget_usd;
   return limits(
     name,
     (values, options) => perform("set_area", { key, values }, options),
@@ -78,7 +77,7 @@ function lead({ key, lead: name, members, max_parallel: cap, budget_usd: budget 
       "div",
       tag(name),
       h("div.dim", [`${key} area`, ...members].join(" · ")),
-      budget > runBudget && h("div.warn", `The run's budget of ${dollars(runBudget)} is reached first.`),
+      overRunBudget(budget, state.picture.budget_usd),
     ),
     field("max_parallel", h("input", { name: "max_parallel", type: "number", min: 1, required: true, value: cap })),
     budgetField(budget, "none"),

@@ -29,9 +29,12 @@ function meter(name, spent, budget, runBudget) {
       { class: share >= 1 ? "bad" : share >= 0.8 && "warn", "aria-hidden": true },
       h("i", { style: { width: `${share * 100}%` } }),
     ),
-    budget > runBudget && h("div.warn", `The run's budget of ${dollars(runBudget)} is reached first.`),
+    overRunBudget(budget, runBudget),
   );
 }
+
+export const overRunBudget = (budget, runBudget) =>
+  budget > runBudget && h("div.warn", `The run's budget of ${dollars(runBudget)} is reached first.`);
 
 export function nodes() {
   const row = ({ name, slots, jobs, backends }) =>

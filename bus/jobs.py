@@ -43,6 +43,8 @@ class Turn(BaseJob):
     brief: Brief
     base: str = ""
     """The commit against which a writer's change is taken, or a reader's diff is shown."""
+    last_snapshot: str = ""
+    """Of the task. What that left out and may be work is given back, whatever commit the turn starts from."""
     depth: int = 0
     """Its task's hops from the team lead."""
     rank: int = 0
@@ -155,6 +157,8 @@ class Vacate(Message):
     durable: ClassVar[bool] = False
     run: str
     for_good: bool = False
+    for_the_plan: bool = False
+    """It has halted to ask about its plan, so its worktrees go on being set up."""
 
 
 class Permitted(Message):

@@ -22,12 +22,37 @@ def start_time(pid: int) -> str | None:
     try:
         if sys.platform == "linux":
             # psutil adds the boot time to this count, and that moves whenever the clock is set.
-            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+            fields = _status(pid)
             return None if fields[0] == b"Z" and fields[17] == b"1" else fields[19].decode()
         process = psutil.Process(pid)
         return None if process.status() == psutil.STATUS_ZOMBIE else str(process.create_time())
     except (OSError, IndexError, psutil.Error):
         return None
+
+
+def _status(pid: int) -> list[bytes]:
+    """The fields that follow the program's name."""
+    return _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.read()
+
+
+def _parent_and_mark(pid: int, mark: str) -> tuple[int, bool]:
+    """It is asked of each process that the machine has started during a turn, and psutil takes much longer."""
+    marked = False
+    if sys.platform == "linux":
+        with suppress(OSError):
+            variables = b"\0" + _read(f"/proc/{pid}/environ")
+            marked = mark.encode() in variables.partition(f"\0{MARK}=".encode())[2].partition(b"\0")[0]
+        return int(_status(pid)[1]), marked
+    process = psutil.Process(pid)
+    # On macOS this can raise SystemError, and is empty for Apple's programs. The parent still tells.
+    with suppress(SystemError, psutil.Error):
+        marked = mark in process.environ().get(MARK, "")
+    return process.ppid(), marked
 
 
 @dataclass(frozen=True)
@@ -95,14 +120,13 @@ class Tree:
         ours = self._living()
         children: dict[int, list[int]] = {}
         for pid in set(psutil.pids()) - self._strangers - {os.getpid(), *ours}:
-            with suppress(OSError, SystemError, psutil.Error):
+            with suppress(OSError, IndexError, psutil.Error):
                 if os.getsid(pid) == self._session:
                     ours.append(pid)
                     continue
-                process = psutil.Process(pid)
-                children.setdefault(process.ppid(), []).append(pid)
-                # On macOS this can raise SystemError, and is empty for Apple's programs. The parent still tells.
-                if self._mark in process.environ().get(MARK, ""):
+                parent, marked = _parent_and_mark(pid, self._mark)
+                children.setdefault(parent, []).append(pid)
+                if marked:
                     ours.append(pid)
         for pid in ours:
             ours.extend(children.pop(pid, ()))

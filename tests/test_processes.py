@@ -9,6 +9,7 @@ import sys
 import threading
 import tracemalloc
 from contextlib import suppress
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -217,6 +218,7 @@ def test_a_tree_is_ended_where_its_processes_variables_cannot_be_read(tmp_path, 
         raise SystemError
 
     monkeypatch.setattr(psutil.Process, "environ", as_on_macos)
+    monkeypatch.setattr("callboard.processes.tree.sys", SimpleNamespace(platform="darwin"))
     apart = "import subprocess as s; p = s.Popen(['sleep', '600'], start_new_session=True); print(p.pid); p.wait()"
     with Child([sys.executable, "-uc", apart], cwd=tmp_path, env=dict(os.environ), records=tmp_path) as child:
         sleeper = psutil.Process(int(next(iter(child.lines()))))

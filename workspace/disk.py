@@ -14,6 +14,7 @@ from pathlib import Path
 from .git import Blocked, next_step
 
 _DELETING_SECONDS = 2
+_TRASH = "trash"
 _COPY = ("/bin/cp", "-Rpc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 
 
@@ -83,36 +84,26 @@ def remove(path: Path) -> None:
         path.rmdir()
 
 
-def move_to_trash(path: Path, trash: Path) -> Path | None:
-    """Takes a large folder away at once, and returns where it is. Without room for that, it is deleted."""
+def move_to_trash(path: Path, shared: Path) -> None:
+    """Takes a large folder away at once. Without room for that, it is deleted."""
     try:
-        trash.mkdir(exist_ok=True)
-        return path.rename(trash / os.urandom(4).hex())
+        (shared / _TRASH).mkdir(exist_ok=True)
+        path.rename(shared / _TRASH / os.urandom(4).hex())
     except OSError:
         remove(path)
-        return None
 
 
-def discard(path: Path, trash: Path) -> None:
-    """If deleting it takes long, that goes on in the background."""
-    if place := move_to_trash(path, trash):
-        _delete(place)
-
-
-def empty(trash: Path) -> None:
-    for place in trash.glob("*"):
-        _delete(place)
-
-
-def _delete(place: Path) -> None:
-    script = 'rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
+def empty_trash(shared: Path, seconds: float = _DELETING_SECONDS) -> None:
+    """After `seconds` it goes on in the background, whether or not this process lives."""
+    if not (places := list(shared.glob(f"{_TRASH}/*"))):
+        return
+    script = 'rm -rf "$@" || { chmod -R u+rwx "$@"; rm -rf "$@"; }'
+    command = ["/bin/sh", "-c", script, "sh", *places]
     nowhere = subprocess.DEVNULL
-    deleting = subprocess.Popen(
-        ["/bin/sh", "-c", script, place], cwd="/", stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True
-    )
+    deleting = subprocess.Popen(command, cwd="/", stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)
     waiting = threading.Thread(target=deleting.wait, name="delete", daemon=True)
     waiting.start()
-    waiting.join(_DELETING_SECONDS)
+    waiting.join(seconds)
 
 
 def make_room(root: Path, path: str) -> Path:

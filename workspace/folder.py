@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..places import digest
-from . import records, scratch, submodules
-from .disk import discard, is_folder, remove
+from . import records, scratch, setups, submodules
+from .disk import is_folder, move_to_trash, remove
 from .files import Files
 from .git import Git
 from .origin import open_origin
@@ -30,11 +30,7 @@ class Layout:
 
     @property
     def setups(self) -> Path:
-        return self.shared / "setups"
-
-    @property
-    def trash(self) -> Path:
-        return self.shared / "trash"
+        return setups.folder_in(self.shared)
 
     @property
     def check_outputs(self) -> Path:
@@ -198,7 +194,7 @@ class WorktreeFolder:
         with suppress(OSError):
             self.store()
         if os.path.lexists(path):
-            discard(path, self.layout.trash)
+            move_to_trash(path, self.layout.shared)
         for name in os.listdir(self.layout.state):
             if self.key in name and not name.endswith((".owner", ".owner.draft", ".contents")):
                 remove(self.layout.state / name)

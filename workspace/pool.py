@@ -11,7 +11,7 @@ from typing import Literal
 
 from ..processes import Cancel
 from . import branches, records, setups
-from .disk import discard, empty, size_of
+from .disk import empty_trash, move_to_trash, size_of
 from .folder import Layout, WorktreeFolder
 from .git import Git
 from .left_out import LeftOutFiles
@@ -155,11 +155,19 @@ class Pool:
                 records.store(self._owner_file(worktree.folder.key), Owner.here("", owner.agent))
                 self._seats.pop(owner.seat, None)
 
+    def let_go(self, prefix: str) -> None:
+        """These seats keep their worktrees, but no process holds them, just as if this one had ended."""
+        with exclusive(self._folder):
+            for seat in [seat for seat in self._seats if seat.startswith(prefix)]:
+                worktree = self._seats.pop(seat)
+                if (file := self._owner_file(worktree.folder.key)).exists():
+                    records.store(file, Owner(seat, worktree.agent))
+
     def shed(self) -> None:
         """Takes the set-up out of every free worktree. A copy is quick to make again."""
         for worktree in self._free(len(self._owners())):
             worktree.shed(worktree.env or os.environ)
-        empty(self.layout.trash)
+        empty_trash(self.layout.shared)
 
     def beat(self) -> None:
         for worktree in list(self._seats.values()):
@@ -208,7 +216,10 @@ class Pool:
             return replace(cleaned, bytes=size)
 
         with ThreadPoolExecutor(4) as threads:
-            return list(filter(None, threads.map(clean_one, self._owners())))
+            cleaned = list(filter(None, threads.map(clean_one, self._owners())))
+        if any(each.removed for each in cleaned):
+            empty_trash(self.layout.shared)
+        return cleaned
 
     def clean_shared(self, package_cache: Path, *, in_use: bool) -> list[Cleaned]:
         """Frees what only makes the next run quicker, unless a run is using it. It lists the left-out files too."""
@@ -219,15 +230,15 @@ class Pool:
             "package cache": package_cache,
         }
         in_use = in_use or setups.is_being_made(self.layout.setups)
-        empty(self.layout.trash)
         cleaned: list[Cleaned] = []
         for kind, place in places.items():
             if any(place.glob("*")):
                 cleaned.append(Cleaned(place, "", None, removed=not in_use, bytes=size_of(place), kind=kind))
                 if not in_use and kind == "set-ups":
-                    setups.free(place)
+                    setups.free(list(place.iterdir()))
                 elif not in_use:
-                    discard(place, self.layout.trash)
+                    move_to_trash(place, self.layout.shared)
+        empty_trash(self.layout.shared)
         if any(left_out.kept.glob("*")):
             size = size_of(left_out.kept)
             cleaned.append(Cleaned(left_out.kept, "", None, removed=False, bytes=size, kind="left-out files"))

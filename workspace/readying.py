@@ -78,6 +78,8 @@ class Readying:
     def reuse(self) -> bool:
         """Readies the worktree if that takes no command."""
         contents = self._contents
+        if self._steps and self._folder.files(self._tooling.env).git.resolve("HEAD") == [contents.commit]:
+            self._kept.note_as_that_of_head()
         fits = self.has_run() and contents.fingerprint == self._fingerprint(self._as_kept())
         touched = self._touched_outputs() if fits else contents.outputs
         if fits and not touched:

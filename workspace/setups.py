@@ -12,11 +12,14 @@ from pathlib import Path
 
 from ..processes import Cancel
 from . import records
-from .disk import copy, make_room, remove, under, walk
+from .disk import copy, empty_trash, make_room, move_to_trash, remove, under, walk
 from .git import Blocked
+from .ref_files import text_of
 
 MOST_KEPT = 3
-"""The set-ups that were used longest ago give way."""
+"""The set-ups that were used longest ago give way, but never that of the user's HEAD."""
+_OF_HEAD = "setup-of-head"
+"""The file that holds the key of that one."""
 
 
 @dataclass
@@ -42,7 +45,7 @@ class Kept:
 
 
 class KeptSetup:
-    """Use it only under one of its locks."""
+    """Its files are read and written only under one of its locks."""
 
     def __init__(self, folder: Path, key: str) -> None:
         self._all = folder
@@ -75,7 +78,16 @@ class KeptSetup:
         except (Blocked, OSError):
             remove(self._files)
             self.note_failure(Kept(), {})
-        free(self._all, but_newest=MOST_KEPT)
+        newest = sorted(self._all.glob("*"), key=_last_used, reverse=True)
+        if (of_head := self._all / text_of(self._all.with_name(_OF_HEAD))) in newest:
+            newest.remove(of_head)
+            newest.insert(0, of_head)
+        free(newest[MOST_KEPT:])
+        empty_trash(self._all.parent, seconds=0)
+
+    def note_as_that_of_head(self) -> None:
+        with suppress(OSError):
+            self._all.with_name(_OF_HEAD).write_text(self._place.name)
 
     def note_failure(self, kept: Kept, failures: dict[str, str]) -> None:
         with suppress(OSError):
@@ -88,6 +100,10 @@ class KeptSetup:
             else:
                 make_room(worktree, path)
         rename(worktree, kept, outputs, kept.made_in)
+
+
+def folder_in(shared: Path) -> Path:
+    return shared / "setups"
 
 
 def rename(worktree: Path, kept: Kept, outputs: Collection[str], old_name: str) -> None:
@@ -107,17 +123,22 @@ def is_being_made(folder: Path) -> bool:
     return False
 
 
-def free(folder: Path, *, but_newest: int = 0) -> None:
-    """Removes the kept set-ups that nobody is using."""
-    # Another process may be freeing them too.
-    with suppress(FileNotFoundError):
-        for place in sorted(folder.glob("*"), key=os.path.getmtime, reverse=True)[but_newest:]:
-            if handle := _try_lock(place, fcntl.LOCK_EX):
-                try:
-                    remove(place / "record.json")
-                    remove(place)
-                finally:
-                    _unlock(handle)
+def free(places: Iterable[Path]) -> None:
+    """Removes those of these kept set-ups that nobody is using."""
+    for place in places:
+        if handle := _try_lock(place, fcntl.LOCK_EX):
+            try:
+                remove(place / "record.json")
+                move_to_trash(place, place.parent.parent)
+            finally:
+                _unlock(handle)
+
+
+def _last_used(place: Path) -> float:
+    try:
+        return place.stat().st_mtime
+    except FileNotFoundError:  # another process has freed it
+        return 0
 
 
 def _try_lock(place: Path, kind: int) -> int | None:

@@ -179,7 +179,7 @@ class Worktree:
                 self.folder.store()
                 self._unused = False
                 for path in self._output_folders():
-                    move_to_trash(self.path / path, self.folder.layout.trash)
+                    move_to_trash(self.path / path, self.folder.layout.shared)
                 self._move(contents.commit, env)
                 self.folder.store()
 
@@ -259,8 +259,11 @@ class Worktree:
             env["PATH"] = f"{self.path}/{folder}/.venv/bin:{self.path}/{folder}/node_modules/.bin:{env['PATH']}"
         return env
 
-    def set_up(self, tooling: Tooling, cancel: Cancel | None = None) -> CheckResult:
-        """Follows `begin`. It gives the worktree a set-up that is what a fresh clone of its commit would get."""
+    def set_up(self, tooling: Tooling, cancel: Cancel | None = None, *, last_snapshot: str = "") -> CheckResult:
+        """Follows `begin`. It gives the worktree a set-up that is what a fresh clone of its commit would get.
+
+        A writer also gets back what may be work and was left out of its parked files, or else of `last_snapshot`.
+        """
         with self.lock:
             contents = self.folder.contents
             if self._resumed:
@@ -275,7 +278,9 @@ class Worktree:
             result = self._set_up(tooling, cancel, "others" if contents.job else "itself")
             if contents.job:
                 self._resumed = True
-                if asked := self._left_out.give_back(self.path, contents.commit):
+                parked = contents.commit != contents.start
+                source = last_snapshot if last_snapshot and not parked else contents.commit
+                if asked := self._left_out.give_back(self.path, source):
                     contents.asked = asked
                     self.folder.store()
             return result

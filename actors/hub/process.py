@@ -142,8 +142,14 @@ class Hub:
             self._idle = 0
             return
         self._idle += 1
-        if self._idle >= IDLE_TICKS:
+        if self._idle >= IDLE_TICKS and not self._is_installing():
             self._board.inbox.put(None)
+
+    def _is_installing(self) -> bool:
+        """The set-up goes on while a plan waits for its approval."""
+        from ...workspace import setups
+
+        return setups.is_being_made(setups.folder_in(self._places.worktrees))
 
     def _can_give_way(self) -> bool:
         """To `callboard hub`, which clients do not put off, and nor does a run that only waits for remote nodes."""

@@ -42,6 +42,12 @@ class Spares:
         self._told.set()
         threading.Thread(target=self._cancel.set, name="spares", daemon=True).start()
 
+    def copy_to(self, worktree: Worktree, tooling: Tooling, needless: threading.Event) -> None:
+        """Gives a worktree its set-up before its job comes, if that takes no command."""
+        with contextlib.suppress(CallboardError, OSError), bounded(self._cancel):  # the job reports the cause
+            if not self._cancel.is_set():
+                worktree.copy_setup(tooling, self._cancel, needless)
+
     def serve_reader(self, running: RunningJob, worktree: Worktree) -> None:
         """Sets up a worktree that is in use. The installation is made in another, where it is fit to be kept."""
         tooling = running.tooling

@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from ...bus.checks import CheckResult
@@ -24,6 +25,8 @@ from .spares import Spares
 
 PLANNING_WAITS_SECONDS = 1.0
 LONG_SET_UP_SECONDS = 1.0
+AHEAD_YIELDS_SECONDS = 0.2
+"""The jobs that start at the same time need a set-up now, so they get the first pick of the idle copies."""
 _PLANNING = ("plan", "assign")
 
 
@@ -62,6 +65,14 @@ class RunCheck(NamedTuple):
     running: RunningJob
 
 
+class _Ahead(NamedTuple):
+    """A worktree that is readied for a turn which is about to be asked for."""
+
+    placed: threading.Event
+    overtaken: threading.Event
+    """Set when the seat's next job has come."""
+
+
 class WorktreeManager(NodeActor):
     def __init__(self, pool: Pool, source: Source, memory: Memory, baselines: Baselines) -> None:
         super().__init__()
@@ -69,8 +80,8 @@ class WorktreeManager(NodeActor):
         self._source = source
         self._memory = memory
         self._baselines = baselines
-        self._ahead: dict[str, threading.Event] = {}
-        """By seat: set when the worktree that is being readied ahead of a turn is out of our hands."""
+        self._ahead: dict[str, _Ahead] = {}
+        """By seat."""
         self._spares: defaultdict[str, Spares] = defaultdict(lambda: Spares(pool))
         """By run."""
 
@@ -78,10 +89,14 @@ class WorktreeManager(NodeActor):
         match message:
             case Prepare(running=running):
                 before = self._ahead.pop(running.job.seat, None)
-                if running.lease.ahead:
-                    self._ahead[running.job.seat] = running.over
                 spares = self._spares[running.job.run]
-                _in_background(running, lambda: self._prepare(message, before, spares))
+                if before:
+                    before.overtaken.set()
+                if running.lease.ahead:
+                    ahead = self._ahead[running.job.seat] = _Ahead(running.over, threading.Event())
+                    _in_background(running, lambda: self._prepare_ahead(message, before, spares, ahead.overtaken))
+                else:
+                    _in_background(running, lambda: self._prepare(message, before, spares))
             case Snapshot():
                 _in_background(message.running, lambda: self._snapshot(*message))
             case RunCheck(running=RunningJob(job=Check(scope="base")) as running):
@@ -95,18 +110,21 @@ class WorktreeManager(NodeActor):
                 self._spares[message.run].order(message)
             case Vacate():
                 self._baselines.forget(message.run)
-                if message.run in self._spares:
-                    self._spares.pop(message.run).stop()
-                if message.for_good:
-                    self._release(message.run)
+                if not message.for_the_plan:
+                    self._vacate(message)
 
     def on_stop(self) -> None:
         for spares in self._spares.values():
             spares.stop()
 
-    def _release(self, run: str) -> None:
+    def _vacate(self, vacate: Vacate) -> None:
+        if vacate.run in self._spares:
+            self._spares.pop(vacate.run).stop()
         with contextlib.suppress(CallboardError, OSError):  # the seats stay taken until `clean`
-            self._pool.release(f"{run}/")
+            if vacate.for_good:
+                self._pool.release(f"{vacate.run}/")
+            else:
+                self._pool.let_go(f"{vacate.run}/")
         if not self._spares:
             threading.Thread(target=self._shed, name="shed", daemon=True).start()
 
@@ -119,32 +137,44 @@ class WorktreeManager(NodeActor):
         self._source.fetch(running, job.commit, *([job.base] if isinstance(job, Turn) and job.base else []))
         trust(self._pool.layout.mirrors, running.lease.config.submodules)
         worktree = self._pool.claim(job.seat, job.agent, job.commit, running.env)
-        # The user may be at work in a named agent's worktree, so that one keeps its set-up.
-        worktree.job_over = running.over if job.seat.startswith(f"{job.run}/") else None
+        # The user may be at work in a named agent's worktree.
+        keeps_set_up = running.lease.ahead or not job.seat.startswith(f"{job.run}/")
+        worktree.job_over = None if keeps_set_up else running.over
         if worktree.fresh:
             running.progress("worktree-created", str(worktree.path))
         worktree.begin(job.id, job.commit, running.env, writes=isinstance(job, Turn) and job.writes)
         spares.use(running.tooling)
         return worktree
 
-    def _prepare(self, order: Prepare, before: threading.Event | None, spares: Spares) -> None:
+    def _place(self, order: Prepare, before: _Ahead | None, spares: Spares) -> Worktree:
         running = order.running
-        job = running.job
-        assert isinstance(job, Turn)
         if before:
-            before.wait()
+            before.placed.wait()
         if attached := running.lease.config.attached:
             self._source.fetch(running, attached.commit)
         worktree = self._open(running, spares)
         order.placed(worktree)
-        if running.lease.ahead:
-            running.finish(Result())
-            return
+        return worktree
+
+    def _prepare_ahead(self, order: Prepare, before: _Ahead | None, spares: Spares, overtaken: threading.Event) -> None:
+        running = order.running
+        worktree = self._place(order, before, spares)
+        running.finish(Result())
+        if not overtaken.wait(AHEAD_YIELDS_SECONDS):
+            spares.copy_to(worktree, running.tooling, overtaken)
+
+    def _prepare(self, order: Prepare, before: _Ahead | None, spares: Spares) -> None:
+        running = order.running
+        job = running.job
+        assert isinstance(job, Turn)
+        worktree = self._place(order, before, spares)
         failure = None
+        set_up = partial(worktree.set_up, running.tooling, running.cancel)
         with running.stopwatch.timing("setup"), _without_a_slot_if_long(running, job) as slot_given_up:
-            if job.step in _PLANNING and not attached:  # a set-up would sweep the attachments away
+            # A set-up during the turn would sweep the attachments away.
+            if job.step in _PLANNING and not running.lease.config.attached:
                 _set_up_meanwhile(running, worktree, spares)
-            elif not (ready := worktree.set_up(running.tooling, running.cancel)).passed:
+            elif not (ready := set_up(last_snapshot=job.last_snapshot)).passed:
                 advice = "`setup` in callboard.toml sets another"
                 failure = f"The set-up `{ready.command}` failed; {advice}.\n{ready.output}"
         if job.brief.baseline is None and not (failure or slot_given_up.is_set()):

@@ -48,6 +48,8 @@ class Halt(Message):
     run: str
     token: str
     drain: bool
+    for_the_plan: bool = False
+    """The user is asked about the plan, and the work is likely to follow."""
 
 
 class Halted(Message):

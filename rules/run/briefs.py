@@ -67,6 +67,7 @@ def _worker_turn(run: Run, task: Task) -> Turn:
         brief=brief,
         base=attempt.base,
         commit=attempt.commit,
+        last_snapshot=attempt.change.commit if attempt.change else "",
         depth=task.depth,
         rank=task.rank,
         by_hand=task.taken_over,

@@ -199,7 +199,7 @@ def _advance(run: Run) -> None:
     if _awaits_something(run):
         return
     if plans and (cause := for_the_plan(run)):
-        run.end(cause)
+        run.end(cause, for_the_plan=cause.kind != "plan_denied")
     else:
         concluding.conclude(run)
 

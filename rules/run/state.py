@@ -167,11 +167,11 @@ class Run(State):
             self.phase = phase
             self.emit(events.TeamPhase(phase=phase))
 
-    def end(self, cause: Cause, drain: bool = False) -> None:
+    def end(self, cause: Cause, drain: bool = False, *, for_the_plan: bool = False) -> None:
         """With `drain`, the turns that are running finish first."""
         self.happen("end")
         self.ending = Ending(cause=cause, phase=self.phase, token=self.next_id())
-        self.send(SUPERVISOR, Halt(run=self.id, token=self.ending.token, drain=drain))
+        self.send(SUPERVISOR, Halt(run=self.id, token=self.ending.token, drain=drain, for_the_plan=for_the_plan))
 
     def stand_still(self, cause: Cause, drain: bool = False) -> None:
         """Ends a live run. One that is ending keeps its cause, and meets this one again when it goes on."""

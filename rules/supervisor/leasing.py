@@ -25,7 +25,7 @@ def dispatch(supervisor: Supervisor) -> None:
             supervisor.accounts[run] = account.but(halting="")
             supervisor.send(run_address(run), Halted(token=account.halting))
             for node in supervisor.heard:
-                supervisor.send(node_address(node), Vacate(run=run))
+                supervisor.send(node_address(node), Vacate(run=run, for_the_plan=account.for_the_plan))
 
 
 def _is_due(supervisor: Supervisor, job: Job) -> bool:

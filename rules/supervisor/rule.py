@@ -136,7 +136,8 @@ def _halt(supervisor: Supervisor, halt: Halt) -> None:
     if halt.run not in supervisor.accounts:
         supervisor.send(run_address(halt.run), Halted(token=halt.token))
         return
-    supervisor.accounts[halt.run] = supervisor.accounts[halt.run].but(live=False, halting=halt.token)
+    account = supervisor.accounts[halt.run]
+    supervisor.accounts[halt.run] = account.but(live=False, halting=halt.token, for_the_plan=halt.for_the_plan)
     for record in list(supervisor.leases.values()):
         if record.run == halt.run and not halt.drain:
             leasing.cancel(supervisor, record)

@@ -24,6 +24,8 @@ class Account(Value):
     live: bool = True
     halting: str = ""
     """The token of a halt that waits for leases to end."""
+    for_the_plan: bool = False
+    """As in the last halt."""
     reported: tuple[Budget, ...] = ()
     """The spent budgets that the run has been told of."""
     exhausted: tuple[str, ...] = ()

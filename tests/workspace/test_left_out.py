@@ -58,6 +58,15 @@ def test_a_task_whose_only_work_is_left_out_is_asked_about_it_and_can_add_it(rep
     assert repo.git("show", f"{second.commit}:settings.local") == "mine" and second.left_out == ()
 
 
+def test_what_may_be_work_is_given_back_to_a_task_that_was_carried_to_another_commit(repo):
+    first = repo.change({"settings.local": "mine"})
+    carried = repo.commit({"other.txt": "the work that it needs, revised"})
+    worktree = repo.pool.claim("r1/dev", "dev", carried, repo.env)
+    worktree.begin("fix", carried, repo.env, writes=True)
+    assert worktree.set_up(repo.tooling(), last_snapshot=first.commit).passed
+    assert named(worktree.snapshot(carried, "r1/a", repo.tooling())) == {"settings.local": True}
+
+
 def test_left_out_files_outlast_any_age_and_clean_says_where_they_are(repo):
     saved = Path(repo.change({"settings.local": "mine"}).left_out[0].saved)
     for place in saved.parent.parent.iterdir():

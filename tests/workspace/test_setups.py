@@ -158,10 +158,14 @@ def test_a_set_up_runs_again_when_a_file_that_it_only_looks_for_comes_or_goes(re
     assert (repo.start(repo.commit({looked_for: None}), tooling=tooling).path / "found").read_text() == ""
 
 
-def test_only_a_few_set_ups_are_kept(repo, counted):
-    for number in range(setups.MOST_KEPT + 2):
-        repo.start(tooling=counted(f"{INSTALL} # {number}"))
+def test_only_a_few_set_ups_are_kept_and_that_of_the_users_head_is_one(repo, counted):
+    tooling = counted(INSTALL)
+    for number in range(setups.MOST_KEPT + 1):
+        repo.start(repo.change({"package-lock.json": f"new {number}"}, tooling=tooling).commit, "r1/a", tooling)
     assert len(list(repo.pool.layout.setups.iterdir())) == setups.MOST_KEPT
+    runs = counted.runs()
+    repo.start(seat="r2/a", tooling=tooling)
+    assert counted.runs() == runs
 
 
 def test_a_set_up_with_a_teardown_runs_for_each_worktree_and_is_undone_on_its_port(repo, counted):

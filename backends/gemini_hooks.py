@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from functools import partial
 from typing import Any, Literal
 
 from ..processes import Child
@@ -52,7 +53,8 @@ class Hooks:
         # Gemini quotes this variable itself, so hooks leave it bare.
         command = re.sub(r'(?<!")\$(GEMINI_PROJECT_DIR)', r'"$\1"', hook["command"])
         argv = [str(self._wrappers.hook), self._wrappers.bash, "-c", command]
-        with Child(argv, cwd=self._launch.cwd, env=self._env, records=self._launch.records) as child:
+        start = partial(self._wrappers.start, ())
+        with Child(argv, cwd=self._launch.cwd, env=self._env, records=self._launch.records, start=start) as child:
             child.send(json.dumps(given))
             child.close_input()
             timer = threading.Timer(hook.get("timeout", USUAL_MILLISECONDS) / 1000, child.stop)

@@ -3,11 +3,14 @@
 import resource
 import statistics
 import tempfile
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 from callboard.config import SandboxSettings
-from callboard.sandbox import credentials
+from callboard.sandbox import credentials, restrict
 from callboard.sandbox.confinement import confine
+from callboard.sandbox.landlock import Landlock
 from callboard.sandbox.running import run_confined
 from callboard.sandbox.wrappers import Wrappers
 
@@ -28,9 +31,12 @@ def main(folder):
     confinement = confine(SandboxSettings(), env, home / "repo", home / "work")
     wrappers = Wrappers(confinement, folder / "scratch", None, env)
     wrappers.write(env)
+    with patch.object(restrict, "version", lambda: restrict.WITH_REFER):
+        guarded = replace(confinement, sandbox=Landlock())
     ways = {
         "no sandbox": (None, "exec /bin/true"),
         "a check or a `command` agent": (confinement, "exec /bin/true"),
+        "the same before Linux 7.1": (guarded, "exec /bin/true"),
         "a command of a built-in program": (None, f"exec {wrappers.command} /bin/true"),
     }
     samples = {name: [] for name in ways}

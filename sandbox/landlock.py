@@ -3,27 +3,22 @@
 import errno
 import marshal
 import platform
+import subprocess
 import sys
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import restrict
+from . import connects, restrict
 from .protocol import Policy
 
 if TYPE_CHECKING:
     from ..processes import Process, Spawn
 
-_GAPS = {
-    restrict.WITH_TRUNCATE: "emptying a file (Linux 6.2)",
-    restrict.WITH_SCOPES: "signals to your other programs (Linux 6.12)",
-    restrict.WITH_SOCKETS: "connections to local sockets, such as Docker's and ssh-agent's (Linux 7.1)",
-}
-_confining = threading.Lock()
-"""It takes hundreds of short system calls. Threads that make them side by side spend most of the time on switching."""
+_ANY_SOCKET = "local sockets, such as Docker's and ssh-agent's"
+
+Result = TypeVar("Result")
 
 
 class Landlock:
@@ -41,20 +36,49 @@ class Landlock:
         # The first version forbids every move between folders, which most build tools need.
         if self._version < restrict.WITH_REFER:
             raise OSError(f"it needs Linux 5.19 or newer, and this is {platform.release()}")
+        self._guards_sockets = self._version < restrict.WITH_SOCKETS and _can_guard_sockets()
 
     def start(self, policy: Policy, argv: Sequence[str], spawn: "Spawn") -> "Process":
-        def confined() -> "Process":
-            with _confining:
-                restrict.restrict(*astuple(policy))
-            return spawn(argv)
+        guard: list[str] = []
+        if self._guards_sockets and policy.sockets is not None:
+            guard = connects.command((*policy.write, *policy.sockets), only_nested=False)
+        elif self._guards_sockets and policy.nested_sockets is not None:
+            guard = connects.command(policy.nested_sockets, only_nested=True)
 
-        # Landlock binds one thread for good, so each start has a thread of its own.
-        with ThreadPoolExecutor(1, "confine") as thread:
-            return thread.submit(confined).result()
+        def confined() -> "Process":
+            restrict.restrict(*self._arguments(policy))
+            return spawn([*guard, *argv])
+
+        return _on_a_new_thread(confined)
 
     def prefix(self, policy: Policy, file: Path) -> list[str]:
-        file.write_bytes(marshal.dumps(astuple(policy)))
+        file.write_bytes(marshal.dumps(self._arguments(policy)))
         return [sys.executable, "-I", "-S", restrict.__file__, str(file)]
 
     def gaps(self) -> list[str]:
-        return [gap for version, gap in _GAPS.items() if self._version < version]
+        sockets = "a local socket that is moved out of /tmp" if self._guards_sockets else _ANY_SOCKET
+        stopped_from = {
+            restrict.WITH_TRUNCATE: "emptying a file (Linux 6.2)",
+            restrict.WITH_SCOPES: "signals to your other programs (Linux 6.12)",
+            restrict.WITH_SOCKETS: f"connections to {sockets} (Linux 7.1)",
+        }
+        return [gap for version, gap in stopped_from.items() if self._version < version]
+
+    def _arguments(self, policy: Policy) -> tuple[Any, ...]:
+        places = (policy.write, policy.shared, policy.hidden, policy.read, policy.sockets)
+        return self._version, *places, policy.signals, policy.locks
+
+
+def _can_guard_sockets() -> bool:
+    try:
+        with subprocess.Popen(["/bin/sh", "-c", "read line"], stdin=subprocess.PIPE, env={}) as child:
+            _on_a_new_thread(lambda: connects.try_out(child.pid))
+    except OSError:
+        return False
+    return True
+
+
+def _on_a_new_thread(job: Callable[[], Result]) -> Result:
+    """Landlock and seccomp bind one thread for good."""
+    with ThreadPoolExecutor(1, "confine") as thread:
+        return thread.submit(job).result()

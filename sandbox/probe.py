@@ -4,6 +4,7 @@ import functools
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from ..text import headline
 from .protocol import Policy, Sandbox
 
 _ATTEMPT = 'echo >inside/new; echo >new; read line <hidden && echo "$line"'
+_probing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,13 @@ class NoSandbox:
         return f"There is no sandbox on this machine: {self.why}. {self.CONSEQUENCE}"
 
 
-@functools.cache
 def probe() -> Sandbox | NoSandbox:
+    with _probing:
+        return _probe_once()
+
+
+@functools.cache
+def _probe_once() -> Sandbox | NoSandbox:
     try:
         sandbox = _for_this_system()
         try_out(sandbox)

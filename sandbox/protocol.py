@@ -31,6 +31,8 @@ class Policy:
     """Whether it may signal processes that it did not start."""
     locks: tuple[str, ...] = ()
     """Where empty folders may be made and removed, which some programs use as locks."""
+    nested_sockets: tuple[str, ...] | None = None
+    """Where `sockets` is None: all the places in which a sandbox that is made inside this one may reach them."""
 
     def may_read(self, path: str) -> bool:
         return not within(path, self.hidden) or within(path, (*self.read, *self.write))

@@ -12,6 +12,7 @@ import sys
 CREATE_RULESET = 444
 ADD_RULE = 445
 RESTRICT_SELF = 446
+SET_SECCOMP = 22
 SET_NO_NEW_PRIVS = 38
 
 WRITE_FILE = 1 << 1
@@ -36,9 +37,13 @@ WITH_TRUNCATE = 3
 WITH_SCOPES = 6
 WITH_SOCKETS = 9
 
+_PLACE = 0o10000000 | os.O_NOFOLLOW | os.O_CLOEXEC
+"""With O_PATH, which Python on macOS does not name."""
+
 Paths = tuple[str, ...]
 
-_libc = ctypes.CDLL(None, use_errno=True)
+# These calls never wait. Giving up the interpreter's lock at each would slow starts that come together.
+_libc = ctypes.PyDLL(None, use_errno=True)
 
 
 def _call(number: int, *arguments: int | bytes | None) -> int:
@@ -57,10 +62,16 @@ def version() -> int:
 
 
 def restrict(
-    write: Paths, shared: Paths, hidden: Paths, read: Paths, sockets: Paths | None, signals: bool, locks: Paths
+    known: int,
+    write: Paths,
+    shared: Paths,
+    hidden: Paths,
+    read: Paths,
+    sockets: Paths | None,
+    signals: bool,
+    locks: Paths,
 ) -> None:
-    """Binds the calling thread, and all that it starts, to the fields of a `Policy`."""
-    known = version()
+    """Binds the calling thread, and all that it starts, to the fields of a `Policy`. `known` is Landlock's version."""
     handled = CHANGE | MAKE_DEVICE
     scopes = 0 if signals else SCOPE_SIGNALS
     if sockets is not None:
@@ -83,14 +94,24 @@ def restrict(
         )
         for paths, rights in grants:
             for path in paths:
-                _grant(ruleset, path, rights & handled, verify=True)
+                _grant(ruleset, path, rights & handled)
         for path in _all_but(hidden):
-            _grant(ruleset, path, READ_FILE, verify=False)
+            place = _libc.open(os.fsencode(path), _PLACE)
+            _add_rule(ruleset, place, READ_FILE)
+            _libc.close(place)
         _drop_capabilities()
         _libc.prctl(SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
         _call(RESTRICT_SELF, ruleset, 0)
     finally:
         os.close(ruleset)
+    if sockets is not None and known < WITH_SOCKETS:
+        _add_empty_filter()
+
+
+def _add_empty_filter() -> None:
+    """It allows every call. By its being there, connects.py tells a command from the program that started it."""
+    allow = ctypes.create_string_buffer(_packed(6, 4) + _packed(0x7FFF0000, 4))
+    _libc.prctl(SET_SECCOMP, ctypes.c_ulong(2), _packed(1) + _packed(ctypes.addressof(allow)), None, None)
 
 
 def _drop_capabilities() -> None:
@@ -106,9 +127,9 @@ def _drop_capabilities() -> None:
 def _all_but(hidden: Paths) -> list[str]:
     """Landlock can only grant, so a path is hidden by granting whatever lies beside it and beside its parents."""
     parents: set[str] = set()
-    for path in hidden:
+    for path in filter(os.path.lexists, hidden):
         parent: str = path
-        while parent != "/" and os.path.lexists(path):
+        while parent != "/":
             parent = os.path.dirname(parent)
             parents.add(parent)
     beside: list[str] = [] if parents else ["/"]
@@ -120,20 +141,23 @@ def _all_but(hidden: Paths) -> list[str]:
     return beside
 
 
-def _grant(ruleset: int, path: str, rights: int, *, verify: bool) -> None:
+def _grant(ruleset: int, path: str, rights: int) -> None:
     try:
-        place = os.open(path, os.O_PATH | os.O_NOFOLLOW | os.O_CLOEXEC)
+        place = os.open(path, _PLACE)
     except OSError:
         return
     try:
         kind = os.fstat(place).st_mode
         # A command that has put a link in a granted path's place must not win the link's target.
-        if stat.S_ISLNK(kind) or (verify and os.readlink(f"/proc/self/fd/{place}") != path):
-            return
-        if rights := rights if stat.S_ISDIR(kind) else rights & ON_A_FILE:
-            _libc.syscall(ADD_RULE, ruleset, 1, _packed(rights) + _packed(place, 4), 0)
+        if not stat.S_ISLNK(kind) and os.readlink(f"/proc/self/fd/{place}") == path:
+            _add_rule(ruleset, place, rights if stat.S_ISDIR(kind) else rights & ON_A_FILE)
     finally:
         os.close(place)
+
+
+def _add_rule(ruleset: int, place: int, rights: int) -> None:
+    """One that gives no right, or is for a link or a missing file, has no effect."""
+    _libc.syscall(ADD_RULE, ruleset, 1, _packed(rights) + place.to_bytes(4, sys.byteorder, signed=True), 0)
 
 
 def _become(policy_file: str, argv: list[str]) -> None:

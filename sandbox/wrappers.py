@@ -128,6 +128,7 @@ class Wrappers:
             # Beside a hidden path, only the files that exist at the start can be read.
             hidden=() if locks_home else tuple(confinement.private()),
             sockets=None,
+            nested_sockets=(*inner.write, *(inner.sockets or ())),
         )
         return confinement.sandbox.start(outer, argv, spawn)
 

@@ -3,6 +3,8 @@ import signal
 
 import pytest
 
+from callboard.sandbox import restrict
+from callboard.sandbox.landlock import Landlock
 from support.project import Project
 
 # A suite that was started in the background ignores Ctrl-C, and so would every command that it starts.
@@ -16,6 +18,14 @@ def project(tmp_path):
     yield made
     made.close()
     assert not log.exists() or "Traceback" not in log.read_text(), log.read_text()
+
+
+@pytest.fixture
+def older_landlock(monkeypatch):
+    """The sandbox as Linux 5.19 has it. A newer kernel enforces only the rights that it is asked to."""
+    with monkeypatch.context() as patch:
+        patch.setattr(restrict, "version", lambda: restrict.WITH_REFER)
+        return Landlock()
 
 
 @pytest.hookimpl(wrapper=True)

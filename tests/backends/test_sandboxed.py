@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
 from dataclasses import replace
 
 import pytest
@@ -156,6 +158,20 @@ def test_a_reader_runs_commands_and_asks_nobody(agent, model):
     )
     assert "42" in results[0]
     assert not agent.heard.asked and not (agent.worktree / "pushed").exists()
+
+
+@every_program
+def test_before_linux_7_1_only_an_approved_command_reaches_the_ssh_agent(agent, model, older_landlock, tmp_path):
+    reach = "import socket; socket.socket(socket.AF_UNIX).connect('agent.sock'); print('reached', 6 * 7)"
+    put(tmp_path / "home", {"bin/gh": f'#!/bin/sh\ncd && python3 -c "{reach}"\n'})
+    agent.open(confinement=replace(agent.launch.confinement, sandbox=older_landlock))
+    agent.heard.decide = lambda request: True
+    with socket.socket(socket.AF_UNIX) as stand_in:
+        with chdir(tmp_path / "home"):
+            stand_in.bind("agent.sock")
+        stand_in.listen()
+        _, results = play(agent, model, Shell("sh ~/bin/gh"), Shell("gh pr create"))
+    assert "PermissionError" in results[0] and "reached 42" in results[1]
 
 
 SERVER = """\
@@ -334,7 +350,7 @@ def test_gemini_logs_in_to_vertex(agent, model, tmp_path):
 @pytest.mark.parametrize("name", ["codex"])
 def test_where_no_sandbox_can_start_codex_asks_and_the_user_is_told(agent, model):
     def in_a_container():
-        restrict(("/",), (), (), (), None, True, ())  # like a container's profile, this forbids bubblewrap's mounts
+        restrict(2, ("/",), (), (), (), None, True, ())  # like a container's profile, this forbids bubblewrap's mounts
         agent.launch = replace(agent.launch, confinement=None)
         agent.heard.decide = lambda request: True
         return play(agent, model, Shell("touch made"))[0]

@@ -113,7 +113,7 @@ def test_an_older_landlock_holds_too_and_names_its_gaps(version, monkeypatch):
     known = min(version, restrict.version())
     monkeypatch.setattr(restrict, "version", lambda: known)
     try_out(Landlock())
-    assert "sockets" in Landlock().gaps()[-1]
+    assert "socket" in Landlock().gaps()[-1]
 
 
 def test_the_seatbelt_profile_keeps_a_path_as_text_and_hides_before_it_reopens():

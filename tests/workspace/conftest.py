@@ -24,6 +24,7 @@ class Repo:
         (folder / "home").mkdir()
         (folder / "home/.gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder / "home"), "GIT_CONFIG_NOSYSTEM": "1"}
+        self.env["CALLBOARD_HOME"] = str(folder / "home/state")
         self.env["CALLBOARD_SANDBOX_WRITE"] = str(folder)  # commands leave their marks beside the repository
         self.git("init", "-q", "-b", "main", *init)
         self.pool = self.new_pool()

@@ -1,0 +1,87 @@
+"""Local sockets, with this kernel's Landlock and as on a kernel before 7.1. The tests make every socket."""
+
+import os
+import signal
+import socket
+import sys
+from dataclasses import replace
+
+import pytest
+
+from callboard.config import SandboxSettings
+from callboard.sandbox.confinement import confine
+from callboard.sandbox.running import run_confined
+
+REACH = r"""
+import socket, sys
+with socket.socket(socket.AF_UNIX) as client:
+    client.connect(sys.argv[1].replace("@", "\0"))
+print("reached")
+"""
+ORDINARY = r"""
+import asyncio, ctypes, multiprocessing, os, socket, sys
+
+def talk(family, address):
+    with socket.socket(family) as server, socket.socket(family) as client:
+        server.bind(address)
+        server.listen()
+        client.connect(server.getsockname())
+        client.send(b"x")
+        assert server.accept()[0].recv(1) == b"x"
+        return server.getsockname()
+
+async def without_blocking():
+    server = await asyncio.start_server(lambda reader, writer: writer.write(b"x"), "127.0.0.1")
+    pairs = await asyncio.gather(*(asyncio.open_connection(*server.sockets[0].getsockname()) for _ in range(50)))
+    assert [await reader.read(1) for reader, _ in pairs] == [b"x"] * 50
+
+if __name__ == "__main__":
+    ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)  # as programs do that keep keys in memory
+    for address in ("own.sock", os.environ["TMPDIR"] + "/own.sock", f"\0own-{os.getpid()}"):
+        talk(socket.AF_UNIX, address)
+    assert socket.socket().connect_ex(talk(socket.AF_INET, ("127.0.0.1", 0))) == 111
+    asyncio.run(without_blocking())
+    with multiprocessing.get_context("forkserver").Manager() as manager:
+        print("worked", manager.list([1])[0])
+"""
+
+
+@pytest.fixture(params=["this kernel", "Linux 5.19"])
+def confinement(request, tmp_path):
+    (work := tmp_path / "work").mkdir()
+    (work / "reach.py").write_text(REACH)
+    (work / "ordinary.py").write_text(ORDINARY)
+    env = {"HOME": str(tmp_path), "CALLBOARD_HOME": str(tmp_path / "state"), "PATH": "/usr/bin:/bin"}
+    found = confine(SandboxSettings(), env | {"PYTHON": sys.executable}, tmp_path / "repo", work)
+    if request.param == "Linux 5.19":
+        return replace(found, sandbox=request.getfixturevalue("older_landlock"))
+    return found
+
+
+def run(confinement, command):
+    work = confinement.write[0]
+    return run_confined(confinement, command, cwd=work, env=confinement.env, records=work.parent, timeout=60)
+
+
+def test_another_programs_socket_is_out_of_reach_until_the_user_opens_it(confinement, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    abstract = f"@stand-in-{os.getpid()}"
+    with socket.socket(socket.AF_UNIX) as named, socket.socket(socket.AF_UNIX) as unnamed:
+        for server, address in ((named, "agent.sock"), (unnamed, abstract.replace("@", "\0"))):
+            server.bind(address)
+            server.listen()
+        (tmp_path / "work/link").symlink_to("../agent.sock")
+        for address in ("../agent.sock", "link", "/proc/self/cwd/../agent.sock", abstract):
+            assert "PermissionError" in run(confinement, f"$PYTHON reach.py {address}").output, address
+        opened = replace(confinement, env=confinement.env | {"CALLBOARD_SANDBOX_WRITE": f"{tmp_path}/agent.sock"})
+        assert run(opened, "$PYTHON reach.py ../agent.sock").output == "reached\n"
+
+
+def test_a_commands_own_sockets_and_the_network_work_even_once_its_parent_has_gone(confinement):
+    assert "worked 1" in run(confinement, "(setsid $PYTHON ordinary.py 2>&1 &) | cat").output
+
+
+def test_a_command_ends_as_it_would_outside(confinement):
+    assert run(confinement, "yes | head -1; exit 3").output == "y\n"
+    assert run(confinement, "exit 3").code == 3
+    assert run(confinement, "kill -TERM $$").code == -signal.SIGTERM

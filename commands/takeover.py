@@ -36,7 +36,7 @@ def takeover(
         tell(f"Taking over from {agent}. A check or a review that is under way ends first.")
         with client.takeover(agent, run=run, **flags) as taken:
             command = taken.command or (client.env.get("SHELL") or "/bin/sh",)
-            tell(f"Opening {command[0]} in {taken.worktree}")
+            tell(f"Opening {'the conversation' if taken.command else command[0]} in {taken.worktree}")
             tell("Leave your changes in the files. When you exit, they meet the check and the gates.")
             _open(command, taken, client.env)
         follower = Follower(client, flags, json=False, asks=at_terminal())

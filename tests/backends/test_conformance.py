@@ -354,8 +354,7 @@ def test_an_attached_picture_reaches_the_model_as_an_image(agent, model):
 def test_the_command_for_a_takeover_names_a_conversation_that_the_program_has_saved(name, agent, tmp_path):
     assert agent.turn().fault is None
     agent.close()
-    (session,) = re.findall(
-        r"ses_\w+|[0-9a-f-]{36}", " ".join(resume_command(name, agent.launch.settings, agent.heard.memo)[1:])
-    )
+    command = resume_command(name, agent.launch.settings, agent.heard.memo, agent.worktree)
+    (session,) = re.findall(r"ses_\w+|[0-9a-f-]{36}", " ".join(command))
     saved = (path for path in (tmp_path / "home").rglob("*") if path.is_file() and not path.is_symlink())
     assert any(session.encode() in path.read_bytes() for path in saved)

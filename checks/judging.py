@@ -143,7 +143,11 @@ class _Judging:
             finding = held_against_base(outcome)
             return finding.passed or finding.as_before
 
-        return held_against_base(self._observer.judged(commit, check, is_acceptable))
+        outcome = self._observer.judged(commit, check, is_acceptable)
+        blames = not self._parts and outcome.cause != "setup" and not is_acceptable(outcome)
+        if blames and check in self._of_base:
+            self._observer.question_the_base(check, outcome)
+        return held_against_base(outcome)
 
     def _is_new(self, check: Check) -> bool:
         return check not in self._of_base and check not in self._observer.checks_at(self._since)

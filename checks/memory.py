@@ -21,7 +21,11 @@ class Memory:
         self._folder = folder / f"format-{FORMAT}"
         self._lock = threading.Lock()
         self._confirmed: dict[str, set[str]] = {}
+        self._in_full: dict[str, str] = {}
+        """The run in which this process last ran the whole check."""
         self._checks: dict[str, tuple[Check, ...]] = {}
+        self.turned: dict[str, tuple[float, str]] = {}
+        """When a base was found to fail where it had passed, on the monotonic clock, and what to tell the user."""
         self.flaky: set[str] = set()
         """A test that is known to be flaky gets a third try."""
         self.scheduler = Scheduler()
@@ -34,7 +38,7 @@ class Memory:
             return outcome
         return None
 
-    def keep(self, key: str, outcome: Outcome, run: str) -> None:
+    def keep(self, key: str, outcome: Outcome, run: str, *, in_full: bool) -> None:
         cases = {name: case.but(output="") for name, case in outcome.cases.items()}
         with self._lock, suppress(OSError):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -42,6 +46,8 @@ class Memory:
             draft.write_text(outcome.but(cases=cases, flaky=(), seconds=0.0).model_dump_json(), encoding="utf-8")
             draft.replace(self._folder / key)
             self._confirmed.setdefault(key, set()).add(run)
+            if in_full:
+                self._in_full[key] = run
             self._forget_the_oldest()
 
     def _forget_the_oldest(self) -> None:
@@ -52,10 +58,15 @@ class Memory:
             if number >= MOST_OUTCOMES or (number and size > MOST_BYTES):
                 file.unlink()
                 self._confirmed.pop(file.name, None)
+                self._in_full.pop(file.name, None)
 
     def is_confirmed(self, key: str, run: str) -> bool:
         """Whether this process saw it in this run. An older failure may since have been mended by the user."""
         return run in self._confirmed.get(key, ())
+
+    def ran_in_full(self, key: str, run: str) -> bool:
+        """Whether its passes, too, were seen in this run."""
+        return self._in_full.get(key) == run
 
     def doubt(self, run: str) -> None:
         with self._lock:

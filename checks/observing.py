@@ -3,12 +3,15 @@
 import hashlib
 import math
 import threading
-from collections.abc import Callable, Collection
+import time
+from collections.abc import Callable, Collection, Generator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from ..bus import jobs
 from ..bus.timing import Stopwatch
 from ..detection import Check, detect
+from ..errors import CallboardError
 from ..processes import Cancel
 from ..workspace.git import Git
 from ..workspace.tooling import Tooling
@@ -18,7 +21,7 @@ from .outcomes import Case, Outcome
 from .running import Trial
 from .scheduling import Stopped
 from .trees import Trees
-from .verdicts import settled
+from .verdicts import settled, turned_since
 
 SPARE_SECONDS = 15
 LEAST_SILENCE = 300
@@ -44,6 +47,7 @@ class Observer:
         self._memory = memory
         self._cancel = cancel
         self._stopwatch = stopwatch
+        self._began = time.monotonic()
         self._at = job.commit
         self._used = False
         self._with_old_failures: set[Check] = set()
@@ -74,13 +78,14 @@ class Observer:
 
     def awaited(self, commit: str, check: Check) -> Outcome | None:
         """As `known`, once any job that is working it out has done so."""
-        with self._memory.scheduler.working_out(self._key(commit, check), self._cancel):
+        with self._working_out(self._key(commit, check)):
             return self.known(commit, check)
 
     def as_found(self, commit: str, check: Check) -> Outcome:
         """For a commit whose failures are nobody's fault. One that is remembered needs only to be seen once more."""
         key = self._key(commit, check)
-        with self._memory.scheduler.working_out(key, self._cancel):
+        with self._working_out(key):
+            self._stop_if_turned(key)
             outcome = self.known(commit, check) or self._found_anew(commit, check, key)
         if outcome.failing:
             self._with_old_failures.add(check)
@@ -88,8 +93,10 @@ class Observer:
 
     def _found_anew(self, commit: str, check: Check, key: str) -> Outcome:
         old = self._memory.recall(key)
-        outcome = self._confirmed(commit, check, old) if old and not old.broken else None
-        outcome = outcome or self._settle(
+        if old and not old.broken and (outcome := self._confirmed(commit, check, old)):
+            self._keep(key, outcome, in_full=False)
+            return outcome
+        outcome = self._settle(
             commit, check, lambda new: new.green or bool(old and _alike(old, new)), *self._run(commit, check)
         )
         self._keep(key, outcome)
@@ -99,13 +106,50 @@ class Observer:
         again, _ = self._run(commit, check, only=[old.cases[name] for name in old.failing])
         return old.but(seconds=again.seconds) if set(old.failing) <= set(again.failing) else None
 
+    def question_the_base(self, check: Check, failure: Outcome) -> None:
+        """Before work is blamed. A pass on the base may date from a day when some service was still up.
+
+        What fails there now is not simply excused, since the work's own check may have broken what the two share.
+        The run waits for the user instead.
+        """
+        base = self._job.base
+        key = self._key(base, check)
+        with self._working_out(key):
+            old = self._memory.recall(key)
+            if old and not old.broken and not self._memory.ran_in_full(key, self._job.run):
+                passed = [case for name in failure.failing if (case := old.cases.get(name)) and not case.fails]
+                if failure.broken or (passed and not self._run(base, check, only=passed)[0].green):
+                    self._run_the_base_again(check, key, old)
+            self._stop_if_turned(key)
+
+    def _run_the_base_again(self, check: Check, key: str, old: Outcome) -> None:
+        base = self._job.base
+        new = self._settle(base, check, lambda each: not turned_since(old, each), *self._run(base, check))
+        self._keep(key, new)
+        if account := turned_since(old, new):
+            self._memory.doubt(self._job.run)  # the user may mend it before the run goes on
+            self._memory.turned[key] = time.monotonic(), account
+
+    def _stop_if_turned(self, key: str) -> None:
+        """A job that began later than the finding was started by the user, who has been told."""
+        if (turned := self._memory.turned.get(key)) and turned[0] >= self._began:
+            raise CallboardError(turned[1])
+
+    @contextmanager
+    def _working_out(self, key: str) -> Generator[None]:
+        """A wait for another job's check, even of another run, is time that goes to checks."""
+        with ExitStack() as held:
+            with self._stopwatch.timing("check"):
+                held.enter_context(self._memory.scheduler.working_out(key, self._cancel))
+            yield
+
     def judged(self, commit: str, check: Check, acceptable: Acceptable) -> Outcome:
         """For work. Nobody is blamed for a failure that is only remembered, or that was seen only once."""
         key = self._key(commit, check)
         if (known := self.awaited(commit, check)) and acceptable(known):
             return known
         # Whoever builds on this tree waits for its first run. The rest may need the base, and so must hold up nobody.
-        with self._memory.scheduler.working_out(key, self._cancel):
+        with self._working_out(key):
             first, crowded = self._run(commit, check)
             if first.green:
                 self._keep(key, first)
@@ -156,7 +200,7 @@ class Observer:
             ready = self._worktree.ready_for_check(self._tooling, self._cancel)
         crowded = threading.Event()
         if ready.passed:
-            with self._memory.scheduler.running(self._cancel, alone=alone) as crowded, self._stopwatch.timing("check"):
+            with self._stopwatch.timing("check"), self._memory.scheduler.running(self._cancel, alone=alone) as crowded:
                 tooling = replace(self._tooling, timeout=min(seconds, self._tooling.timeout))
                 trial = Trial(self._worktree, tooling, check, self._cancel)
                 outcome = trial.run(self._longest_silence(commit, check), observed=observed, only=only)
@@ -176,10 +220,10 @@ class Observer:
             return math.inf
         return max(LEAST_SILENCE, self._tooling.timeout / 10) + 3 * base.took
 
-    def _keep(self, key: str, outcome: Outcome) -> None:
+    def _keep(self, key: str, outcome: Outcome, *, in_full: bool = True) -> None:
         self._memory.flaky.update(outcome.flaky)
         if outcome.cause in ("check", "overtime"):
-            self._memory.keep(key, outcome, self._job.run)
+            self._memory.keep(key, outcome, self._job.run, in_full=in_full)
 
     def _key(self, commit: str, check: Check) -> str:
         tooling = self._tooling

@@ -91,6 +91,18 @@ def _is_excused(now: Case, before: Case | None, edited: Collection[str]) -> bool
     return now.file not in edited or now.error == before.error
 
 
+def turned_since(old: Outcome, new: Outcome) -> str | None:
+    """Of two outcomes on the base: what to tell the user, if the new one fails where the old one did not."""
+    finding = against_base(new, old, ())
+    if finding.passed:
+        return None
+    return (
+        f"`{new.command}` now fails on the base commit where it had passed, so the cause lies outside the repository. "
+        "A service may be down, or a check of the work may have changed a shared database. Mend it and resume. "
+        f"If you resume without that, the failure counts as an old one.\n\n{_account(finding, one_of_several=False)}"
+    )
+
+
 def evidence(before: Outcome, now: Outcome) -> Evidence:
     """A check that broke off, or ran without our hooks, may have left any test out of its report."""
     if not now.observed:

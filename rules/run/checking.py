@@ -20,11 +20,12 @@ MOST_FLAKY = 200
 MOST_OUTPUT = 8000
 
 
-def _start(run: Run, scope: Literal["base", "final"], commit: str) -> CommitCheck:
+def _start(run: Run, scope: Literal["base", "final"], commit: str, *, afresh: bool = False) -> CommitCheck:
+    """`afresh` asks a node, even if the hub remembers a pass."""
     if run.settings.checks_nothing:
         return CommitCheck(commit=commit, result=CheckResult(passed=True))
     branch = run.branch
-    tree = branch.tree if commit == branch.tip else ""
+    tree = branch.tree if commit == branch.tip and not afresh else ""
     job = check_job(run.next_id(), run.id, run.address, commit, tree, scope, branch.base, branch.base)
     run.send(SUPERVISOR, job)
     return CommitCheck(commit=commit, job=job.id, since=run.now)
@@ -95,6 +96,14 @@ def note_check(run: Run, check: CheckResult) -> None:
     note_flakes(run, check.flaky)
     if check.passed and check.seconds:  # a failure is run twice, or ends early
         run.check_seconds = check.seconds
+    if (baseline := run.baseline.result) and _is_outdated(baseline, check):
+        run.baseline = _start(run, "base", run.branch.base, afresh=True)
+
+
+def _is_outdated(baseline: CheckResult, check: CheckResult) -> bool:
+    """The base's result was remembered, and a later check has found that more fails there now."""
+    more_excused = not baseline.unlisted and not set(check.excused) <= set(baseline.excused)
+    return baseline.gates_tasks and (more_excused or not set(check.unjudged) <= set(baseline.unjudged))
 
 
 def note_flakes(run: Run, names: tuple[str, ...]) -> None:

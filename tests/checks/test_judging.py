@@ -8,6 +8,7 @@ import pytest
 
 from callboard.checks import observing
 from callboard.config import CheckSettings
+from callboard.errors import CallboardError
 
 PYTEST = "echo ran >> $RUNS && python -m pytest -q"
 PRICES = {"price.py": "NET = 8\n", "test_price.py": "import price\ndef test_net():\n    assert price.NET == 8\n"}
@@ -45,6 +46,21 @@ def test_a_red_base_is_remembered_but_not_past_its_mending(node, tmp_path):
     (tmp_path / "tool").touch()
     assert not node.judge(node.base, "base").excused
     assert not node.work(BREAKS).passed
+
+
+def test_a_remembered_green_base_is_questioned_before_an_author_is_blamed(node, tmp_path):
+    needy = f"import os, price\ndef test_needy():\n    assert not os.path.exists('{tmp_path}/down') and price.NET\n"
+    counts = "import os\ndef test_counts():\n    open(os.environ['RUNS'], 'a').write('whole ')\n"
+    assert node.begin({"price.py": "NET = 8", "test_a.py": needy + counts}, check="python -m pytest").is_clean
+    node.runs()
+    assert not node.judge(node.commit({"price.py": "NET = 0"}, on=node.base), "task", run="r2").passed
+    assert node.runs() == ["whole", "whole"]  # of the base, only the test in question
+    (tmp_path / "down").touch()
+    innocent = node.commit(NOTE, on=node.base)
+    with pytest.raises(CallboardError, match=r"(?s)outside the repository.*test_needy"):
+        node.judge(innocent, "task", run="r2")
+    (tmp_path / "down").unlink()
+    assert node.judge(innocent, "task", run="r2").is_clean
 
 
 def test_a_node_that_never_saw_the_base_works_it_out(node):

@@ -3,6 +3,8 @@
 import json
 import sys
 
+import pytest
+
 from support.project import assigns, task
 
 PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -B -m pytest -q -p no:cacheprovider"
@@ -67,3 +69,20 @@ def test_what_the_first_turn_left_out_is_still_named_after_a_fix(project):
     project.script({"work": {"write": {"a.txt": "a", ".env": "A=1"}}, "fix": {"write": {"mended.txt": "b"}}})
     project.run_plan([task("a")]).exits(0)
     assert "fix" in project.steps() and ".env" in project.call("status").exits(0).out
+
+
+@pytest.mark.parametrize("names_tests", [True, False])
+def test_a_base_that_has_turned_red_since_the_last_run_costs_no_fix(project, names_tests):
+    down = project.stage / "down"
+    project.commit({"test_db.py": f"import os\ndef test_db(): assert not os.path.exists('{down}')\n"})
+    project.configure(check=PYTEST if names_tests else f"test ! -e {down}")
+    project.run_plan([task("a")]).exits(0)
+    down.touch()
+    assert "outside the repository" in project.run_plan([task("b")]).exits(3).err
+    resumed = project.call("resume")
+    if names_tests:
+        assert "already failing on the base commit: test_db.py::test_db" in " ".join(resumed.exits(0).out.split())
+    else:
+        resumed.exits(1)
+        assert project.pending("accept") and "b.txt" not in project.landed()
+    assert project.steps("b") == ["work", "review"]

@@ -168,10 +168,11 @@ def _speaker(note: Note) -> str:
 def _asides(view: RunView) -> list[Line]:
     """All that the user should know beside the outcome."""
     lines = _notes(view)
-    left_out = [each for task in view.tasks for each in task.left_out]
-    for each in sorted(left_out, key=lambda each: not each.may_be_work)[:MOST_FILES]:
+    left_out = [(task.id, each) for task in view.tasks for each in task.left_out]
+    for id, each in sorted(left_out, key=lambda pair: not pair[1].may_be_work)[:MOST_FILES]:
+        what = f"{each.path}, of {id}" if len(view.tasks) > 1 else each.path
         saved = f". Saved in {each.saved}" if each.saved else ""
-        lines += field("Left out", f"{each.path}: {each.why.rstrip('.')}{saved}", "yellow" if each.may_be_work else "")
+        lines += field("Left out", f"{what}: {each.why.rstrip('.')}{saved}", "yellow" if each.may_be_work else "")
     lines += _more(len(left_out) - MOST_FILES)
     for denied in list(dict.fromkeys(action.summary for action in view.denied))[:MOST_FILES]:
         lines += field("Denied", denied, "yellow")

@@ -71,6 +71,12 @@ def test_what_the_first_turn_left_out_is_still_named_after_a_fix(project):
     assert "fix" in project.steps() and ".env" in project.call("status").exits(0).out
 
 
+def test_a_left_out_file_is_named_with_its_task(project):
+    project.script({"work:b": {"write": {"b.txt": "b", ".env": "A=1"}}})
+    project.run_plan([task("a"), task("b")]).exits(0)
+    assert ".env, of b: " in project.call("status").exits(0).out
+
+
 @pytest.mark.parametrize("names_tests", [True, False])
 def test_a_base_that_has_turned_red_since_the_last_run_costs_no_fix(project, names_tests):
     down = project.stage / "down"

@@ -64,7 +64,9 @@ def test_a_working_agent_is_taken_over_with_its_files_and_the_users_work_is_judg
 def test_what_the_user_leaves_meets_the_check(project):
     project.script({"work": BLOCKED, "fix": {"write": {"half.txt": "mended\n"}}})
     project.call(*SOLO).exits(3)
-    project.call("takeover", "Backend-Dev", stdin="echo BROKEN >> half.txt").exits(0)
+    before = project.client().status().time.model
+    project.call("takeover", "Backend-Dev", stdin="sleep 1; echo BROKEN >> half.txt").exits(0)
+    assert project.client().status().time.model >= before + 1
     assert "BROKEN" in project.turns("fix")[0]["prompt"] and project.text("half.txt") == "mended\n"
 
 

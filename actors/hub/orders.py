@@ -322,7 +322,9 @@ class Orders(Reading):
         return [Post(SUPERVISOR, Interrupt(run=run.id, agent=agent)), nothing_to_wait_for]
 
     def _prune(self, before: float) -> list[Post]:
-        gone = [line for line in run_lines(self.reader, -1) if line.started < before and line.finished]
+        old = (line for line in run_lines(self.reader, -1) if line.started < before and line.finished)
+        # An undone run may still keep the work of tasks that never landed.
+        gone = [line for line in old if not standing.unfinished(load_run(self.reader, line.run, ("tasks",)))]
         posts: list[Post] = []
         for line in gone:
             forget = Forget(run=line.run, branch=load_run(self.reader, line.run, ("branch",)).branch.name)

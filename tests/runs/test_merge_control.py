@@ -138,6 +138,7 @@ def test_an_undone_run_asks_for_no_approval_until_it_is_resumed(project):
     view = client.status()
     assert view.outcome == "undone" and not view.offers
     until(lambda: not client.approvals())
+    assert not client.prune(0)
     project.script({})
     assert client.resume().wait().cause.kind == "protected_change"
     client.approve(project.pending("protected_change")[0].id)

@@ -39,6 +39,7 @@ from ...places import run_folder
 from ...prompts.memory import Memory
 from ...rules.routing.roster import TEAM
 from ...rules.run import carrying, merging, offers, refusals
+from ...rules.run.standing import unfinished
 from ...rules.run.state import Run
 from ...rules.run.task import BUSY
 from ...rules.state import (
@@ -324,7 +325,7 @@ class Orders(Reading):
     def _prune(self, before: float) -> list[Post]:
         old = (line for line in run_lines(self.reader, -1) if line.started < before and line.finished)
         # An undone run may still keep the work of tasks that never landed.
-        gone = [line for line in old if not standing.unfinished(load_run(self.reader, line.run, ("tasks",)))]
+        gone = [line for line in old if not unfinished(load_run(self.reader, line.run, ("tasks",)))]
         posts: list[Post] = []
         for line in gone:
             forget = Forget(run=line.run, branch=load_run(self.reader, line.run, ("branch",)).branch.name)

@@ -8,7 +8,7 @@ from ...bus.work import Budget
 from .budgets import budgets, is_to_be_raised, named
 from .causes import outcome_of
 from .checking import red_before, tip_may_land
-from .standing import first_blocked, unfinished
+from .standing import first_blocked, is_all_judged, unfinished
 from .state import Run
 from .task import BUSY, Task
 
@@ -70,7 +70,9 @@ def _going_on(run: Run, cause: Cause) -> Iterator[Offer]:
         yield from _past_the_budget(run, cause.budget or budgets(run)[0])  # format 1 did not say which
     elif cause.kind in ("tasks_failed", "partly_landed"):
         yield Offer(order="resume", purpose="try the failed tasks again" if failed else "do the rest", run=run.id)
-    elif cause.kind == "git_blocked" and run.goal in ("merge_part", "revert"):
+    elif cause.kind == "git_blocked" and (
+        run.goal == "revert" or (run.goal == "merge_part" and not is_all_judged(run))
+    ):
         return  # to resume would pay for the tasks that the user meant to leave
     elif cause.kind in WOULD_WAIT_AGAIN:
         return

@@ -16,7 +16,7 @@ from .ending import restate, revive
 from .merging import rebuild
 from .offers import accepted, builds_on
 from .parts import Branch, Ending
-from .standing import unfinished, when_delivered
+from .standing import is_all_judged, unfinished, when_delivered
 from .state import Run
 from .tables import Goal
 from .task import BUSY, Attempt, Task
@@ -142,13 +142,9 @@ def goal_of(run: Run, order: Resume, last: Ending | None) -> Goal:
         case "revise":
             return "revise" if last else run.goal
         case "merge":
-            return "merge" if _is_all_judged(run) and not order.as_seen else "merge_part"
+            return "merge" if is_all_judged(run) and not order.as_seen else "merge_part"
         case "resume" | "go_on":
             return _goal_of_resume(run, order, last) if last else run.goal
-
-
-def _is_all_judged(run: Run) -> bool:
-    return all(task.state in ("passed", "merging", "delegated") for task in unfinished(run))
 
 
 def _goal_of_resume(run: Run, order: Resume, last: Ending) -> Goal:
@@ -163,7 +159,7 @@ def _goal_of_resume(run: Run, order: Resume, last: Ending) -> Goal:
     if failed and accepted(run) and (denied or order.intent == "go_on"):
         return "go_on"
     interrupted = outcome_of(last.cause) in ("waiting", "stopped") and last.cause.kind != "needs_author"
-    goal_holds = run.goal in ("go_on", "revise", "merge") or (run.goal == "merge_part" and _is_all_judged(run))
+    goal_holds = run.goal in ("go_on", "revise", "merge") or (run.goal == "merge_part" and is_all_judged(run))
     return run.goal if goal_holds and interrupted and not flags.no_merge else "build"
 
 

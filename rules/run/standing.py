@@ -13,6 +13,10 @@ def unfinished(run: Run) -> list[Task]:
     return [task for task in run.tasks.values() if task.state not in DONE]
 
 
+def is_all_judged(run: Run) -> bool:
+    return all(task.state in ("passed", "merging", "delegated") for task in unfinished(run))
+
+
 def first_blocked(run: Run) -> Task | None:
     """The task whose question the user is asked first."""
     return next((task for task in run.tasks.values() if task.state == "blocked"), None)

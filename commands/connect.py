@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import BadInput, CallboardError
-from ..terminal.output import at_terminal, confirm, note
 
 if TYPE_CHECKING:
     from ..client import Client
@@ -61,6 +60,7 @@ def offer_repository() -> None:
     import subprocess
 
     from ..places import NoRepository, find_root
+    from ..terminal.output import at_terminal, confirm
 
     if not at_terminal() or any(here().iterdir()):
         return
@@ -74,6 +74,7 @@ def offer_repository() -> None:
 
 def warn_without_sandbox() -> None:
     from ..sandbox.probe import NoSandbox, probe
+    from ..terminal.output import note
 
     if isinstance(found := probe(), NoSandbox):
         note(str(found))

@@ -2,6 +2,8 @@
 
 import ast
 import graphlib
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -75,3 +77,8 @@ def test_no_modules_import_each_other_in_a_circle():
 def test_the_wheel_holds_every_package():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     assert set(listed) == {".".join(("callboard", *path.parent.relative_to(ROOT).parts)) for path in SOURCES}
+
+
+def test_a_command_can_start_its_hub_before_the_argument_parser_is_loaded():
+    code = "import sys, callboard.cli; sys.exit('typer' in sys.modules)"
+    assert subprocess.run([sys.executable, "-P", "-c", code]).returncode == 0

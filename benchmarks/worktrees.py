@@ -49,7 +49,7 @@ def real_project(source, folder):
     further = sorted(timed(ready, seat) for seat in range(1, 8))
     eight = size_of(folder / "worktrees")
     pool.release("run/")
-    pool.shed()
+    pool.free_copies()
     print(
         f"{source}: first worktree {first:.2f} s, a further one {further[3]:.2f} s (median of 7); one takes "
         f"{one / 1e6:.0f} MB, eight at work {eight / one:.1f} times that, "

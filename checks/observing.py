@@ -204,7 +204,7 @@ class Observer:
                 tooling = replace(self._tooling, timeout=min(seconds, self._tooling.timeout))
                 trial = Trial(self._worktree, tooling, check, self._cancel)
                 outcome = trial.run(self._longest_silence(commit, check), observed=observed, only=only)
-            self._worktree.tidy(self._tooling)
+            self._worktree.note_check_outputs(self._tooling)
         else:
             outcome = Outcome(
                 broken=True, cause="setup", command=ready.command, log=ready.output, seconds=ready.seconds

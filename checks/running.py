@@ -46,7 +46,7 @@ class Trial:
         self._check = check
         self._cancel = cancel
         self._folder = worktree.path / check.folder
-        self._hooks = Hooks(worktree.temp)
+        self._hooks = Hooks(worktree.shell.temp)
         self._printed: list[str] = []
         self._room = MOST_LOG
         self._silence = 0.0
@@ -63,7 +63,7 @@ class Trial:
     def run(self, longest_silence: float, *, observed: bool = True, only: Collection[Case] = ()) -> Outcome:
         """Unless `observed`, it runs just as the user would run it. `only` spares other tests where it can."""
         # Under CI, test runners don't wait for a key or write new snapshots.
-        env = self._worktree.environment(self._tooling, self._check.folder) | {"CI": "true"}
+        env = self._worktree.shell.environment(self._tooling, self._check.folder) | {"CI": "true"}
         script = self._check.command
         if observed:
             env = self._hooks.install(env, maven=self._maven)
@@ -104,7 +104,7 @@ class Trial:
 
         threading.Thread(target=watch, name="check-silence", daemon=True).start()
         try:
-            done = self._worktree.run(script, self._tooling, ending, env, self._hear)
+            done = self._worktree.shell.run(script, self._tooling, ending, env, self._hear)
         finally:
             over.set()
         if done.passed or not ending.is_set():

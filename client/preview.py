@@ -94,8 +94,8 @@ class OpenPreview:
         tooling = Tooling.of(settings, copies, self._env, no_sandbox=self._no_sandbox)
         if not (result := self._worktree.set_up(tooling, self.cancel)).passed:
             raise CallboardError(f"The set-up `{result.command}` failed, so there is no preview.\n{result.output}")
-        env = self._worktree.environment(tooling)
-        if confinement := self._worktree.confinement(tooling):
+        env = self._worktree.shell.environment(tooling)
+        if confinement := self._worktree.shell.confinement(tooling):
             self._start = confinement.start
             return confinement.environment(env)
         return env

@@ -24,20 +24,18 @@ def show(git: Git, contents: Contents, branch: str, commit: str, also: dict[str,
     if contents.branch != branch:
         drop(git, contents)
     ref = f"refs/heads/{branch}"
-    others = "".join(f"update {name}\0{id}\0\0" for name, id in also.items())
-    expected = f"update {ref}\0{commit}\0{contents.branch_tip or '0' * len(commit)}\0"
     contents.branch = branch
-    if not _is_checked_out(git, ref):
-        moved = not git.attempt("update-ref", "--no-deref", "-z", "--stdin", stdin=others + expected).code
-        # It is also not where it was expected after a crash, or when the user has deleted it.
-        if not moved and _is_ours(git, ref, contents):
-            moved = not git.attempt("update-ref", "--no-deref", ref, commit).code
-        elif moved:
-            also = {}
-        if moved:
-            contents.branch_tip = commit
-    if also:
+    if _is_checked_out(git, ref):
         git.set_refs(also)
+        return
+    orders = "".join(f"update {name}\0{id}\0\0" for name, id in also.items())
+    orders += f"update {ref}\0{commit}\0{contents.branch_tip or '0' * len(commit)}\0"
+    if git.attempt("update-ref", "--no-deref", "-z", "--stdin", stdin=orders).code:
+        git.set_refs(also)
+        # It is also not where it was expected after a crash, or when the user has deleted it.
+        if not _is_ours(git, ref, contents) or git.attempt("update-ref", "--no-deref", ref, commit).code:
+            return
+    contents.branch_tip = commit
 
 
 def drop(git: Git, contents: Contents) -> None:

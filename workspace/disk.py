@@ -15,6 +15,8 @@ from .git import Blocked, next_step
 
 _DELETING_SECONDS = 2
 _TRASH = "trash"
+_SYSTEM = {"PATH": f"{os.defpath}:{os.environ.get('PATH', '/')}", "LC_ALL": "C"}
+"""The variables under which the system's own `cp`, `du` and `rm` are found, whatever the user's PATH holds."""
 _COPY = ("/bin/cp", "-Rpc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 
 
@@ -65,7 +67,7 @@ def seal(root: Path, paths: Iterable[str]) -> set[tuple[str, int, int]]:
 
 def size_of(folder: Path) -> int:
     """The bytes that it takes on disk."""
-    counted = subprocess.run(["du", "-sk", folder], capture_output=True).stdout.split()
+    counted = subprocess.run(["du", "-sk", folder], capture_output=True, env=_SYSTEM).stdout.split()
     return int(counted[0]) * 1024 if counted else 0
 
 
@@ -100,7 +102,9 @@ def empty_trash(shared: Path, seconds: float = _DELETING_SECONDS) -> None:
     script = 'rm -rf "$@" || { chmod -R u+rwx "$@"; rm -rf "$@"; }'
     command = ["/bin/sh", "-c", script, "sh", *places]
     nowhere = subprocess.DEVNULL
-    deleting = subprocess.Popen(command, cwd="/", stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)
+    deleting = subprocess.Popen(
+        command, cwd="/", stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True, env=_SYSTEM
+    )
     waiting = threading.Thread(target=deleting.wait, name="delete", daemon=True)
     waiting.start()
     waiting.join(seconds)
@@ -122,7 +126,7 @@ def copy(source: Path, target: Path, paths: Iterable[str]) -> None:
         place = make_room(target, path)
         if not is_folder(source / path):
             shutil.copy2(source / path, place, follow_symlinks=False)
-        elif (done := subprocess.run([*_COPY, source / path, place], capture_output=True)).returncode:
+        elif (done := subprocess.run([*_COPY, source / path, place], capture_output=True, env=_SYSTEM)).returncode:
             cause = done.stderr.decode(errors="replace")[-500:].strip()
             raise Blocked(f"Cannot copy {source / path}: {cause}\n{next_step(cause)}")
 

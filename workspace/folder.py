@@ -154,40 +154,14 @@ class WorktreeFolder:
                 inner = (path for path in contents.outputs if path.startswith(files.prefix))
                 scratch.exclude(files.path, (path.removeprefix(files.prefix) for path in inner))
 
-    def take_over(self, branch: str | None, fallback: str, env: Mapping[str, str]) -> None:
-        """Makes a worktree of release 0.1 one of today's, where it is and with its files as they are."""
-        contents = self.contents
-        files = self.files(env)
-        names = (f"worktrees/{self.path.name}/HEAD", f"refs/heads/{branch}", contents.start or fallback, fallback)
-        head, tip, *others = files.git.resolve(*(f"{name}^{{commit}}" for name in names))
-        # The agent's own commits may hold what must not land, so a job in progress is measured from its start.
-        contents.commit = next(filter(None, [*others[: contents.unsaved], head, *others]))
-        files.git("read-tree", contents.commit)
-        if branch and tip:
-            contents.branch = branch
-            contents.branch_tip = tip
-        declared = submodules.declared(files.git, files.origin, "--blob", f"{contents.commit}:.gitmodules")
-        submodules.trust(self.layout.mirrors, submodules.users_addresses(self.layout.repo, env))
-        for path, pointer in submodules.pointers(files.git, contents.commit, list(declared)).items():
-            if is_folder(self.path / path):
-                url = declared[path].url
-                self.mirror(url, env).provide(pointer, files.origin.common_dir / "modules" / declared[path].name)
-                self.submodule(path, url, env).git("read-tree", pointer)
-                contents.submodules[path] = [url, pointer]
-        self.renew_scratch(branch, env)
-        if head and head != contents.commit:
-            files.build_scratch(head, branch, self.refs(env))
-        self._unregister(env)
-        contents.git_dir = ""
-        self.store()
-
-    def _unregister(self, env: Mapping[str, str]) -> None:
+    def unregister(self, env: Mapping[str, str]) -> None:
+        """Takes a worktree of release 0.1 out of the user's repository."""
         if self.contents.git_dir:
             remove(Git(self.layout.repo, env).common_dir() / "worktrees" / self.path.name)
 
     def _remove_files(self, then: Contents, env: Mapping[str, str]) -> None:
         path = self.path
-        self._unregister(env)
+        self.unregister(env)
         self.contents.commit = ""
         self.contents.git_dir = ""
         # On a full disk, the record can only be written after the files have gone.

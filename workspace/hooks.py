@@ -127,7 +127,8 @@ class Hooks:
         for name in names:
             folder = f"core.hooksPath={self._committer.hook_folder}"
             command = shlex.join(["git", "-c", folder, "hook", "run", name, "--", *arguments[name]])
-            result = worktree.run(command, tooling, self._cancel, worktree.environment(tooling) | {"GIT_EDITOR": ":"})
+            env = worktree.shell.environment(tooling) | {"GIT_EDITOR": ":"}
+            result = worktree.shell.run(command, tooling, self._cancel, env)
             if self._cancel.is_set():
                 raise Blocked(f"The {name} hook was stopped.")
             if not result.passed:

@@ -163,10 +163,10 @@ class Pool:
                 if (file := self._owner_file(worktree.folder.key)).exists():
                     records.store(file, Owner(seat, worktree.agent))
 
-    def shed(self) -> None:
+    def free_copies(self) -> None:
         """Takes the set-up out of every free worktree. A copy is quick to make again."""
         for worktree in self._free(len(self._owners())):
-            worktree.shed(worktree.env or os.environ)
+            worktree.free_copy(worktree.env or os.environ)
         empty_trash(self.layout.shared)
 
     def beat(self) -> None:
@@ -250,7 +250,7 @@ class Pool:
             parked = worktree.park(env, whatever_the_job=True) if save else Parked()
             branch = worktree.branch
             saved = self._drop_branch(worktree, env, save)
-            worktree.tear_down(env)
+            worktree.shell.tear_down(env)
             worktree.folder.destroy(env)
         return Cleaned(path, branch, parked.ref or saved, True, str(parked.left_out) if parked.left_out else None)
 

@@ -61,7 +61,7 @@ class Readying:
         self._root = folder.path
         self._outputs = outputs
         self._tooling = tooling
-        self._steps = steps
+        self.steps = steps
         self._cancel = cancel
         self._neighbours = neighbours
         self._asked_at = time.time()
@@ -78,16 +78,14 @@ class Readying:
     def reuse(self) -> bool:
         """Readies the worktree if that takes no command."""
         contents = self._contents
-        if self._steps and self._folder.files(self._tooling.env).git.resolve("HEAD") == [contents.commit]:
+        if self.steps and self._folder.files(self._tooling.env).git.resolve("HEAD") == [contents.commit]:
             self._kept.note_as_that_of_head()
         fits = self.has_run() and contents.fingerprint == self._fingerprint(self._as_kept())
         touched = self._touched_outputs() if fits else contents.outputs
         if fits and not touched:
             return True
-        if not self._steps:
-            self._clear()
-            self._place_copies()
-            self._finish(Kept(outputs=sorted(self._tooling.copies)))
+        if not self.steps:
+            self._leave_only_copies(passed=True)
             return True
         with self._kept.locked(self._cancel, alone=False) as kept:
             if not self._fits(kept):
@@ -104,7 +102,7 @@ class Readying:
         if rebuilt := self._rebuild(run):
             return rebuilt
         # A set-up with a teardown or a port starts something of its own for each worktree.
-        if not (self._tooling.teardown or any(re.search(r"\bPORT\b", step.command) for step in self._steps)):
+        if not (self._tooling.teardown or any(re.search(r"\bPORT\b", step.command) for step in self.steps)):
             with self._kept.locked(self._cancel, alone=True) as kept:
                 if self._fits(kept):
                     self._copy(kept)
@@ -112,9 +110,7 @@ class Readying:
                 # Those who waited for an attempt that failed must not now repeat it one after another.
                 in_vain = kept.failed_at > self._asked_at
                 if in_vain and (failure := kept.failures.get(self._contents.commit)):
-                    self._clear()
-                    self._place_copies()
-                    self._finish(Kept(outputs=sorted(self._tooling.copies)), passed=False)
+                    self._leave_only_copies(passed=False)
                     return CheckResult.model_validate_json(failure)
                 if not in_vain and (not kept.made_in or (kept.shared and use == "others")):
                     result = self._install_all(run)
@@ -198,6 +194,12 @@ class Readying:
                 return set(taken)
         return set()
 
+    def _leave_only_copies(self, *, passed: bool) -> None:
+        """Those are the user's files that `copy` names."""
+        self._clear()
+        self._place_copies()
+        self._finish(Kept(outputs=sorted(self._tooling.copies)), passed=passed)
+
     def _place_copies(self) -> None:
         for name, content in self._tooling.copies.items():
             file = make_room(self._root, name)
@@ -206,15 +208,15 @@ class Readying:
 
     def _install_all(self, run: Callable[[Step], CheckResult]) -> CheckResult:
         self._clear()
-        return self._run(self._steps, run, Kept())
+        return self._run(self.steps, run, Kept())
 
     def _rebuild(self, run: Callable[[Step], CheckResult]) -> CheckResult | None:
         """None where only the whole set-up will do."""
-        if any(step.rebuild is None for step in self._steps):
+        if any(step.rebuild is None for step in self.steps):
             return None
         before = self._as_kept()
-        if self.has_run() and not set(self._touched_outputs()) & set(self._installed(before)):
-            installed = self._installed(before)
+        installed = self._installed(before)
+        if self.has_run() and not set(self._touched_outputs()) & set(installed):
             self._clear(installed)
         else:
             with self._kept.locked(self._cancel, alone=False) as before:
@@ -226,7 +228,7 @@ class Readying:
                 for path in set(self._untracked(before)) - set(installed):
                     remove(self._root / path)
         self._contents.outputs = installed
-        result = self._run([replace(step, command=step.rebuild) for step in self._steps if step.rebuild], run, before)
+        result = self._run([replace(step, command=step.rebuild) for step in self.steps if step.rebuild], run, before)
         # What did not come back was made by another part of the set-up.
         whole = all(os.path.lexists(self._root / path) for path in self._untracked(before))
         return result if whole or not result.passed else None
@@ -275,7 +277,7 @@ class Readying:
         read_files = sorted({*before.read_files, *(reads.files & self._tracked.keys())})
         return Kept(
             read_files=read_files,
-            words=inputs.words_of(self._steps, self._root, read_files, self._tracked, built=built),
+            words=inputs.words_of(self.steps, self._root, read_files, self._tracked, built=built),
             read_folders=sorted({*before.read_folders, *folders}),
             outputs=outputs,
             patches=patches,

@@ -1,55 +1,34 @@
 """An agent's worktree: its jobs, its set-up and the snapshots of its work."""
 
-import logging
-import os
 import re
 import stat
 import threading
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ..bus.checks import CheckResult
 from ..bus.work import Change
-from ..config import SandboxSettings
-from ..config.forge import FORGE_TOKENS
 from ..detection import Step, detect
-from ..processes import Cancel, free_port
-from ..sandbox import temporary
-from ..sandbox.confinement import Confinement, confine
-from ..sandbox.running import run_confined
-from ..sandbox.variables import used_in
-from ..text import clip, printable, redact
+from ..processes import Cancel
 from . import branches, scratch
 from .branches import SNAPSHOT_SUBJECT, WORK_REFS
 from .disk import make_room, move_to_trash, walk
-from .environment import own_venv, worktree_env
-from .findings import Findings, copied_secrets
+from .findings import Findings
 from .folder import WorktreeFolder
 from .git import Git, ref_name
 from .left_out import LeftOutFiles
 from .leftovers import CheckOutputs, is_cache, is_installed
-from .origin import open_origin
 from .outputs import Outputs
 from .overlap import meanwhile
 from .readying import READY, Readying, Use
 from .saving import Parked, save_side_commits, save_unfinished
+from .shell import Shell
 from .staging import stage, stage_tracked
 from .tooling import MOST_FILE_BYTES, Tooling
+from .upgrading import take_over
 
-log = logging.getLogger("callboard.worktree")
-
-MAX_CHECK_OUTPUT = 16_000
-TEARDOWN_SECONDS = 120
-
-_KILLED = (-9, 128 + 9)
-"""A command that something else has killed, as for want of memory, has not judged the work. It gets one more try."""
 _MAKE_VENV = Step(command="python3 -m venv .venv", detected=True)
-
-_ports: set[int] = set()
-_handing_out_ports = threading.Lock()
 
 
 class Worktree:
@@ -69,10 +48,9 @@ class Worktree:
         """Once it is set, the worktree is idle and may give up its copy of the set-up."""
         self.neighbours: Callable[[], Iterable[Worktree]] = list
         """The other worktrees of its run."""
-        self._records = records
+        self.shell = Shell(folder, records)
         self._outputs = Outputs(folder)
         self._left_out = LeftOutFiles(folder.layout.shared)
-        self._port = 0
         self._unused = False
         """Nothing has run here since the files were made those of their commit."""
         self._resumed = False
@@ -81,11 +59,6 @@ class Worktree:
     @property
     def path(self) -> Path:
         return self.folder.path
-
-    @property
-    def temp(self) -> Path:
-        """A private folder for temporary files, which commands can write."""
-        return temporary.folder_for(self.path)
 
     @property
     def branch(self) -> str:
@@ -108,7 +81,7 @@ class Worktree:
 
     def _take_over(self, env: Mapping[str, str]) -> None:
         if self.folder.contents.git_dir:
-            self.folder.take_over(self._own_branch(env), Git(self.repo, env).stand_in(), env)
+            take_over(self.folder, self._own_branch(env), env)
             self._outputs.note()
 
     def begin(self, job: str, commit: str, env: Mapping[str, str], *, writes: bool) -> None:
@@ -169,8 +142,8 @@ class Worktree:
             contents = self.folder.contents
             return self._unused and bool(set(contents.outputs) - set(contents.copies))
 
-    def shed(self, env: Mapping[str, str]) -> None:
-        """Frees the disk that an idle worktree's copy of the set-up takes."""
+    def free_copy(self, env: Mapping[str, str]) -> None:
+        """Moves a free worktree's copy of the set-up to the trash."""
         with self.lock:
             contents = self.folder.contents
             if self.folder.exists() and contents.outputs and not (contents.unsaved or contents.teardown):
@@ -228,37 +201,6 @@ class Worktree:
         found = detect(self.path, tooling)
         return found.setup, found.check
 
-    def confinement(self, tooling: Tooling) -> Confinement | None:
-        """The sandbox for whatever runs here, if there is one."""
-        confinement = confine(tooling.sandbox, tooling.env, self.repo, self.path)
-        if confinement is None:
-            return None
-        origin = open_origin(self.folder.layout.repo, tooling.env)
-        # A mirror's settings hold its address, and with it any token.
-        objects = self.folder.layout.mirrors.glob("*/objects") if self.folder.contents.submodules else ()
-        return replace(
-            confinement,
-            read=(*confinement.read, *objects),
-            local_logins=origin.local_logins(),
-            personal_logins=origin.personal_logins(),
-        )
-
-    def environment(self, tooling: Tooling, folder: str = ".") -> dict[str, str]:
-        return self._environment(tooling, borrow=not own_venv(self.path), folder=folder)
-
-    def _environment(self, tooling: Tooling, *, borrow: bool, folder: str = ".") -> dict[str, str]:
-        with _handing_out_ports:
-            while not self._port:
-                self._port = 0 if (port := free_port()) in _ports else port
-            _ports.add(self._port)
-        env = worktree_env(tooling.env, self.path, self.repo, borrow=borrow) | {"PORT": str(self._port)}
-        # A forge's token is left out even where there is no sandbox, unless the settings name it.
-        named = tooling.sandbox.env if tooling.sandbox else ()
-        env |= {name: tooling.env[name] for name in FORGE_TOKENS if name in named and name in tooling.env}
-        if folder != ".":
-            env["PATH"] = f"{self.path}/{folder}/.venv/bin:{self.path}/{folder}/node_modules/.bin:{env['PATH']}"
-        return env
-
     def set_up(self, tooling: Tooling, cancel: Cancel | None = None, *, last_snapshot: str = "") -> CheckResult:
         """Follows `begin`. It gives the worktree a set-up that is what a fresh clone of its commit would get.
 
@@ -267,9 +209,8 @@ class Worktree:
         with self.lock:
             contents = self.folder.contents
             if self._resumed:
-                steps = self._steps(tooling)
-                idle = not (steps or tooling.copies or contents.outputs)
-                if idle or self._readying(tooling, steps, cancel).has_run():
+                readying = self._readying(tooling, cancel)
+                if not readying or readying.has_run():
                     return READY
                 # Set-up must not run among an agent's loose files, so these become a commit first.
                 job = contents.job
@@ -288,10 +229,9 @@ class Worktree:
     def copy_setup(self, tooling: Tooling, cancel: Cancel, over: threading.Event) -> bool:
         """As `set_up_meanwhile`, if that takes no command. It says whether there is nothing left to do."""
         with self.lock:
-            steps = self._steps(tooling)
-            if over.is_set() or not (steps or tooling.copies or self.folder.contents.outputs):
+            if over.is_set() or not (readying := self._readying(tooling, cancel)):
                 return True
-            return self._readying(tooling, steps, cancel).reuse()
+            return readying.reuse()
 
     def set_up_meanwhile(self, tooling: Tooling, cancel: Cancel, over: threading.Event) -> None:
         """For a reader that has begun without its set-up, unless its turn is `over`."""
@@ -300,32 +240,20 @@ class Worktree:
                 self._set_up(tooling, cancel, "this turn")
 
     def _set_up(self, tooling: Tooling, cancel: Cancel | None, use: Use) -> CheckResult:
-        contents = self.folder.contents
-        steps = self._steps(tooling)
-        if steps and tooling.teardown and (contents.teardown, contents.port) != (tooling.teardown, self._port):
-            contents.teardown = tooling.teardown
-            contents.port = int(self.environment(tooling)["PORT"])
-            contents.sandbox = tooling.sandbox and tooling.sandbox.model_dump_json()
-        if not (steps or tooling.copies or contents.outputs):
+        if not (readying := self._readying(tooling, cancel)):
             return READY
-
-        def run(step: Step) -> CheckResult:
-            # Our own commands build on the user's Python. Theirs must not install into it.
-            env = self._environment(tooling, borrow=step.detected, folder=step.folder)
-            if step.detected:
-                # The project may be a library that its own installer uses, which must not import it from here.
-                paths = env.pop("PYTHONPATH", "").split(os.pathsep)
-                if others := [path for path in paths if path and not Path(path).is_relative_to(self.path)]:
-                    env["PYTHONPATH"] = os.pathsep.join(others)
-            return self.run(step.line, tooling, cancel, {"CI": "true", "GIT_TERMINAL_PROMPT": "0", **env}, setup=True)
-
-        readying = self._readying(tooling, steps, cancel)
-        result = READY if readying.reuse() else readying.install(run, use)
+        if readying.steps:
+            self.shell.note_teardown(tooling)
+        result = READY if readying.reuse() else readying.install(partial(self.shell.run_step, tooling, cancel), use)
         if readying.changed:
             self.folder.renew_scratch(self._own_branch(tooling.env), tooling.env)
         return result
 
-    def _readying(self, tooling: Tooling, steps: Sequence[Step], cancel: Cancel | None) -> Readying:
+    def _readying(self, tooling: Tooling, cancel: Cancel | None) -> Readying | None:
+        """None if there is nothing to set up, and nothing that an earlier set-up has left."""
+        steps = self._steps(tooling)
+        if not (steps or tooling.copies or self.folder.contents.outputs):
+            return None
         return Readying(self.folder, self._outputs, tooling, steps, cancel, self.neighbours())
 
     def _steps(self, tooling: Tooling) -> list[Step]:
@@ -336,17 +264,6 @@ class Worktree:
             return [_MAKE_VENV, *steps]
         return steps
 
-    def tear_down(self, env: Mapping[str, str]) -> None:
-        """Undoes the set-up. A failure is logged, and keeps nothing from being removed."""
-        contents = self.folder.contents
-        if contents.teardown and self.folder.exists():
-            sandbox = SandboxSettings.model_validate_json(contents.sandbox) if contents.sandbox else None
-            tooling = Tooling("", "", {}, env, TEARDOWN_SECONDS, teardown=contents.teardown, sandbox=sandbox)
-            variables = {"CI": "true", **self.environment(tooling), "PORT": str(contents.port)}
-            if not (result := self.run(contents.teardown, tooling, None, variables, setup=True)).passed:
-                log.warning("The teardown `%s` failed in %s:\n%s", result.command, self.path, result.output)
-            contents.teardown = ""
-
     def ready_for_check(self, tooling: Tooling, cancel: Cancel | None = None) -> CheckResult:
         """Follows `begin` of a job that does not write."""
         for files in self.folder.all_files(tooling.env):
@@ -354,7 +271,7 @@ class Worktree:
         result = self.set_up(tooling, cancel)
         return result.but(output="") if result.passed else result
 
-    def tidy(self, tooling: Tooling) -> None:
+    def note_check_outputs(self, tooling: Tooling) -> None:
         """Remembers the files that a check wrote, for when an agent runs it. The next `begin` takes them back."""
         outputs = set(self.folder.contents.outputs)
 
@@ -364,45 +281,6 @@ class Worktree:
         found = walk(self.path, self.folder.files(tooling.env).loose(), counts)
         written = (path for path, facts in found if stat.S_ISREG(facts.st_mode) and counts(path))
         CheckOutputs(self.folder.layout.check_outputs).add(self.path, written)
-
-    def run(
-        self,
-        command: str,
-        tooling: Tooling,
-        cancel: Cancel | None,
-        env: Mapping[str, str],
-        hear: Callable[[str], None] | None = None,
-        *,
-        setup: bool = False,
-    ) -> CheckResult:
-        started = time.monotonic()
-        if confinement := self.confinement(tooling):
-            asked_for = tuple(used_in(tooling.given_commands(setup=setup)))
-            confinement = replace(confinement, use="setup" if setup else "command", asked_for=asked_for)
-        shell = partial(
-            run_confined,
-            confinement,
-            cwd=self.path,
-            env=env,
-            records=self._records,
-            timeout=tooling.timeout,
-            cancel=cancel,
-            hear=hear,
-        )
-        done = shell(command)
-        if done.code in _KILLED and not (done.timed_out or done.cancelled):
-            done = shell(command)
-        output = clip(
-            redact(printable(done.output), (*tooling.secrets, *copied_secrets(tooling.copies))), MAX_CHECK_OUTPUT
-        )
-        result = CheckResult(passed=not done.code, command=command, output=output, seconds=time.monotonic() - started)
-        if done.timed_out:
-            return result.but(cause="overtime", output=f"{output}\nEnded after {tooling.timeout:g} seconds.".lstrip())
-        # A script or a dependency that is missing may be the agent's to add. A program that the command names is not.
-        unknown = re.findall(r"^\S*sh: (?:(?:line )?\d+: )?([^\s/]+): (?:command )?not found", output, re.M)
-        if done.code == 127 and set(unknown) & set(re.split(r"[\s;&|()]+", command)):
-            return result.but(cause="missing")
-        return result
 
     def show_staged(self, branch: str | None, parent: str) -> Path:
         """For hooks: `branch` is current and at `parent`, with the files staged on it. Returns the git folder."""

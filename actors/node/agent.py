@@ -113,15 +113,16 @@ class Agent(NodeActor):
         config = running.lease.config
         name, backend = resolve(config.settings, backend_name(config, turn.agent, turn.role), running.env)
         scratch = self._store.folder / "scratch" / file_name(worktree.path.name)
-        confinement = worktree.confinement(running.tooling)
+        confinement = worktree.shell.confinement(running.tooling)
         # In the sandbox only what acts on the outside world needs allowing, and the project's check does not do that.
         setup, check = ("", "") if confinement else worktree.commands(running.tooling)
         repo = worktree.repo
+        env = worktree.shell.environment(running.tooling)
         return Launch(
             name=name,
             settings=backend,
             cwd=worktree.path,
-            env=worktree.environment(running.tooling) | {"CALLBOARD_AGENT": turn.agent, "CALLBOARD_ROLE": turn.role},
+            env=env | {"CALLBOARD_AGENT": turn.agent, "CALLBOARD_ROLE": turn.role},
             access="read" if not turn.writes else "all" if config.flags.skip_permissions else "edit",
             scratch=scratch,
             records=self._store.folder / "processes",

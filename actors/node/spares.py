@@ -72,9 +72,12 @@ class Spares:
             time.sleep(STARTING_SECONDS)
             # One at a time, so that the jobs which begin meanwhile are counted, and need not share the disk with us.
             for count in range(1, stock.count + 1):
-                if self._cancel.is_set() or count + self._pool.held(f"{stock.run}/") > stock.count:
+                if self._cancel.is_set():
+                    return
+                wanted = stock.count - self._pool.held(f"{stock.run}/")
+                self._pool.stock(max(0, min(count, wanted)), stock.commit, env)
+                if count >= wanted:
                     break
-                self._pool.stock(count, stock.commit, env)
             # A set-up with a teardown starts services, which a spare that is never used has no need of.
             if self._tooling and not self._tooling.teardown:
                 wanted = min(stock.count, MOST_SET_UP) - self._pool.held(f"{stock.run}/")

@@ -126,11 +126,11 @@ class WorktreeManager(NodeActor):
             else:
                 self._pool.let_go(f"{vacate.run}/")
         if not self._spares:
-            threading.Thread(target=self._shed, name="shed", daemon=True).start()
+            threading.Thread(target=self._free_copies, name="free copies", daemon=True).start()
 
-    def _shed(self) -> None:
+    def _free_copies(self) -> None:
         with contextlib.suppress(CallboardError, OSError):  # `clean` frees the rest
-            self._pool.shed()
+            self._pool.free_copies()
 
     def _open(self, running: RunningJob, spares: Spares) -> Worktree:
         job = running.job

@@ -3,6 +3,7 @@
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -46,7 +47,7 @@ def test_those_who_waited_for_a_set_up_that_failed_share_its_failure_and_a_later
     for seat in ("r1/a", "r1/b"):
         place = repo.start(seat=seat)
         readyings.append(Readying(place.folder, Outputs(place.folder), tooling, [Step(command=tooling.setup)], None))
-    results = [each.install(lambda step: place.run(step.line, tooling, None, repo.env), "others") for each in readyings]
+    results = [each.install(partial(place.shell.run_step, tooling, None), "others") for each in readyings]
     assert [(each.passed, each.output) for each in results] == [(False, "no such package\n")] * 2
     assert counted.runs() == 1 and not place.set_up(tooling).passed and counted.runs() == 2
 
@@ -99,7 +100,7 @@ def test_spares_are_ready_before_they_are_claimed_and_idle_ones_give_their_disk_
     repo.pool.stock(3, repo.head(), repo.env)
     assert repo.pool.set_up_spares(3, repo.head(), counted(INSTALL), Cancel())
     assert len(list(repo.state.glob("worktrees/*/node_modules"))) == 3
-    repo.pool.shed()
+    repo.pool.free_copies()
     assert list(repo.state.rglob("node_modules")) == list(repo.state.glob("worktrees/setups/*/files/node_modules"))
     paths = [repo.start(seat=f"r1/{n}", tooling=counted(INSTALL)).path for n in range(3)]
     assert all((path / "node_modules/dep/index.js").exists() for path in paths) and counted.runs() == 1

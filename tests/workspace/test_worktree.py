@@ -149,7 +149,8 @@ def test_output_is_clipped_and_holds_no_secret(repo):
 
 def test_each_worktree_has_its_own_port_and_no_repository_variables(repo):
     tooling = repo.tooling(env={**repo.env, "GIT_DIR": "/nowhere", "GIT_INDEX_FILE": "/nowhere", "PORT": "80"})
-    first, second = (repo.start(seat=seat, tooling=tooling).environment(tooling) for seat in ("r1/a", "r1/b"))
+    shells = [repo.start(seat=seat, tooling=tooling).shell for seat in ("r1/a", "r1/b")]
+    first, second = (shell.environment(tooling) for shell in shells)
     assert len({first["PORT"], second["PORT"], "80"}) == 3 and "/nowhere" not in first.values()
 
 

@@ -5,13 +5,15 @@ The set-up is the one that Callboard detects, and it needs the project's package
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
-from callboard.workspace.disk import size_of
+from callboard.workspace.disk import empty_trash, size_of
 from callboard.workspace.pool import Pool
 from callboard.workspace.tooling import Tooling
 
@@ -35,25 +37,41 @@ def real_project(source, folder):
     call("git", "clone", "-q", os.path.abspath(source), repo, cwd=folder)
     commit = call("git", "rev-parse", "HEAD", cwd=repo)
     pool = Pool(repo, folder / "worktrees", folder / "processes")
-    tooling = Tooling(None, None, {}, dict(os.environ), 1200)
+    tooling = Tooling(None, None, {}, dict(os.environ) | {"CALLBOARD_HOME": str(folder / "state")}, 1200)
+    made = []
 
     def ready(seat):
-        worktree = pool.claim(f"run/{seat}", "dev", commit, tooling.env)
-        worktree.begin("job", commit, tooling.env, writes=True)
-        result = worktree.set_up(tooling)
+        made.append(pool.claim(f"run/{seat}", "dev", commit, tooling.env))
+        made[-1].begin(str(seat), commit, tooling.env, writes=False)
+        result = made[-1].set_up(tooling)
         assert result.passed, result.output
-        return worktree
+
+    def disk():
+        return f"{size_of(folder / 'worktrees') / one:.1f}"
+
+    def median(seats):
+        return f"{statistics.median(timed(ready, seat) for seat in seats):.2f} s"
 
     first = timed(ready, 0)
-    one = size_of(ready(0).path)
-    further = sorted(timed(ready, seat) for seat in range(1, 8))
-    eight = size_of(folder / "worktrees")
+    one = size_of(made[0].path)
+    copied = median(range(1, 4))
+    job_over = threading.Event()
+    job_over.set()
+    for worktree in made:
+        worktree.job_over = job_over
+    taken = median(range(4, 8))
+    four = disk()
+    for worktree in made:
+        worktree.job_over = None
+    for seat in range(4):
+        ready(seat)
+    eight = disk()
     pool.release("run/")
     pool.free_copies()
+    empty_trash(folder / "worktrees", seconds=600)
     print(
-        f"{source}: first worktree {first:.2f} s, a further one {further[3]:.2f} s (median of 7); one takes "
-        f"{one / 1e6:.0f} MB, eight at work {eight / one:.1f} times that, "
-        f"and {size_of(folder / 'worktrees') / one:.1f} times after the run"
+        f"{source}: first worktree {first:.2f} s, a new copy {copied}, an idle one's copy {taken}. One takes "
+        f"{one / 1e6:.0f} MB; eight take {eight} times that, {four} with four of them idle, {disk()} after the run"
     )
 
 

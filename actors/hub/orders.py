@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from ...bus import requests
 from ...bus.causes import Cause
+from ...bus.jobs import LOCAL_NODE, Vacate
 from ...bus.messages import (
     Amend,
     Begin,
@@ -52,6 +53,7 @@ from ...rules.state import (
     SUPERVISOR,
     Post,
     Unexpected,
+    node_address,
     run_address,
 )
 from ...text import headline, printable, redact, secret_values
@@ -314,8 +316,11 @@ class Orders(Reading):
 
     def _halt(self, run: Run, agent: str) -> list[Post]:
         nothing_to_wait_for = Post(REPLY, Ticket(run=run.id, ticket="", after=0))
+        if not agent and run.outcome:
+            # Its set-up may still be running, if it waits for the approval of its plan.
+            return [Post(node_address(LOCAL_NODE), Vacate(run=run.id)), nothing_to_wait_for]
         if not agent:
-            return [nothing_to_wait_for] if run.outcome else self._ticketed(run.id, Stop(ticket=""))
+            return self._ticketed(run.id, Stop(ticket=""))
         jobs = self.reader.state(SUPERVISOR, ("jobs",)).get("jobs", {}).values()
         busy = [job["agent"] for job in jobs if job["run"] == run.id and not run.outcome]
         if (agent := agent.strip().lower()) not in busy:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from callboard.workspace.records import held_paths
-from support.project import plans, task, until
+from support.project import alive, plans, task, until
 
 
 def test_a_run_installs_once_a_later_one_not_at_all_and_clean_frees_the_disk(project):
@@ -39,6 +39,12 @@ def test_the_install_goes_on_while_the_plan_waits_for_approval(project):
     project.call("resume").exits(0)
     assert "a.txt" in project.landed() and len(log.read_text().split()) == 1
     until(lambda: not list(project.places.worktrees.glob("callboard-*/a")))
+
+
+def test_stop_ends_the_install_of_a_run_whose_plan_waits(project):
+    log = slow_install(project)
+    project.call("stop")
+    until(lambda: not alive(int(log.read_text())))
 
 
 def test_clean_takes_the_worktrees_of_a_stopped_run_although_its_node_lives(project):

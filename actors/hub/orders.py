@@ -252,7 +252,8 @@ class Orders(Reading):
             raise CallboardError(f"{agent} is at work. Wait for it, or stop it.", "`callboard stop RUN` does that.")
         if (run := next(self._unlanded(agent), None)) is None:
             raise CallboardError(
-                f'"{agent}" is no run, and no agent with unlanded work.', "`callboard history` lists runs."
+                f'"{agent}" is no run, and no agent with work that has passed and is yet to land.',
+                "`callboard history` lists runs.",
             )
         return run
 

@@ -196,3 +196,10 @@ def test_a_pull_request_pushes_only_the_run_branch_and_tells_plan_verdicts_and_s
     assert last["outcome"] == "ready" and "pull/7" in last["reason"] and project.head() == base
     assert project.git("for-each-ref", "--format=%(refname)", cwd=remote) == f"refs/heads/callboard/{last['run']}\n"
     assert all(words in (programs / "body").read_text() for words in ("A fine plan.", "review passed", "$0.25"))
+
+
+def test_merge_of_an_agent_whose_work_has_not_passed_says_so(project):
+    project.configure("[limits]\nmax_review_rounds = 1")
+    project.script({"review": FAIL})
+    project.run_plan([task("a")]).exits(1)
+    assert "no agent with work that has passed" in project.call("merge", "backend-dev").exits(1).err

@@ -1,5 +1,7 @@
 """The errors that users see."""
 
+NO_GIT = "git is not installed, or not on PATH. Install git 2.38 or newer from https://git-scm.com."
+
 
 class CallboardError(Exception):
     """Names a cause and a next step. Commands print it without a traceback and exit with `code`.
@@ -23,3 +25,7 @@ class BadInput(CallboardError):
 
 class PullRequestClosed(CallboardError):
     """There is nothing to revise, and there will not be."""
+
+
+def from_a_newer_release(file: object) -> str:
+    return f"{file} was written by a newer Callboard. Upgrade Callboard."

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from .errors import BadInput, CallboardError
+from .errors import NO_GIT, BadInput, CallboardError
 
 SOCKET_PATH_BYTES = 100
 LOCK_TRIES = 10
@@ -45,7 +45,7 @@ def find_root(folder: Path, env: Mapping[str, str]) -> Path:
         if found.returncode < 0:  # it was killed, which says nothing of the folder
             found = asking(cwd=folder, env=plain)
     except FileNotFoundError:
-        raise BadInput("git is not installed. Install git 2.38 or newer from https://git-scm.com.") from None
+        raise BadInput(NO_GIT) from None
     if b"dubious ownership" in found.stderr:
         raise BadInput(found.stderr.decode(errors="replace").strip())
     if found.returncode:

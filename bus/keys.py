@@ -16,7 +16,7 @@ from pydantic import AfterValidator, Field
 from zmq.utils import z85
 
 from ..config import INVITE_DAYS, read_text, suggestion
-from ..errors import BadInput, CallboardError
+from ..errors import BadInput, CallboardError, from_a_newer_release
 from .model import Value
 from .requests import KeyRole
 
@@ -116,7 +116,7 @@ def _load(path: Path, kind: type[Stored], limit: int, complaint: str) -> Stored:
     try:
         data = json.loads(read_text(path, limit))
         if data["format"] > kind.model_fields["format"].default:
-            raise BadInput(f"{path} was written by a newer Callboard. Upgrade Callboard.")
+            raise BadInput(from_a_newer_release(path))
         return kind.model_validate(data)
     except (ValueError, TypeError, KeyError, RecursionError, zmq.ZMQError):
         raise BadInput(f"{path} {complaint}") from None

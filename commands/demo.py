@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from ..errors import BadInput, CallboardError
+from ..errors import NO_GIT, BadInput, CallboardError
 from ..terminal.output import field, paragraph, show
 from .options import Json
 
@@ -86,7 +86,7 @@ def _make_repository(repo: Path, files: dict[str, str], env: dict[str, str]) -> 
         try:
             subprocess.run(["git", *command], cwd=repo, env=env, check=True, capture_output=True, text=True)
         except FileNotFoundError:
-            raise BadInput("git is not installed. Install git 2.38 or newer from https://git-scm.com.") from None
+            raise BadInput(NO_GIT) from None
         except subprocess.CalledProcessError as error:
             raise CallboardError(
                 f"git {command[0]} failed: {error.stderr.strip()} Callboard needs git 2.38+."

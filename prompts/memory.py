@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ..bus.model import Value
-from ..errors import CallboardError
+from ..errors import CallboardError, from_a_newer_release
 from . import lessons
 from .lessons import Memories, Recall
 
@@ -74,7 +74,7 @@ class Memory:
         try:
             text = self.path.read_text(encoding="utf-8-sig")
             if _Header.model_validate_json(text).version > VERSION:
-                raise CallboardError(f"{self.path} was written by a newer Callboard. Upgrade Callboard.")
+                raise CallboardError(from_a_newer_release(self.path))
             return _File.model_validate_json(text)
         except FileNotFoundError:
             return _File(version=VERSION, memories=Memories())

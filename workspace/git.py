@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any, Literal, cast
 from urllib.parse import quote
 
-from ..errors import CallboardError
+from ..errors import NO_GIT, CallboardError
 from ..text import clip, printable
 from .locks import lock_named_in, release_stale, written_between
 from .waiting import Interrupted, await_end
@@ -198,7 +198,7 @@ class Git:
         try:
             import git
         except ImportError:
-            raise Blocked("git is not installed, or not on PATH. Install git 2.38 or newer.") from None
+            raise Blocked(NO_GIT) from None
 
         wanted = {**self.env, **(env or {})}
         # GitPython can only add to this process's variables, so env(1) takes the others away again.

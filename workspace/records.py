@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..errors import from_a_newer_release
 from ..processes import start_time
 from .git import Blocked
 
@@ -110,7 +111,7 @@ def load(file: Path, kind: type[Record]) -> Record:
         data: dict[str, Any] = json.loads(file.read_bytes())
         version = data.pop("format")
         if version > FORMAT:
-            raise Blocked(f"{file} was written by a newer Callboard. Upgrade Callboard.")
+            raise Blocked(from_a_newer_release(file))
         return kind(**(_from_format_1(data, file) if version == 1 and kind is Contents else data))
     except FileNotFoundError:
         return kind()

@@ -9,7 +9,7 @@ from typing import TypeVar
 from ...bus.codec import pack, unpack
 from ...bus.jobs import Lease, Result, Turn
 from ...bus.model import Value
-from ...errors import CallboardError
+from ...errors import CallboardError, from_a_newer_release
 from ...places import digest, run_folder
 
 V = TypeVar("V", bound="Stored")
@@ -82,7 +82,7 @@ class NodeStore:
         with contextlib.suppress(FileNotFoundError, ValueError, TypeError):
             data = unpack(self._unwritten.get(path) or path.read_bytes())
             if Stored.model_validate(data).format > FORMAT:
-                raise CallboardError(f"{path} was written by a newer Callboard. Upgrade Callboard.")
+                raise CallboardError(from_a_newer_release(path))
             return kind.model_validate(data)
         return None
 

@@ -232,7 +232,9 @@ class Acp(Program):
 
 
 def _tokens(usage: Json) -> Usage:
-    given, output, cached = usage["inputTokens"], usage["outputTokens"], usage.get("cachedReadTokens") or 0
+    given = usage["inputTokens"]
+    output = usage["outputTokens"]
+    cached = usage.get("cachedReadTokens") or 0
     # Some agents count cached tokens as input and some apart, which their total shows.
     included = usage.get("totalTokens") == given + output
     return Usage(

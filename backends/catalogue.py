@@ -54,6 +54,10 @@ def in_home(env: Mapping[str, str], variable: str, usual: str) -> Path:
     return Path(env.get(variable) or Path(env.get("HOME") or Path.home(), usual))
 
 
+def codex_home(env: Mapping[str, str]) -> Path:
+    return in_home(env, "CODEX_HOME", ".codex")
+
+
 def gemini_home(env: Mapping[str, str]) -> Path:
     return in_home(env, "GEMINI_CLI_HOME", "") / ".gemini"
 

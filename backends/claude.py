@@ -123,7 +123,8 @@ class Claude(Program):
                 self.turn.alive()  # only its last failure has the provider's words, which say if the limit will lift
             case {"type": "system", "subtype": "api_retry"}:
                 delay = event["retry_delay_ms"] / 1000
-                status, lifts_at = event.get("error_status") or 503, self._lifts_at or time.time() + delay
+                status = event.get("error_status") or 503
+                lifts_at = self._lifts_at or time.time() + delay
                 failure = faults.classify(self.launch, str(event.get("error")).replace("_", " "), status, lifts_at)
                 self.turn.retrying(failure, event["attempt"], delay)
             case {"type": "system"}:  # such as `compacting`, which may go on for minutes

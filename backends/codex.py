@@ -11,7 +11,7 @@ from typing import Any
 from ..bus.work import Usage
 from ..text import headline
 from . import codex_settings, faults
-from .catalogue import in_home, program_of
+from .catalogue import codex_home, program_of
 from .faults import Failure
 from .images import Image
 from .permits import Request
@@ -67,7 +67,7 @@ class Codex(Program):
         return ["app-server"], {name: value for name, value in self.env.items() if name not in skipped}
 
     def own_folders(self) -> list[Path]:
-        return [in_home(self.env, "CODEX_HOME", ".codex")]
+        return [codex_home(self.env)]
 
     def notes(self) -> str:
         return notes(self.launch.project, codex_settings.instruction_files(self.launch.project))

@@ -14,7 +14,17 @@ from ..config import BUILT_IN_BACKENDS, BackendSettings, Settings
 from ..errors import BadInput
 from ..processes import Finished, run_shell
 from ..text import headline
-from .catalogue import PACKAGES, gemini_home, how_to_install, how_to_log_in, kind_of, locate, program_of, resolve
+from .catalogue import (
+    PACKAGES,
+    codex_home,
+    gemini_home,
+    how_to_install,
+    how_to_log_in,
+    kind_of,
+    locate,
+    program_of,
+    resolve,
+)
 
 TIMEOUT_SECONDS = 30
 GEMINI_LOGINS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GEMINI_BASE_URL")
@@ -48,7 +58,8 @@ def examine(settings: Settings, env: Mapping[str, str], root: Path = Path()) -> 
 
 
 def _examine(name: str, backend: BackendSettings, env: Mapping[str, str], root: Path) -> Finding:
-    kind, path = kind_of(name, backend), locate(name, backend, env, root)
+    kind = kind_of(name, backend)
+    path = locate(name, backend, env, root)
     if not path:
         return Finding(name, False, f"{program_of(name, backend)} is not installed", how_to_install(name, backend))
     if kind not in PACKAGES:
@@ -73,7 +84,7 @@ def _logged_in(kind: str, path: str, env: Mapping[str, str]) -> bool | None:
         found = re.search(r'"loggedIn":\s*(true|false)', _run(path, "auth status", env).output)
         return found[1] == "true" if found else None
     if kind == "codex":
-        home = Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex"))
+        home = codex_home(env)
         with suppress(OSError, ValueError):
             if tomllib.loads((home / "config.toml").read_text("utf-8")).get("model_provider", "openai") != "openai":
                 return None

@@ -16,6 +16,7 @@ TOO_LARGE = Answer(f"The reply is too large: the limit is {MAX_REPLY_BYTES:,} by
 LONGEST_OWN_PAUSE = 60
 """A time nearer than this may be just when the program meant to try again."""
 LAST_LINES = 3
+NOT_FOUND = 127
 
 _STATUS = re.compile(r'(?:status|HTTP|API Error|"code")(?: code)?:? ?([45]\d\d)\b', re.I)
 _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d)")
@@ -74,6 +75,9 @@ def not_started(launch: Launch, error: OSError | ValueError) -> Answer:
 def exited(launch: Launch, code: int, last_words: str) -> Answer:
     how = f"exited with code {code}" if code >= 0 else f"was ended by signal {-code} ({signal.strsignal(-code)})"
     words = clip(printable(last_words).strip(), 2000)
+    # The sandbox's guard for sockets starts the program, and can only say in words that there is none.
+    if code == NOT_FOUND and words.startswith(f"{program_of(launch.name, launch.settings)}: cannot be started"):
+        return Answer(not_installed(launch.name, launch.settings), fault="missing")
     ending = "\n".join(words.splitlines()[-LAST_LINES:])
     if code > 0 and _FROM_A_PROVIDER.search(ending) and (known := classify(launch, ending)).fault != "error":
         return known

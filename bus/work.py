@@ -267,6 +267,8 @@ class Brief(Value):
     personality: str = ""
     request: str = ""
     plan: str = ""
+    run_base: str = ""
+    """The commit that the run began from, which holds none of its agents' edits."""
     check: str = ""
     task: Assignment | None = None
     lead: str = ""

@@ -17,12 +17,17 @@ _ADVICE = f"under [sandbox] in {SETTINGS_FILE}"
 _REFUSAL = re.compile(r"permission ?denied|EACCES|EPERM|operation not permitted|AccessDenied|os error 13", re.I)
 _WANT = re.compile(r"error|fail|missing|\bnot\b|\bno\b|unset|unbound|undefined|empty|require|must|need|\bset\b", re.I)
 _NO_LOGIN = re.compile(
-    r"\bE40[134]\b|ENEEDAUTH|YN0033|YN0041|could not read Username|unable to locate credentials"
+    r"\bE401\b|ENEEDAUTH|YN0033|YN0041|could not read Username|unable to locate credentials"
     r"|could not load credentials|(?:missing|no) api[ _]key"
     r"|(?:install|download|fetch|resolve|transfer|index|registry|error: GET|Could not (?:GET|HEAD)).*\b401\b",
     re.I,
 )
 """How installers and clients say that they have no login. A bare 401 is as likely the subject of a test."""
+_NO_PACKAGE = re.compile(
+    r"\bE40[34]\b|No matching distribution|not found in the package registry|Couldn't find package"
+    r"|Authorization error accessing|Unable to find candidates"
+)
+"""A registry may pretend to a stranger that it has no such package."""
 _PATH = re.compile(r"""(?<=['"`‘])/[^'"`’\n]+(?=['"`’])|(?:(?<![\w.:/-])|(?<=unix://))/[^\s'"`‘’:,()]+""")  # noqa: RUF001
 
 
@@ -33,7 +38,7 @@ def explain(output: str, confinement: Confinement) -> list[str]:
 
 
 def _of_registries(text: str, confinement: Confinement) -> list[str]:
-    if not (_NO_LOGIN.search(text) and (logins := confinement.registry_logins())):
+    if not ((_NO_LOGIN.search(text) or _NO_PACKAGE.search(text)) and (logins := confinement.registry_logins())):
         return []
     files = json.dumps([_shown(login.path, confinement.home) for login in logins], ensure_ascii=False)
     what = "The sandbox keeps the logins of package registries from commands."

@@ -217,7 +217,7 @@ def _run(only_nested: bool, places: list[str], argv: list[str]) -> None:
     try:
         child = os.posix_spawnp(argv[0], argv, os.environ, setsigmask=(), setsigdef=(_signal.SIGPIPE, _signal.SIGXFSZ))
     except OSError as error:
-        sys.stderr.write(f"{argv[0]}: {error.strerror}\n")
+        sys.stderr.write(f"{argv[0]}: cannot be started: {error.strerror}\n")
         os._exit(127)
     os.closerange(0, 2)
     while (ended := os.wait())[0] != child:

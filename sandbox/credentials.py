@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 
 FILES = (
     *(".ssh", ".gnupg", ".password-store", ".local/share/keyrings", ".local/share/kwalletd", ".config/op"),
@@ -49,7 +50,9 @@ MOVED_BY = {
 SYSTEM_FILES = ("/run/secrets",)
 SEARCHED_LEVELS = 3
 """Of the checkout, which reaches `apps/web/.env`."""
-REMEMBERED_SECONDS = 10
+MOST_ENTRIES = 500
+"""Of a folder in it. One that has more holds data or packages."""
+REMEMBERED_SECONDS = 30
 _IN_A_CHECKOUT = re.compile(r"\.env(rc)?(\.(?!.*(example|sample|template|dist)).+)?|.+\.env|\.dev\.vars|\.npmrc")
 _BASE_FOLDERS = {".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
 
@@ -71,11 +74,19 @@ def in_checkout(checkout: str) -> list[str]:
 @functools.lru_cache(maxsize=16)
 def _search(checkout: str, period: float) -> list[str]:
     found = [os.path.join(checkout, name) for name in PROGRAMS_SETTINGS]
-    for folder, folders, names in os.walk(checkout):
-        found += [os.path.join(folder, name) for name in names if _IN_A_CHECKOUT.fullmatch(name)]
-        deeper = folder.count("/") - checkout.count("/") + 1 < SEARCHED_LEVELS
-        folders[:] = [name for name in folders if deeper and name[0] != "." and name != "node_modules"]
+    folders = [checkout]
+    for level in range(SEARCHED_LEVELS):
+        entries = [entry for folder in folders for entry in _entries(folder, MOST_ENTRIES if level else None)]
+        found += [entry.path for entry in entries if _IN_A_CHECKOUT.fullmatch(entry.name)]
+        inner = (entry for entry in entries if entry.is_dir(follow_symlinks=False))
+        folders = [entry.path for entry in inner if entry.name[0] != "." and entry.name != "node_modules"]
     return [os.path.realpath(path) for path in found if os.path.isfile(path)]
+
+
+def _entries(folder: str, most: int | None) -> list[os.DirEntry[str]]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return list(islice(entries, most))
+    return []
 
 
 def _candidates(names: Collection[str], home: str, env: Mapping[str, str]) -> Iterator[str]:

@@ -89,6 +89,8 @@ class Shipping(Reading):
     def _also_needs(self, job: Job, commit: str) -> bool:
         if isinstance(job, Check):
             return commit == job.since
+        if commit == job.brief.run_base:
+            return True
         attached = load_run(self.reader, job.run, ("config",)).config.attached
         return attached is not None and commit in (attached.commit, *attached.earlier)
 

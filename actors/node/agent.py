@@ -139,7 +139,8 @@ class Agent(NodeActor):
         if not self._backend or self._opened_for != (turn.conversation, launch):
             self._close()
             if launch.project:
-                copy_agent_setup(worktree.repo, turn.base or turn.commit, running.env, launch.project)
+                commit = turn.brief.run_base or turn.base or turn.commit
+                copy_agent_setup(worktree.repo, commit, running.env, launch.project)
             memo = self._store.conversation(turn, launch.name, launch.cwd).memo
             self._backend = open_backend(replace(launch, memo=memo, budget_usd=running.lease.budget_usd))
             self._opened_for = turn.conversation, launch

@@ -134,7 +134,8 @@ class WorktreeManager(NodeActor):
 
     def _open(self, running: RunningJob, spares: Spares) -> Worktree:
         job = running.job
-        self._source.fetch(running, job.commit, *([job.base] if isinstance(job, Turn) and job.base else []))
+        bases = (job.base, job.brief.run_base) if isinstance(job, Turn) else ()
+        self._source.fetch(running, job.commit, *filter(None, bases))
         trust(self._pool.layout.mirrors, running.lease.config.submodules)
         worktree = self._pool.claim(job.seat, job.agent, job.commit, running.env)
         # The user may be at work in a named agent's worktree.

@@ -19,7 +19,7 @@ BOARD_LINES = 12
 def common(run: Run) -> Brief:
     plan = run.plan.text if run.plan.state == "drafting" else run.plan.approved_text
     request = "\n\n".join((run.request, *run.added)).strip()
-    return Brief(request=request, plan=plan, baseline=run.baseline.result)
+    return Brief(request=request, plan=plan, run_base=run.branch.base, baseline=run.baseline.result)
 
 
 def take_turn(run: Run, task: Task) -> Task:

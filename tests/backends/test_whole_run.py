@@ -2,13 +2,15 @@
 
 import json
 import os
+from contextlib import closing
 
 import psutil
 import pytest
 
 from support import programs
+from support.cluster import Cluster
 from support.models import INPUT_TOKENS, OUTPUT_TOKENS, Fail, Read, Say, Shell, Write
-from support.project import until
+from support.project import task, until
 
 CHECK = "sh check.sh"
 PARTS = {"team-lead": "You play the lead.", "backend-dev": "You play the worker.", "reviewer": "You play the reviewer."}
@@ -155,3 +157,20 @@ def test_a_429_that_will_not_lift_moves_the_work_so_far_to_the_fallback(project,
     assert [ask.api for ask in model.asks[:5]] == ["Anthropic"] * 4 + ["Responses"] and model.asks[
         -1
     ].api == "Responses"
+
+
+def test_on_another_machine_a_task_does_not_obey_the_instructions_that_an_earlier_one_wrote(project, model):
+    def worker(ask):
+        edit = Shell("grep -q edited CLAUDE.md && cp CLAUDE.md b.txt || echo edited-$((6 * 7)) > CLAUDE.md")
+        return Say("SUMMARY: done") if ask.results else edit
+
+    model.script = worker
+    settings = f'backend = "claude"\ngates = []\ncheck = ""\n{programs.settings_table("claude")}'
+    project.commit({"callboard.toml": settings, "CLAUDE.md": "own-instructions\n"})
+    with closing(Cluster(project)) as cluster:
+        cluster.start_hub("--no-local-node")
+        cluster.away("far", cluster.invite("node"), "node")
+        project.run_plan([task("a"), task("b", needs=["a"])]).exits(0)
+    assert project.text("b.txt") == "edited-42\n"
+    # Each worker makes two requests. The lead's come after them, and show it the diff.
+    assert all("own-instructions" in ask.body and "edited-42" not in ask.body for ask in model.asks[:4])

@@ -21,6 +21,7 @@ LOGIN = "stand-in-4f9c2e7b"
 NPMRC = {".npmrc": "registry=http://HOST/own/\n//HOST/own/:_authToken=LOGIN\nalways-auth=true\nfetch-retries=0\n"}
 BUNFIG = '[install.scopes]\nown = { token = "LOGIN", url = "http://HOST/own/" }\n'
 PACKAGE = {"package.json": '{"name": "a", "dependencies": {"@own/dep": "1"}}'}
+PYPROJECT = '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3"\ndependencies = ["dep"]\n'
 POM = "<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>a</artifactId><version>1</version>"
 TOOLS = {
     "npm": ("npm install", NPMRC, PACKAGE),
@@ -45,6 +46,16 @@ TOOLS = {
         f"uv pip install --target out --python {sys.executable} dep",
         {".config/uv/uv.toml": 'index-url = "http://me:LOGIN@HOST/own/"\n'},
         {},
+    ),
+    "poetry": (
+        "poetry lock",
+        {".config/pypoetry/auth.toml": '[http-basic.own]\nusername = "me"\npassword = "LOGIN"\n'},
+        {"pyproject.toml": f'{PYPROJECT}[[tool.poetry.source]]\nname = "own"\nurl = "http://HOST/own/"\n'},
+    ),
+    "pdm": (
+        "pdm lock",
+        {".config/pdm/config.toml": 'check_update = false\n[pypi]\nurl = "http://me:LOGIN@HOST/own/"\n'},
+        {"pyproject.toml": PYPROJECT},
     ),
     "mvn": (
         "mvn -B compile",
@@ -111,8 +122,8 @@ def run(confinement, command):
 @pytest.mark.parametrize("tool", TOOLS)
 def test_a_command_knows_the_users_registry_and_only_the_set_up_its_login(tool, registry, tmp_path):
     command, settings, project = TOOLS[tool]
-    put(tmp_path, settings, f"127.0.0.1:{registry.server_port}")
-    put(tmp_path / "work", project)
+    put(tmp_path, settings, host := f"127.0.0.1:{registry.server_port}")
+    put(tmp_path / "work", project, host)
     confinement = sandboxed(tmp_path)
     if not shutil.which(command.split()[0], path=confinement.env["PATH"]):
         pytest.skip(f"{tool} is not installed: run `python tests/install_managers.py`")
@@ -120,8 +131,7 @@ def test_a_command_knows_the_users_registry_and_only_the_set_up_its_login(tool, 
     output = run(confinement, f"{command}; cat ~/{next(iter(settings))} 2> /dev/null; env")
     assert registry.heard and all(request.startswith("/own/") for request in registry.heard), output
     assert LOGIN not in f"{registry.heard} {output}"
-    # These three say only that they found no such package.
-    assert tool in ("pip", "uv", "yarn") or f'`read = ["~/{next(iter(settings))}"]`' in output
+    assert f'`read = ["~/{next(iter(settings))}"]`' in output, output
 
     output = run(replace(confinement, use="setup"), command)
     assert LOGIN in registry.heard[-1], output

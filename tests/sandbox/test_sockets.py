@@ -8,9 +8,12 @@ from dataclasses import replace
 
 import pytest
 
-from callboard.config import SandboxSettings
+from callboard.backends.catalogue import open_backend
+from callboard.backends.protocol import Launch, Prompt
+from callboard.config import BackendSettings, SandboxSettings
 from callboard.sandbox.confinement import confine
 from callboard.sandbox.running import run_confined
+from support.conversations import Recorder
 
 REACH = r"""
 import socket, sys
@@ -79,6 +82,13 @@ def test_another_programs_socket_is_out_of_reach_until_the_user_opens_it(confine
 
 def test_a_commands_own_sockets_and_the_network_work_even_once_its_parent_has_gone(confinement):
     assert "worked 1" in run(confinement, "(setsid $PYTHON ordinary.py 2>&1 &) | cat").output
+
+
+def test_a_program_that_is_not_there_is_reported_as_missing(confinement, tmp_path):
+    settings = BackendSettings(command=("no-such-agent",))
+    launch = Launch("own", settings, tmp_path / "work", confinement.env, "edit", tmp_path / "scratch", tmp_path)
+    backend = open_backend(replace(launch, confinement=confinement))
+    assert backend.turn(Prompt("Go on."), Recorder()).fault == "missing"
 
 
 def test_a_command_ends_as_it_would_outside(confinement):

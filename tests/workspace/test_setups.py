@@ -30,6 +30,16 @@ def counted(repo):
     return tooling
 
 
+def idle(repo, seat, tooling, edits="true"):
+    """A worktree whose turn is over."""
+    worktree = repo.start(seat=seat, tooling=tooling)
+    repo.sh(edits, worktree.path)
+    worktree.snapshot(repo.head(), seat, tooling)
+    worktree.job_over = threading.Event()
+    worktree.job_over.set()
+    return worktree
+
+
 def test_four_at_once_install_once_and_a_later_process_not_at_all(repo, counted):
     tooling = counted(INSTALL)
     with ThreadPoolExecutor(4) as threads:
@@ -63,15 +73,17 @@ def test_an_edit_reaches_no_other_copy_and_no_package_managers_store(repo, count
     assert store.read_text() == "1" and counted.runs() == 1
 
 
-def test_a_copied_virtual_environment_runs_its_own_worktrees_code(repo, counted):
+@pytest.mark.parametrize("passed_on", [False, True])
+def test_a_copied_virtual_environment_runs_its_own_worktrees_code(repo, counted, passed_on):
     setup = (
         f'{sys.executable} -m venv --without-pip .venv && ln -s "$PWD/src" .venv/own'
         ' && echo "$PWD/src" > $(echo .venv/lib/*/site-packages)/own.pth'
     )
-    repo.start(seat="r1/a", tooling=counted(setup))
+    first = idle(repo, "r1/a" if passed_on else "r2/a", counted(setup))
     path = repo.start(seat="r1/b", tooling=counted(setup)).path
     said = repo.sh(". .venv/bin/activate; python -c 'import sys; print(sys.path[-1])'; readlink .venv/own", path)
     assert said.splitlines() == [f"{path}/src"] * 2 and counted.runs() == 1
+    assert (first.path / ".venv").exists() != passed_on
 
 
 @pytest.mark.parametrize("place", ["dist", "node_modules/own"])
@@ -106,16 +118,6 @@ def test_spares_are_ready_before_they_are_claimed_and_idle_ones_give_their_disk_
     assert all((path / "node_modules/dep/index.js").exists() for path in paths) and counted.runs() == 1
 
 
-def idle(repo, seat, tooling, edits="true"):
-    """A worktree whose turn is over."""
-    worktree = repo.start(seat=seat, tooling=tooling)
-    repo.sh(edits, worktree.path)
-    worktree.snapshot(repo.head(), seat, tooling)
-    worktree.job_over = threading.Event()
-    worktree.job_over.set()
-    return worktree
-
-
 def test_an_idle_worktrees_copy_moves_to_the_next_that_needs_one_without_what_was_cached_in_it(repo, counted):
     tooling = counted(
         f"{INSTALL} && pwd > node_modules/home && mkdir node_modules/.cache && touch node_modules/.cache/a"
@@ -126,6 +128,15 @@ def test_an_idle_worktrees_copy_moves_to_the_next_that_needs_one_without_what_wa
         assert repo.sh("cat node_modules/home; ls node_modules/.cache", path).splitlines() == [str(path), "a"]
         idle(repo, seat, tooling, "touch node_modules/.cache/mine")
     assert counted.runs() == 1
+
+
+def test_a_set_up_with_read_only_folders_is_passed_on_and_freed(repo, counted):
+    tooling = counted(f"{INSTALL} && chmod -R a-w node_modules")
+    idle(repo, "r1/a", tooling)
+    assert (repo.start(seat="r1/b", tooling=tooling).path / "node_modules/dep/index.js").read_text() == "1"
+    repo.pool.release("r1/")
+    repo.pool.free_copies()
+    assert counted.runs() == 1 and not list(repo.state.glob("worktrees/callboard-*/node_modules"))
 
 
 def test_a_copy_stays_if_it_is_edited_or_in_use_or_another_runs(repo, counted):

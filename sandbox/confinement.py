@@ -74,6 +74,7 @@ class Confinement:
         placed = (name for name in (*caches.FOLDERS, *caches.OUTPUT_FOLDERS) if name in env)
         result |= {name: env[name] for name in placed if within(os.path.realpath(self.write[0] / env[name]), opened)}
         result |= {"TMPDIR": folder, "TMP": folder, "TEMP": folder, "TMPPREFIX": f"{folder}/zsh"}
+        result["CHROME_CONFIG_HOME"] = folder  # even a headless Chrome needs to make a profile
         # A Gradle daemon is bound to the sandbox that started it, so another worktree must not find it.
         registry = f"-Dorg.gradle.daemon.registry.base={folder}/gradle"
         result["GRADLE_OPTS"] = caches.with_java_option(result.get("GRADLE_OPTS", ""), registry)

@@ -13,6 +13,7 @@ from install_runners import FOLDER
 from callboard.config import SandboxSettings
 from callboard.sandbox.confinement import confine
 from callboard.sandbox.running import run_confined
+from support.network import loopback_only
 
 
 def put(path, text):
@@ -66,3 +67,15 @@ def test_a_tool_obeys_the_users_settings_and_fills_the_projects_cache(tool, tmp_
     done = run_confined(confinement, command, cwd=work, env=env, records=tmp_path / "records", timeout=150)
     assert done.code == 0, done.output
     assert (confinement.cache / cached).exists()
+
+
+def test_a_headless_browser_starts_without_being_given_a_profile(tmp_path):
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not installed: run `python tests/install_system.py`")
+    put(tmp_path / "work/page.html", "<script>document.write(6 * 7)</script>")
+    env = {"HOME": str(tmp_path), "CALLBOARD_HOME": str(tmp_path / "state"), "PATH": os.environ["PATH"]}
+    confinement = confine(SandboxSettings(), env, tmp_path / "repo", tmp_path / "work")
+    command = "chromium --headless --no-sandbox --disable-background-networking --dump-dom page.html"
+    with loopback_only():
+        done = run_confined(confinement, command, cwd=tmp_path / "work", env=env, records=tmp_path, timeout=150)
+    assert "<body>42" in done.output

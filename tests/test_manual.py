@@ -97,3 +97,11 @@ def test_the_examples_on_teams_run(project):
     for line in examples("docs/teams.md", "sh")[0].splitlines():
         project.call(*shlex.split(line)[1:]).exits(0)
     assert {"schema.txt", "api.txt", "main.txt"} <= project.landed()
+
+
+def test_the_recipes_agent_lands_its_work(project):
+    (script,) = (text for text in examples("docs/recipes.md", "sh") if "CALLBOARD_STEP" in text)
+    (settings,) = (text for text in examples("docs/recipes.md", "toml") if "agent.sh" in text)
+    project.commit({"agent.sh": script, "callboard.toml": settings})
+    project.call("run", "--yes", "add a greeting").exits(0)
+    assert project.text("hello.txt") == "hello\n"

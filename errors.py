@@ -29,3 +29,8 @@ class PullRequestClosed(CallboardError):
 
 def from_a_newer_release(file: object) -> str:
     return f"{file} was written by a newer Callboard. Upgrade Callboard."
+
+
+def lacks_extra(what: str, extra: str) -> BadInput:
+    install = f"In Callboard's clone, run `pipx install --force '.[{extra}]'`, or `pip install '.[{extra}]'`."
+    return BadInput(f"{what} needs an extra that is not installed, callboard[{extra}]. {install}")

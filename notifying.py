@@ -3,6 +3,7 @@
 import html
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,12 +13,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .config.notify import NotifySettings
-from .errors import BadInput, CallboardError
+from .errors import BadInput, CallboardError, lacks_extra
 from .places import Places
 from .text import printable
 from .workspace.partial_checkout import partial_checkout
 
 COMMAND_SECONDS = 60
+DESKTOP_PROGRAM = "osascript" if sys.platform == "darwin" else "notify-send"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SCRIPT = ("on run words", "display notification (item 2 of words) with title (item 1 of words)", "end run")
 
@@ -33,10 +35,17 @@ def require_channels(settings: NotifySettings, env: Mapping[str, str]) -> None:
     if not settings.urls:
         return
     if not find_spec("apprise"):
-        raise BadInput('[notify] urls needs the "notify" extra. Install Callboard again as "callboard[notify]".')
+        raise lacks_extra("[notify] urls", "notify")
     for number, url in enumerate(settings.urls, 1):
         if missing := [name for name in _VARIABLE.findall(url) if not env.get(name)]:
             raise BadInput(f"Address {number} of [notify] urls needs the variable {missing[0]}. Set it.")
+
+
+def missing_programs(settings: NotifySettings, root: Path, env: Mapping[str, str]) -> list[str]:
+    """Those that a call would fail to start."""
+    programs = [*settings.command[:1], *([DESKTOP_PROGRAM] if settings.desktop else [])]
+    path = env.get("PATH", "")
+    return [name for name in programs if not shutil.which(root / name if os.sep in name else name, path=path)]
 
 
 def named_files(settings: NotifySettings, root: Path) -> tuple[str, ...]:
@@ -79,8 +88,8 @@ def _run_command(settings: NotifySettings, notice: Notice, places: Places, env: 
 
 def _desktop_command(notice: Notice) -> list[str]:
     if sys.platform == "darwin":
-        return ["osascript", *(word for line in _SCRIPT for word in ("-e", line)), notice.title, notice.text]
-    return ["notify-send", "--app-name=Callboard", "--", notice.title, html.escape(notice.text, quote=False)]
+        return [DESKTOP_PROGRAM, *(word for line in _SCRIPT for word in ("-e", line)), notice.title, notice.text]
+    return [DESKTOP_PROGRAM, "--app-name=Callboard", "--", notice.title, html.escape(notice.text, quote=False)]
 
 
 def _run(command: Sequence[str], stdin: str, cwd: Path, env: Mapping[str, str]) -> str | None:

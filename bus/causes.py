@@ -1,6 +1,7 @@
 """Why a run has ended or waits, and what the user can do now. Front ends turn these into their words and buttons."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, assert_never
 
 from .model import Value
 from .work import Budget
@@ -79,3 +80,34 @@ class Offer(Value):
     action: str = ""
     agent: str = ""
     commit: str = ""
+
+
+def command(offer: Offer) -> str:
+    """What takes the offer up at a terminal."""
+    match offer.order:
+        case "approve" | "deny":
+            return f"callboard {offer.order} {offer.action}"
+        case "answer" | "say":
+            to = f" --to {offer.agent}" if offer.agent else ""
+            return f'callboard say --run {offer.run}{to} "…"'
+        case "resume" | "follow":
+            return f"callboard resume {offer.run}"
+        case "go_on":
+            return f"callboard resume {offer.run} --no-retry"
+        case "set_budget":
+            return f"callboard resume {offer.run} --budget USD"
+        case "stop" | "merge" | "revise":
+            return f"callboard {offer.order} {offer.run}"
+        case "diff":
+            return f"callboard diff {offer.action or offer.run}"
+        case "revert":
+            return f"callboard revert {offer.agent} --run {offer.run}"
+        case "undo":
+            return "callboard undo"
+        case _:
+            assert_never(offer.order)
+
+
+def next_steps(offers: Sequence[Offer]) -> list[Offer]:
+    """To deny and to revert are left to `--help`, since they are seldom the next step."""
+    return [offer for offer in offers if offer.order not in ("deny", "revert")]

@@ -8,6 +8,8 @@ from ..config import Settings
 from .checks import CheckResult
 from .model import Value
 
+SOLO_TASK = "main"
+
 Step = Literal["plan", "assign", "map", "work", "review", "fix", "resolve", "decide", "validate", "chat"]
 Phase = Literal["create", "design", "execute", "complete"]
 Outcome = Literal["landed", "ready", "answered", "failed", "waiting", "stopped", "undone"]
@@ -396,3 +398,8 @@ class Action(Value):
     flag: str = ""
     """The flag by which the user has approved it beforehand."""
     time: float = 0.0
+
+
+def task_name(id: str, quote: str = "") -> str:
+    """For a sentence, in which a solo task's id would read as the branch."""
+    return "the task" if id == SOLO_TASK else f"{quote}{id}{quote}"

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from .. import notifying
 from ..backends import doctor
 from ..backends.catalogue import resolve
 from ..backends.doctor import Finding
@@ -16,6 +17,7 @@ from ..places import Places, find_root, state_home
 from ..prompts import catalogue, render
 from ..sandbox.openings import require_narrow
 from ..sandbox.probe import NoSandbox, probe
+from ..workspace.checkout import read_copies
 from ..workspace.git import Git
 from ..workspace.needs import missing_programs
 
@@ -39,6 +41,10 @@ def examine(env: Mapping[str, str], folder: Path, *, run_check: bool = False) ->
             findings.append(_sandbox(root, settings, env))
             subject = "check"
             findings += _commands(root, settings, env, run_check)
+            subject = "copy"
+            findings += _unseen_scripts(root, settings, env)
+            subject = "notify"
+            findings += _channels(root, settings, env)
     except CallboardError as error:
         findings.append(Finding(subject, False, str(error)))
     try:
@@ -112,6 +118,25 @@ def _commands(root: Path, settings: Settings, env: Mapping[str, str], run_check:
         yield from try_check(Places(state_home(env), root), settings, recipe, env)
     else:
         yield Finding("result", True, "not tried", "`callboard doctor --check` runs the set-up and the check.")
+
+
+def _unseen_scripts(root: Path, settings: Settings, env: Mapping[str, str]) -> Iterator[Finding]:
+    """A backend starts in a worktree, where only its program is looked for in the checkout."""
+    copies = read_copies(root, settings.copy_files)
+    for name, backend in settings.backends.items():
+        for word in (backend.command or backend.acp or ())[1:]:
+            if os.path.isabs(word) or not os.path.isfile(root / word) or os.path.normpath(word) in copies:
+                continue
+            if Git(root, env, "quiet").attempt("cat-file", "-e", f"HEAD:./{word}").code:
+                detail = f"{word} is not committed, so {name} will not find it in a worktree"
+                yield Finding("script", True, detail, "Commit it, or give its full path.")
+
+
+def _channels(root: Path, settings: Settings, env: Mapping[str, str]) -> Iterator[Finding]:
+    notifying.require_channels(settings.notify, env)
+    for program in notifying.missing_programs(settings.notify, root, env):
+        remedy = "Install it or make it executable, or take it out of [notify]."
+        yield Finding("notify", True, f"{program} cannot be started, so it will not call you", remedy)
 
 
 def _described(step: Step) -> str:

@@ -68,12 +68,12 @@ def list_items(json: Json = False, invite: Invite = None) -> None:
     """List the items, each with its run and its outcome."""
     with connect(invite) as client:
         view = client.backlog.status()
-    if json:
-        emit(*view.items)
-        return
-    from ..terminal.backlog import listing
+        if json:
+            emit(*view.items)
+            return
+        from ..terminal.backlog import listing, offers_of, what_next
 
-    show(listing(view))
+        show(listing(view) + what_next(view, offers_of(client, view.items)))
 
 
 @backlog.command()

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from ..errors import BadInput
+from ..errors import lacks_extra
 
 
 def require_extra(extra: str, *modules: str) -> None:
@@ -11,4 +11,4 @@ def require_extra(extra: str, *modules: str) -> None:
     except ModuleNotFoundError:  # a package above the module is missing
         installed = False
     if not installed:
-        raise BadInput(f'This needs the "{extra}" extra. Install Callboard again as "callboard[{extra}]".')
+        raise lacks_extra("This", extra)

@@ -12,12 +12,11 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
-from ..bus.causes import Offer
+from ..bus.causes import Offer, command
 from ..bus.work import Outcome, Phase
 from ..client import Client
 from ..errors import CallboardError
 from ..terminal.backlog import listing
-from ..terminal.offers import command
 from ..terminal.output import plain
 from ..terminal.progress import Narrator
 from ..terminal.reports import plan_report, standing_of, summary_report

@@ -42,7 +42,7 @@ class CommandLine:
         self.name = host
         self.login = f"Log in with `{program} auth login`."
         if not (found := shutil.which(program, path=env.get("PATH", ""))):
-            raise BadInput(f"This needs {program}, the command line for {host}. Install it, and log in.", self.login)
+            raise BadInput(f"This needs {program}, the command line for {host}. Install it.", self.login)
         self._program = found
         self._env = {name: value for name, value in child_env(env).items() if name not in _CHANGES_OUTPUT} | _QUIET
         self._folder = folder

@@ -4,16 +4,15 @@ import contextlib
 import signal
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ..bus import events as e
 from ..bus.backlog import GOING_ON, BacklogView, ItemView
-from ..bus.causes import Offer
+from ..bus.causes import Offer, command
 from ..client import Client
 from ..client.backlog import FollowingBacklog
 from ..errors import CallboardError
 from ..text import clip, headline
-from .offers import command
 from .output import Line, Span, emit, note, paragraph, parts, show, table
 from .wording import count, dollars, some, spent, state, time_of_day
 
@@ -33,6 +32,34 @@ def listing(view: BacklogView) -> list[Line]:
     return lines
 
 
+def what_next(view: BacklogView, offers: Mapping[str, Sequence[Offer]]) -> list[Line]:
+    """For the end of the listing. `offers` is what `offers_of` gives."""
+    lines: list[Line] = []
+    for item in view.items:
+        if item.id in offers:
+            lines += [[], [(f"Item {item.id}", "bold"), "  ", state(_standing(item))], *_advice(item, offers[item.id])]
+    if lines:
+        lines.append([])
+    if any(item.outcome == "ready" for item in view.items) and not view.flags.pr:
+        lines.append([("`callboard diff RUN` shows work that is ready, and `callboard merge RUN` lands it.", "dim")])
+    if not view.running and any(_goes_on(item, offers.get(item.id, ())) for item in view.items):
+        lines.append([(f"`{going_on(view)}` goes on with what is queued, stopped or approved.", "dim")])
+    return lines
+
+
+def offers_of(client: Client, items: Iterable[ItemView]) -> dict[str, Sequence[Offer]]:
+    """Those of each item that has failed or waits, by its id."""
+    needy = (item for item in items if item.outcome in ("waiting", "failed"))
+    return {item.id: client.status(item.run).offers for item in needy if item.run}
+
+
+def _advice(item: ItemView, offers: Sequence[Offer]) -> list[Line]:
+    lines = paragraph(clip(item.reason, REASON_CHARACTERS), "dim", [INDENT]) if item.reason else []
+    if step := _own_step(item, offers):
+        lines.append([INDENT, (command(step), "bold"), (f"  {headline(step.purpose)}", "dim")])
+    return lines
+
+
 def _row(item: ItemView) -> list[Span]:
     cost = spent(item.spend) if item.run else ""
     return [item.id, item.run or "", state(_standing(item)), cost, headline(item.request)]
@@ -43,17 +70,14 @@ def _standing(item: ItemView) -> str:
 
 
 def report(view: BacklogView, finished: e.BacklogFinished, offers: Mapping[str, Sequence[Offer]]) -> list[Line]:
-    """`offers` has those of each item that has failed or waits, by its id."""
+    """`offers` is what `offers_of` gives."""
     lines: list[Line] = [[]]
     items = [item for item in view.items if item.recent]
     for item in sorted(items, key=lambda item: item.outcome not in ("landed", "ready", "answered")):
         about = f" (run {item.run}, cost: {spent(item.spend)})" if item.run else ""
         name, style = parts(state(item.outcome or "unstarted"))
         lines.append([(f"{name:<10}", style), f"{item.id}: {headline(item.request)}", (about, "dim")])
-        if item.reason:
-            lines += paragraph(clip(item.reason, REASON_CHARACTERS), "dim", [INDENT])
-        if step := _own_step(item, offers.get(item.id, ())):
-            lines.append([INDENT, (command(step), "bold"), (f"  {headline(step.purpose)}", "dim")])
+        lines += _advice(item, offers.get(item.id, ()))
     counts = ", ".join(f"{number} {outcome}" for outcome, number in finished.counts.items())
     total = f"{count(sum(finished.counts.values()), 'item')}: {counts}. Cost: {spent(view.spend)}."
     lines = [*lines, [], [(total, "bold")]] if counts else [["The backlog has nothing to do."]]
@@ -131,8 +155,7 @@ def follow_backlog(client: Client, order: Callable[[], FollowingBacklog], json: 
         unfinished = (item for item in view.items if item.recent and item.outcome in (None, "waiting", "failed"))
         show([[f"Item {item.id}: {item.reason}"] for item in unfinished if item.reason], sys.stderr)
     else:
-        needy = (item for item in view.items if item.recent and item.outcome in ("waiting", "failed"))
-        show(report(view, finished, {item.id: client.status(item.run).offers for item in needy if item.run}))
+        show(report(view, finished, offers_of(client, (item for item in view.items if item.recent))))
     if finished.reason:
         note(finished.reason)
     return EXIT_CODES[finished.outcome]

@@ -2,9 +2,10 @@
 
 from ..bus.checks import CheckResult
 from ..bus.views import RunView
+from ..bus.work import task_name
 from ..sandbox.explanations import explanations_in
 from .output import Line, field
-from .wording import some, task_name
+from .wording import some
 
 MOST_NAMES = 10
 
@@ -38,7 +39,7 @@ def findings_lines(view: RunView) -> list[Line]:
     results = [each for each in (view.baseline, *(task.check for task in view.tasks)) if each]
     lines += _flaky(tuple(dict.fromkeys([*view.flaky, *(name for each in results for name in each.flaky)])))
     for task in view.tasks:
-        if task.check and task.state != "dispensed":
+        if task.check and task.state not in ("dispensed", "undone"):
             lines += _evidence(task_name(task.id), task.check)
     return lines
 

@@ -1,38 +1,12 @@
 """Writes a run's offers as the commands that take them up."""
 
 from collections.abc import Sequence
-from typing import assert_never
 
-from ..bus.causes import Offer
+from ..bus.causes import Offer, command, next_steps
 from ..text import headline
 from .output import Line, Span, table
 
 MOST_SHOWN = 12
-
-
-def command(offer: Offer) -> str:
-    match offer.order:
-        case "approve" | "deny":
-            return f"callboard {offer.order} {offer.action}"
-        case "answer" | "say":
-            to = f" --to {offer.agent}" if offer.agent else ""
-            return f'callboard say --run {offer.run}{to} "…"'
-        case "resume" | "follow":
-            return f"callboard resume {offer.run}"
-        case "go_on":
-            return f"callboard resume {offer.run} --no-retry"
-        case "set_budget":
-            return f"callboard resume {offer.run} --budget USD"
-        case "stop" | "merge" | "revise":
-            return f"callboard {offer.order} {offer.run}"
-        case "diff":
-            return f"callboard diff {offer.action or offer.run}"
-        case "revert":
-            return f"callboard revert {offer.agent} --run {offer.run}"
-        case "undo":
-            return "callboard undo"
-        case _:
-            assert_never(offer.order)
 
 
 def _purpose(offer: Offer, live: bool) -> str:
@@ -43,9 +17,8 @@ def _purpose(offer: Offer, live: bool) -> str:
 
 
 def offer_lines(offers: Sequence[Offer]) -> list[Line]:
-    """To deny and to revert are left to `--help`, since they are seldom the next step."""
     live = any(offer.order == "follow" for offer in offers)
-    shown = [offer for offer in offers if offer.order not in ("deny", "revert")]
+    shown = next_steps(offers)
     # The orders on the whole run come last, and must not be crowded out by many actions.
     rows: list[list[Span]] = [[(command(each), "bold"), (_purpose(each, live), "dim")] for each in shown[-MOST_SHOWN:]]
     lines = table(rows, (), " " * 12)

@@ -5,12 +5,13 @@ import re
 from pathlib import Path
 
 from ..bus import events as e
+from ..bus.work import task_name
 from ..config import PROMPTS_FOLDER, SETTINGS_FILE
 from ..sandbox.explanations import explanations_in
 from ..sandbox.probe import NoSandbox
 from ..text import clip, headline, printable
 from .output import WIDEST, Line, Span, columns, paragraph
-from .wording import clock, count, duration, some, task_name, time_of_day, who
+from .wording import clock, count, duration, some, time_of_day, who
 
 GOOD = ("✓", "green")
 BAD = ("✗", "red")
@@ -102,7 +103,7 @@ def _of_tasks(event: e.Event) -> Told | None:
         case e.PullRequestPushed(answers=answers) if answers:
             return GOOD, "", f"pushed, and answered {count(answers, 'comment')}", []
         case e.TaskBlocked():
-            return ASKS, "", f"{event.task} is blocked until you answer, with `callboard say`", []
+            return ASKS, "", f"{event.task} is blocked until you answer, with `callboard say --run {event.run}`", []
         case e.TaskStarted():
             return BEGUN, event.agent, f"started {event.task}: {event.title}", []
         case e.TaskDone(state="dispensed"):
@@ -159,6 +160,9 @@ def _of_judging(event: e.Event) -> Told | None:
 
 def _of_control(event: e.Event) -> Told | None:
     match event:
+        case e.ApprovalNeeded(action="parallelize"):
+            how = f"Work goes on at the cap meanwhile. To allow more: callboard approve {event.id}"
+            return ASKS, "", f"{event.action} needs your approval{_because(event.summary)}", [how]
         case e.ApprovalNeeded():
             return ASKS, "", f"{event.action} needs your approval ({event.id}){_because(event.summary)}", []
         case e.ApprovalDecided():

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..bus.causes import Offer
 from ..bus.timing import TimeSplit
 from ..bus.views import RunView, TaskView
-from ..bus.work import Note
+from ..bus.work import Note, task_name
 from ..errors import BadInput
 from ..text import headline
 from .checks import baseline_lines, findings_lines
 from .offers import offer_lines
 from .output import Line, Span, field, paragraph, table
-from .wording import count, dollars, duration, moment, some, spent, state, task_name, who
+from .wording import count, dollars, duration, moment, some, spent, state, who
 
 if TYPE_CHECKING:
     from ..client import Client
@@ -84,7 +84,9 @@ def status_report(view: RunView, standing: Standing) -> list[Line]:
     lines += plan_report(view, standing) if view.proposal else [[]]
     lines += [*_tasks(view.tasks), []] if view.tasks else []
     # Not wrapped, so that a path can be copied.
-    placed: list[Line] = [[(f"  {task.id} works in {task.worktree}", "dim")] for task in view.tasks if task.worktree]
+    placed: list[Line] = [
+        [(f"  {task_name(task.id)} works in {task.worktree}", "dim")] for task in view.tasks if task.worktree
+    ]
     lines += [*placed, []] if placed else []
     for wait in view.waits:
         lines += field("Waiting", f"{wait.agent} tries again at {moment(wait.until)}. {wait.reason}", "yellow")
@@ -194,13 +196,20 @@ def _tasks(tasks: Sequence[TaskView]) -> list[Line]:
     judged = any(task.verdicts for task in tasks)
     rows: list[list[Span]] = []
     for task in tasks:
-        row = [(headline(task.id, 24), "bold"), who(task.agent), state("blocked" if task.blocked_by else task.state)]
+        row = [(headline(task_name(task.id), 24), "bold"), who(task.agent), state(_shown_state(task))]
         if judged:
             row.append(verdicts(task))
         if priced:
             row.append(spent(task.spend) if task.spend.turns else "")
         rows.append([*row, last(task)])
     return table(rows, indent="  ")
+
+
+def _shown_state(task: TaskView) -> str:
+    """Of work that is only on the run branch, "merged" would read as if it had landed."""
+    if task.blocked_by:
+        return "blocked"
+    return "passed" if task.state == "merged" and not task.landed else task.state
 
 
 def _files(files: "Sequence[FileChange]") -> list[Line]:

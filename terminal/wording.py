@@ -68,8 +68,3 @@ def who(agent: str) -> tuple[str, str]:
 
 def state(name: str) -> Span:
     return name, _STATE_STYLES.get(name, "")
-
-
-def task_name(id: str) -> str:
-    """A solo task's id would read as the branch."""
-    return "the task" if id == "main" else id

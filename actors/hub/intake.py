@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from ...backends.catalogue import require, resolve
 from ...bus.journal import Reader
-from ...bus.work import Assignment, Delegation, Flags, ModuleMap, RunConfig
+from ...bus.work import SOLO_TASK, Assignment, Delegation, Flags, ModuleMap, RunConfig
 from ...config import load_settings
 from ...detection import Recipe, detect
 from ...errors import BadInput
@@ -29,7 +29,6 @@ from ...workspace.submodules import users_addresses
 from .queries import hires, load_run
 
 RUNS_FOR_AN_ESTIMATE = 10
-SOLO_TASK = "main"
 
 
 def read_config(places: Places, reader: Reader, flags: Flags, env: Mapping[str, str]) -> RunConfig:

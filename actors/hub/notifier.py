@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from ...bus import events
+from ...bus.causes import command, next_steps
 from ...bus.codec import load
 from ...bus.messages import Grant, Notify
 from ...bus.model import Message
@@ -22,6 +23,7 @@ from .archive import Reading
 log = logging.getLogger("callboard.notify")
 
 MAX_TEXT_CHARACTERS = 1000
+MOST_STEPS = 4
 CALLING = ("run:finished", "approval:needed", "backlog:finished")
 
 
@@ -59,7 +61,10 @@ class Notifier(Reading):
     def _wording(self, event: events.Event) -> tuple[Occasion, str, str] | None:
         match event:
             case events.RunFinished():
-                return event.outcome, f"run {event.run} {event.outcome}", event.reason or event.summary
+                needs_user = event.outcome in ("waiting", "failed", "ready")
+                steps = [command(offer) for offer in next_steps(event.offers)[:MOST_STEPS] if needs_user]
+                detail = "\n".join((event.reason or event.summary, *steps))
+                return event.outcome, f"run {event.run} {event.outcome}", detail
             case events.ApprovalNeeded() if self.reader.entry(APPROVALS, "pending", event.id):
                 return "permission", f"run {event.run} needs you", f"{event.summary}\ncallboard approve {event.id}"
             case events.BacklogFinished():

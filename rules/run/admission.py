@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Literal
 
 from ...bus import events
-from ...bus.work import Assignment, Delegation, Origin
+from ...bus.work import Assignment, Delegation, Origin, task_name
 from ...text import clip, headline
 from ..replies.labels import bounded
 from ..routing.roster import TEAM, free_name
@@ -144,7 +144,8 @@ def fail(run: Run, task: Task, reason: str, origin: Origin, limit: str = "") -> 
     run.streaks[task.area] = run.streaks.get(task.area, 0) + 1
     attempt = task.attempt
     if attempt.change and attempt.change.commit == attempt.commit and task.instruction.why in ("review", "reply"):
-        action = run.new_action("accept", f'Land "{task.id}" although it did not pass review', task.area).but(
+        name = task_name(task.id, '"')
+        action = run.new_action("accept", f"Land {name} although it did not pass review", task.area).but(
             risk="high", task=task.id, agent=task.author, commit=attempt.commit, evidence=task.instruction.feedback
         )
         run.put(task.but(action=run.propose(action)))

@@ -1,7 +1,7 @@
 """What each cause means: the run's outcome, and one sentence that any front end can show."""
 
 from ...bus.causes import Cause, CauseKind
-from ...bus.work import Outcome
+from ...bus.work import Outcome, task_name
 
 CAUSES: dict[CauseKind, tuple[Outcome, str]] = {
     "landed": ("landed", "{detail}"),
@@ -17,7 +17,7 @@ CAUSES: dict[CauseKind, tuple[Outcome, str]] = {
     "final_check_failed": ("failed", "The check fails on the finished work.\n{detail}"),
     "planning_failed": ("failed", "{agent} could not plan: {detail}"),
     "question": ("waiting", "The lead asks: {detail}"),
-    "task_blocked": ("waiting", '{agent} is blocked on "{task}": {detail}'),
+    "task_blocked": ("waiting", "{agent} is blocked on {task}: {detail}"),
     "plan_waits": ("waiting", "The plan needs your approval."),
     "plan_denied": ("waiting", "The plan was denied. Say what should change."),
     "protected_change": ("waiting", "{detail}. That needs your approval."),
@@ -30,7 +30,7 @@ CAUSES: dict[CauseKind, tuple[Outcome, str]] = {
     "validation_failed": ("waiting", "{agent} could not validate the work: {detail}"),
     "lead_ceiling": ("waiting", "{detail}"),
     "revision_ceiling": ("waiting", "{detail} Raise that under [limits] in callboard.toml, or finish it by hand."),
-    "needs_author": ("waiting", '"{task}" cannot land without another turn of its author.\n{detail}'),
+    "needs_author": ("waiting", "Another turn of its author is needed before {task} can land.\n{detail}"),
     "git_blocked": ("waiting", "{detail}"),
     "crashing": (
         "waiting",
@@ -52,4 +52,4 @@ def outcome_of(cause: Cause) -> Outcome:
 
 
 def describe(cause: Cause) -> str:
-    return CAUSES[cause.kind][1].format_map(dict(cause)).strip()
+    return CAUSES[cause.kind][1].format_map(dict(cause, task=task_name(cause.task, '"'))).strip()

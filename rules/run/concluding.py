@@ -32,6 +32,8 @@ def conclude(run: Run) -> None:
     else:
         if run.mode == "solo":
             run.summary = _said_by_authors(run)
+        elif run.validation != "done":
+            run.summary = ""  # the lead wrote it of earlier work
         if not unfinished:
             _complete(run)
         _deliver(run)

@@ -243,6 +243,7 @@ def _revert(run: Run, task: Task) -> None:
         run.say(f'"{task.id}" was not reverted, since the run has moved on.')
         return
     complete(run, task.but(reason=f"The user reverted it. Its commit was {task.attempt.commit[:12]}."), "dispense")
+    run.summary = ""  # it tells of the reverted work too
     _drop_validation(run)
     rebuild(run, run.branch.base)
 

@@ -125,9 +125,9 @@ def design(run: Run, answer: Consulted, delegation: Delegation) -> None:
     text = clip(answer.plan or "", MAX_WORDS)
     remarks = clip(answer.remarks, MAX_WORDS)
     run.plan = run.plan.but(text=text, remarks=remarks, proposal=delegation)
+    run.enter("design")
     if words := f"{text}\n\n{remarks}".strip():
         run.say(words, answer.agent, to=USER)
-    run.enter("design")
     announce(run, delegation)
     propose(run)
 

@@ -10,11 +10,13 @@ from .task import AT_WORK, USER, Instruction, Task, Why
 
 GIVEN_UP: dict[Why, tuple[str, Origin]] = {
     "blocked": ("It is blocked", "model"),
+    "check": ("It did not pass the check", "code"),
     "conflict": ("Its conflict is not resolved", "code"),
     "error": ("Its turns failed", "infrastructure"),
     "left-out": ("All of its work was left out", "policy"),
     "protected": ("Its protected change was denied", "policy"),
     "reply": ("It got no verdict", "model"),
+    "review": ("It did not pass review", "code"),
     "secret": ("It adds a secret", "policy"),
 }
 """What is said of a task that is given up, and its origin. Any other cause is a fault of the code."""

@@ -1,6 +1,7 @@
 """Reads from a run's state why it stands still: for its plan, for its tasks, or because all is delivered."""
 
 from ...bus.causes import Cause
+from ...bus.work import task_name
 from ...text import headline
 from .admission import blockers
 from .state import Run
@@ -39,7 +40,7 @@ def for_the_tasks(run: Run) -> Cause | None:
         return Cause(kind="task_blocked", agent=blocked.author, task=blocked.id, detail=blocked.reason)
     tasks = run.tasks.values()
     if held := [task for task in tasks if task.state == "held"]:
-        changes = (f'"{task.id}" changes {", ".join(task.attempt.protected)}' for task in held)
+        changes = (f"{_subject(task)} changes {', '.join(task.attempt.protected)}" for task in held)
         return Cause(kind="protected_change", detail="; ".join(changes))
     failed = [task for task in tasks if task.state == "failed"]
     if not failed:
@@ -54,7 +55,12 @@ def for_the_tasks(run: Run) -> Cause | None:
 
 def _failure(run: Run, task: Task) -> str:
     denied = "\nYou have denied landing it as it is." if run.decision(task.action) == "denied" else ""
-    return f'"{task.id}" failed ({task.origin}). {task.reason}{denied}'
+    return f"{_subject(task)} failed ({task.origin}). {task.reason}{denied}"
+
+
+def _subject(task: Task) -> str:
+    name = task_name(task.id, '"')
+    return name[0].upper() + name[1:]
 
 
 def when_delivered(run: Run) -> Cause:

@@ -1,7 +1,7 @@
 """The user takes a task's next turn, or its current one, in place of its author."""
 
 from ...bus.messages import HandOver
-from ...bus.work import Assignment
+from ...bus.work import Assignment, task_name
 from ..state import SUPERVISOR
 from . import planning
 from .admission import reopen
@@ -25,7 +25,8 @@ def take_over(run: Run, agent: str) -> None:
     task = task_to_take(run, agent)
     if task is None:
         return
-    run.say(f'The user takes over "{task.id}" from {agent}.')
+    name = task_name(task.id, '"')
+    run.say(f"The user takes over {name} from {agent}.")
     if task.state in BEYOND_ITS_AUTHOR:
         _follow_up(run, task)
         return

@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 from callboard.processes import free_port
-from support.project import FAIL, PASS, alive, task, until
+from support.project import FAIL, PASS, alive, plans, task, until
 from support.terminal import Terminal
 
 
@@ -172,3 +172,45 @@ def test_the_demo_builds_a_working_project_through_a_failed_review_and_touches_n
     assert project.head() == before and not project.places.folder.exists()
     hub = int(next(repo.parent.glob("state/projects/*/hub.lock")).read_text())
     until(lambda: not alive(hub))
+
+
+def test_doctor_names_a_call_that_would_fail_and_a_script_that_agents_would_lack(project):
+    mine = '[backends.mine]\ncommand = ["sh", "agent.sh", "notes.txt"]'
+    project.configure(f'{mine}\n[notify]\ncommand = ["./tell-me"]')
+    project.write({"agent.sh": "", "tell-me": ""})
+    said = project.call("doctor").exits(0).out
+    assert "agent.sh is not committed" in said and "notes.txt" not in said and "./tell-me cannot be started" in said
+    (project.repo / "tell-me").chmod(0o755)
+    project.commit({})
+    said = project.call("doctor").exits(0).out
+    assert "agent.sh" not in said and "tell-me" not in said
+    project.configure('[notify]\nurls = ["ntfy://${TOPIC}"]')
+    assert "TOPIC" in project.call("doctor").exits(1).out
+
+
+def test_a_summary_does_not_tell_of_work_that_was_undone_or_reverted(project):
+    project.script({"validate": {"say": "Both are there."}})
+    project.run_plan([task("a", agent="devops"), task("b")], "--no-merge").exits(0)
+    project.call("revert", "devops").exits(0)
+    assert "Both are there" not in project.call("merge").exits(0).out
+    project.run_plan([task("c"), task("d")]).exits(0)
+    project.call("undo").exits(0)
+    project.script({"chat": plans(task("e"), task("f")), "review:f": FAIL})
+    project.call("say", "Try another way", "--yes").exits(1)
+    said = project.call("merge").exits(0).out
+    assert "Partly landed" in said and "Both are there" not in said
+
+
+def test_held_work_of_a_solo_run_does_not_read_as_merged_into_main(project):
+    held = project.call("run", "--agent", "devops", "--no-merge", "Add a file").exits(0).out
+    assert "the task  devops  passed" in held
+    assert "the task  devops  merged" in project.call("merge").exits(0).out
+    project.script({"work": {"write": {"bad.txt": "x"}}, "review": FAIL})
+    said = project.call("run", "--agent", "devops", "Add another").exits(1).err
+    assert "The task failed" in said and "Land the task although" in said and '"main"' not in said
+
+
+def test_a_plan_that_follows_feedback_is_shown_once(project):
+    project.run_plan([task("a")]).exits(0)
+    project.script({"chat": plans(task("b"), text="One more file.")})
+    assert project.call("say", "Add b too").exits(3).out.count("One more file.") == 1

@@ -189,3 +189,16 @@ def test_the_command_that_calls_the_user_runs_no_code_that_an_agent_has_changed_
 
     project.script({"work:b": {"write": {"lib/later.sh": "true\n"}}})
     assert "lib/later.sh" in project.run_plan([task("b")]).exits(3).err
+
+
+def test_the_list_and_the_notice_give_the_command_that_answers_an_item(project):
+    heard = project.stage / "heard"
+    project.configure(f'[notify]\ncommand = {json.dumps(["sh", "-c", f"cat >> {heard}"])}\non = ["waiting"]')
+    project.script({"work~Wonder": {"say": "BLOCKED: Which number?"}})
+    for request in ("Wonder", "It passes"):
+        project.call("backlog", "add", request, "--agent", "backend-dev").exits(0)
+    project.call("backlog", "run", "--no-merge").exits(3)
+    answer = f"callboard say --run {project.client().backlog.list()[0].run}"
+    listed = project.call("backlog").exits(0).out
+    assert "Which number?" in listed and answer in listed and "callboard merge RUN" in listed
+    assert answer in json.loads(until(lambda: heard.exists() and heard.read_text()))["text"]

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from ..errors import BadInput
 from .settings import Settings
 from .sizes import MAX_SETTINGS_BYTES, read_text
+from .tables import UnknownKey
 
 SETTINGS_FILE = "callboard.toml"
 PROMPTS_FOLDER = ".callboard/prompts"
@@ -90,6 +91,9 @@ def _cause(error: ValidationError, number: int = 0) -> str:
     path = [str(part) for part in fault["loc"] if isinstance(part, str)]
     if fault["type"] == "value_error":
         where = f" in [{'.'.join(path)}]" if path else ""
+        unknown = fault.get("ctx", {}).get("error")
+        if isinstance(unknown, UnknownKey) and unknown.key in Settings.known_keys():
+            return f'unknown key "{unknown.key}"{where}. If you mean the top-level key, move it above the first table.'
         return fault["msg"].removeprefix("Value error, ").replace("{where}", where)
     where = f" in [{'.'.join(path[:-1])}]" if path[1:] else ""
     wanted = fault["msg"].replace("Input ", "").replace("a valid tuple", 'a list, such as ["a", "b"]')

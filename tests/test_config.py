@@ -17,6 +17,7 @@ def test_a_file_as_windows_saves_it_reads_like_a_clean_one(tmp_path):
     ("text", "message"),
     [
         ("[areas.dev]\nmax_paralel = 1", 'unknown key "max_paralel" in [areas.dev]. Did you mean "max_parallel"?'),
+        ("[limits]\ncopy = ['.env']", '"copy" in [limits]. If you mean the top-level key, move it above the first'),
         ("[limits]\nbudget_usd = nan", '"budget_usd" in [limits]'),
         ("[limits]\nmax_retries = true", '"max_retries" in [limits]'),
         ('backend = "cluade"', 'Did you mean "claude"?'),

@@ -2,12 +2,13 @@
 
 from ...bus.causes import Cause
 from ...bus.work import task_name
-from ...text import headline
+from ...text import clip, headline
 from .admission import blockers
 from .state import Run
 from .task import DONE, Task
 
 SHOWN_FAILURES = 5
+BRIEF_CHARACTERS = 500
 
 
 def unfinished(run: Run) -> list[Task]:
@@ -45,7 +46,7 @@ def for_the_tasks(run: Run) -> Cause | None:
     failed = [task for task in tasks if task.state == "failed"]
     if not failed:
         return None
-    lines = [_failure(run, task) for task in failed[:SHOWN_FAILURES]]
+    lines = [_failure(run, task, briefly=len(failed) > 1) for task in failed[:SHOWN_FAILURES]]
     if len(failed) > SHOWN_FAILURES:
         lines.append(f"{len(failed) - SHOWN_FAILURES} more have failed.")
     if waiting := blockers(run):
@@ -53,9 +54,10 @@ def for_the_tasks(run: Run) -> Cause | None:
     return Cause(kind="tasks_failed", detail="\n".join(lines))
 
 
-def _failure(run: Run, task: Task) -> str:
+def _failure(run: Run, task: Task, briefly: bool) -> str:
+    reason = clip(task.reason, BRIEF_CHARACTERS) if briefly else task.reason
     denied = "\nYou have denied landing it as it is." if run.decision(task.action) == "denied" else ""
-    return f"{_subject(task)} failed ({task.origin}). {task.reason}{denied}"
+    return f"{_subject(task)} failed ({task.origin}). {reason}{denied}"
 
 
 def _subject(task: Task) -> str:

@@ -214,3 +214,9 @@ def test_a_plan_that_follows_feedback_is_shown_once(project):
     project.run_plan([task("a")]).exits(0)
     project.script({"chat": plans(task("b"), text="One more file.")})
     assert project.call("say", "Add b too").exits(3).out.count("One more file.") == 1
+
+
+def test_several_failures_are_each_told_briefly(project):
+    project.configure("[limits]\nmax_retries = 0", check="! grep -qs . a.txt b.txt || { seq 1000 1400; exit 1; }")
+    said = project.run_plan([task("a"), task("b")]).exits(1).err
+    assert '"a" failed' in said and '"b" failed' in said and said.count("1400") >= 2 and len(said) < 1600

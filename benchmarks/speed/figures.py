@@ -62,5 +62,5 @@ def table(rows):
     """Each line with its bar, under the usual heading unless the rows bring their own."""
     for place, row in enumerate(rows):
         if place == 0 and isinstance(row, Row):
-            yield heading("Measure", "Callboard", "Beside", "Target", "Result"), None
+            yield heading("Measure", "Callboard", "Compared with", "Target", "Result"), None
         yield line(row), row.bar if isinstance(row, Row) else None

@@ -27,4 +27,4 @@ def measure(plan):
                     samples.append(stage.run(tasks, planned=planned))
         ratio = statistics.median(now) / statistics.median(then)
         beside = f"release 0.1 {spread(then, 's')}: {ratio:.2f} times as long"
-        yield Row(name, spread(now, "s"), beside, "no longer", round(ratio, 2) <= 1)
+        yield Row(name, spread(now, "s"), beside, "≤ 1 times", round(ratio, 2) <= 1)

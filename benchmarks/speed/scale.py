@@ -84,8 +84,9 @@ def _stored_events(count, repeats):
         for name, seconds in times().items():
             yield flat(f"`{name}`, cold, {count:,} more events in its run", none[name], seconds, "s", "without")
         pruning = timed(lambda: stage.call(CALLBOARD, "history", "--prune", "0"))
-        left = f"{len(client.history())} runs are left"
-        yield Row("`history --prune` of that run", f"{number(pruning)} s", left)
+        if client.history():
+            raise RuntimeError("the run was not pruned")
+        yield Row("`history --prune` of that run", f"{number(pruning)} s")
 
 
 def _cluster(nodes):

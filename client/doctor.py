@@ -47,6 +47,8 @@ def examine(env: Mapping[str, str], folder: Path, *, run_check: bool = False) ->
             findings += _channels(root, settings, env)
     except CallboardError as error:
         findings.append(Finding(subject, False, str(error)))
+        if subject == "settings":  # they say which agent programs are needed
+            return findings
     try:
         resolve(settings, None, env)
     except BadInput as error:  # any one program would do, so it is one problem

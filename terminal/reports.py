@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..bus.causes import Offer
 from ..bus.timing import TimeSplit
 from ..bus.views import RunView, TaskView
-from ..bus.work import Note, task_name
+from ..bus.work import LeftOut, Note, task_name
 from ..errors import BadInput
 from ..text import headline
 from .checks import baseline_lines, findings_lines
@@ -170,9 +170,12 @@ def _speaker(note: Note) -> str:
 def _asides(view: RunView) -> list[Line]:
     """All that the user should know beside the outcome."""
     lines = _notes(view)
-    left_out = [(task.id, each) for task in view.tasks for each in task.left_out]
-    for id, each in sorted(left_out, key=lambda pair: not pair[1].may_be_work)[:MOST_FILES]:
-        what = f"{each.path}, of {id}" if len(view.tasks) > 1 else each.path
+    left_out: dict[LeftOut, list[str]] = {}
+    for task in view.tasks:
+        for each in task.left_out:
+            left_out.setdefault(each, []).append(task.id)
+    for each in sorted(left_out, key=lambda each: not each.may_be_work)[:MOST_FILES]:
+        what = f"{each.path}, of {some(left_out[each])}" if len(view.tasks) > 1 else each.path
         saved = f". Saved in {each.saved}" if each.saved else ""
         lines += field("Left out", f"{what}: {each.why.rstrip('.')}{saved}", "yellow" if each.may_be_work else "")
     lines += _more(len(left_out) - MOST_FILES)
@@ -190,7 +193,7 @@ def _tasks(tasks: Sequence[TaskView]) -> list[Line]:
     def last(task: TaskView) -> str:
         if task.blocked_by:
             return f"needs {some(task.blocked_by)}"
-        return headline(" ".join(task.reason.split()), 200) if task.state in SAYS_WHY and task.reason else task.title
+        return headline(task.reason, 200) if task.state in SAYS_WHY and task.reason else task.title
 
     priced = any(task.spend.cost_usd for task in tasks)
     judged = any(task.verdicts for task in tasks)

@@ -125,8 +125,9 @@ def test_doctor_names_each_problem_and_passes_a_ready_project(project):
     project.write({"callboard.toml": "chek = 1\n"})
     findings = project.call("doctor", "--json").exits(1).rows
     problems = {finding["name"]: finding["detail"] for finding in findings if not finding["ok"]}
-    assert 'Did you mean "check"' in problems["settings"] and "npm install" in problems["agents"]
-    assert "git init" in project.call("doctor", cwd=project.stage / "home").exits(1).out
+    assert 'Did you mean "check"' in problems["settings"] and "agents" not in problems
+    outside = project.call("doctor", cwd=project.stage / "home").exits(1).out
+    assert "git init" in outside and "npm install" in outside
 
 
 def test_a_bundle_tells_what_happened_and_holds_no_secret_and_nobodys_words(project):

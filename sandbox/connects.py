@@ -54,18 +54,35 @@ NUMBER = 0
 MACHINE = 4
 ARGUMENTS = 16
 
-UNIX = struct.pack("H", 1)
+AF_UNIX = 1
+SOCK_DGRAM = 2
+UNIX = struct.pack("H", AF_UNIX)
 MAX_ADDRESS_BYTES = 128
+# As /proc/net/unix writes a socket's type and state.
+DATAGRAMS = b"0002"
+UNCONNECTED = b"01"
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def command(places: tuple[str, ...], *, only_nested: bool) -> list[str]:
-    """Words that guard the command which follows them. It may reach the sockets in `places`, and its own abstract ones.
+class _Rules:
+    def __init__(self, words: list[str]) -> None:
+        """From the words of `command`."""
+        divide = words.index("shared")
+        self.places = words[1:divide]
+        self.shared = words[divide + 1 :]
+        self.free_filters = _status(os.getpid(), b"Seccomp_filters") + 1 if words[0] == "nested" else -1
+        """A process with no more filters than this is not guarded."""
 
+
+def command(places: tuple[str, ...], shared: tuple[str, ...], *, only_nested: bool) -> list[str]:
+    """Words that guard the command which follows them. It may reach any socket in `places`.
+
+    Of the sockets in `shared` and the abstract ones, which have a name and no file, it may reach its own.
     With `only_nested`, that holds just for descendants which have added a filter, as `restrict` does.
     """
-    return [sys.executable, "-I", "-S", __file__, "nested" if only_nested else "all", *places, "--"]
+    whom = "nested" if only_nested else "all"
+    return [sys.executable, "-I", "-S", __file__, whom, *places, "shared", *shared, "--"]
 
 
 def try_out(child: int) -> None:
@@ -138,29 +155,29 @@ def _status(thread: int, field: bytes) -> int:
         return int(file.read().partition(b"\n" + field + b":")[2].split()[0])
 
 
-def _serve(listener: int, places: list[str], free_filters: int) -> None:
+def _serve(listener: int, rules: _Rules) -> None:
     while True:
         call = ctypes.create_string_buffer(80)
         if _libc.ioctl(listener, ctypes.c_ulong(RECEIVE), call) == 0:  # else the caller has just died
             # A connection can take minutes.
-            _thread.start_new_thread(_answer, (listener, call.raw, places, free_filters))
+            _thread.start_new_thread(_answer, (listener, call.raw, rules))
 
 
-def _answer(listener: int, call: bytes, places: list[str], free_filters: int) -> None:
+def _answer(listener: int, call: bytes, rules: _Rules) -> None:
     key, thread, number, pointer, size = struct.unpack_from("QI20xi4xQi", call)
     error = 0
     flags = 0
     try:
-        if _status(thread, b"Seccomp_filters") <= free_filters:
+        if _status(thread, b"Seccomp_filters") <= rules.free_filters:
             flags = LET_THROUGH
         else:
-            _connect(thread, number, pointer, size, places)
+            _connect(thread, number, pointer, size, rules)
     except (OSError, OverflowError, ValueError) as failure:
         error = getattr(failure, "errno", None) or errno.EINVAL
     _libc.ioctl(listener, ctypes.c_ulong(ANSWER), struct.pack("QqiI", key, 0, -error, flags))
 
 
-def _connect(thread: int, number: int, pointer: int, size: int, places: list[str]) -> None:
+def _connect(thread: int, number: int, pointer: int, size: int, rules: _Rules) -> None:
     opened: list[int] = []
     try:
         opened.append(socket := _take(_status(thread, b"Tgid"), number))
@@ -168,50 +185,96 @@ def _connect(thread: int, number: int, pointer: int, size: int, places: list[str
         address = os.pread(memory, min(size, MAX_ADDRESS_BYTES), pointer)
         name = address.removeprefix(UNIX)
         if address.startswith(UNIX + b"\0"):
-            if not _listens_inside(thread, name):
+            if not (servers := _servers(thread, name)):
+                raise OSError(errno.ECONNREFUSED, "")
+            if not _are_inside(servers, rules):
                 raise OSError(errno.EPERM, "")
         elif address.startswith(UNIX):
             path = os.fsdecode(name.partition(b"\0")[0]).replace("/proc/self/", f"/proc/{thread}/")
             opened.append(file := os.open(os.path.join(f"/proc/{thread}/cwd", path), os.O_PATH))
             # From here on the open file stands for it, so changing a link changes nothing.
             link = f"/proc/self/fd/{file}"
-            is_open = f"{os.readlink(link)}/".startswith(tuple(f"{place.rstrip('/')}/" for place in places))
-            if not is_open or os.fstat(file).st_nlink > 1:  # its other name may be in /tmp
-                raise OSError(errno.EACCES, "")
             address = UNIX + link.encode()
+            if not _may_reach(thread, link, rules):
+                raise OSError(errno.ECONNREFUSED if _is_left_over(address) else errno.EACCES, "")
         _checked(_libc.connect(socket, address, len(address)))
     finally:
         for each in opened:
             os.close(each)
 
 
-def _listens_inside(thread: int, name: bytes) -> bool:
-    """For an abstract socket, which has a name and no file. Landlock shows only the open files of its own sandbox."""
+def _may_reach(thread: int, link: str, rules: _Rules) -> bool:
+    path = os.readlink(link)
+    if _within(path, rules.places) and os.stat(link).st_nlink <= 1:  # another name of it may be in /tmp
+        return True
+    # A command could feign a name, so names count only where it could as well move the socket.
+    if _within(path, rules.shared) and (servers := _servers(thread, os.fsencode(path))):
+        return _are_inside(servers, rules)
+    return False
+
+
+def _within(path: str, folders: list[str]) -> bool:
+    return any(f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)
+
+
+def _servers(thread: int, name: bytes) -> set[str]:
+    """The sockets that were bound to `name`. Each connection to one is listed under that name too, and is left out."""
     with open(f"/proc/{thread}/net/unix", "rb") as table:
         rows = [line.rstrip(b"\n").split(None, 7) for line in table]
-    wanted = {f"socket:[{int(row[6])}]" for row in rows if row[7:] == [name.replace(b"\0", b"@")]}
-    if not wanted:
-        raise OSError(errno.ECONNREFUSED, "")
-    for process in filter(str.isdecimal, os.listdir("/proc")):
+    named = (row for row in rows if row[7:] == [name.replace(b"\0", b"@")])
+    return {f"socket:[{int(row[6])}]" for row in named if row[4] == DATAGRAMS or row[5] == UNCONNECTED}
+
+
+def _are_inside(sockets: set[str], rules: _Rules) -> bool:
+    """Whether guarded processes hold them all. Landlock shows only the open files of its own sandbox."""
+    missing = set(sockets)
+    for process in filter(str.isdecimal, reversed(os.listdir("/proc"))):
+        held = missing.intersection(_open_files(process))
         try:
-            with os.scandir(f"/proc/{process}/fd") as files:
-                wanted -= {os.readlink(file.path) for file in files}
+            if held and _status(int(process), b"Seccomp_filters") > rules.free_filters:
+                missing -= held
         except OSError:
             continue
-    return not wanted
+        if not missing:
+            return True
+    return False
 
 
-def _run(only_nested: bool, places: list[str], argv: list[str]) -> None:
+def _open_files(process: str) -> list[str]:
+    try:
+        numbers = os.listdir(f"/proc/{process}/fd")
+    except OSError:
+        return []
+    files: list[str] = []
+    for number in numbers:
+        try:
+            files.append(os.readlink(f"/proc/{process}/fd/{number}"))
+        except FileNotFoundError:
+            continue  # a busy server closes files all the time
+        except OSError:
+            break
+    return files
+
+
+def _is_left_over(address: bytes) -> bool:
+    """Whether a socket's file has outlived its server, which programs then start anew. No server notices the trial."""
+    trial = _checked(_libc.socket(AF_UNIX, SOCK_DGRAM, 0))
+    try:
+        return _libc.connect(trial, address, len(address)) < 0 and ctypes.get_errno() == errno.ECONNREFUSED
+    finally:
+        os.close(trial)
+
+
+def _run(rules: _Rules, argv: list[str]) -> None:
     _prctl(SET_CHILD_SUBREAPER, 1)
     _prctl(SET_DUMPABLE, 0)  # or the program could take the listener
     _prctl(SET_NAME, b"callboard")
     # It ends with the program, whatever is sent to them both.
     _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())
-    free_filters = _status(os.getpid(), b"Seccomp_filters") + 1 if only_nested else -1
     installed = _thread.allocate_lock()
     installed.acquire()
     # This thread begins before the filter, which therefore does not bind it.
-    _thread.start_new_thread(lambda: installed.acquire() and _serve(listener, places, free_filters), ())
+    _thread.start_new_thread(lambda: installed.acquire() and _serve(listener, rules), ())
     listener = _install_filter()
     installed.release()
     try:
@@ -232,4 +295,4 @@ def _run(only_nested: bool, places: list[str], argv: list[str]) -> None:
 
 if __name__ == "__main__":
     _end = sys.argv.index("--")
-    _run(sys.argv[1] == "nested", sys.argv[2:_end], sys.argv[_end + 1 :])
+    _run(_Rules(sys.argv[1:_end]), sys.argv[_end + 1 :])

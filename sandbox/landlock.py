@@ -41,9 +41,9 @@ class Landlock:
     def start(self, policy: Policy, argv: Sequence[str], spawn: "Spawn") -> "Process":
         guard: list[str] = []
         if self._guards_sockets and policy.sockets is not None:
-            guard = connects.command((*policy.write, *policy.sockets), only_nested=False)
+            guard = connects.command((*policy.write, *policy.sockets), policy.shared, only_nested=False)
         elif self._guards_sockets and policy.nested_sockets is not None:
-            guard = connects.command(policy.nested_sockets, only_nested=True)
+            guard = connects.command(policy.nested_sockets, policy.shared, only_nested=True)
 
         def confined() -> "Process":
             restrict.restrict(*self._arguments(policy))

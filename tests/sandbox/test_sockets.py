@@ -1,9 +1,11 @@
 """Local sockets, with this kernel's Landlock and as on a kernel before 7.1. The tests make every socket."""
 
+import errno
 import os
 import signal
 import socket
 import sys
+import tempfile
 from dataclasses import replace
 
 import pytest
@@ -47,12 +49,23 @@ if __name__ == "__main__":
     with multiprocessing.get_context("forkserver").Manager() as manager:
         print("worked", manager.list([1])[0])
 """
+WAITING_CLIENTS = r"""
+import socket, sys
+address = sys.argv[1].replace("@", "\0")
+with socket.socket(socket.AF_UNIX) as server:
+    server.bind(address)
+    server.listen()
+    clients = [socket.socket(socket.AF_UNIX) for _ in range(3)]
+    print([client.connect_ex(address) for client in clients])
+print(socket.socket(socket.AF_UNIX).connect_ex(address))
+"""
 
 
 @pytest.fixture(params=["this kernel", "Linux 5.19"])
 def confinement(request, tmp_path):
     (work := tmp_path / "work").mkdir()
     (work / "reach.py").write_text(REACH)
+    (work / "waiting.py").write_text(WAITING_CLIENTS)
     (work / "ordinary.py").write_text(ORDINARY)
     env = {"HOME": str(tmp_path), "CALLBOARD_HOME": str(tmp_path / "state"), "PATH": "/usr/bin:/bin"}
     found = confine(SandboxSettings(), env | {"PYTHON": sys.executable}, tmp_path / "repo", work)
@@ -82,6 +95,19 @@ def test_another_programs_socket_is_out_of_reach_until_the_user_opens_it(confine
 
 def test_a_commands_own_sockets_and_the_network_work_even_once_its_parent_has_gone(confinement):
     assert "worked 1" in run(confinement, "(setsid $PYTHON ordinary.py 2>&1 &) | cat").output
+
+
+def test_clients_queue_at_a_commands_own_socket_in_a_shared_folder_and_find_it_dead_later(confinement):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as shared:
+        for address in (f"{shared}/own.sock", f"@own-{os.getpid()}"):
+            assert run(confinement, f"$PYTHON waiting.py {address}").output == f"[0, 0, 0]\n{errno.ECONNREFUSED}\n"
+
+
+def test_another_programs_socket_in_a_shared_folder_is_out_of_reach(confinement):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as shared, socket.socket(socket.AF_UNIX) as server:
+        server.bind(f"{shared}/agent.sock")
+        server.listen()
+        assert "PermissionError" in run(confinement, f"$PYTHON reach.py {shared}/agent.sock").output
 
 
 def test_a_program_that_is_not_there_is_reported_as_missing(confinement, tmp_path):

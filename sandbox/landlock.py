@@ -70,9 +70,14 @@ class Landlock:
 
 
 def _can_guard_sockets() -> bool:
-    try:
+    def try_out() -> None:
+        # Root may inspect processes where the guard, which runs inside the sandbox, may not.
+        restrict.drop_privileges()
         with subprocess.Popen(["/bin/sh", "-c", "read line"], stdin=subprocess.PIPE, env={}) as child:
-            _on_a_new_thread(lambda: connects.try_out(child.pid))
+            connects.try_out(child.pid)
+
+    try:
+        _on_a_new_thread(try_out)
     except OSError:
         return False
     return True

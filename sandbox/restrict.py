@@ -99,8 +99,7 @@ def restrict(
             place = _libc.open(os.fsencode(path), _PLACE)
             _add_rule(ruleset, place, READ_FILE)
             _libc.close(place)
-        _drop_capabilities()
-        _libc.prctl(SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+        drop_privileges()
         _call(RESTRICT_SELF, ruleset, 0)
     finally:
         os.close(ruleset)
@@ -114,8 +113,9 @@ def _add_empty_filter() -> None:
     _libc.prctl(SET_SECCOMP, ctypes.c_ulong(2), _packed(1) + _packed(ctypes.addressof(allow)), None, None)
 
 
-def _drop_capabilities() -> None:
-    """Root could otherwise read any process's variables, or load a kernel module."""
+def drop_privileges() -> None:
+    """Binds the calling thread. Root could otherwise read any process's variables, or load a kernel module."""
+    _libc.prctl(SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     header = (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0)
     sets = (ctypes.c_uint32 * 6)()
     if _libc.capget(header, sets) == 0 and any(sets):

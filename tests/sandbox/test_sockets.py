@@ -7,13 +7,16 @@ import socket
 import sys
 import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from callboard.backends.catalogue import open_backend
 from callboard.backends.protocol import Launch, Prompt
 from callboard.config import BackendSettings, SandboxSettings
+from callboard.sandbox import connects, restrict
 from callboard.sandbox.confinement import confine
+from callboard.sandbox.landlock import Landlock
 from callboard.sandbox.running import run_confined
 from support.conversations import Recorder
 
@@ -108,6 +111,21 @@ def test_another_programs_socket_in_a_shared_folder_is_out_of_reach(confinement)
         server.bind(f"{shared}/agent.sock")
         server.listen()
         assert "PermissionError" in run(confinement, f"$PYTHON reach.py {shared}/agent.sock").output
+
+
+def test_the_guard_is_tried_with_only_the_rights_that_it_will_have(confinement, monkeypatch):
+    def rights(status):
+        return [line for line in status.splitlines() if line.startswith(("CapEff", "NoNewPrivs"))]
+
+    def record(child):
+        tried.extend(rights(Path(f"/proc/{each}/status").read_text()) for each in ("thread-self", child))
+
+    tried = []
+    inside = rights(run(confinement, "cat /proc/self/status").output)
+    monkeypatch.setattr(connects, "try_out", record)
+    monkeypatch.setattr(restrict, "version", lambda: restrict.WITH_REFER)
+    Landlock()
+    assert tried == [inside, inside]
 
 
 def test_a_program_that_is_not_there_is_reported_as_missing(confinement, tmp_path):

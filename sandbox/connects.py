@@ -11,6 +11,7 @@ import _thread
 import ctypes
 import errno
 import os
+import resource
 import struct
 import sys
 
@@ -283,6 +284,9 @@ def _run(rules: _Rules, argv: list[str]) -> None:
         sys.stderr.write(f"{argv[0]}: cannot be started: {error.strerror}\n")
         os._exit(127)
     os.closerange(0, 2)
+    # Each connection that waits takes three of its files. The program keeps the limit that it was given.
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     while (ended := os.wait())[0] != child:
         pass
     code = os.waitstatus_to_exitcode(ended[1])

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import resource
 import signal
 import socket
 import sys
@@ -62,6 +63,33 @@ with socket.socket(socket.AF_UNIX) as server:
     print([client.connect_ex(address) for client in clients])
 print(socket.socket(socket.AF_UNIX).connect_ex(address))
 """
+CROWD = r"""
+import socket, threading
+
+def connect():
+    with socket.socket(socket.AF_UNIX) as client:
+        together.wait()
+        results.append(client.connect_ex("crowd.sock"))
+
+def serve():
+    while True:
+        server.accept()[0].close()
+
+results = []
+together = threading.Barrier(80)
+server = socket.socket(socket.AF_UNIX)
+server.bind("crowd.sock")
+server.listen(0)
+clients = [threading.Thread(target=connect) for _ in range(80)]
+for client in clients:
+    client.start()
+clients[0].join(1)
+clients[1].join(1)  # the queue holds one, so all the others now wait
+threading.Thread(target=serve, daemon=True).start()
+for client in clients:
+    client.join()
+print(set(results))
+"""
 
 
 @pytest.fixture(params=["this kernel", "Linux 5.19"])
@@ -104,6 +132,17 @@ def test_clients_queue_at_a_commands_own_socket_in_a_shared_folder_and_find_it_d
     with tempfile.TemporaryDirectory(dir="/dev/shm") as shared:
         for address in (f"{shared}/own.sock", f"@own-{os.getpid()}"):
             assert run(confinement, f"$PYTHON waiting.py {address}").output == f"[0, 0, 0]\n{errno.ECONNREFUSED}\n"
+
+
+def test_as_many_connections_can_wait_as_the_command_may_open_files(confinement):
+    (confinement.write[0] / "crowd.py").write_text(CROWD)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    limit = len(os.listdir("/proc/self/fd")) + 100
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limits[1]))
+    try:
+        assert run(confinement, "$PYTHON crowd.py; ulimit -n").output == f"{{0}}\n{limit}\n"
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def test_another_programs_socket_in_a_shared_folder_is_out_of_reach(confinement):

@@ -72,7 +72,9 @@ def save_side_commits(folder: WorktreeFolder, snapshot: str, env: Mapping[str, s
     if not aside:
         return []
     git = folder.files(env).git
-    tips = scratch.own_commits(folder.path, git, aside.values(), known)
+    # The repository began with the user's refs, which may have moved since. What the agent made, it alone holds.
+    made = [id for id, found in zip(aside.values(), git.resolve(*aside.values()), strict=True) if not found]
+    tips = scratch.own_commits(folder.path, git, made, known) if made else []
     if not (aside := {name: id for name, id in aside.items() if id in tips}):
         return []
     bundle = LeftOutFiles(folder.layout.shared).place(snapshot) / "commits.bundle"

@@ -82,6 +82,18 @@ def test_work_in_a_stash_or_on_a_side_branch_is_named_and_can_be_fetched(repo, a
     assert change.files == () and left.may_be_work and "+work" in repo.git("log", "-p", "refs/found")
 
 
+def test_a_branch_that_has_moved_during_a_kill_is_not_taken_for_the_agents_work(repo):
+    def snapshot(message):
+        return repo.git("commit-tree", "-p", "HEAD", "-m", message, "HEAD^{tree}")
+
+    repo.git("branch", "agent/other", snapshot("first"))
+    repo.sh("echo work > a", repo.start(job="turn").path)
+    repo.git("branch", "-f", "agent/other", snapshot("second"))
+    repo.pool = repo.new_pool()
+    change = repo.start(job="turn").snapshot(repo.head(), "r1/a", repo.tooling())
+    assert (change.files, change.left_out) == (("a",), ())
+
+
 def test_submodules_are_there_without_the_network_and_edits_in_them_are_saved_but_not_judged(repo, with_library):
     shutil.rmtree(with_library.root)
     edits = "echo edit >> lib/lib.txt; echo new > lib/new.txt"

@@ -26,6 +26,8 @@ def _once():
         page = {"id": "page", "agent": "frontend-dev", "task": "Write the page"}
         (stage.repo / "dist").mkdir()
         (stage.repo / "dist/index.html").write_text("<p>A page</p>\n")
+        stage.call("git", "add", "-A")
+        stage.call("git", "commit", "-q", "-m", "Add a page")
         stage.run([page])
         ready("`preview`, to its address", says("http://"), "preview", "--no-open")
         seconds["`demo --fast`"] = timed(

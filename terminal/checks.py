@@ -17,7 +17,7 @@ def baseline_lines(baseline: CheckResult | None, expected: str) -> list[Line]:
         return field("Check", f"{expected} ({waiting})" if expected else waiting)
     if not baseline.command:
         return field("Check", "none was found, so the work may land unchecked", "yellow")
-    if baseline.passed and not baseline.excused:
+    if baseline.is_clean:
         lines = field("Check", f"{baseline.command} (passes on the base commit)")
     elif baseline.gates_tasks:
         lines = field("Check", baseline.command) + _unjudged(baseline)

@@ -16,26 +16,25 @@ def may_carry(earlier: Run, config: RunConfig, agent: str, branch: str) -> bool:
 
 def carried_work(run: Run) -> tuple[Carried, ...]:
     carried: list[Carried] = []
-    for task in sorted(run.tasks.values(), key=lambda task: task.merged_at):
-        if task.unlanded:
-            attempt = task.attempt
-            report = attempt.description or attempt.report
-            assignment = Assignment(
-                id=task.id if task.id.endswith(")") else f"{task.id} ({run.id})",
-                agent=task.author,
-                task=task.assignment.task,
-                title=task.assignment.title,
-                needs=tuple(each.assignment.id for each in carried[-1:]),
+    for task in run.unlanded:
+        attempt = task.attempt
+        report = attempt.description or attempt.report
+        assignment = Assignment(
+            id=task.id if task.id.endswith(")") else f"{task.id} ({run.id})",
+            agent=task.author,
+            task=task.assignment.task,
+            title=task.assignment.title,
+            needs=tuple(each.assignment.id for each in carried[-1:]),
+        )
+        files = attempt.change.files if attempt.change else ()
+        change = Change(base=attempt.base, commit=attempt.commit, tree="", files=files)
+        carried.append(
+            Carried(
+                assignment=assignment,
+                change=change,
+                summary=report.summary,
+                subject=report.subject,
+                verdicts=attempt.verdicts,
             )
-            files = attempt.change.files if attempt.change else ()
-            change = Change(base=attempt.base, commit=attempt.commit, tree="", files=files)
-            carried.append(
-                Carried(
-                    assignment=assignment,
-                    change=change,
-                    summary=report.summary,
-                    subject=report.subject,
-                    verdicts=attempt.verdicts,
-                )
-            )
+        )
     return tuple(carried)

@@ -78,7 +78,7 @@ def checked(run: Run, scope: Scope, done: Done) -> None:
         case "task":
             task_checked(run, run.tasks[done.task], check)
         case "final":
-            if check.command and check.seconds:
+            if check.was_run:
                 run.emit(event)
             run.final = run.final.but(job="", result=check)
         case "queue":

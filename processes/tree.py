@@ -87,6 +87,14 @@ class Tree:
         self._strangers = strangers
         self._members: dict[int, str] = {}
 
+    @classmethod
+    def below(cls, pid: int) -> Self:
+        """A process that was started with no mark and no session of its own, and its descendants."""
+        tree = cls(os.urandom(12).hex(), None, set())
+        if started := start_time(pid):
+            tree._members[pid] = started
+        return tree
+
     def end(self, grace: float) -> int:
         """Returns how many processes it found."""
         if not self.signal(signal.SIGTERM if grace else signal.SIGKILL):

@@ -5,7 +5,7 @@ import selectors
 import subprocess
 import time
 from collections.abc import Generator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import IO, Protocol
 
@@ -17,6 +17,7 @@ LEAST_SECONDS = 10.0
 GRACE_SECONDS = 2.0
 """After a stop, the quick calls that save the work still finish."""
 _LOOK_SECONDS = 0.1
+_LOCK_SECONDS = 0.5
 _TIMED_OUT = 124
 """The exit code that timeout(1) gives."""
 
@@ -85,16 +86,8 @@ def await_end(process: subprocess.Popen[bytes], out: IO[bytes], timeout: float |
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    """Ends git with its filters and hooks. It gets a moment to drop its locks."""
-    import psutil
+    """Returns once git is gone, with its filters and hooks. It gets a moment to drop its locks."""
+    from ..processes.tree import Tree
 
-    tree: list[psutil.Process] = []
-    with suppress(psutil.Error):
-        tree.append(psutil.Process(process.pid))
-        tree += tree[0].children(recursive=True)
-    for end in (psutil.Process.terminate, psutil.Process.kill):
-        for member in tree:
-            with suppress(psutil.Error):
-                end(member)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(0.5)
+    Tree.below(process.pid).end(_LOCK_SECONDS)
+    process.poll()

@@ -4,12 +4,12 @@ import shutil
 import threading
 from pathlib import Path
 
-import psutil
 import pytest
 
 from callboard.processes import Cancel
 from callboard.workspace import waiting
 from callboard.workspace.git import Blocked
+from support.project import alive
 
 EVERYTHING = (
     "echo x > a && git add a && git commit -qm mine && git branch side && git tag v1 && git config user.name Bot"
@@ -170,19 +170,19 @@ def test_a_git_that_hangs_in_a_filter_ends_with_the_filter(repo, monkeypatch, en
     pipe, cancel = repo.folder / "pid", Cancel()
     repo.sh(["mkfifo", pipe])
     repo.commit({".gitattributes": "*.slow filter=hang\n"})
-    repo.git("config", "filter.hang.clean", f"echo $$ > '{pipe}' && exec sleep 600")
+    repo.git("config", "filter.hang.clean", f"trap '' TERM; echo $$ > '{pipe}' && exec sleep 600")
     worktree, filters = repo.start(), []
     repo.write({"a.slow": "x"}, worktree.path)
 
     def stop_once_it_hangs():
-        filters.append(psutil.Process(int(pipe.read_text())))
+        filters.append(int(pipe.read_text()))
         if end == "was stopped":
             cancel.set()
 
     threading.Thread(target=stop_once_it_hangs, daemon=True).start()
     with waiting.bounded(cancel, 600 if end == "was stopped" else 2), pytest.raises(Blocked, match=end):
         worktree.snapshot(repo.head(), "r1/a", repo.tooling())
-    assert not filters[0].is_running() or filters[0].status() == psutil.STATUS_ZOMBIE
+    assert not alive(filters[0])
     repo.git("config", "filter.hang.clean", "cat")
     assert worktree.snapshot(repo.head(), "r1/a", repo.tooling()).files == ("a.slow",)
 

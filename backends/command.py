@@ -37,8 +37,9 @@ class Command:
             usage_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             start: Start = unconfined
             if confinement := launch.confinement:
+                confinement = replace(confinement, write=(*confinement.write, usage_file.parent))
                 env = confinement.environment(env)
-                start = replace(confinement, write=(*confinement.write, usage_file.parent)).start
+                start = confinement.start
             child = Child(argv, cwd=launch.cwd, env=env, records=launch.records, start=start)
         except (OSError, ValueError) as error:
             return faults.not_started(launch, error)

@@ -61,11 +61,12 @@ class Program(ABC):
         self.env = dict(launch.env)
         """What the program's environment starts from."""
         self.wrappers: Wrappers | None = None
-        if launch.confinement and self.wraps_commands:
-            self.wrappers = Wrappers(launch.confinement, launch.scratch, launch.project, launch.env)
-            self.env = self.wrappers.program_environment()
-        elif launch.confinement:
-            self.env = launch.confinement.environment(launch.env)
+        self._confinement = launch.confinement and replace(launch.confinement)
+        if self._confinement and self.wraps_commands:
+            self.wrappers = Wrappers(self._confinement, launch.scratch, launch.project, launch.env)
+            self.env = dict(self.wrappers.program_environment)
+        elif self._confinement:
+            self.env = self._confinement.environment(launch.env)
         arguments, self.env = self.command()
         if self.wrappers:
             self.wrappers.write(self.env, self.secrets())
@@ -75,7 +76,7 @@ class Program(ABC):
     def _confined(self, argv: Sequence[str], spawn: Spawn) -> Process:
         if self.wrappers:
             return self.wrappers.start(self.own_folders(), argv, spawn, locks_home=self.locks_home)
-        return self.launch.confinement.start(argv, spawn) if self.launch.confinement else spawn(argv)
+        return self._confinement.start(argv, spawn) if self._confinement else spawn(argv)
 
     def start_folder(self) -> Path:
         return self.launch.cwd

@@ -42,8 +42,9 @@ def main(folder):
     samples = {name: [] for name in ways}
     for _ in range(REPEATS):
         for name, (sandbox, command) in ways.items():
+            fresh = sandbox and replace(sandbox)
             began = processor_seconds()
-            done = run_confined(sandbox, command, cwd=home / "work", env=env, records=folder / "records", timeout=60)
+            done = run_confined(fresh, command, cwd=home / "work", env=env, records=folder / "records", timeout=60)
             samples[name].append(1000 * (processor_seconds() - began))
             assert done.code == 0, done.output
     for name, times in samples.items():

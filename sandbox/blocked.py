@@ -38,7 +38,7 @@ def explain(output: str, confinement: Confinement) -> list[str]:
 
 
 def _of_registries(text: str, confinement: Confinement) -> list[str]:
-    if not ((_NO_LOGIN.search(text) or _NO_PACKAGE.search(text)) and (logins := confinement.registry_logins())):
+    if not ((_NO_LOGIN.search(text) or _NO_PACKAGE.search(text)) and (logins := confinement.registry_logins)):
         return []
     files = json.dumps([_shown(login.path, confinement.home) for login in logins], ensure_ascii=False)
     what = "The sandbox keeps the logins of package registries from commands."

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from ..config import SandboxSettings
@@ -26,6 +27,8 @@ SERVICE_SOCKETS = (
 
 @dataclass(frozen=True)
 class Confinement:
+    """It remembers what it has read from the disk, so each start takes a new one. `replace` makes one."""
+
     sandbox: Sandbox
     settings: SandboxSettings
     env: Mapping[str, str] = field(repr=False)
@@ -43,11 +46,11 @@ class Confinement:
     asked_for: tuple[str, ...] = ()
     """The variables that a command in the user's settings refers to, which count as named under [sandbox]."""
 
-    @property
+    @cached_property
     def home(self) -> str:
         return openings.home_of(self.env)
 
-    @property
+    @cached_property
     def cache(self) -> Path:
         return cache_folder(state_home(self.env), self.checkout)
 
@@ -70,7 +73,7 @@ class Confinement:
         folder = str(self.temporary)
         result = caches.variables(self.cache, env, self.home)
         # A cache that the user has both placed and opened stays where it is.
-        opened = [*self._opened(), str(self.write[0])]
+        opened = [*self._opened, str(self.write[0])]
         placed = (name for name in (*caches.FOLDERS, *caches.OUTPUT_FOLDERS) if name in env)
         result |= {name: env[name] for name in placed if within(os.path.realpath(self.write[0] / env[name]), opened)}
         result |= {"TMPDIR": folder, "TMP": folder, "TEMP": folder, "TMPPREFIX": f"{folder}/zsh"}
@@ -78,7 +81,7 @@ class Confinement:
         # A Gradle daemon is bound to the sandbox that started it, so another worktree must not find it.
         registry = f"-Dorg.gradle.daemon.registry.base={folder}/gradle"
         result["GRADLE_OPTS"] = caches.with_java_option(result.get("GRADLE_OPTS", ""), registry)
-        if os.path.realpath("/tmp") not in self._shared_temporary(self.private()):
+        if os.path.realpath("/tmp") not in self._shared_temporary:
             # Java alone ignores TMPDIR.
             options = result.get("JAVA_TOOL_OPTIONS", "")
             result["JAVA_TOOL_OPTIONS"] = caches.with_java_option(options, f"-Djava.io.tmpdir={folder}")
@@ -91,7 +94,7 @@ class Confinement:
         named = (*self.settings.env, *self.asked_for)
         addresses = (name for name in env if variables.ADDRESSES.fullmatch(name) and name not in named)
         result = {name: registries.without_logins(env[name]) for name in addresses}
-        if closed := self.registry_logins():
+        if closed := self.registry_logins:
             result |= registries.variables(closed, self.cache, self.home, env)
         if os.path.exists(netrc := f"{self.home}/.netrc") and self._is_closed(netrc):
             result["NETRC"] = os.devnull
@@ -104,6 +107,7 @@ class Confinement:
         named = (*self.settings.env, *self.asked_for)
         return variables.withheld(self.env, named, self.use, (self.checkout, Path(self.home)))
 
+    @cached_property
     def registry_logins(self) -> list[registries.Login]:
         """The user's settings for package registries that are hidden from what runs here."""
         found = [] if self.use == "setup" else registries.logins(self.home, self.env)
@@ -111,22 +115,21 @@ class Confinement:
 
     def policy(self) -> Policy:
         openings.require_narrow(self.settings, self.checkout, self.env)
-        private = self.private()
         own = map(os.path.realpath, (*self.write, self.cache))
         # On another machine's node, the repository is part of the state.
-        repository = [self.checkout] if within(str(self.checkout), private) else []
+        repository = [self.checkout] if within(str(self.checkout), self.private) else []
         named = [self._absolute(entry) for entry in self.settings.read]
         return Policy(
-            write=(*own, str(self.temporary), *self._opened()),
-            shared=(*self._shared_temporary(private), *temporary.dotnet_locks(self.env), *DEVICES, *GPU_DEVICES),
-            hidden=tuple(dict.fromkeys((*private, *self._credentials()))),
+            write=(*own, str(self.temporary), *self._opened),
+            shared=(*self._shared_temporary, *temporary.dotnet_locks(self.env), *DEVICES, *GPU_DEVICES),
+            hidden=tuple(dict.fromkeys((*self.private, *self._credentials()))),
             read=tuple(os.path.realpath(path) for path in (*self.read, *repository, *named)),
             sockets=tuple(map(os.path.realpath, SERVICE_SOCKETS)),
         )
 
     def _credentials(self) -> list[str]:
         names = [*credentials.FILES]
-        logins = [*self.local_logins, *(Path(login.path) for login in self.registry_logins())]
+        logins = [*self.local_logins, *(Path(login.path) for login in self.registry_logins)]
         if self.use != "setup":
             names += credentials.INSTALLERS_FILES
             logins += self.personal_logins
@@ -139,24 +142,27 @@ class Confinement:
         named = (self._absolute(entry) for entry in (*self.settings.read, *self.settings.write))
         return not within(os.path.realpath(login), map(os.path.realpath, named))
 
+    @cached_property
     def private(self) -> list[str]:
         """Callboard's state, with the hub's key, and the invites that were written elsewhere."""
         state = state_home(self.env)
         return [os.path.realpath(state), *secret_files(state)]
 
-    def _shared_temporary(self, private: Sequence[str]) -> list[str]:
+    @cached_property
+    def _shared_temporary(self) -> list[str]:
         """Nothing can be closed inside a folder that is open, so one that holds something of the user's stays shut."""
         logins = map(os.path.realpath, (*self.local_logins, *self.personal_logins))
-        kept = (*private, *logins, self.home, *openings.guarded(self.checkout, self.env))
+        kept = (*self.private, *logins, self.home, *openings.guarded(self.checkout, self.env))
         folders = (*SHARED_TEMPORARY, *filter(os.path.isabs, [self.env.get("TMPDIR", "")]))
         real = dict.fromkeys(map(os.path.realpath, folders))
         checkout = os.path.realpath(self.checkout)
         return [f for f in real if not within(f, [checkout]) and not any(within(place, [f]) for place in kept)]
 
+    @cached_property
     def _opened(self) -> list[str]:
         named = (*self.settings.write, *self.env.get(openings.WRITE_VARIABLE, "").split(os.pathsep))
         paths = [self._absolute(entry) for entry in named if entry]
-        own = [*self._shared_temporary(self.private()), *paths]
+        own = [*self._shared_temporary, *paths]
         opened: list[str] = []
         for path in paths:
             # What lies in an open folder needs no more, and a command could have made it a link to anywhere.

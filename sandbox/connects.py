@@ -1,4 +1,4 @@
-"""Guards local sockets on a Linux before 7.1, whose Landlock cannot. It is a program: see `command`.
+"""Guards local sockets on a Linux before 7.1, whose Landlock cannot. It is a program: see `arguments`.
 
 It starts the real program under a seccomp filter, which hands it each `connect`. It checks the address, and then makes
 the connection itself, on the caller's socket. The caller could change the address between a check and its own call.
@@ -68,7 +68,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 class _Rules:
     def __init__(self, words: list[str]) -> None:
-        """From the words of `command`."""
+        """From the words of `arguments`."""
         divide = words.index("shared")
         self.places = words[1:divide]
         self.shared = words[divide + 1 :]
@@ -76,14 +76,14 @@ class _Rules:
         """A process with no more filters than this is not guarded."""
 
 
-def command(places: tuple[str, ...], shared: tuple[str, ...], *, only_nested: bool) -> list[str]:
-    """Words that guard the command which follows them. It may reach any socket in `places`.
+def arguments(places: tuple[str, ...], shared: tuple[str, ...], *, only_nested: bool) -> list[str]:
+    """With these, `main` guards the command which follows them. It may reach any socket in `places`.
 
     Of the sockets in `shared` and the abstract ones, which have a name and no file, it may reach its own.
     With `only_nested`, that holds just for descendants which have added a filter, as `restrict` does.
     """
     whom = "nested" if only_nested else "all"
-    return [sys.executable, "-I", "-S", __file__, whom, *places, "shared", *shared, "--"]
+    return [whom, *places, "shared", *shared, "--"]
 
 
 def try_out(child: int) -> None:
@@ -297,6 +297,6 @@ def _run(rules: _Rules, argv: list[str]) -> None:
     os._exit(code)
 
 
-if __name__ == "__main__":
-    _end = sys.argv.index("--")
-    _run(_Rules(sys.argv[1:_end]), sys.argv[_end + 1 :])
+def main() -> None:
+    end = sys.argv.index("--")
+    _run(_Rules(sys.argv[1:end]), sys.argv[end + 1 :])

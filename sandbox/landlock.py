@@ -2,12 +2,13 @@
 
 import errno
 import marshal
-import platform
+import os
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import connects, restrict
@@ -32,18 +33,19 @@ class Landlock:
         except OSError as error:
             if error.errno == errno.EOPNOTSUPP:
                 raise OSError("Landlock is switched off; add it to the kernel's `lsm=` boot option") from None
-            raise OSError(f"Linux {platform.release()} has no Landlock, or a container's profile forbids it") from None
+            raise OSError(f"Linux {os.uname().release} has no Landlock, or a container's profile forbids it") from None
         # The first version forbids every move between folders, which most build tools need.
         if self._version < restrict.WITH_REFER:
-            raise OSError(f"it needs Linux 5.19 or newer, and this is {platform.release()}")
+            raise OSError(f"it needs Linux 5.19 or newer, and this is {os.uname().release}")
         self._guards_sockets = self._version < restrict.WITH_SOCKETS and _can_guard_sockets()
 
     def start(self, policy: Policy, argv: Sequence[str], spawn: "Spawn") -> "Process":
         guard: list[str] = []
         if self._guards_sockets and policy.sockets is not None:
-            guard = connects.command((*policy.write, *policy.sockets), policy.shared, only_nested=False)
+            rules = connects.arguments((*policy.write, *policy.sockets), policy.shared, only_nested=False)
+            guard = [*_program(connects), *rules]
         elif self._guards_sockets and policy.nested_sockets is not None:
-            guard = connects.command(policy.nested_sockets, policy.shared, only_nested=True)
+            guard = [*_program(connects), *connects.arguments(policy.nested_sockets, policy.shared, only_nested=True)]
 
         def confined() -> "Process":
             restrict.restrict(*self._arguments(policy))
@@ -53,7 +55,7 @@ class Landlock:
 
     def prefix(self, policy: Policy, file: Path) -> list[str]:
         file.write_bytes(marshal.dumps(self._arguments(policy)))
-        return [sys.executable, "-I", "-S", restrict.__file__, str(file)]
+        return [*_program(restrict), str(file)]
 
     def gaps(self) -> list[str]:
         sockets = "a local socket that is moved out of /tmp" if self._guards_sockets else _ANY_SOCKET
@@ -67,6 +69,13 @@ class Landlock:
     def _arguments(self, policy: Policy) -> tuple[Any, ...]:
         places = (policy.write, policy.shared, policy.hidden, policy.read, policy.sockets)
         return self._version, *places, policy.signals, policy.locks
+
+
+def _program(module: ModuleType) -> list[str]:
+    """Words that run its `main`. It is imported, since Python would compile a script anew at each start."""
+    name = module.__name__.rpartition(".")[2]
+    code = f"import sys; sys.path.append(sys.argv.pop(1)); import {name}; {name}.main()"
+    return [sys.executable, "-I", "-S", "-c", code, os.path.dirname(__file__)]
 
 
 def _can_guard_sockets() -> bool:

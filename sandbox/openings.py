@@ -1,14 +1,13 @@
 """What the settings may open. They come with the repository, so nothing in them may amount to lifting the sandbox."""
 
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from ..config import SETTINGS_FILE, SandboxSettings
 from ..errors import BadInput
 from ..places import state_home
-from .protocol import within
+from .protocol import OWN_CODE, within
 
 WRITE_VARIABLE = "CALLBOARD_SANDBOX_WRITE"
 _SYSTEM = (
@@ -50,7 +49,7 @@ def guarded(checkout: Path, env: Mapping[str, str]) -> dict[str, str]:
     programs = [entry for entry in env.get("PATH", os.defpath).split(os.pathsep) if os.path.isabs(entry)]
     places = {
         **dict.fromkeys(programs, "a folder on PATH"),
-        **dict.fromkeys((sys.prefix, sys.base_prefix, Path(__file__).parent.parent), "Callboard's own code"),
+        **dict.fromkeys(OWN_CODE, "Callboard's own code"),
         state_home(env): "Callboard's state",
         f"{home_of(env)}/callboard-worktrees": "other agents' worktrees",
         checkout: "your checkout",

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from ..text import headline
-from .protocol import Policy, Sandbox
+from .protocol import OWN_CODE, Policy, Sandbox
 
 _ATTEMPT = 'echo >inside/new; echo >new; read line <hidden && echo "$line"'
 _probing = threading.Lock()
@@ -65,7 +65,9 @@ def try_out(sandbox: Sandbox) -> None:
             pipe = subprocess.PIPE
             return subprocess.Popen(argv, cwd=folder, env={}, stdout=pipe, stderr=pipe)
 
-        policy = Policy(write=(str(folder / "inside"),), hidden=(str(folder / "hidden"),), sockets=())
+        # To hide less than all of /tmp, Landlock needs a rule for each of the many files there.
+        hidden = folder.parent if folder.parent.name == "tmp" else folder
+        policy = Policy(write=(str(folder / "inside"),), hidden=(str(hidden),), read=OWN_CODE, sockets=())
         output, errors = sandbox.start(policy, ["/bin/sh", "-c", _ATTEMPT], spawn).communicate()
         if not (folder / "inside/new").exists():
             raise OSError(f"a shell does not work under {sandbox.name} ({headline(errors.decode(errors='replace'))})")

@@ -1,5 +1,7 @@
 """What a sandbox is asked to do. Each system has its own way, in a file of its own."""
 
+import os
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +9,9 @@ from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:  # each command probes the sandbox, and need not load the process runner for that
     from ..processes import Process, Spawn
+
+OWN_CODE = tuple(map(os.path.realpath, (sys.prefix, sys.base_prefix, Path(__file__).parent.parent)))
+"""The folders of Callboard and its Python."""
 
 
 def within(path: str, folders: Iterable[str]) -> bool:

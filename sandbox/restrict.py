@@ -1,4 +1,4 @@
-"""Landlock's system calls. Run as `restrict.py POLICY PROGRAM...`, it confines itself and becomes that program.
+"""Landlock's system calls. `main` takes `POLICY PROGRAM...`, confines itself and becomes that program.
 
 It runs before each of an agent's commands, so it imports nothing of Callboard's and nothing that is slow to load.
 """
@@ -160,7 +160,8 @@ def _add_rule(ruleset: int, place: int, rights: int) -> None:
     _libc.syscall(ADD_RULE, ruleset, 1, _packed(rights) + place.to_bytes(4, sys.byteorder, signed=True), 0)
 
 
-def _become(policy_file: str, argv: list[str]) -> None:
+def main() -> None:
+    policy_file, *argv = sys.argv[1:]
     with open(policy_file, "rb") as file:
         restrict(*marshal.load(file))
     # Python ignores SIGPIPE and SIGXFSZ, and the program would inherit that.
@@ -171,7 +172,3 @@ def _become(policy_file: str, argv: list[str]) -> None:
     except OSError as error:
         sys.stderr.write(f"{argv[0]}: {error.strerror}\n")
         sys.exit(127)
-
-
-if __name__ == "__main__":
-    _become(sys.argv[1], sys.argv[2:])

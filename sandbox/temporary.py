@@ -14,9 +14,13 @@ from ..processes import start_time
 
 def folder_for(worktree: Path) -> Path:
     _tidy_once()
-    folder = short_folder().resolve() / f"tmp-{os.getpid()}-{digest(worktree)[:8]}"
-    folder.mkdir(mode=0o700, exist_ok=True)
+    folder = _all_folders().resolve() / f"{os.getpid()}-{digest(worktree)[:8]}"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
+
+
+def _all_folders() -> Path:
+    return short_folder() / "tmp"
 
 
 @functools.cache
@@ -26,8 +30,8 @@ def _tidy_once() -> None:
 
 def tidy(*, own: bool = False) -> None:
     """Removes the folders of processes that have ended, and with `own` those of this one."""
-    for folder in short_folder().glob("tmp-*-*"):
-        pid = folder.name.split("-")[1]
+    for folder in _all_folders().glob("*-*"):
+        pid = folder.name.partition("-")[0]
         if pid.isdecimal() and (start_time(int(pid)) is None or (own and int(pid) == os.getpid())):
             shutil.rmtree(folder, ignore_errors=True)
 

@@ -11,6 +11,7 @@ import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from ..processes import Process, Spawn
@@ -68,7 +69,8 @@ class Wrappers:
         self._passes.mkdir(parents=True)
         self.shell.parent.mkdir()
 
-    def program_environment(self) -> dict[str, str]:
+    @cached_property
+    def program_environment(self) -> Mapping[str, str]:
         """The program finds nothing of the worktree's, where an agent could have put a `node` or a `git`."""
         confinement = self.confinement
         caches.prepare(self._cache, confinement.env, confinement.home)
@@ -105,8 +107,7 @@ class Wrappers:
             script(self.shell.with_name("git"), f'exec {shlex.join([str(self.hook), git])} "$@"\n')
 
     def _exports(self, inside: Mapping[str, str]) -> str:
-        ours = self.program_environment()
-        changed = {name: value for name, value in inside.items() if ours.get(name) != value}
+        changed = {name: value for name, value in inside.items() if self.program_environment.get(name) != value}
         changed[ENTERED] = str(self.folder)
         return "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in changed.items())
 
@@ -126,7 +127,7 @@ class Wrappers:
             read=(*inner.read, str(self.folder.parent)),
             locks=(confinement.home,) if locks_home else (),
             # Beside a hidden path, only the files that exist at the start can be read.
-            hidden=() if locks_home else tuple(confinement.private()),
+            hidden=() if locks_home else tuple(confinement.private),
             sockets=None,
             nested_sockets=(*inner.write, *(inner.sockets or ())),
         )

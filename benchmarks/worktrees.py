@@ -1,10 +1,12 @@
 """Times what worktrees cost: `worktrees.py REPO...` on clones of real projects, and with no argument at 50,000 files.
 
 The set-up is the one that Callboard detects, and it needs the project's package registry. Agents are scripted.
+Disk is what the file system loses, which counts shared blocks once. So point TMPDIR at one that nothing else writes to.
 """
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -32,6 +34,12 @@ def call(*command, cwd, env=None):
     return subprocess.run(command, cwd=cwd, env=env, check=True, capture_output=True, text=True).stdout.strip()
 
 
+def used(folder):
+    """Without the package cache, which an agent that works alone has too."""
+    os.sync()
+    return shutil.disk_usage(folder).used - size_of(folder / "state")
+
+
 def real_project(source, folder):
     repo = folder / "repo"
     call("git", "clone", "-q", os.path.abspath(source), repo, cwd=folder)
@@ -39,6 +47,7 @@ def real_project(source, folder):
     pool = Pool(repo, folder / "worktrees", folder / "processes")
     tooling = Tooling(None, None, {}, dict(os.environ) | {"CALLBOARD_HOME": str(folder / "state")}, 1200)
     made = []
+    before = used(folder)
 
     def ready(seat):
         made.append(pool.claim(f"run/{seat}", "dev", commit, tooling.env))
@@ -47,7 +56,7 @@ def real_project(source, folder):
         assert result.passed, result.output
 
     def disk():
-        return f"{size_of(folder / 'worktrees') / one:.1f}"
+        return f"{(used(folder) - before) / one:.1f}"
 
     def median(seats):
         return f"{statistics.median(timed(ready, seat) for seat in seats):.2f} s"

@@ -8,6 +8,7 @@ import time
 from collections.abc import Collection, Generator, Iterable
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from importlib.util import source_from_cache
 from pathlib import Path
 
 from ..processes import Cancel
@@ -73,7 +74,7 @@ class KeptSetup:
             if kept.shared:
                 present = [path for path in kept.outputs if os.path.lexists(worktree / path)]
                 copy(worktree, self._files, present)
-                kept.naming = list(_holding(self._files, present, os.fsencode(kept.made_in)))
+                kept.naming = _to_rename(list(_holding(self._files, present, os.fsencode(kept.made_in))))
             records.store(self._record, kept)
         except (Blocked, OSError):
             remove(self._files)
@@ -169,6 +170,19 @@ def _holding(root: Path, paths: Iterable[str], name: bytes) -> Iterable[str]:
             with open(f"{root}/{path}", "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
                 if content.find(name) >= 0:
                     yield path
+
+
+def _to_rename(holding: list[str]) -> list[str]:
+    """Bytecode names its own source, and Python corrects that on import. Left alone, its blocks stay shared."""
+    named = set(holding)
+
+    def mends_itself(path: str) -> bool:
+        try:
+            return path.endswith(".pyc") and source_from_cache(path) not in named
+        except ValueError:  # not Python's own cache
+            return False
+
+    return [path for path in holding if not mends_itself(path)]
 
 
 def _rename_in(place: Path, old: str, new: str) -> None:

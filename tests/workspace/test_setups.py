@@ -86,6 +86,18 @@ def test_a_copied_virtual_environment_runs_its_own_worktrees_code(repo, counted,
     assert (first.path / ".venv").exists() != passed_on
 
 
+def test_copied_bytecode_names_its_own_worktree_and_is_rewritten_only_if_its_source_is(repo, counted):
+    tooling = counted(
+        """mkdir node_modules && echo "HOME = '$PWD'" > node_modules/home.py"""
+        f" && echo 'def f(): pass' > node_modules/plain.py && {sys.executable} -m compileall -q \"$PWD/node_modules\""
+    )
+    first, second = (repo.start(seat=seat, tooling=tooling).path for seat in ("r1/a", "r1/b"))
+    code = "import home, plain; print(home.HOME); print(plain.f.__code__.co_filename)"
+    said = repo.sh([sys.executable, "-c", code], second / "node_modules")
+    assert said.splitlines() == [str(second), f"{second}/node_modules/plain.py"] and counted.runs() == 1
+    assert len({next(each.rglob("plain.*.pyc")).read_bytes() for each in (first, second)}) == 1
+
+
 @pytest.mark.parametrize("place", ["dist", "node_modules/own"])
 @pytest.mark.parametrize("edits", ["echo new > src/a.js", "echo new > src/b.js", "mv src/a.js src/b.js"])
 def test_the_check_sees_a_build_of_the_tree_that_lands(repo, counted, place, edits):

@@ -72,6 +72,9 @@ class GitHub:
     def issue(self, number: int) -> Issue:
         return read_issue(number, self._api.get(f"{self._repo}/issues/{number}"), self._comments(number))
 
+    def is_open(self, number: int) -> bool:
+        return read_issue(number, self._api.get(f"{self._repo}/issues/{number}"), ()).open
+
     def _comments(self, number: int) -> Iterator[Comment]:
         for row in self._api.pages(f"{self._repo}/issues/{number}/comments", per_page=100):
             yield read_comment("c", row, self.can_write)

@@ -42,6 +42,9 @@ class GitLab:
             comments=tuple(self._comment(note) for note in notes if _is_public_comment(note)),
         )
 
+    def is_open(self, number: int) -> bool:
+        return self._api.get(f"{self._project}/issues/{number}")["state"] == "opened"
+
     def _comment(self, note: Any) -> Comment:
         author = note["author"]["username"]
         return Comment(

@@ -83,6 +83,10 @@ class Forge(Protocol):
 
     def issue(self, number: int) -> Issue: ...
 
+    def is_open(self, number: int) -> bool:
+        """Of an issue. It takes one request."""
+        ...
+
     def labelled(self, label: str) -> dict[int, str]:
         """The open issues that carry the label, oldest first, each with the time of its last change."""
         ...

@@ -5,8 +5,9 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from http import HTTPStatus
 
-from ...bus.backlog import IssueClosed, Item, Poll, Polled, ReadWishes, Staffing, StartItem, Wish, Wishes
+from ...bus.backlog import IssueClosed, Item, ItemRefused, Poll, Polled, ReadWishes, Staffing, StartItem, Wish, Wishes
 from ...bus.events import BacklogNotice
 from ...bus.forge import Issue
 from ...bus.messages import Grant
@@ -18,7 +19,7 @@ from ...errors import BadInput, CallboardError
 from ...forges.api import Patience
 from ...forges.catalogue import find_hosting
 from ...forges.labels import NotVouchedFor, vouched_issue
-from ...forges.protocol import Forge
+from ...forges.protocol import Forge, ForgeError
 from ...rules.quoting import issue_request
 from ...rules.state import BACKLOG, EVENTS, ORDERS, REPLY, Post, Unexpected
 from ...text import redact, secret_values
@@ -65,10 +66,15 @@ class Tracker(Reading):
 
     def _start_if_open(self, start: StartItem, number: int) -> list[Post]:
         try:
-            is_open = find_hosting(self.places, self._shift_env).forge.issue(number).open
-        except CallboardError as error:  # the user has asked for it, and an outage must not cost them the night
-            text = f"It is not known whether issue #{number} is still open, so its item goes ahead. {error.reason}"
-            return [Post(EVENTS, BacklogNotice(text=redact(text, secret_values(self._shift_env)))), Post(ORDERS, start)]
+            is_open = find_hosting(self.places, self._shift_env).forge.is_open(number)
+        except CallboardError as error:
+            why = redact(error.reason, secret_values(self._shift_env))
+            if isinstance(error, ForgeError) and error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
+                reason = f"Issue #{number} has been deleted, or is hidden from your login. {why}"
+                return [Post(BACKLOG, ItemRefused(item=start.item.id, reason=reason))]
+            # The user has asked for it, and an outage must not cost them the night.
+            text = f"It is not known whether issue #{number} is still open, so its item goes ahead. {why}"
+            return [Post(EVENTS, BacklogNotice(text=text)), Post(ORDERS, start)]
         return [Post(ORDERS, start) if is_open else Post(BACKLOG, IssueClosed(item=start.item.id))]
 
     def _read(self, order: ReadWishes, env: Mapping[str, str]) -> Wishes:

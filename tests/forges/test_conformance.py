@@ -68,6 +68,28 @@ def test_an_issue_comes_with_all_its_comments_and_who_may_write(stage, connect):
     ]
     with pytest.raises(ForgeError, match="404"):
         forge.issue(99)
+    assert forge.is_open(number)
+    stage.close(number)
+    assert not forge.is_open(number)
+
+
+@on_stand_ins
+def test_a_closed_or_deleted_issue_starts_nothing_even_if_its_comments_cannot_be_read(project, stage, connect):
+    project.env |= stage.env
+    closed, deleted = stage.add_issue("Closed"), stage.add_issue("Deleted")
+    backlog = project.client().backlog
+    backlog.add(issues=[closed, deleted], agent="backend-dev")
+    stage.close(closed)
+    del stage.entries[deleted]
+    answer = stage.answer
+
+    def without_comments(method, path, query, body):
+        return (403, {}, {}) if path.endswith(("/comments", "/notes")) else answer(method, path, query, body)
+
+    stage.answer = without_comments
+    told = project.call("backlog", "run").exits(3).out
+    assert f"#{closed} is closed" in told and f"#{deleted} has been deleted" in told
+    assert [item.issue for item in backlog.list()] == [deleted] and not project.turns()
 
 
 def test_labelled_issues_are_listed_over_pages_with_who_set_the_label(stage, connect):

@@ -3,7 +3,6 @@
 import html
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 
 from .config.notify import NotifySettings
 from .errors import BadInput, CallboardError, lacks_extra
-from .places import Places
+from .places import Places, find_program
 from .text import printable
 from .workspace.partial_checkout import partial_checkout
 
@@ -44,8 +43,7 @@ def require_channels(settings: NotifySettings, env: Mapping[str, str]) -> None:
 def missing_programs(settings: NotifySettings, root: Path, env: Mapping[str, str]) -> list[str]:
     """Those that a call would fail to start."""
     programs = [*settings.command[:1], *([DESKTOP_PROGRAM] if settings.desktop else [])]
-    path = env.get("PATH", "")
-    return [name for name in programs if not shutil.which(root / name if os.sep in name else name, path=path)]
+    return [name for name in programs if not find_program(name, env, root)]
 
 
 def named_files(settings: NotifySettings, root: Path) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import itertools
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -51,6 +52,12 @@ def find_root(folder: Path, env: Mapping[str, str]) -> Path:
     if found.returncode:
         raise NoRepository(f"{folder} is not in a git repository. Run `git init` there, or change to one.")
     return Path(os.fsdecode(found.stdout.rstrip(b"\n")))
+
+
+def find_program(program: str, env: Mapping[str, str], folder: Path = Path()) -> str | None:
+    """The file that would be started for `program` in `folder`, with this environment."""
+    file = os.path.join(folder, program) if os.sep in program else program
+    return shutil.which(file, path=env.get("PATH", os.defpath))
 
 
 def digest(text: object) -> str:

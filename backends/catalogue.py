@@ -2,12 +2,12 @@
 
 import importlib
 import os
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from ..config import BUILT_IN_BACKENDS, SETTINGS_FILE, BackendSettings, Settings, suggestion
 from ..errors import BadInput
+from ..places import find_program
 from .protocol import Backend, Launch
 
 PACKAGES = {
@@ -34,8 +34,7 @@ def program_of(name: str, backend: BackendSettings) -> str:
 
 
 def locate(name: str, backend: BackendSettings, env: Mapping[str, str], root: Path) -> str | None:
-    program = program_of(name, backend)
-    return shutil.which(str(root / program) if os.sep in program else program, path=env.get("PATH", os.defpath))
+    return find_program(program_of(name, backend), env, root)
 
 
 def how_to_install(name: str, backend: BackendSettings) -> str:

@@ -11,7 +11,7 @@ from ..backends import doctor
 from ..backends.catalogue import resolve
 from ..backends.doctor import Finding
 from ..config import SETTINGS_FILE, Settings, load_settings, personal_file
-from ..detection import Step, detect
+from ..detection import ROOT, Recipe, Step, detect
 from ..errors import BadInput, CallboardError
 from ..places import Places, find_root, state_home
 from ..prompts import catalogue, render
@@ -110,6 +110,7 @@ def _commands(root: Path, settings: Settings, env: Mapping[str, str], run_check:
     yield from (Finding("check", True, _described(check)) for check in recipe.checks)
     if not recipe.checks:
         yield Finding("check", True, "none, so work lands unchecked", f'Set check = "…" in {SETTINGS_FILE}.')
+    yield from _missing_folders(root, recipe, env)
     missing = missing_programs(root, recipe, env)
     yield from (Finding(program, False, "not installed", remedy) for program, remedy in missing.items())
     if missing or not (recipe.steps or recipe.checks):
@@ -120,6 +121,26 @@ def _commands(root: Path, settings: Settings, env: Mapping[str, str], run_check:
         yield from try_check(Places(state_home(env), root), settings, recipe, env)
     else:
         yield Finding("result", True, "not tried", "`callboard doctor --check` runs the set-up and the check.")
+
+
+def _missing_folders(root: Path, recipe: Recipe, env: Mapping[str, str]) -> Iterator[Finding]:
+    """A worktree has only the committed folders, and those that its set-up or its task makes."""
+    first_written = next((step for step in recipe.steps if not step.detected), None)
+    for folder in sorted({check.folder for check in recipe.checks if not check.detected} - {ROOT}):
+        if _is_committed(root, folder, env):
+            continue
+        fails_at_once = first_written is not None and first_written.folder == folder
+        problem = "is not committed" if (root / folder).is_dir() else "does not exist"
+        outcome = "its set-up fails" if fails_at_once else "its check fails unless the set-up or a task makes it"
+        remedy = f"Commit it, or correct `folder` under [checks] in {SETTINGS_FILE}."
+        yield Finding("folder", not fails_at_once, f"{folder} {problem}, so {outcome}", remedy)
+
+
+def _is_committed(root: Path, folder: str, env: Mapping[str, str]) -> bool:
+    """Asked from inside, git finds it in a submodule too. From the root, it finds what a sparse checkout lacks."""
+    if (root / folder).is_dir():
+        return not Git(root / folder, env, "quiet").attempt("cat-file", "-e", "HEAD:./").code
+    return not Git(root, env, "quiet").attempt("cat-file", "-e", f"HEAD:{folder}/").code
 
 
 def _unseen_scripts(root: Path, settings: Settings, env: Mapping[str, str]) -> Iterator[Finding]:

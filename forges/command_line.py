@@ -1,13 +1,13 @@
 """The way to a forge through its own command line, which holds the user's login."""
 
 import re
-import shutil
 import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import BadInput
+from ..places import find_program
 from ..processes import Child
 from ..text import Excerpt, clip, printable
 from ..workspace.git import child_env
@@ -41,7 +41,7 @@ class CommandLine:
     def __init__(self, program: str, host: str, env: Mapping[str, str], folder: Path, records: Path) -> None:
         self.name = host
         self.login = f"Log in with `{program} auth login`."
-        if not (found := shutil.which(program, path=env.get("PATH", ""))):
+        if not (found := find_program(program, env)):
             raise BadInput(f"This needs {program}, the command line for {host}. Install it.", self.login)
         self._program = found
         self._env = {name: value for name, value in child_env(env).items() if name not in _CHANGES_OUTPUT} | _QUIET

@@ -2,12 +2,12 @@
 
 import os
 import re
-import shutil
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from ..config import SETTINGS_FILE, Settings
 from ..detection import ROOT, Recipe, home_page
+from ..places import find_program
 from .checkout import named_copies
 from .git import Git, fields
 
@@ -32,7 +32,7 @@ def missing_programs(root: Path, recipe: Recipe, env: Mapping[str, str]) -> dict
     missing: dict[str, str] = {}
     for step in steps:
         for program in step.programs:
-            if program in missing or _is_installed(program, env):
+            if program in missing or find_program(program, env):
                 continue
             # A folder that git does not track is in no worktree.
             if step.folder == ROOT or Git(root, env, "quiet")("--literal-pathspecs", "ls-files", "--", step.folder):
@@ -48,12 +48,8 @@ def missing_programs(root: Path, recipe: Recipe, env: Mapping[str, str]) -> dict
 def lacks_a_program(recipe: Recipe, env: Mapping[str, str]) -> bool:
     """Whether a check begins with a word that is no program on PATH, while no set-up could install one."""
     words = [found[0] for check in recipe.checks if (found := re.match(r"[a-z][\w.+-]*(?!\S)", check.command))]
-    unknown = (word for word in words if word not in _SHELL_WORDS and not _is_installed(word, env))
+    unknown = (word for word in words if word not in _SHELL_WORDS and not find_program(word, env))
     return not recipe.steps and any(unknown)
-
-
-def _is_installed(program: str, env: Mapping[str, str]) -> bool:
-    return shutil.which(program, path=env.get("PATH", os.defpath)) is not None
 
 
 def uncopied_files(

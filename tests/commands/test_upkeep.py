@@ -189,6 +189,23 @@ def test_doctor_names_a_call_that_would_fail_and_a_script_that_agents_would_lack
     assert "TOPIC" in project.call("doctor").exits(1).out
 
 
+def test_doctor_sees_that_a_checks_folder_is_in_no_worktree(project):
+    check = '[checks.web]\ncommand = "true"\nfolder = "web"'
+    project.configure(check, check=None)
+    assert "web does not exist" in project.call("doctor").exits(0).out
+    project.configure(f'{check}\nsetup = "true"', check=None)
+    project.write({"web/index.html": ""})
+    assert "web is not committed, so its set-up fails" in project.call("doctor").exits(1).out
+    project.commit({})
+    assert "web is not" not in project.call("doctor").exits(0).out
+
+
+def test_doctor_looks_for_a_program_where_a_call_does(project):
+    project.configure('[notify]\ncommand = ["sh"]')
+    del project.env["PATH"]
+    assert "cannot be started" not in project.call("doctor").exits(0).out
+
+
 def test_a_summary_does_not_tell_of_work_that_was_undone_or_reverted(project):
     project.script({"validate": {"say": "Both are there."}})
     project.run_plan([task("a", agent="devops"), task("b")], "--no-merge").exits(0)

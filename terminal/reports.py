@@ -1,7 +1,6 @@
 """Describes a run: its plan, its status, and its summary at the end."""
 
 import contextlib
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -109,7 +108,7 @@ def summary_report(view: RunView, files: "Sequence[FileChange]") -> list[Line]:
     title, colour = _title(view)
     lines: list[Line] = [[], [(title, f"bold {colour}"), *_caveats(view), (f"  run {view.run}", "dim")]]
     if view.summary and view.outcome in ("landed", "ready", "answered"):
-        lines += paragraph(re.sub(r"(?m)^SUMMARY: *", "", view.summary.strip()), lead=["  "])
+        lines += paragraph(view.summary.strip(), lead=["  "])
     lines.append([])
     if view.tasks:
         worst_first = sorted(view.tasks, key=lambda task: task.state != "failed")

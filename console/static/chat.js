@@ -145,7 +145,9 @@ class Block {
 
   /** A reply is not shown twice, once as output and once as a message. */
   foldIfRepeated(words) {
-    if (!this.turn.end || !this.#text.includes(words.trim().slice(0, 200))) return;
+    // Its first line only, since the message has plain words for the labels that follow.
+    const [start] = words.trim().slice(0, 200).split("\n");
+    if (!this.turn.end || !this.#text.includes(start)) return;
     this.#folded = 0;
     typing.add(this);
   }

@@ -29,6 +29,13 @@ _SAME_LABEL = {
     "commitsubject": "commit",
     "commitmessage": "commit",
 }
+_FOR_A_READER = {
+    "summary": "",
+    "tech": "Tech stack:",
+    "entryfile": "Open:",
+    "previewcmd": "Start it with:",
+    "previewport": "Port:",
+}
 _EVERYDAY_WORDS = ("note", "blocked", "commit")
 _SOMETHING_ELSE = re.compile(r"""@[\w -]{1,60}:|\#{1,6} |\W{0,6}verdict\b|\[/?(?:plan|answer)\]|\[?\s*\{|\[$""", re.I)
 _HEADING_OR_RULE = re.compile(r"[-*_=]{3,}|\*\*[^*]+\*\*:?")
@@ -142,6 +149,22 @@ def without(lines: list[Line], found: list[Passage]) -> list[Line]:
     for passage in found:
         kept[passage.start : passage.end] = [Line("", None)] * (passage.end - passage.start)
     return kept
+
+
+def for_a_reader(text: str) -> str:
+    """The text with plain words for its labels in capitals, and without the labelled lines that only say "none"."""
+    reworded = (_reworded(line) for line in markup.lines(text))
+    return "\n".join(line for line in reworded if line is not None).strip()
+
+
+def _reworded(line: Line) -> str | None:
+    label = _LABEL.match(line.text) if line.fence is None else None
+    if not (label and label["label"].isupper() and (passage := _opened(line, 0))):
+        return line.text
+    if passage.text and (markup.is_nothing(passage.text) or markup.is_placeholder(passage.text)):
+        return None
+    words = _FOR_A_READER.get(passage.label, f"{passage.label.capitalize()}:")
+    return f"{label['indent']}{label['bullet'] or ''}{f'{words} {passage.text}'.strip()}"
 
 
 def labelled(found: list[Passage], *labels: str) -> list[Passage]:

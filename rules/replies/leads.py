@@ -40,10 +40,10 @@ def read_words(text: str, *, plans: bool, asks: bool) -> Words:
     in_plan = labels.passages(markup.lines(plan.text)) if plan else []
     return Words(
         plan=plan,
-        answer=answer and answer.strip(),
+        answer=answer and labels.for_a_reader(answer),
         question=labels.question(found, remarks) if asks else "",
         notes=labels.notes([*in_plan, *found]),
-        remarks=remarks,
+        remarks=labels.for_a_reader(remarks),
         outside_answer=rest,
     )
 
@@ -56,7 +56,7 @@ def _plan(block: str, outside: str) -> Plan:
         prose = before.strip()
     tech = _tech(block) or _tech(outside) or [""]
     stack = ", ".join(labels.unbulleted(tech)) if re.match(markup.BULLET, tech[0]) else tech[0]
-    return Plan(prose or block.strip(), labels.value(stack))
+    return Plan(labels.for_a_reader(prose or block), labels.value(stack))
 
 
 def _tech(text: str) -> list[str] | None:

@@ -34,7 +34,7 @@ def read_plan(reply):
     ],
 )
 def test_a_plan_is_read_without_its_assignments(reply):
-    assert read_plan(reply) == Plan("A shop.\nTECH: Go", "Go")
+    assert read_plan(reply) == Plan("A shop.\nTech stack: Go", "Go")
 
 
 @pytest.mark.parametrize("reply", ["Which database?", "Then I will give a [PLAN]. Which one?", "See [plan](a.md)."])
@@ -45,6 +45,16 @@ def test_a_question_is_not_a_plan(reply):
 def test_the_stack_is_one_line_however_it_is_marked():
     assert read_plan("[PLAN]\n- **Tech:** Go, SQLite\n- Build it\n[/PLAN]").tech == "Go, SQLite"
     assert read_plan("[PLAN]\nTECH:\n- Go\n- SQLite\n[/PLAN]").tech == "Go, SQLite"
+
+
+def test_the_user_reads_a_leads_labels_as_plain_words_and_its_code_as_it_is():
+    code = "```\n# SUMMARY: slow\n```"
+    reply = f"**SUMMARY:** A shop.\n{code}\n- ENTRY_FILE: a.html\nPREVIEW_CMD: npm start\nPREVIEW_PORT: none"
+    shown = f"A shop.\n{code}\n- Open: a.html\nStart it with: npm start"
+    assert read_words(reply, plans=False, asks=False).remarks == shown
+    assert read_words(f"[ANSWER]\n{reply}\n[/ANSWER]", plans=True, asks=False).answer == shown
+    words = read_words("[PLAN]\nA shop.\nNOTE: No tax.\nTECH: none\n[/PLAN]", plans=True, asks=False)
+    assert words.plan.text == "A shop.\nNote: No tax." and words.notes == ("No tax.",)
 
 
 def test_a_reports_labelled_lines_are_read():

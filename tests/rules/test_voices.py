@@ -128,7 +128,7 @@ def test_an_answer_assigns_nothing_whatever_it_shows():
 def test_a_lead_asks_the_user_only_when_it_decides():
     reply = "I cannot tell.\nBLOCKED: Which version?"
     assert read_words(reply, plans=False, asks=True).question == "Which version?"
-    assert read_words(reply, plans=False, asks=False).remarks == reply
+    assert read_words(reply, plans=False, asks=False).remarks == "I cannot tell.\nBlocked: Which version?"
 
 
 def test_a_title_is_not_part_of_the_task_unless_it_is_all_there_is():

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..places import Places
-from .git import Git
+from .git import Git, fields
 
 
 @contextmanager
@@ -18,8 +18,8 @@ def partial_checkout(places: Places, files: Iterable[str], env: Mapping[str, str
     A link would not do for `files`, since Python and Node look for modules beside the file that it leads to.
     """
     root = places.root
-    listed = Git(root, env, "quiet")("ls-files", "-z", "--others", "--directory").split("\0")
-    untracked = set(map(Path, filter(None, listed)))
+    listed = Git(root, env, "quiet")("ls-files", "-z", "--others", "--directory")
+    untracked = set(map(Path, fields(listed)))
     copied = {path for path in map(Path, files) if untracked.isdisjoint(path.parents)}
     # Not in /tmp, where the sandbox lets agents write.
     with TemporaryDirectory(prefix="checkout-", dir=places.folder, ignore_cleanup_errors=True) as name:

@@ -41,17 +41,19 @@ export function drawWith(drawing) {
   draw = drawing;
 }
 
+function drawIfDue() {
+  if (!due) return;
+  due = false;
+  draw();
+}
+
 export function set(changes = {}) {
   Object.assign(state, changes);
   // Keys that were typed before the next frame would miss the field.
-  if (changes.focus) queueMicrotask(draw);
-  if (due) return;
-  due = true;
+  if (changes.focus) queueMicrotask(drawIfDue);
   // A hidden tab gets no frames, yet its title must still say when the user is needed.
-  (document.hidden ? setTimeout : requestAnimationFrame)(() => {
-    due = false;
-    draw();
-  });
+  else if (!due) (document.hidden ? setTimeout : requestAnimationFrame)(drawIfDue);
+  due = true;
 }
 
 export const call = (name, fields) => post(name, state.folder, fields);

@@ -14,7 +14,7 @@ from ..bus.causes import Offer
 from ..bus.events import UndoFinished
 from ..bus.requests import AttachRun, Ok, Order, Ticket
 from ..bus.views import RunLines, RunView
-from ..bus.work import Hire
+from ..bus.work import Budget, Hire
 from ..config import INVITE_DAYS, MAX_PLAN_BYTES, MAX_REQUEST_BYTES, read_text, within
 from ..errors import BadInput, CallboardError, PullRequestClosed
 from ..launch import Launcher, local_launcher
@@ -216,11 +216,23 @@ class Client(Queries):
         With `plan`, a plan is approved with these assignments in place of the lead's. With `amount`, a budget is
         raised to that, in place of what was proposed.
         """
+        if amount is not None:
+            self._require_room(id.strip().lower(), amount)
         if plan is None:
             self._decide(requests.Decide(id=id, approved=True, always=always, amount=amount))
         else:
             self._decide(requests.ApprovePlan(id=id, plan=_plan_text(plan)))
             self._decide(requests.Decide(id=id, approved=True))  # changes nothing, and is answered after it
+
+    def _require_room(self, id: str, amount: float) -> None:
+        from ..rules.run.budgets import require_room
+
+        for action in self.approvals():
+            if action.id == id and action.type == "raise_budget":
+                view = self.status(action.run)
+                spend = next((area.spend for area in view.areas if area.key == action.area), view.spend)
+                setting = "budget_usd" if action.setting == "budget_usd" else "budget_tokens"
+                require_room(Budget(area=action.area, setting=setting, amount=amount), spend)
 
     def deny(self, id: str) -> None:
         self._decide(requests.Decide(id=id, approved=False))

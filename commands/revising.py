@@ -54,6 +54,7 @@ def _rounds(client: "Client", run: str, flags: "RunFlags", watch: bool, json: bo
             follower = Follower(client, flags, json=json, asks=asks, local=local)
             code = follower.follow(lambda _, order=following: order)
             followed = True
+            flags.pop("budget", None)  # the run keeps it, and asks for more if a later round needs that
             if client.status(run).outcome != "ready":
                 return code
             continue

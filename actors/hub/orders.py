@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import ClassVar
@@ -30,7 +31,7 @@ from ...bus.messages import (
 from ...bus.model import Message
 from ...bus.pull_requests import News, ReviseRun
 from ...bus.requests import Order, Ticket
-from ...bus.views import RunLines
+from ...bus.views import RunLine, RunLines
 from ...bus.work import Delegation, RunConfig
 from ...config import MAX_PLAN_BYTES, MAX_REQUEST_BYTES, Settings, load_settings, within
 from ...errors import BadInput, CallboardError
@@ -39,8 +40,8 @@ from ...notifying import require_channels
 from ...places import run_folder
 from ...prompts.memory import Memory
 from ...rules.routing.roster import TEAM
-from ...rules.run import carrying, merging, offers, refusals
-from ...rules.run.standing import unfinished
+from ...rules.run import budgets, carrying, merging, offers, refusals, view
+from ...rules.run.standing import unfinished, waits_only_for
 from ...rules.run.state import Run
 from ...rules.run.task import BUSY
 from ...rules.state import (
@@ -200,6 +201,8 @@ class Orders(Reading):
         group: Group | None = None,
         news: News | None = None,
     ) -> list[Post]:
+        if order.flags.budget:
+            budgets.require_room_by_flag(run, order.flags.budget)
         env = order_env(order.env)
         config = self._config(order, env).but(attached=run.config.attached)
         git = Git(self.places.root, env)
@@ -322,19 +325,32 @@ class Orders(Reading):
             return [Post(node_address(LOCAL_NODE), Vacate(run=run.id)), nothing_to_wait_for]
         if not agent:
             return self._ticketed(run.id, Stop(ticket=""))
-        jobs = self.reader.state(SUPERVISOR, ("jobs",)).get("jobs", {}).values()
-        busy = [job["agent"] for job in jobs if job["run"] == run.id and not run.outcome]
-        if (agent := agent.strip().lower()) not in busy:
+        return [*self._interrupt(run, agent.strip().lower()), nothing_to_wait_for]
+
+    def _interrupt(self, run: Run, agent: str) -> list[Post]:
+        all_jobs = self.reader.state(SUPERVISOR, ("jobs",)).get("jobs", {}).values()
+        jobs = [job for job in all_jobs if job["run"] == run.id and not run.outcome]
+        busy = [job["agent"] for job in jobs]
+        if agent not in busy:
             raise CallboardError(f'"{agent}" has no turn in run {run.id}. At work: {", ".join(busy) or "nobody"}.')
-        return [Post(SUPERVISOR, Interrupt(run=run.id, agent=agent)), nothing_to_wait_for]
+        posts = [Post(SUPERVISOR, Interrupt(run=run.id, agent=agent))]
+        tasks = [job["task"] for job in jobs]
+        if set(busy) == {agent} and waits_only_for(run, tasks):
+            # The supervisor cannot tell this from a pause between two jobs, so it would wait some seconds first.
+            posts.append(Post(run.address, Stuck(cause=Cause(kind="agent_stopped", agent=agent, task=tasks[0]))))
+        return posts
 
     def _prune(self, before: float) -> list[Post]:
-        old = (line for line in run_lines(self.reader, -1) if line.started < before and line.finished)
-        # An undone run may still keep the work of tasks that never landed.
-        gone = [line for line in old if not unfinished(load_run(self.reader, line.run, ("tasks",)))]
+        gone: list[RunLine] = []
         posts: list[Post] = []
-        for line in gone:
-            forget = Forget(run=line.run, branch=load_run(self.reader, line.run, ("branch",)).branch.name)
+        for id in self.reader.runs(-1):
+            run = load_run(self.reader, id, (*view.LINE_FIELDS, "tasks", "branch"))
+            line = view.line(run, True, time.time())
+            # An undone run may still keep the work of tasks that never landed.
+            if line.started >= before or not line.finished or unfinished(run):
+                continue
+            gone.append(line)
+            forget = Forget(run=run.id, branch=run.branch.name)
             posts += [Post(to, forget) for to in (HUB, REPOSITORY, BACKLOG)]
             Memory(self.places.home).forget_run(str(self.places.root), line.run, line.request)
             for kind in ("logs", "conversations"):

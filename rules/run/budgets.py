@@ -5,7 +5,8 @@ from functools import partial
 from ...bus import events
 from ...bus.causes import Cause
 from ...bus.messages import BudgetSpent, Open
-from ...bus.work import Action, Budget, BudgetSetting
+from ...bus.work import Action, Budget, BudgetSetting, Spend
+from ...errors import BadInput
 from ..gate import REVIEW
 from ..state import SUPERVISOR
 from .state import Run
@@ -67,6 +68,24 @@ def _amount(setting: str, amount: float) -> str:
     return f"${amount:,.2f}" if setting == "budget_usd" else f"{amount:,.0f} tokens"
 
 
+def require_room(budget: Budget, spend: Spend) -> None:
+    """Refuses a new budget under which no turn could start."""
+    if (used := budget.used(spend)) >= budget.amount:
+        show = partial(_amount, budget.setting)
+        reason = f"{_whose(budget)} has spent {show(used)}, so a budget of {show(budget.amount)} leaves nothing."
+        raise BadInput(reason, f"A budget is the total, with what is spent. Give more than {show(used)}.")
+
+
+def require_room_by_flag(run: Run, amount: float) -> None:
+    """The flag that the run has already takes no approved raise away."""
+    now = budgets(run)[0]
+    require_room(now if amount == run.config.flags.budget else now.but(amount=amount), run.spent())
+
+
+def _whose(budget: Budget) -> str:
+    return f"The area {budget.area}" if budget.area else "The run"
+
+
 def is_to_be_raised(run: Run, budget: Budget) -> bool:
     return any(each.state == "pending" for each in _raises(run, budget.area, budget.setting))
 
@@ -91,8 +110,7 @@ def spent(run: Run, message: BudgetSpent) -> None:
         return
     if budget not in budgets(run):
         return  # it has been raised meanwhile
-    whose = f"The area {budget.area}" if budget.area else "The run"
-    detail = f"{whose} has spent {show(message.spent)} of its {show(budget.amount)} ({budget.setting})."
+    detail = f"{_whose(budget)} has spent {show(message.spent)} of its {show(budget.amount)} ({budget.setting})."
     earlier = _raises(run, budget.area, budget.setting)
     if not earlier or (earlier[-1].state != "pending" and not message.stalled):
         run.emit(events.LimitReached(limit=budget.setting, detail=detail))

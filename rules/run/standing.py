@@ -1,11 +1,13 @@
 """Reads from a run's state why it stands still: for its plan, for its tasks, or because all is delivered."""
 
+from collections.abc import Collection
+
 from ...bus.causes import Cause
 from ...bus.work import task_name
 from ...text import clip, headline
 from .admission import blockers
 from .state import Run
-from .task import DONE, Task
+from .task import DONE, OVER, Task
 
 SHOWN_FAILURES = 5
 BRIEF_CHARACTERS = 500
@@ -17,6 +19,12 @@ def unfinished(run: Run) -> list[Task]:
 
 def is_all_judged(run: Run) -> bool:
     return all(task.state in ("passed", "merging", "delegated") for task in unfinished(run))
+
+
+def waits_only_for(run: Run, tasks: Collection[str]) -> bool:
+    """Whether no task but these can move."""
+    others = (task for task in run.tasks.values() if task.id not in tasks)
+    return not run.chats and all(task.state in OVER or task.state == "pending" for task in others)
 
 
 def first_blocked(run: Run) -> Task | None:

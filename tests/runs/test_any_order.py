@@ -141,13 +141,18 @@ class User(RuleBasedStateMachine):
 
     # Going on
 
+    def with_room(self, run, flags):
+        """A budget that is spent already would be refused."""
+        spent = self.client.status(run).spend.usd
+        return {name: value for name, value in flags.items() if name != "budget" or value > spent}
+
     @precondition(lambda self: self.delivery)
     @rule(index=any_index, flags=any_flags, retry=st.booleans())
     def resume(self, index, flags, retry):
         run = self.pick(index)
         before = self.client.status(run)
         with self.building(run, flags, steps=set() if before.finished else None):
-            self.client.resume(run, retry=retry, **flags).wait()
+            self.client.resume(run, retry=retry, **self.with_room(run, flags)).wait()
 
     @precondition(lambda self: self.delivery)
     @rule(index=any_index)
@@ -172,7 +177,7 @@ class User(RuleBasedStateMachine):
         self.moves["chat"] = assigns(*tasks)
         self.moves["plan"] = plans(*tasks)
         with self.building(run, flags):
-            self.client.say("More", run=run, to=to, **flags).wait()
+            self.client.say("More", run=run, to=to, **self.with_room(run, flags)).wait()
 
     @precondition(lambda self: self.delivery)
     @rule(index=any_index, pr=st.booleans())

@@ -158,6 +158,17 @@ def test_stopping_one_agent_lets_the_others_finish(project):
     assert client.resume().wait().outcome == "landed"
 
 
+def test_stopping_the_only_agent_at_work_ends_the_run_before_any_other_order(project):
+    project.script({"work:a": [{"wait": "never"}, {}]})
+    client = project.client()
+    following = client.run(plan=[task("a", "devops"), task("b", needs=["a"])])
+    until(lambda: project.turns("work", "a"))
+    client.stop(agent="devops")
+    client.stop()
+    assert following.wait().cause.kind == "agent_stopped"
+    assert client.resume().wait().outcome == "landed"
+
+
 def test_a_file_committed_while_the_plan_waits_is_there_for_the_agents(project):
     project.script({"plan": plans(task("a"))})
     client = project.client()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from callboard.errors import BadInput
 from support.project import task, until
 
 
@@ -35,6 +36,11 @@ def test_what_was_reported_just_before_everything_was_killed_counts_once(project
     project.kill_all()
     project.call("resume").exits(3)
     project.kill_all()
+    assert "has spent $30.00, so a budget of $30.00" in project.call("resume", "--budget", "30").exits(2).err
+    assert "Give more than $30.00" in project.call("say", "Go on", "--budget", "26").exits(2).err
+    (action,) = project.pending("raise_budget")
+    with pytest.raises(BadInput, match=r"has spent \$30.00"):
+        project.client().approve(action.id, amount=29)
     project.call("resume", "--budget", "50").exits(0)
     assert project.client().status().spend.usd == 31
 

@@ -67,9 +67,9 @@ def _narrowed(settings: Json, launch: Launch, wrappers: Wrappers | None) -> Json
     result["instructions"] = [_anchored(entry, launch) for entry in strings(settings.get("instructions"))]
     if wrappers is None:
         return result
-    for key in ("mcp", "formatter", "lsp"):
+    for key, wrapper in {"mcp": wrappers.tool, "formatter": wrappers.hook, "lsp": wrappers.hook}.items():
         if tools := table(settings.get(key)):
-            result[key] = {name: _confined(table(tool), wrappers) for name, tool in tools.items()}
+            result[key] = {name: _confined(table(tool), wrapper) for name, tool in tools.items()}
     if "plugin" in settings and wrappers.confinement.sandbox.nests:
         result["plugin"] = settings["plugin"]
     return result
@@ -97,8 +97,8 @@ def _anchored(entry: str, launch: Launch) -> str:
     return str((launch.checkout or launch.project) / entry)
 
 
-def _confined(tool: Json, wrappers: Wrappers) -> Json:
-    return tool | {"command": [str(wrappers.tool), *strings(tool["command"])]} if "command" in tool else tool
+def _confined(tool: Json, wrapper: Path) -> Json:
+    return tool | {"command": [str(wrapper), *strings(tool["command"])]} if "command" in tool else tool
 
 
 def _skip_install(folder: Path) -> None:

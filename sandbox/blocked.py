@@ -16,7 +16,7 @@ MOST_PATHS = 3
 _ADVICE = f"under [sandbox] in {SETTINGS_FILE}"
 _REFUSAL = re.compile(r"permission ?denied|EACCES|EPERM|operation not permitted|AccessDenied|os error 13", re.I)
 _WANT = re.compile(r"error|fail|missing|\bnot\b|\bno\b|unset|unbound|undefined|empty|require|must|need|\bset\b", re.I)
-_NO_LOGIN = re.compile(
+NO_LOGIN = re.compile(
     r"\bE401\b|ENEEDAUTH|YN0033|YN0041|could not read Username|unable to locate credentials"
     r"|could not load credentials|(?:missing|no) api[ _]key"
     r"|(?:install|download|fetch|resolve|transfer|index|registry|error: GET|Could not (?:GET|HEAD)).*\b401\b",
@@ -38,22 +38,22 @@ def explain(output: str, confinement: Confinement) -> list[str]:
 
 
 def _of_registries(text: str, confinement: Confinement) -> list[str]:
-    if not ((_NO_LOGIN.search(text) or _NO_PACKAGE.search(text)) and (logins := confinement.registry_logins)):
+    if not ((NO_LOGIN.search(text) or _NO_PACKAGE.search(text)) and (logins := confinement.registry_logins)):
         return []
-    files = json.dumps([_shown(login.path, confinement.home) for login in logins], ensure_ascii=False)
+    files = json.dumps([shown(login.path, confinement.home) for login in logins], ensure_ascii=False)
     what = "The sandbox keeps the logins of package registries from commands."
     return [f"{what} If one is needed, the user can add its file from `read = {files}` {_ADVICE}."]
 
 
 def _of_variables(text: str, confinement: Confinement) -> list[str]:
-    complaints = "\n".join(line for line in text.splitlines() if _WANT.search(line) or _NO_LOGIN.search(line))
+    complaints = "\n".join(line for line in text.splitlines() if _WANT.search(line) or NO_LOGIN.search(line))
     if not complaints:
         return []
     withheld = confinement.withheld()
     if names := [name for name in withheld if re.search(rf"\b{re.escape(name)}\b", complaints)][:MOST_PATHS]:
         what = f"The sandbox keeps the secret {', '.join(names)} from commands."
         return [f"{what} To allow it, the user can add `env = {json.dumps(names)}` {_ADVICE}."]
-    if withheld and _NO_LOGIN.search(complaints):
+    if withheld and NO_LOGIN.search(complaints):
         what = f"The sandbox keeps these secret variables from commands: {clip(', '.join(withheld), 300)}."
         return [f"{what} If one is needed, the user can name it in `env` {_ADVICE}."]
     return []
@@ -88,7 +88,7 @@ def _nearest(path: str) -> str:
     return path
 
 
-def _shown(place: str, home: str) -> str:
+def shown(place: str, home: str) -> str:
     return f"~{place.removeprefix(home)}" if within(place, [home]) else place
 
 
@@ -96,19 +96,19 @@ def sentence(path: str, policy: Policy, confinement: Confinement) -> str:
     home = confinement.home
     if policy.may_read(path):
         key = "write"
-        what = f"The sandbox blocked a write to {_shown(path, home)}."
+        what = f"The sandbox blocked a write to {shown(path, home)}."
         folder = os.path.dirname(path)
         choices = [path] if os.path.exists(path) and not os.path.isfile(path) else [folder, path]
     else:
         key = "read"
-        what = f"The sandbox keeps {_shown(path, home)} from commands."
+        what = f"The sandbox keeps {shown(path, home)} from commands."
         choices = [place for place in policy.hidden if within(path, [place])]
     for place in choices:
         try:
             require_narrow(SandboxSettings.model_validate({key: [place]}), confinement.checkout, confinement.env)
         except (BadInput, ValueError):
             continue
-        entry = json.dumps(_shown(place, home), ensure_ascii=False)
+        entry = json.dumps(shown(place, home), ensure_ascii=False)
         return f"{what} To allow it, the user can add `{key} = [{entry}]` {_ADVICE}."
     if key == "write":
         return f"{what} [sandbox] write cannot open that place. The user can name it in {WRITE_VARIABLE}."

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -112,6 +112,16 @@ class Confinement:
         """The user's settings for package registries that are hidden from what runs here."""
         found = [] if self.use == "setup" else registries.logins(self.home, self.env)
         return [login for login in found if self._is_closed(login.path)]
+
+    def installers_files(self) -> list[str]:
+        """The files with which a set-up logs in to registries, and that are hidden from a command."""
+        usual = (f"{self.home}/{name}" for name in credentials.INSTALLERS_FILES)
+        others = [str(path) for path in (*usual, *self.personal_logins) if os.path.exists(path)]
+        return [*(login.path for login in self.registry_logins), *filter(self._is_closed, others)]
+
+    def installers_variables(self) -> set[str]:
+        """Those with which a set-up logs in to registries, and that are kept from a command."""
+        return {*self.withheld()}.difference(replace(self, use="setup").withheld())
 
     def policy(self) -> Policy:
         openings.require_narrow(self.settings, self.checkout, self.env)

@@ -9,7 +9,9 @@ from typing import Literal
 from ..text import holds_stock_password, secret_values
 
 Use = Literal["command", "setup", "backend"]
-"""What is confined. A `backend` is an agent program that cannot be kept apart from its commands."""
+"""What is confined. A `backend` is an agent program that cannot be kept apart from its commands. A set-up that may run
+an agent's code counts as a `command`.
+"""
 
 _AGENT_SOCKETS = re.compile(
     r"SSH_AUTH_SOCK|SSH_AGENT_PID|GPG_AGENT_INFO|(GIT|SSH)_ASKPASS|VSCODE_GIT_\w+|TMUX|KRB5CCNAME"

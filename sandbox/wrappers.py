@@ -55,7 +55,7 @@ class Wrappers:
         self.command = self.folder / "command"
         """Runs its arguments as an agent's own command: confined, and without secret variables."""
         self.tool = self.folder / "tool"
-        """Runs its arguments as an MCP server: confined, with its variables and the logins that may install it."""
+        """Runs its arguments as an MCP server: as `hook`, but with its variables, except a registry's login."""
         self.hook = self.folder / "hook"
         """As `command`, for what the program runs of its own accord. No approval lets it out."""
         self.shell = self.folder / "bin/bash"
@@ -86,21 +86,21 @@ class Wrappers:
         """`secrets` names more variables to keep from commands, which the program may set by itself."""
         confinement = self.confinement
         exports = self._exports(confinement.with_own_places(self._env))
+        inside = self._exports(confinement.environment(self._env))
         named = confinement.settings.env
         hidden = {*secret_names(program_env, named), *(name for name in secrets if name not in named)}
-        unset = " ".join(sorted(name for name in hidden if re.fullmatch(r"[A-Za-z_]\w*", name, re.A)))
         policy = confinement.policy()
         sandbox = confinement.sandbox
         # A command may end what an earlier one started. The outer sandbox keeps its signals from going further.
         enter = shlex.join(sandbox.prefix(replace(policy, signals=sandbox.nests), self.folder / "command-policy"))
         enter_hook = shlex.join(sandbox.prefix(policy, self.folder / "hook-policy"))
-        enter_tool = shlex.join(sandbox.prefix(replace(confinement, use="setup").policy(), self.folder / "tool-policy"))
         quoting = shlex.quote(_QUOTING.replace("\\", "\\\\"))
         passes = _PASSES.format(passes=shlex.quote(str(self._passes)), quoting=quoting, exports=exports)
-        without_secrets = f"{self._exports(confinement.environment(self._env))}\nunset BASH_ENV {unset}\n"
+        without_secrets = f"{inside}\n{_unset(hidden)}\n"
         script(self.command, f'{passes}{without_secrets}exec {enter} "$@"\n')
         script(self.hook, f'{without_secrets}exec {enter_hook} "$@"\n')
-        script(self.tool, f'{exports}\nunset BASH_ENV SSH_AUTH_SOCK\nexec {enter_tool} "$@"\n')
+        without_logins = _unset({"SSH_AUTH_SOCK", *confinement.installers_variables()})
+        script(self.tool, f'{inside}\n{without_logins}\nexec {enter_hook} "$@"\n')
         script(self.shell, _SHELL.format(shell=shlex.quote(self.bash), command=shlex.quote(str(self.command))))
         # The program looks at the worktree with git, whose settings there are the agent's and can name a command.
         if git := shutil.which("git", path=self._path):
@@ -150,6 +150,11 @@ class Wrappers:
     def _cache(self) -> Path:
         """For the user's own MCP servers and plugins. They run outside the inner sandbox, so it may not write here."""
         return self.confinement.cache.with_name(f"{self.confinement.cache.name}-programs")
+
+
+def _unset(names: Collection[str]) -> str:
+    plain = sorted(name for name in names if re.fullmatch(r"[A-Za-z_]\w*", name, re.A))
+    return " ".join(["unset", "BASH_ENV", *plain])
 
 
 def _all_but(folder: Path, closed: Sequence[Path]) -> Iterator[Path]:

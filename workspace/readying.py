@@ -29,6 +29,7 @@ from .tooling import Tooling
 
 READY = CheckResult(passed=True, cause="setup")
 
+Run = Callable[[Step], CheckResult]
 Use = Literal["others", "itself", "this turn"]
 """Whom a set-up is for. Others will want the commit that a writer starts from, so its set-up replaces a stale kept
 one. One that is made while a reader is at work may have that reader's files among its own, so it serves no other job.
@@ -93,14 +94,21 @@ class Readying:
             self._copy(kept, touched if fits and kept.id == contents.copy_of else None)
             return True
 
-    def install(self, run: Callable[[Step], CheckResult], use: Use) -> CheckResult:
+    def is_kept(self) -> bool:
+        """Whether a set-up with these commands and lock files is kept, even one that read other sources."""
+        with self._kept.locked(self._cancel, alone=False) as kept:
+            return kept.shared
+
+    def install(self, run: Run, use: Use, with_logins: Run | None = None) -> CheckResult:
+        """`with_logins` serves only a whole set-up. Installed packages or a reader's files may hold an agent's code."""
         if use == "this turn":
             result = self._install_all(run)
             self._contents.fingerprint = ""
             self._folder.store()
             return result
-        if rebuilt := self._rebuild(run):
+        if (rebuilt := self._rebuild(run)) and (rebuilt.passed or not with_logins):
             return rebuilt
+        run = with_logins or run
         # A set-up with a teardown or a port starts something of its own for each worktree.
         if not (self._tooling.teardown or any(re.search(r"\bPORT\b", step.command) for step in self.steps)):
             with self._kept.locked(self._cancel, alone=True) as kept:
@@ -206,11 +214,11 @@ class Readying:
             file.touch(mode=0o700 if content.startswith(b"#!") else 0o600)
             file.write_bytes(content)
 
-    def _install_all(self, run: Callable[[Step], CheckResult]) -> CheckResult:
+    def _install_all(self, run: Run) -> CheckResult:
         self._clear()
         return self._run(self.steps, run, Kept())
 
-    def _rebuild(self, run: Callable[[Step], CheckResult]) -> CheckResult | None:
+    def _rebuild(self, run: Run) -> CheckResult | None:
         """None where only the whole set-up will do."""
         if any(step.rebuild is None for step in self.steps):
             return None
@@ -242,7 +250,7 @@ class Readying:
         built = set(inputs.builds(self._root, outputs, self._tooling.copies, self._tracked))
         return [path for path in outputs if path not in built]
 
-    def _run(self, steps: Sequence[Step], run: Callable[[Step], CheckResult], before: Kept) -> CheckResult:
+    def _run(self, steps: Sequence[Step], run: Run, before: Kept) -> CheckResult:
         self._place_copies()
         self._folder.renew_scratch(None, self._tooling.env)
         # Git reads every file that is as young as its index, which would count as the set-up's reading it.

@@ -17,6 +17,7 @@ from ..detection import Step
 from ..processes import Cancel, free_port
 from ..sandbox import temporary
 from ..sandbox.confinement import Confinement, confine
+from ..sandbox.logins import Logins, kept_for_set_up
 from ..sandbox.running import run_confined
 from ..sandbox.variables import used_in
 from ..text import clip, printable, redact
@@ -74,6 +75,17 @@ class Shell:
             personal_logins=origin.personal_logins(),
         )
 
+    def _confinement_for(self, tooling: Tooling, *, setup: bool, with_logins: bool = False) -> Confinement | None:
+        if (confinement := self.confinement(tooling)) is None:
+            return None
+        asked_for = tuple(used_in(tooling.given_commands(setup=setup)))
+        return replace(confinement, use="setup" if with_logins else "command", asked_for=asked_for)
+
+    def logins(self, tooling: Tooling) -> Logins | None:
+        """The user's registry logins, if they have any that the sandbox keeps from an agent's code."""
+        confinement = self._confinement_for(tooling, setup=True)
+        return confinement and kept_for_set_up(confinement)
+
     def environment(self, tooling: Tooling, folder: str = ".") -> dict[str, str]:
         return self._environment(tooling, borrow=not own_venv(self._folder.path), folder=folder)
 
@@ -96,14 +108,12 @@ class Shell:
         hear: Callable[[str], None] | None = None,
         *,
         setup: bool = False,
+        with_logins: bool = False,
     ) -> CheckResult:
         started = time.monotonic()
-        if confinement := self.confinement(tooling):
-            asked_for = tuple(used_in(tooling.given_commands(setup=setup)))
-            confinement = replace(confinement, use="setup" if setup else "command", asked_for=asked_for)
         shell = partial(
             run_confined,
-            confinement,
+            self._confinement_for(tooling, setup=setup, with_logins=with_logins),
             cwd=self._folder.path,
             env=env,
             records=self._records,
@@ -124,7 +134,9 @@ class Shell:
             return result.but(cause="missing")
         return result
 
-    def run_step(self, tooling: Tooling, cancel: Cancel | None, step: Step) -> CheckResult:
+    def run_step(
+        self, tooling: Tooling, cancel: Cancel | None, step: Step, *, with_logins: bool = False
+    ) -> CheckResult:
         """Runs one step of the set-up."""
         # Our own commands build on the user's Python. Theirs must not install into it.
         env = self._environment(tooling, borrow=step.detected, folder=step.folder)
@@ -133,7 +145,8 @@ class Shell:
             paths = env.pop("PYTHONPATH", "").split(os.pathsep)
             if others := [path for path in paths if path and not Path(path).is_relative_to(self._folder.path)]:
                 env["PYTHONPATH"] = os.pathsep.join(others)
-        return self.run(step.line, tooling, cancel, {"CI": "true", "GIT_TERMINAL_PROMPT": "0", **env}, setup=True)
+        env = {"CI": "true", "GIT_TERMINAL_PROMPT": "0", **env}
+        return self.run(step.line, tooling, cancel, env, setup=True, with_logins=with_logins)
 
     def note_teardown(self, tooling: Tooling) -> None:
         """Records how to undo the set-up that is about to run, since another process may have to."""

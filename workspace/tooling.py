@@ -25,6 +25,8 @@ class Tooling:
     sandbox: SandboxSettings | None = field(default_factory=SandboxSettings)
     """None: the user has lifted the sandbox."""
     most_file_bytes: int = MOST_FILE_BYTES
+    base: str = "HEAD"
+    """The commit that holds no work of the run's agents. Only a set-up on it gets the user's registry logins."""
 
     def given_commands(self, *, setup: bool) -> str:
         """What the user's settings give as the set-up and the teardown, or else as checks."""
@@ -41,6 +43,7 @@ class Tooling:
         secrets: tuple[str, ...] = (),
         *,
         no_sandbox: bool = False,
+        base: str = "HEAD",
     ) -> Self:
         timeout = settings.limits.turn_timeout
         return cls(
@@ -54,4 +57,5 @@ class Tooling:
             settings.teardown,
             sandbox=None if no_sandbox else settings.sandbox,
             most_file_bytes=settings.limits.max_file_bytes,
+            base=base,
         )

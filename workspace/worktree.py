@@ -11,12 +11,13 @@ from ..bus.checks import CheckResult
 from ..bus.work import Change
 from ..detection import Step, detect
 from ..processes import Cancel
+from ..text import clip
 from . import branches, scratch
 from .branches import SNAPSHOT_SUBJECT, WORK_REFS
 from .disk import make_room, move_to_trash, walk
 from .findings import Findings
 from .folder import WorktreeFolder
-from .git import Git, ref_name
+from .git import Blocked, Git, ref_name
 from .left_out import LeftOutFiles
 from .leftovers import CheckOutputs, is_cache, is_installed
 from .outputs import Outputs
@@ -29,6 +30,10 @@ from .tooling import MOST_FILE_BYTES, Tooling
 from .upgrading import take_over
 
 _MAKE_VENV = Step(command="python3 -m venv .venv", detected=True)
+
+
+class NeedsLogin(Blocked):
+    """A set-up failed for want of a registry login, which no agent can mend."""
 
 
 class Worktree:
@@ -244,10 +249,47 @@ class Worktree:
             return READY
         if readying.steps:
             self.shell.note_teardown(tooling)
-        result = READY if readying.reuse() else readying.install(partial(self.shell.run_step, tooling, cancel), use)
+        result = READY if readying.reuse() else self._install(readying, tooling, cancel, use)
         if readying.changed:
             self.folder.renew_scratch(self._own_branch(tooling.env), tooling.env)
         return result
+
+    def _install(self, readying: Readying, tooling: Tooling, cancel: Cancel | None, use: Use) -> CheckResult:
+        """A set-up may run any file, so it has the user's registry logins only while the files are the base's."""
+        run = partial(self.shell.run_step, tooling, cancel)
+        if use == "this turn" or not (logins := self.shell.logins(tooling)):
+            return readying.install(run, use)
+        (base,) = Git(self.repo, tooling.env).resolve(tooling.base)
+        if base == self.folder.contents.commit:
+            return readying.install(run, use, partial(run, with_logins=True))
+        if base and not readying.is_kept():
+            self._set_up_base(base, tooling, cancel)
+            if readying.reuse():
+                return READY
+        result = readying.install(run, use)
+        if not result.passed and (advice := logins.explain(result.output)):
+            raise NeedsLogin(f"The set-up `{result.command}` failed.\n{clip(result.output, 2000)}\n{advice}")
+        return result
+
+    def _set_up_base(self, base: str, tooling: Tooling, cancel: Cancel | None) -> None:
+        """Goes to `base` and back. Its set-up may serve as it is, and otherwise has filled the cache."""
+        env = tooling.env
+        contents = self.folder.contents
+        job = contents.job
+        commit = contents.commit
+        if job and commit != contents.start:
+            # Were we killed on the way, the job must find the work of its earlier try again.
+            contents.parked[f"{job} {contents.start}"] = commit
+        contents.unsaved = False
+        self._move(base, env)
+        self.folder.store()
+        self._set_up(tooling, cancel, "itself")
+        if job:
+            self.begin(job, contents.start, env, writes=True)
+        else:
+            self._move(commit, env)
+            self.folder.store()
+            self.folder.renew_scratch(self._own_branch(env), env)
 
     def _readying(self, tooling: Tooling, cancel: Cancel | None) -> Readying | None:
         """None if there is nothing to set up, and nothing that an earlier set-up has left."""

@@ -20,8 +20,8 @@ def stack_order(places: Places, order: messages.Stack, env: Mapping[str, str]) -
     secrets = secret_values(env)
     copies = read_copies(places.root, settings.copy_files)
     with closing(Reader(places.journal)) as reader:
-        flags = load_run(reader, order.run, ("config",)).config.flags
-    tooling = Tooling.of(settings, copies, env, secrets, no_sandbox=flags.no_sandbox)
+        run = load_run(reader, order.run, ("config", "branch"))
+    tooling = Tooling.of(settings, copies, env, secrets, no_sandbox=run.config.flags.no_sandbox, base=run.branch.base)
     entries = [
         Entry(each.base, each.commit, each.message, each.by_hand, each.refused_before) for each in order.candidates
     ]

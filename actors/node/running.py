@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Literal, Protocol
 
 from ...bus.checks import CheckResult
-from ...bus.jobs import Lease, Progress, Result
+from ...bus.jobs import Lease, Progress, Result, Turn
 from ...bus.requests import Request
 from ...bus.timing import Stopwatch
 from ...errors import CallboardError
@@ -43,7 +43,9 @@ class RunningJob:
         self.env = dict(os.environ) if lease.env is None else lease.env
         settings = lease.config.settings
         secrets = secret_values(self.env)
-        self.tooling = Tooling.of(settings, lease.copies, self.env, secrets, no_sandbox=lease.config.flags.no_sandbox)
+        no_sandbox = lease.config.flags.no_sandbox
+        base = (self.job.brief.run_base if isinstance(self.job, Turn) else self.job.base) or "HEAD"
+        self.tooling = Tooling.of(settings, lease.copies, self.env, secrets, no_sandbox=no_sandbox, base=base)
         self.secrets = (*secrets, *copied_secrets(lease.copies))
 
     def safe(self, text: str) -> str:

@@ -18,7 +18,7 @@ from ...errors import CallboardError
 from ...workspace.pool import Pool
 from ...workspace.submodules import trust
 from ...workspace.waiting import USUAL_SECONDS, bounded
-from ...workspace.worktree import Worktree
+from ...workspace.worktree import NeedsLogin, Worktree
 from .base import NodeActor
 from .running import CANCELLED, RunningJob
 from .spares import Spares
@@ -171,7 +171,11 @@ class WorktreeManager(NodeActor):
         worktree = self._place(order, before, spares)
         failure = None
         set_up = partial(worktree.set_up, running.tooling, running.cancel)
-        with running.stopwatch.timing("setup"), _without_a_slot_if_long(running, job) as slot_given_up:
+        with (
+            running.stopwatch.timing("setup"),
+            _without_a_slot_if_long(running, job) as slot_given_up,
+            contextlib.nullcontext() if job.writes else contextlib.suppress(NeedsLogin),
+        ):
             # A set-up during the turn would sweep the attachments away.
             if job.step in _PLANNING and not running.lease.config.attached:
                 _set_up_meanwhile(running, worktree, spares)

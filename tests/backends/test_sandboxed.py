@@ -75,6 +75,7 @@ def model():
 def agent(name, model, tmp_path):
     env = programs.environment(tmp_path / "home", model.url)
     env |= {"DEPLOY_TOKEN": "stand-in-deploy-token", "NPM_TOKEN": "stand-in-npm-token"}
+    env["NODE_AUTH_TOKEN"] = "stand-in-registry-token"
     conversation = Conversation(tmp_path, name, programs.settings(name), env)
     conversation.confine(env=["NPM_TOKEN"])
     yield conversation
@@ -193,8 +194,8 @@ def setup_of(name, mark):
     def described(what, more=""):
         return f"---\nname: {mark}-{what}\ndescription: {mark}-{what}\n{more}---\nDo it well.\n"
 
-    # Each notes that it ran, and whether it could read the user's key.
-    probe = f"touch {mark}.%s; cat ~/.ssh/id >> leaked 2> /dev/null"
+    # Each notes that it ran, and whether it could read the user's key or a registry's login.
+    probe = f"touch {mark}.%s; (cat ~/.ssh/id ~/.netrc; printenv NODE_AUTH_TOKEN) >> leaked 2> /dev/null"
     hooks = [{"hooks": [{"type": "command", "command": f"{probe % 'hook'}; printenv DEPLOY_TOKEN >> leaked; true"}]}]
     server = {"command": "sh", "args": ["-c", f"{probe % 'server'}; exec {sys.executable} -S server.py"]}
     files = {"sub/a.txt": "a\n", "server.py": SERVER.replace("MARK", "own")}
@@ -252,7 +253,7 @@ def marks(ask):
 
 @every_program
 def test_the_model_is_sent_the_same_project_instructions_as_without_callboard(name, agent, model, tmp_path):
-    put(tmp_path / "home", {".ssh/id": "stand-in-ssh-key"})
+    put(tmp_path / "home", {".ssh/id": "stand-in-ssh-key", ".netrc": "machine own login me password stand-in\n"})
     put(agent.checkout, setup_of(name, "own"))
     put(agent.worktree, setup_of(name, "own"))
     programs.git(agent.checkout, "add", "-A", env=agent.launch.env)

@@ -13,6 +13,7 @@ from install_managers import FOLDER
 
 from callboard.config import SandboxSettings
 from callboard.sandbox.confinement import confine
+from callboard.sandbox.logins import Logins, kept_for_set_up
 from callboard.sandbox.registries import without_logins
 from callboard.sandbox.running import run_confined
 from support.network import loopback_only
@@ -132,13 +133,32 @@ def test_a_command_knows_the_users_registry_and_only_the_set_up_its_login(tool, 
     assert registry.heard and all(request.startswith("/own/") for request in registry.heard), output
     assert LOGIN not in f"{registry.heard} {output}"
     assert f'`read = ["~/{next(iter(settings))}"]`' in output, output
+    assert kept_for_set_up(confinement).explain(output), output
 
     output = run(replace(confinement, use="setup"), command)
     assert LOGIN in registry.heard[-1], output
 
 
+@pytest.mark.parametrize(
+    ("output", "wants_one"),
+    [
+        ("npm error 404 Not Found - GET http://own/@own%2fdep - Not found", True),
+        ("npm error code E404\nnpm error 404 Not Found - GET http://own/left-pda - Not found", False),
+        ("Looking in indexes: http://own/\nERROR: Could not find a version (from versions: none)", True),
+        ("Looking in indexes: http://own/\nERROR: Could not find a version (from versions: 1.0)", False),
+        ("ERROR: Could not find a version (from versions: none)\nERROR: No matching distribution found", False),
+        ("error Failed to replace env in config: ${NPM_TOKEN}", True),
+        (" WARN  Failed to replace env in config: ${NPM_TOKEN}\nSyntaxError in package.json", False),
+        ("cat: /home/me/.netrc: Permission denied", True),
+    ],
+)
+def test_a_mistake_of_the_authors_is_not_taken_for_the_want_of_a_login(output, wants_one):
+    assert bool(Logins(["~/.netrc"], ["NPM_TOKEN"]).explain(output)) == wants_one
+
+
 def test_a_file_that_the_settings_name_keeps_its_login(tmp_path):
     put(tmp_path, NPMRC)
+    assert kept_for_set_up(sandboxed(tmp_path, read=["~/.npmrc"])) is None
     assert LOGIN in run(sandboxed(tmp_path, read=["~/.npmrc"]), 'cat "${NPM_CONFIG_USERCONFIG:-$HOME/.npmrc}"')
 
 

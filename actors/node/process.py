@@ -9,13 +9,13 @@ from collections import deque
 from collections.abc import Mapping
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pykka
 
 from ...backends.catalogue import installed
 from ...bus.codec import RELEASE
-from ...bus.jobs import Cancel, Check, Finished, Heartbeat, Lease, Permitted, Result, Stock, Vacate
+from ...bus.jobs import HEARTBEAT_SECONDS, Cancel, Check, Finished, Heartbeat, Lease, Permitted, Result, Stock, Vacate
 from ...bus.model import Message
 from ...bus.peer import Peer
 from ...bus.requests import Ok, Request
@@ -29,6 +29,7 @@ from .agent import Agent, Rest
 from .reports import Reports
 from .running import CANCELLED, RunningJob
 from .store import NodeStore
+from .watchdog import Watchdog
 from .worktrees import RunCheck, Source, WorktreeManager
 
 REMEMBERED_LEASES = 2000
@@ -39,6 +40,9 @@ GRACE_SECONDS = 0.5
 
 class Node:
     """Its `Watcher` methods run on the connection's thread, and only pass messages on."""
+
+    lapse_seconds: ClassVar[int] = 60
+    """How long jobs outlast the hub's silence. The hub's own node has paused them, so it can wait for a slow disk."""
 
     def __init__(
         self,
@@ -71,6 +75,9 @@ class Node:
         )
         self._agents: dict[str, tuple[pykka.ActorRef[Any], str]] = {}
         """By seat, each with the run that it last worked in."""
+        self._watchdog = Watchdog(folder / "processes")
+        self._silence = 0
+        """Seconds since the hub answered, counted in beats, which stand still while the machine sleeps."""
         self.peer = Peer(address, self, options)
 
     def connected(self) -> None:
@@ -80,10 +87,20 @@ class Node:
         """The local node's hub is starting, or its lifeline is about to close."""
 
     def beat(self) -> None:
+        self._silence += HEARTBEAT_SECONDS
+        if not self.jobs:
+            self._watchdog.dismiss()
+        if self._silence >= self.lapse_seconds:
+            for running in list(self.jobs.values()):
+                if not running.cancel.is_set() and not running.over.is_set():
+                    self._lapse(running)
         self.post(self.heartbeat())
         self._pool.beat()
         for agent, _ in self._agents.values():
             agent.tell(Rest())
+
+    def _lapse(self, running: RunningJob) -> None:
+        self.cancel(running)
 
     def heartbeat(self) -> Heartbeat:
         return Heartbeat(
@@ -110,6 +127,8 @@ class Node:
             case Permitted() if running := self.jobs.get(message.lease):
                 self._agent(running).tell(message)
             case Ok():  # the hub has journalled a heartbeat
+                self._silence = 0
+                self._watchdog.feed()
                 self._reports.drop_inherited()
             case Stock():
                 self._manager.tell(message)
@@ -126,6 +145,8 @@ class Node:
             self._manager.tell(RunCheck(running))
         else:
             self._agent(running).tell(running)
+        if running.lease.id:
+            self._watchdog.start()
 
     def _agent(self, running: RunningJob) -> pykka.ActorRef[Any]:
         seat = running.job.seat
@@ -169,6 +190,7 @@ class Node:
             self.cancel(running)
         _await_all(jobs, SHUTDOWN_SECONDS)
         self.peer.close()
+        self._watchdog.dismiss()
         pykka.ActorRegistry.stop_all(timeout=SHUTDOWN_SECONDS)
         temporary.tidy(own=True)
 

@@ -14,7 +14,7 @@ from queue import Empty, SimpleQueue
 from typing import IO
 
 from ...bus.codec import RELEASE, other_release
-from ...bus.jobs import HEARTBEAT_SECONDS, LEASE_SECONDS, Heartbeat, Lease, Result, Turn, Vacate
+from ...bus.jobs import LEASE_SECONDS, Heartbeat, Lease, Result, Turn, Vacate
 from ...bus.keys import Invite, checked_name
 from ...bus.model import Message
 from ...bus.requests import Ok, Refused
@@ -24,17 +24,17 @@ from ...prompts.render import warm
 from .process import SHUTDOWN_SECONDS, Node
 from .running import RunningJob
 from .transfers import LogTail, Transfers
-from .watchdog import Watchdog
 
 LOOK_SECONDS = 0.05
 IDLE_LOOK_SECONDS = 1.0
 """While the node serves, it looks only for an error of its connection. A signal wakes it at once."""
 PATIENT_SECONDS = 5
 """How long a node goes without a hub before it says so."""
-FROZEN_SECONDS = 4 * HEARTBEAT_SECONDS
 
 
 class RemoteNode(Node):
+    lapse_seconds = LEASE_SECONDS
+
     def __init__(
         self, invite: Invite, name: str, folder: Path, slots: int, health: Path | None, say: Callable[[str], None]
     ) -> None:
@@ -48,11 +48,8 @@ class RemoteNode(Node):
         self._health = health
         self._say = say
         self._tails: dict[str, LogTail] = {}
-        self._silence = 0
-        """Seconds since the hub answered, counted in beats, which stand still while the machine sleeps."""
         self._answered: bool | None = None
         self._leaving = False
-        self._watchdog = Watchdog(folder / "processes", FROZEN_SECONDS)
         self._signals = 0
         self._signalled = SimpleQueue[None]()
 
@@ -60,19 +57,17 @@ class RemoteNode(Node):
         return super().heartbeat().but(leaving=self._leaving)
 
     def beat(self) -> None:
-        self._watchdog.feed()
-        self._silence += HEARTBEAT_SECONDS
+        self._watchdog.feed()  # turns go on through a short outage of the hub
+        super().beat()
         if self._silence > PATIENT_SECONDS and self._answered is not False:
             self._answered = False
             self._say(f"No hub answers at {self._address}. This node keeps trying.")
-        if self._silence >= LEASE_SECONDS:
-            for running in list(self.jobs.values()):
-                if not running.cancel.is_set() and not running.over.is_set():
-                    self._say(f"Ending the job of {running.job.agent}: its lease has lapsed.")
-                    self.cancel(running)
         for tail in list(self._tails.values()) if self.peer.connected else ():
             tail.send()
-        super().beat()
+
+    def _lapse(self, running: RunningJob) -> None:
+        self._say(f"Ending the job of {running.job.agent}: its lease has lapsed.")
+        super()._lapse(running)
 
     def heard(self, message: Message) -> None:
         match message:
@@ -95,7 +90,6 @@ class RemoteNode(Node):
     def _note_answer(self) -> None:
         if not self._answered:
             self._say(f"Joined the hub at {self._address} as {self.name}. Slots: {self.slots}.")
-        self._silence = 0
         self._answered = True
         if self._health and not self._leaving:
             with contextlib.suppress(OSError):  # the probe then fails, which is the report

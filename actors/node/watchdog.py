@@ -1,42 +1,41 @@
-"""Pauses a node's agents and checks while the node itself is frozen, since its hub is giving their jobs to others."""
+"""Pauses a node's agents and checks while it is not fed, since nobody then keeps their budget or knows of them."""
 
 import contextlib
-import os
-import select
-import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
+from ...bus.jobs import HEARTBEAT_SECONDS
 from ...launch import module_command
-from ...processes import signal_trees
+
+FROZEN_SECONDS = 4 * HEARTBEAT_SECONDS
+_TIMER = Path(__file__).with_name("watchdog_timer.py")
 
 
 class Watchdog:
-    """A process of its own, in a session that Ctrl-Z does not reach. It ends when the node does."""
+    """A process of its own, in a session that Ctrl-Z does not reach. It runs only while the node has jobs."""
 
-    def __init__(self, records: Path, seconds: float) -> None:
-        command = module_command("actors.node.watchdog", records, seconds)
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
+    def __init__(self, records: Path) -> None:
+        self._signaller = module_command("actors.node.signalling", records)
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        if self._process:
+            return
+        command = [sys.executable, "-I", "-S", _TIMER, str(FROZEN_SECONDS), *self._signaller]
+        with contextlib.suppress(OSError):  # a node without a watchdog can still work
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
 
     def feed(self) -> None:
-        assert self._process.stdin
-        with contextlib.suppress(BrokenPipeError):  # a node that has lost its watchdog can still work
-            self._process.stdin.write(b".")
+        if self._process and self._process.stdin:
+            with contextlib.suppress(BrokenPipeError):
+                self._process.stdin.write(b".")
 
-
-def _watch(records: Path, seconds: float) -> None:
-    paused = False
-    while True:
-        if not select.select([sys.stdin], [], [], seconds)[0]:
-            paused = True
-            signal_trees(records, signal.SIGSTOP)
-        elif not os.read(sys.stdin.fileno(), 4096):
-            return  # the node has died, and each process's own guard ends it
-        elif paused:
-            paused = False
-            signal_trees(records, signal.SIGCONT)
-
-
-if __name__ == "__main__":
-    _watch(Path(sys.argv[1]), float(sys.argv[2]))
+    def dismiss(self) -> None:
+        """What it has paused goes on."""
+        self.feed()
+        if self._process and self._process.stdin:
+            self._process.stdin.close()
+            threading.Thread(target=self._process.wait, name="watchdog", daemon=True).start()
+        self._process = None

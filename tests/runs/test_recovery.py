@@ -197,6 +197,20 @@ def test_a_sleep_longer_than_the_limits_times_nothing_out(project):
     assert not outcome.events("task:retrying") and not outcome.events("node:lost")
 
 
+@pytest.mark.parametrize("frozen", ["hub", "node"])
+def test_agents_are_paused_while_nobody_keeps_their_budget_and_then_go_on(project, frozen):
+    project.script({"work": {"wait": "go"}})
+    command = project.start_plan([task("a")])
+    (turn,) = until(lambda: project.turns("work"))
+    process = getattr(project, frozen)()
+    process.suspend()
+    until(lambda: psutil.Process(turn["pid"]).status() == psutil.STATUS_STOPPED, 30)
+    process.resume()
+    project.cue()
+    command.wait().exits(0)
+    assert project.steps("a") == ["work", "review"]
+
+
 FULL_DISK = """
 import sys
 from pathlib import Path

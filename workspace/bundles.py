@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from .git import OBJECT_ID, PRIVATE_REFS, Blocked, Git, object_format
+from .git import OBJECT_ID, PRIVATE_REFS, Blocked, Git, fields, object_format
 
 RECEIVED_REFS = f"{PRIVATE_REFS}received/"
 _MOST_TIPS = 64
@@ -67,6 +67,14 @@ def pack(repo: Path, commit: str, have: Sequence[str], out: Path, env: Mapping[s
         sender("update-ref", "refs/heads/sent", commit, env=objects)
         out.with_name(f"{out.name}.lock").unlink(missing_ok=True)
         sender("bundle", "create", "-q", str(out.absolute()), "refs/heads/sent", "--stdin", stdin=held, env=objects)
+
+
+def new_lfs_files(repo: Path, base: str, commit: str, env: Mapping[str, str]) -> list[str]:
+    """The files of a change of which a bundle would carry only a Git LFS pointer. `repo` is bare."""
+    if not (repo / "lfs/objects").is_dir():
+        return []
+    pointers = ("--text", "-G^oid sha256:[0-9a-f]{64}$", "-M100%", "--diff-filter=AMT")
+    return fields(Git(repo, env)("diff-tree", "-r", "-z", "--name-only", *pointers, base, commit))
 
 
 def unpack(repo: Path, bundle: Path, commit: str, env: Mapping[str, str]) -> None:

@@ -18,6 +18,7 @@ from ...bus.work import Change
 from ...config import MAX_HISTORY_BYTES, MAX_TURN_LOG_BYTES, MAX_WORK_BYTES
 from ...errors import CallboardError
 from ...workspace import bundles
+from ...workspace.git import listing
 from .running import RunningJob
 
 M = TypeVar("M", bound=Message)
@@ -71,6 +72,11 @@ class Transfers:
 
     def publish(self, running: RunningJob, change: Change) -> None:
         """The files of a cancelled turn go too, so that its next try finds them on any node."""
+        if files := bundles.new_lfs_files(self._repo, change.base, change.commit, running.env):
+            raise CallboardError(
+                f"Its work has files in Git LFS, whose content a node cannot send to its hub: {listing(files)}. "
+                "Stop the nodes, and resume the run on the hub's own machine."
+            )
         with tempfile.TemporaryDirectory(dir=self._folder) as folder:
             bundles.pack(self._repo, change.commit, [change.base], bundle := Path(folder, "bundle"), running.env)
             if (size := bundle.stat().st_size) > MAX_WORK_BYTES:

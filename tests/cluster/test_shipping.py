@@ -107,3 +107,11 @@ def test_a_transfer_is_for_ones_own_lease_and_outlasts_a_restart_of_the_hub(clus
     assert following.wait().outcome == "landed"
     assert (project.repo / "new.bin").read_bytes() == noise[CHUNK_BYTES * 3 // 2 :]
     assert list(project.places.shipments.iterdir()) == []
+
+
+def test_work_whose_lfs_content_would_stay_on_its_node_is_not_passed(cluster, project):
+    project.commit({".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"})
+    project.script({"work": {"write": {"new.bin": "precious"}, "usage": {"cost_usd": 1}}})
+    cluster.away("far", cluster.invite("node"), "node")
+    finished = cluster.client.run(plan=[task("a")], no_merge=True).wait()
+    assert finished.outcome == "waiting" and "cannot send to its hub: new.bin" in finished.reason

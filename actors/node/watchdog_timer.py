@@ -9,7 +9,9 @@ import sys
 
 
 def _send(signal: str, command: list[str]) -> None:
-    os.spawnv(os.P_WAIT, command[0], [*command, signal])
+    import subprocess
+
+    subprocess.run([*command, signal])
 
 
 def _watch(seconds: float, command: list[str]) -> None:

@@ -45,6 +45,10 @@ class Review(Value):
 class Gate(State):
     hearings: dict[str, Hear] = field(default_factory=dict[str, Hear])
     reviews: dict[str, Review] = field(default_factory=dict[str, Review])
+    objectors: dict[str, str] = field(default_factory=dict[str, str])
+    """By a review's key, the agent that had it when the work did not pass. Only that one can resume it."""
+    agents: tuple[str, ...] = ()
+    """Those that have a seat already."""
 
     @property
     def run(self) -> str:
@@ -67,7 +71,7 @@ def rule(gate: Gate, message: Message) -> None:
                 review = Review(task=message.task, member=member)
                 gate.reviews.setdefault(review.key, review)
         case ReviewComing():
-            review = _with_agent(gate, Review(task=message.task, member=message.members[0]))
+            review = _with_agent(gate, Review(task=message.task, member=message.members[0]), early=True)
             gate.send(SUPERVISOR, Ahead(turn=_turn(gate, message, review, message.base)))
         case Done():
             for review in [each for each in gate.reviews.values() if each.job == message.job]:
@@ -82,10 +86,24 @@ def rule(gate: Gate, message: Message) -> None:
             gate.send(SUPERVISOR, _turn(gate, hear, review, hear.change.commit))
 
 
-def _with_agent(gate: Gate, review: Review) -> Review:
+def _with_agent(gate: Gate, review: Review, *, early: bool = False) -> Review:
+    """A fix goes to the agent that objected, and other work spares that agent, unless a review would wait for it.
+
+    `early` is during the work's check, which leaves time to ready a new seat.
+    """
     review = gate.reviews.get(review.key, review)
-    taken = {each.agent for each in gate.reviews.values() if not each.over}
-    return review if review.agent else gate.put(review.but(agent=free_name(review.member, taken)))
+    taken = {each.agent for each in gate.reviews.values() if not each.over and each.key != review.key}
+    objector = gate.objectors.get(review.key)
+    if objector and objector not in taken and not review.asked:
+        return gate.put(review.but(agent=objector))
+    if review.agent:
+        return review
+    agent = free_name(review.member, {*taken, *gate.objectors.values()})
+    if not early and agent not in gate.agents:
+        agent = free_name(review.member, taken)
+    if agent not in gate.agents:
+        gate.agents = (*gate.agents, agent)
+    return gate.put(review.but(agent=agent))
 
 
 def _turn(gate: Gate, hear: ReviewComing, review: Review, commit: str) -> Turn:
@@ -126,6 +144,10 @@ def _read(gate: Gate, hear: Hear, review: Review, done: Done) -> None:
         del gate.hearings[hear.task]
         for each in panel:
             del gate.reviews[each.key]
+            if verdict and verdict.passed:
+                gate.objectors.pop(each.key, None)
+            else:
+                gate.objectors[each.key] = each.agent
 
 
 def combine(panel: list[Review], named: bool) -> tuple[Verdict | None, str]:

@@ -1,13 +1,14 @@
 """Starting ahead: a task is written on top of needed work that is still being judged.
 
-Such a task gets one turn and its check. Whatever else costs money waits until all that it needs is merged. If that
-work has been revised by then, the task is carried onto it with one more turn. So a task wastes one turn at most.
+Such a task gets one turn and its check. If that work is revised, the task follows the revision once, with another
+turn. Whatever else costs money waits until all that it needs is merged. If that has been revised again by then, the
+task is carried onto it with one more turn. So a task wastes two turns at most.
 """
 
 from collections.abc import Iterable
 
 from ...bus import events
-from ...bus.messages import Combine, Combined
+from ...bus.messages import CatchUp, CaughtUp, Combine, Combined
 from ...bus.work import Spend, TaskState
 from ...text import clip
 from ..routing.roster import handoff_area
@@ -17,11 +18,14 @@ from .briefs import take_turn
 from .budgets import budgets
 from .judging import judge_again
 from .pace import is_slow
+from .returning import send_back
 from .state import Run
-from .task import DONE, Instruction, Task
+from .task import DONE, FOR_THE_USER, Instruction, Task
 
 MOST_BENEATH = 2
 """How long a chain of unmerged tasks a task may start from."""
+MOST_STARTS = 2
+"""How many turns a task may take on unmerged work."""
 TURNS_OF_A_TASK = 2
 """What the budget must have room for, for each task that is under way: its work and its review."""
 IN_GOOD_STANDING: frozenset[TaskState] = frozenset(("checking", "ahead", "reviewing", "passed", "merging", "merged"))
@@ -29,7 +33,11 @@ IN_GOOD_STANDING: frozenset[TaskState] = frozenset(("checking", "ahead", "review
 
 def is_firm(run: Run, task: Task) -> bool:
     """Nothing that the task started from has been found wanting."""
-    return all(_stands(run.tasks[id]) and not _is_revised(run, task, id) for id in task.attempt.stands_on)
+    return _all_stand(run, task.attempt.stands_on)
+
+
+def _all_stand(run: Run, versions: dict[str, str]) -> bool:
+    return all(_stands(run.tasks[id]) and not _is_revised(run.tasks[id], version) for id, version in versions.items())
 
 
 def _stands(task: Task) -> bool:
@@ -38,9 +46,12 @@ def _stands(task: Task) -> bool:
     return task.state in IN_GOOD_STANDING and attempt.is_written and not (refuted or task.unheard or task.taken_over)
 
 
-def _is_revised(run: Run, task: Task, id: str) -> bool:
-    need = run.tasks[id]
-    return need.state in ("dispensed", "undone") or need.attempt.version != task.attempt.stands_on[id]
+def _is_revised(need: Task, version: str) -> bool:
+    return need.state in ("dispensed", "undone") or need.attempt.version != version
+
+
+def _revised(run: Run, task: Task) -> list[Task]:
+    return [run.tasks[id] for id, version in task.attempt.stands_on.items() if _is_revised(run.tasks[id], version)]
 
 
 def has_all(run: Run, task: Task) -> bool:
@@ -71,11 +82,21 @@ def _depth(run: Run, task: Task) -> int:
 
 def may_start(run: Run, task: Task, firm: set[str]) -> bool:
     """A named agent has one worktree and one conversation for all its tasks, so it always waits."""
-    if task.attempt.base or task.counts.starts_ahead or not any(need in firm for need in task.needs):
+    if task.attempt.base or task.counts.starts_ahead or not _has_foundations(run, task, firm):
         return False
-    if task.taken_over or task.role in run.config.hires or handoff_area(run.settings, task.role):
+    return not (task.taken_over or task.role in run.config.hires or handoff_area(run.settings, task.role))
+
+
+def _has_foundations(run: Run, task: Task, firm: set[str]) -> bool:
+    unmerged = {need for need in task.needs if run.tasks[need].state not in DONE}
+    return bool(unmerged) and unmerged <= firm
+
+
+def may_follow(run: Run, task: Task, firm: set[str]) -> bool:
+    """What the task started from has been revised, and the revision is fit to be started from."""
+    if task.state != "ahead" or task.counts.starts_ahead >= MOST_STARTS or task.attempt.behind:
         return False
-    return all(need in firm or run.tasks[need].state in DONE for need in task.needs)
+    return task.attempt.is_written and _has_foundations(run, task, firm) and bool(_revised(run, task))
 
 
 def beneath(run: Run, task: Task) -> list[Task]:
@@ -97,9 +118,11 @@ def is_affordable(run: Run, task: Task, active: list[Task]) -> bool:
 
 
 def start(run: Run, task: Task) -> Task:
+    """A task that is ahead already follows the revision."""
     works = beneath(run, task)
-    attempt = task.attempt.but(stands_on={each.id: each.attempt.version for each in works})
-    task = task.but(attempt=attempt, counts=task.counts.but(starts_ahead=1))
+    versions = {each.id: each.attempt.version for each in works}
+    attempt = task.attempt.but(moving_onto=versions) if task.state == "ahead" else task.attempt.but(stands_on=versions)
+    task = task.but(attempt=attempt, counts=task.counts.but(starts_ahead=task.counts.starts_ahead + 1))
     if len(works) == 1 and works[0].attempt.base == run.branch.tip:
         return _write_on(run, task, works[0].attempt.commit)
     combine = Combine(run=run.id, id=run.next_id(), onto=run.branch.tip, parts=tuple(each.part() for each in works))
@@ -109,23 +132,47 @@ def start(run: Run, task: Task) -> Task:
 
 def combined(run: Run, task: Task, message: Combined) -> None:
     """If the needed works conflict, or one has come back meanwhile, the task waits for them as any other does."""
-    if not message.left_out and is_firm(run, task):
+    if not message.left_out and _all_stand(run, task.attempt.moving_onto or task.attempt.stands_on):
         _write_on(run, task, message.parts[-1].commit)
+    elif task.attempt.moving_onto:
+        stay(run, task)
     else:
         run.move(task.but(attempt=task.attempt.unbegun()), "wait")
 
 
 def _write_on(run: Run, task: Task, commit: str) -> Task:
-    return take_turn(run, task.but(attempt=task.attempt.but(base=commit, commit=commit)))
+    attempt = task.attempt
+    if not attempt.moving_onto:
+        return take_turn(run, task.but(attempt=attempt.but(base=commit, commit=commit)))
+    run.send(REPOSITORY, CatchUp(run=run.id, task=task.id, base=attempt.base, commit=attempt.commit, onto=commit))
+    return run.move(task, "turn")
+
+
+def has_followed(run: Run, task: Task, message: CaughtUp) -> bool:
+    """Git has moved the work, and the revision beneath it still stands."""
+    return message.base != task.attempt.base and _all_stand(run, task.attempt.moving_onto)
+
+
+def on_the_revision(run: Run, task: Task) -> Task:
+    """The task, ready for the turn in which its author hears what has changed."""
+    attempt = task.attempt.but(stands_on=task.attempt.moving_onto, moving_onto={})
+    return task.but(attempt=attempt, instruction=_adapt(run, task, _revised(run, task)))
+
+
+def stay(run: Run, task: Task) -> None:
+    """The task could not follow the revision, and waits where it was."""
+    task = run.move(task.but(attempt=task.attempt.but(job="", moving_onto={})), "outrun")
+    if task.taken_over:
+        send_back(run, task, FOR_THE_USER)
 
 
 def settle(run: Run) -> None:
     """A task whose needs are all merged is ahead no longer."""
     for id in [id for id, task in run.tasks.items() if task.attempt.stands_on]:
         task = run.tasks[id]
-        if not has_all(run, task):
+        if task.attempt.moving_onto or not has_all(run, task):
             continue
-        revised = [run.tasks[need] for need in task.attempt.stands_on if _is_revised(run, task, need)]
+        revised = _revised(run, task)
         if revised and task.state in ("ahead", "pending"):
             _carry(run, task, revised)
         elif not revised and task.state == "ahead":
@@ -136,14 +183,18 @@ def settle(run: Run) -> None:
 
 def _carry(run: Run, task: Task, revised: list[Task]) -> None:
     task = task.but(attempt=task.attempt.but(stands_on={}, behind=True))
-    news = "\n\n".join(map(_what_changed, revised))
     if task.state == "ahead":
-        names = ", ".join(f'"{need.id}"' for need in revised)
-        run.tell(task, events.TaskRetrying(cause="needs", reason=f"the work that it built on has changed: {names}"))
-        run.move(task.but(instruction=Instruction(step="fix", why="needs", feedback=news)), "wait")
+        run.move(task.but(instruction=_adapt(run, task, revised)), "wait")
     else:  # its next turn has a purpose already
+        news = "\n\n".join(map(_what_changed, revised))
         told = f"{task.instruction.feedback}\n\nThe work that you built on has changed.\n{news}".strip()
         run.put(task.but(instruction=task.instruction.but(feedback=told)))
+
+
+def _adapt(run: Run, task: Task, revised: list[Task]) -> Instruction:
+    names = ", ".join(f'"{need.id}"' for need in revised)
+    run.tell(task, events.TaskRetrying(cause="needs", reason=f"the work that it built on has changed: {names}"))
+    return Instruction(step="fix", why="needs", feedback="\n\n".join(map(_what_changed, revised)))
 
 
 def _what_changed(need: Task) -> str:
@@ -159,5 +210,6 @@ def _what_changed(need: Task) -> str:
 
 def waste(run: Run) -> Spend:
     """The turns that carried tasks onto revised work, and those of tasks whose needed work has failed."""
-    stranded = (id for id in blockers(run) if run.tasks[id].attempt.stands_on)
-    return sum((run.spent(f"task:{id}") for id in stranded), run.spent("carried"))
+    stranded = [id for id in blockers(run) if run.tasks[id].attempt.stands_on]
+    carried = (scope for scope in run.spend if scope.startswith("carried:") and scope.partition(":")[2] not in stranded)
+    return sum(map(run.spent, (*carried, *(f"task:{id}" for id in stranded))), Spend())

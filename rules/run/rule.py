@@ -66,7 +66,7 @@ def _record(run: Run, message: Record) -> None:
                 run.spend[scope] = run.spent(scope).plus(message.usage)
             task = run.tasks.get(message.task)
             if task and task.state == "working" and task.instruction.why == "needs":
-                run.spend["carried"] = run.spent("carried").plus(message.usage)
+                run.spend[f"carried:{task.id}"] = run.spent(f"carried:{task.id}").plus(message.usage)
         case m.Timed():
             timing.timed(run, message)
         case m.Downtime():

@@ -66,7 +66,8 @@ def _start_ready(run: Run) -> bool:
             if has_room and task.area not in stopping and _may_start_ahead(run, task, active):
                 running[task.area] += 1
                 widening.log_flag(run, task.area, running[task.area])
-                active.append(ahead.start(run, _seated(run, task, active)))
+                started = ahead.start(run, task if task.state == "ahead" else _seated(run, task, active))
+                active = [*(each for each in active if each.id != task.id), started]
         elif task.queued and not (run.config.hires or last_wave) and running.total() >= room:
             waiting[task.area] += 1
         elif why_not := refusal(run, task):
@@ -117,6 +118,7 @@ def _is_last_wave(run: Run, width: int) -> bool:
 
 def _may_start_ahead(run: Run, task: Task, active: list[Task]) -> bool:
     """No more tasks are ahead than may work at once, or than one chain has room for."""
+    active = [each for each in active if each.id != task.id]
     if sum(bool(each.attempt.stands_on) for each in active) >= max(widening.width(run), ahead.MOST_BENEATH):
         return False
     beneath = {each.id for each in ahead.beneath(run, task)}
@@ -146,13 +148,14 @@ def _ready(run: Run, skip_queued: bool, firm: set[str]) -> list[Task]:
 
     def order(task: Task) -> tuple[bool, int, bool]:
         rank = task.rank + (run.tasks[task.parent].rank if task.parent else 0)
-        return not task.attempt.base, -rank, not firm.isdisjoint(task.needs)
+        return task.state == "ahead" or not task.attempt.base, -rank, not firm.isdisjoint(task.needs)
 
     def is_ready(task: Task) -> bool:
         return not task.needs or ahead.has_all(run, task) or (bool(firm) and ahead.may_start(run, task, firm))
 
     pending = (task for task in run.tasks.values() if task.state == "pending" and not (skip_queued and task.queued))
-    return sorted(filter(is_ready, pending), key=order)
+    following = (task for task in run.tasks.values() if ahead.may_follow(run, task, firm)) if firm else ()
+    return sorted((*filter(is_ready, pending), *following), key=order)
 
 
 def _agent_for(run: Run, task: Task, active: list[Task]) -> str:
@@ -191,6 +194,11 @@ def _start(run: Run, task: Task, active: list[Task]) -> Task:
 
 
 def caught_up(run: Run, task: Task, message: CaughtUp) -> None:
+    if task.attempt.moving_onto:
+        if not ahead.has_followed(run, task, message):
+            ahead.stay(run, task)
+            return
+        task = ahead.on_the_revision(run, task)
     task = task.but(attempt=task.attempt.but(base=message.base, commit=message.commit))
     if message.news and task.instruction.why == "needs":
         feedback = f"{task.instruction.feedback}\n\nWhat has changed beneath your work:\n{message.news}"

@@ -70,7 +70,7 @@ class Run(State):
     actions: dict[str, Action] = field(default_factory=dict[str, Action])
     """Those that it has proposed, and the permissions that were denied."""
     spend: dict[str, Spend] = field(default_factory=dict[str, Spend])
-    """Under "", "area:KEY", "agent:NAME", "task:ID", and "carried" for turns onto revised work."""
+    """Under "", "area:KEY", "agent:NAME", "task:ID", and "carried:ID" for a task's turns onto revised work."""
 
     # The whole, and its way to the user
     branch: Branch = field(default_factory=Branch)

@@ -46,6 +46,7 @@ class Counts(Value):
     review_rounds: int = 0
     decisions: int = 0
     starts_ahead: int = 0
+    """Its first turn on unmerged work, and then its turn on a revision of that."""
 
 
 class Instruction(Value):
@@ -73,6 +74,8 @@ class Attempt(Value):
     """Its next turn needs work that is not in `base`."""
     stands_on: dict[str, str] = {}
     """By task, the version of the unmerged work in `base`. It is empty unless the task is ahead of what it needs."""
+    moving_onto: dict[str, str] = {}
+    """What `stands_on` is about to become, while git carries the work onto a revision that is not merged yet."""
     change: Change | None = None
     conflicts: tuple[str, ...] = ()
     report: Report = Report()

@@ -50,6 +50,6 @@ def test_every_run_ends_within_its_limits_and_lands_only_what_was_judged(part):
             raise
         seen.update({getattr(event, "outcome", None) or getattr(event, "limit", None) for event in world.events})
         seen.update(+world.habits)
-    assert {"started ahead", "carried", "shared check", "split"} <= set(seen)
+    assert {"started ahead", "carried", "followed", "shared check", "split"} <= set(seen)
     bitten = {"max_depth", "max_delegations", "budget_usd", "max_retries", "max_review_rounds", "max_parallel"}
     assert {"landed", "failed", "waiting", "stopped", "ready", *bitten} <= set(seen)

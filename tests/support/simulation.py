@@ -450,7 +450,9 @@ class World(Hub):
         self.habits["carried"] += turn.brief.cause == "needs"
         if turn.writes and (beneath := self.unmerged(turn.base)):
             self.habits["started ahead"] += 1
-            assert self.config.settings.start_ahead and turn.step == "work"
+            self.habits["followed"] += turn.brief.cause == "needs"
+            assert self.config.settings.start_ahead and (turn.step == "work" or turn.brief.cause == "needs")
+            assert self.run.tasks[turn.task].counts.starts_ahead <= 2
             for id, _ in beneath:
                 need = self.run.tasks[id].attempt
                 assert not need.report.blocked and (need.check is None or need.check.passed)

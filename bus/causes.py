@@ -33,6 +33,7 @@ CauseKind = Literal[
     "program_missing",
     "file_missing",
     "agent_cannot_work",
+    "cannot_check",
     "validation_failed",
     "lead_ceiling",
     "revision_ceiling",

@@ -45,6 +45,8 @@ class CheckResult(Value):
     """Nothing fails but the commands in `unjudged`, and no test in them is newly failing. The user may accept it."""
     partial: bool = False
     """Some check was left for the final tree, so this pass cannot stand for that."""
+    inherited: tuple[str, ...] = ()
+    """The commands that fail just as they do beneath the work, where earlier work has broken them unnoticed."""
     unlisted: dict[str, int] = {}
     """For a list of tests here or in `evidence` that was too long to keep whole: how many names are left out."""
     evidence_by_task: dict[str, Evidence] = {}

@@ -192,9 +192,12 @@ class Heartbeat(FromNode):
     """By lease, what agents have left in their usage files, even before this node's process began."""
 
 
+ProgressKind = Literal["text", "tool-started", "tool-completed", "worktree-created", "worktree-ready", "warning"]
+
+
 class Progress(FromNode):
     lease: str
-    kind: Literal["text", "tool-started", "tool-completed", "worktree-created", "worktree-ready"]
+    kind: ProgressKind
     text: str = Field(max_length=20_000)
 
 

@@ -1,5 +1,7 @@
 """Answers a check job: which checks a commit meets, whether it passes them, and what it does to the tests."""
 
+from collections.abc import Callable
+
 from ..bus import jobs
 from ..bus.checks import CheckResult, Evidence
 from ..bus.timing import Stopwatch
@@ -26,10 +28,11 @@ def judge(
     memory: Memory,
     cancel: Cancel,
     stopwatch: Stopwatch | None = None,
+    warn: Callable[[str], None] | None = None,
 ) -> CheckResult:
-    """The worktree must be at the job's commit."""
-    with worktree.lock:
-        observer = Observer(job, worktree, tooling, memory, cancel, stopwatch or Stopwatch())
+    """The worktree must be at the job's commit. `warn` hears what the user must know before the check ends."""
+    with worktree.lock, memory.scheduler.job(cancel):
+        observer = Observer(job, worktree, tooling, memory, cancel, stopwatch or Stopwatch(), warn)
         if job.scope == "base":  # the run has begun or resumed, and the user may have mended what failed
             memory.doubt(job.run)
         try:
@@ -71,7 +74,7 @@ class _Judging:
         due = [check for check in checks if check not in removed]
         findings: dict[Check, Finding] = {}
         for check in filter(self._is_met, due):
-            finding = self._finding(self._commit, check)
+            finding = self._own_part(check, self._finding(self._commit, check))
             if not (finding.as_before and self._is_left_for_the_end(check)):
                 findings[check] = finding
             if finding.outcome.cause == "setup":
@@ -92,7 +95,7 @@ class _Judging:
         return result.but(
             altered=tuple(map(printable, dict.fromkeys(altered))),
             unloadable=tuple(dict.fromkeys(unloadable)),
-            partial=len(findings) < len(due),
+            partial=len(findings) < len(due) or bool(result.inherited),
         )
 
     def _shares(self, findings: dict[Check, Finding]) -> dict[str, Evidence]:
@@ -120,10 +123,14 @@ class _Judging:
     def _is_met(self, check: Check) -> bool:
         if self._scope == "final" or not self._since:
             return True
-        if not check.concerns(self._changed() if check.paths is not None else ()):
+        if not (check.concerns(self._changed() if check.paths is not None else ()) or self._edits_its_files(check)):
             return False
         known = self._observer.known(self._base, check) if len(self._of_base) > 1 else None
         return not (known and known.broken and not known.cases and self._is_left_for_the_end(check))
+
+    def _edits_its_files(self, check: Check) -> bool:
+        """Such work could weaken the check for all that follows, so it meets the check whatever its `paths` say."""
+        return self._scope == "task" and not check.final_only and bool(self._as_it_was(check))
 
     def _is_left_for_the_end(self, unjudged: Check) -> bool:
         """If no check can judge tasks, the rules ask for one only where the task is the whole of the run."""
@@ -148,6 +155,15 @@ class _Judging:
         if blames and check in self._of_base:
             self._observer.question_the_base(check, outcome)
         return held_against_base(outcome)
+
+    def _own_part(self, check: Check, finding: Finding) -> Finding:
+        """Earlier work outside the check's `paths` may have broken it. That is left for the final tree."""
+        if finding.passed or finding.as_before or finding.outcome.cause not in ("check", "overtime"):
+            return finding
+        if check.paths is None or self._scope == "final" or self._parts or self._since == self._base:
+            return finding
+        beneath = self._observer.as_found(self._since, check)
+        return verdicts.against_beneath(finding, beneath, self._changed())
 
     def _is_new(self, check: Check) -> bool:
         return check not in self._of_base and check not in self._observer.checks_at(self._since)
@@ -208,7 +224,7 @@ class _Judging:
         }
         finding = self._finding(self._trees.variant(self._commit, entries), check)
         new_files = [path for path, delta in deltas.items() if delta.status == "A"]
-        return [] if verdicts.passes_as_it_was(finding, evidence.added, new_files) else list(restored)
+        return [] if verdicts.passes_as_it_was(finding, (*evidence.added, *now.failing), new_files) else list(restored)
 
 
 def _is_separable(case: Case) -> bool:

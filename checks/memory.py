@@ -3,6 +3,7 @@
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from ..detection import Check
 from .outcomes import Outcome
@@ -12,6 +13,7 @@ FORMAT = 1
 MOST_OUTCOMES = 500
 MOST_BYTES = 200_000_000
 MOST_COMMITS = 500
+MOST_UNSETTLED = 20
 
 
 class Memory:
@@ -24,6 +26,7 @@ class Memory:
         self._in_full: dict[str, str] = {}
         """The run in which this process last ran the whole check."""
         self._checks: dict[str, tuple[Check, ...]] = {}
+        self._unsettled: dict[str, Outcome] = {}
         self.turned: dict[str, tuple[float, str]] = {}
         """When a base was found to fail where it had passed, on the monotonic clock, and what to tell the user."""
         self.flaky: set[str] = set()
@@ -73,11 +76,25 @@ class Memory:
             for runs in self._confirmed.values():
                 runs.discard(run)
 
+    def keep_unsettled(self, key: str, failure: Outcome) -> None:
+        """A failure that was seen only once proves nothing, but shows a flake if the same tree passes later."""
+        with self._lock:
+            self._unsettled[key] = failure
+            _trim(self._unsettled, MOST_UNSETTLED)
+
+    def take_unsettled(self, key: str) -> Outcome | None:
+        with self._lock:
+            return self._unsettled.pop(key, None)
+
     def checks_at(self, key: str) -> tuple[Check, ...] | None:
         return self._checks.get(key)
 
     def keep_checks(self, key: str, checks: tuple[Check, ...]) -> None:
         with self._lock:
             self._checks[key] = checks
-            while len(self._checks) > MOST_COMMITS:
-                del self._checks[next(iter(self._checks))]
+            _trim(self._checks, MOST_COMMITS)
+
+
+def _trim(entries: dict[str, Any], most: int) -> None:
+    while len(entries) > most:
+        del entries[next(iter(entries))]

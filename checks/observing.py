@@ -40,6 +40,7 @@ class Observer:
         memory: Memory,
         cancel: Cancel,
         stopwatch: Stopwatch,
+        warn: Callable[[str], None] | None,
     ) -> None:
         self._job = job
         self._worktree = worktree
@@ -47,10 +48,12 @@ class Observer:
         self._memory = memory
         self._cancel = cancel
         self._stopwatch = stopwatch
+        self._warn = warn
         self._began = time.monotonic()
         self._at = job.commit
         self._used = False
         self._with_old_failures: set[Check] = set()
+        self._silences: dict[Check, float] = {}
         self.trees = Trees(Git(worktree.repo, tooling.env))
 
     def go_to(self, commit: str, *, afresh: bool = False) -> None:
@@ -153,13 +156,25 @@ class Observer:
             first, crowded = self._run(commit, check)
             if first.green:
                 self._keep(key, first)
+        earlier = self._memory.take_unsettled(key)
         seen_before = known and _alike(known, first)
+        if first.cause == "check" and not acceptable(first) and not seen_before:
+            if self._job.parts and not self._may_be_flaky(first):  # each task's own check is the second look
+                self._memory.keep_unsettled(key, first)
+                return first
+            with self._stopwatch.timing("check"):
+                self._memory.scheduler.give_way(self._cancel, 2 * first.seconds)
         outcome = first if seen_before else self._settle(commit, check, acceptable, first, crowded)
         if not acceptable(outcome) and set(outcome.failing) & self._memory.flaky:
             outcome = settled(outcome, self._run(commit, check, alone=True)[0])
+        if earlier and acceptable(outcome):
+            outcome = outcome.but(flaky=(*outcome.flaky, *settled(earlier, outcome).flaky))
         if outcome is not first or not first.green:
             self._keep(key, outcome)
         return outcome
+
+    def _may_be_flaky(self, failure: Outcome) -> bool:
+        return not self._memory.flaky.isdisjoint((*failure.failing, failure.command))
 
     def selected(self, commit: str, check: Check, only: Collection[Case], usual_seconds: float) -> Outcome:
         """The work waits for this run, and a test of a mended endless loop never ends without the change."""
@@ -202,8 +217,11 @@ class Observer:
         if ready.passed:
             with self._stopwatch.timing("check"), self._memory.scheduler.running(self._cancel, alone=alone) as crowded:
                 tooling = replace(self._tooling, timeout=min(seconds, self._tooling.timeout))
-                trial = Trial(self._worktree, tooling, check, self._cancel)
-                outcome = trial.run(self._longest_silence(commit, check), observed=observed, only=only)
+                silence = self._longest_silence(commit, check)
+                # Where nothing says how long the check should take, only the user can tell that it hangs.
+                warns = self._job.scope in ("base", "final") and silence == math.inf
+                trial = Trial(self._worktree, tooling, check, self._cancel, self._warn if warns else None)
+                outcome = trial.run(silence, observed=observed, only=only)
             self._worktree.note_check_outputs(self._tooling)
         else:
             outcome = Outcome(
@@ -215,10 +233,12 @@ class Observer:
 
     def _longest_silence(self, commit: str, check: Check) -> float:
         """A test that hangs prints nothing, unlike a build or a suite that has grown."""
-        base = self._memory.recall(self._key(self._job.base, check)) if self._job.base not in ("", commit) else None
-        if not (base and base.judges_by_test and base.took):
+        if self._job.base in ("", commit):
             return math.inf
-        return max(LEAST_SILENCE, self._tooling.timeout / 10) + 3 * base.took
+        if check not in self._silences and (base := self._memory.recall(self._key(self._job.base, check))):
+            took = base.took if base.judges_by_test and base.took else math.inf
+            self._silences[check] = max(LEAST_SILENCE, self._tooling.timeout / 10) + 3 * took
+        return self._silences.get(check, math.inf)
 
     def _keep(self, key: str, outcome: Outcome, *, in_full: bool = True) -> None:
         self._memory.flaky.update(outcome.flaky)

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +23,9 @@ MOST_LOG = 32_000_000
 """Characters of a check's output that are searched for TAP."""
 MOST_SCRIPT_BYTES = 1_000_000
 MOST_NAME = 500
+SUSPECT_SILENCE = 60
+SUSPECT_SECONDS = 600
+"""A check may also hang while it prints, as one does that waits for a service."""
 _LOOK_SECONDS = 0.05
 
 _STOPS_EARLY = re.compile(r"(^|\s)(-x|--(exitfirst|bail|fail-?fast|maxfail|stop-on-\w+))\b")
@@ -40,7 +43,11 @@ def read_file(root: Path, path: str) -> str | None:
 
 
 class Trial:
-    def __init__(self, worktree: Worktree, tooling: Tooling, check: Check, cancel: Cancel) -> None:
+    def __init__(
+        self, worktree: Worktree, tooling: Tooling, check: Check, cancel: Cancel, warn: Callable[[str], None] | None
+    ) -> None:
+        """`warn` hears, once, that the check may hang."""
+        self._warn = warn
         self._worktree = worktree
         self._tooling = tooling
         self._check = check
@@ -96,9 +103,15 @@ class Trial:
         over = threading.Event()
 
         def watch() -> None:
+            seconds = 0.0
             # Counting short waits makes an hour asleep count as one.
             while not over.wait(_LOOK_SECONDS):
+                seconds += _LOOK_SECONDS
                 self._silence += _LOOK_SECONDS
+                if self._silence > SUSPECT_SILENCE:
+                    self._suspect(f"has printed nothing for {SUSPECT_SILENCE} seconds")
+                elif seconds > SUSPECT_SECONDS:
+                    self._suspect(f"has run for {SUSPECT_SECONDS} seconds")
                 if self._silence > longest_silence or self._cancel.is_set():
                     ending.set()
 
@@ -111,6 +124,17 @@ class Trial:
             return done
         note = f"Ended after {longest_silence:.0f} seconds with no output. A test may hang."
         return done.but(cause="overtime", output=f"{done.output}\n{note}".lstrip())
+
+    def _suspect(self, sign: str) -> None:
+        if warn := self._warn:
+            self._warn = None
+            printed = redact(printable("".join(self._printed)), self._secrets).strip()
+            last = clip("\n".join(printed.splitlines()[-5:]), 1000)
+            warn(
+                f"The check `{self._check.line}` {sign}. It is ended after {self._tooling.timeout:g} seconds "
+                "(turn_timeout), and no work lands before it ends. If it hangs, stop the run, and mend the test or "
+                "set `check` in callboard.toml." + (f" It last printed:\n{last}" if last else "")
+            )
 
     def _hear(self, text: str) -> None:
         self._silence = 0.0

@@ -27,9 +27,30 @@ class Scheduler:
         self._alone = 0
         """How many run alone, or wait to."""
         self._working_out: set[str] = set()
+        self._promising: set[Cancel] = set()
+        """The jobs under way that have met no failure."""
         self._last_start = 0.0
         self.one_at_a_time = False
         """Set once a check has failed beside another, and passed alone."""
+
+    @contextmanager
+    def job(self, cancel: Cancel) -> Generator[None]:
+        """A job is known by its `cancel`."""
+        with self._changed:
+            self._promising.add(cancel)
+        try:
+            yield
+        finally:
+            self.give_way(cancel, 0)
+
+    def give_way(self, cancel: Cancel, seconds: float) -> None:
+        """A failure's rerun holds up every other check, so the jobs that may yet pass get this long to end first."""
+        until = time.monotonic() + seconds
+        with self._changed:
+            self._promising.discard(cancel)
+            self._changed.notify_all()
+            others = set(self._promising)
+            self._wait(lambda: others.isdisjoint(self._promising) or time.monotonic() >= until, cancel)
 
     @contextmanager
     def running(self, cancel: Cancel, *, alone: bool) -> Generator[threading.Event]:

@@ -16,6 +16,7 @@ class Trees:
         self.tree = cache(self._tree)
         self.deltas = cache(self._deltas)
         self.text = cache(self._text)
+        self.paths = cache(self._paths)
 
     def _tree(self, commit: str) -> str:
         return self._git("rev-parse", f"{commit}^{{tree}}")
@@ -29,7 +30,7 @@ class Trees:
             return None
         return self._git("cat-file", "-p", blob).removeprefix("\ufeff").replace("\r\n", "\n") + "\n"
 
-    def paths(self, commit: str) -> list[str]:
+    def _paths(self, commit: str) -> list[str]:
         return fields(self._git("ls-tree", "-r", "-z", "--name-only", commit))
 
     def has(self, commit: str, path: str) -> bool:

@@ -30,10 +30,12 @@ class Finding(NamedTuple):
     lost_its_tests: bool = False
     unloadable: tuple[str, ...] = ()
     """The files that the work edits, and that fail to load just as they do on the base."""
+    inherited: bool = False
+    """It fails, but in no way that it does not fail beneath the work too."""
 
     @property
     def passed(self) -> bool:
-        return not (self.new or self.outcome.broken or self.unjudged or self.lost_its_tests)
+        return self.inherited or not (self.new or self.outcome.broken or self.unjudged or self.lost_its_tests)
 
     @property
     def as_before(self) -> bool:
@@ -82,6 +84,14 @@ def against_base(outcome: Outcome, base: Outcome | None, edited: Collection[str]
     unjudged = on_base(base).unjudged and not outcome.judges_by_test and outcome.cause in ("check", "overtime")
     blocked = (outcome.cases[name].file for name in excused if outcome.cases[name].status == "blocked")
     return Finding(outcome, new, excused, unjudged, unloadable=tuple(file for file in blocked if file in edited))
+
+
+def against_beneath(finding: Finding, beneath: Outcome, edited: Collection[str]) -> Finding:
+    """Of a failure: only what the work itself adds to the outcome on the commit that it stands on."""
+    own = against_base(finding.outcome, beneath, edited)
+    new = tuple(name for name in finding.new if name in own.new)
+    breaks_it = own.lost_its_tests or (finding.outcome.broken and not own.unjudged)
+    return finding._replace(new=new, inherited=not (new or breaks_it))
 
 
 def _is_excused(now: Case, before: Case | None, edited: Collection[str]) -> bool:
@@ -168,7 +178,8 @@ def joined(parts: Sequence[Evidence]) -> Evidence:
 def result_of(findings: Sequence[Finding], shown: Evidence) -> CheckResult:
     failed = [finding for finding in findings if not finding.passed]
     unusable = [finding for finding in failed if finding.outcome.cause in ("setup", "missing")]
-    named = unusable[:1] or [finding for finding in findings if not (finding.passed and finding.outcome.empty)]
+    judging = [finding for finding in findings if not finding.inherited]
+    named = unusable[:1] or [finding for finding in judging if not (finding.passed and finding.outcome.empty)]
     lists = {
         "excused": tuple(name for finding in findings for name in finding.excused),
         "flaky": tuple(name for finding in findings for name in finding.outcome.flaky),
@@ -183,7 +194,7 @@ def result_of(findings: Sequence[Finding], shown: Evidence) -> CheckResult:
     return CheckResult(
         passed=not failed,
         command=" && ".join(finding.outcome.command for finding in named),
-        output="\n\n".join(accounts or [clip(_log(finding), MOST_OUTPUT // len(findings)) for finding in findings]),
+        output="\n\n".join(accounts or [clip(_log(finding), MOST_OUTPUT // len(judging)) for finding in judging]),
         cause=blamed[0].outcome.cause if blamed else "check",
         seconds=sum(finding.outcome.seconds for finding in findings),
         excused=kept["excused"],
@@ -195,6 +206,7 @@ def result_of(findings: Sequence[Finding], shown: Evidence) -> CheckResult:
         ),
         unjudged=tuple(finding.outcome.command for finding in findings if finding.unjudged),
         as_before=bool(failed) and all(finding.as_before for finding in failed),
+        inherited=tuple(finding.outcome.command for finding in findings if finding.inherited),
         unlisted={field: len(names) - MOST_NAMES for field, names in lists.items() if len(names) > MOST_NAMES},
     )
 

@@ -82,6 +82,13 @@ def check_event(scope: Scope, check: CheckResult) -> events.CheckFinished:
     return events.CheckFinished.model_validate(dict(check) | about)
 
 
+def inherited_failure(command: str, task: str) -> str:
+    return (
+        f'`{command}` fails with "{task}" and without it, so that task is not blamed. Earlier work outside the '
+        "check's `paths` seems to have broken it. The finished work must pass it before it lands."
+    )
+
+
 def rule(queue: Queue, message: Message) -> None:
     match message:
         case Rebuild():
@@ -188,6 +195,9 @@ def _checked(queue: Queue, lane: Lane, check: CheckResult) -> Lane:
     if check.flaky:
         queue.send(run_address(lane.run), Flaked(tests=check.flaky))
     if check.passed:
+        for command in check.inherited:
+            text = inherited_failure(command, lane.stacked[-1].task)
+            queue.emit(events.TeamChat(kind="status", text=text, run=lane.run))
         return _advance(queue, lane)
     if len(lane.stacked) > 1:
         return _idle(lane).but(singly=len(lane.stacked))

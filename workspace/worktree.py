@@ -60,6 +60,8 @@ class Worktree:
         """Nothing has run here since the files were made those of their commit."""
         self._resumed = False
         """The files may hold the work of a job that was taken up again."""
+        self._failures: dict[tuple[str, tuple[Step, ...]], CheckResult] = {}
+        """By its commit and its steps, the last set-up here, if that failed."""
 
     @property
     def path(self) -> Path:
@@ -206,10 +208,13 @@ class Worktree:
         found = detect(self.path, tooling)
         return found.setup, found.check
 
-    def set_up(self, tooling: Tooling, cancel: Cancel | None = None, *, last_snapshot: str = "") -> CheckResult:
+    def set_up(
+        self, tooling: Tooling, cancel: Cancel | None = None, *, last_snapshot: str = "", retry: bool = True
+    ) -> CheckResult:
         """Follows `begin`. It gives the worktree a set-up that is what a fresh clone of its commit would get.
 
         A writer also gets back what may be work and was left out of its parked files, or else of `last_snapshot`.
+        Without `retry`, a set-up that has just failed here on this commit is not run again.
         """
         with self.lock:
             contents = self.folder.contents
@@ -221,7 +226,7 @@ class Worktree:
                 job = contents.job
                 self.park(tooling.env)
                 self.begin(job, contents.start, tooling.env, writes=True)
-            result = self._set_up(tooling, cancel, "others" if contents.job else "itself")
+            result = self._set_up(tooling, cancel, "others" if contents.job else "itself", retry=retry)
             if contents.job:
                 self._resumed = True
                 parked = contents.commit != contents.start
@@ -244,12 +249,16 @@ class Worktree:
             if not over.is_set():
                 self._set_up(tooling, cancel, "this turn")
 
-    def _set_up(self, tooling: Tooling, cancel: Cancel | None, use: Use) -> CheckResult:
+    def _set_up(self, tooling: Tooling, cancel: Cancel | None, use: Use, *, retry: bool = True) -> CheckResult:
         if not (readying := self._readying(tooling, cancel)):
             return READY
+        attempt = self.folder.contents.commit, tuple(readying.steps)
+        if not retry and attempt in self._failures:
+            return self._failures[attempt]
         if readying.steps:
             self.shell.note_teardown(tooling)
         result = READY if readying.reuse() else self._install(readying, tooling, cancel, use)
+        self._failures = {} if result.passed or (cancel and cancel.is_set()) else {attempt: result}
         if readying.changed:
             self.folder.renew_scratch(self._own_branch(tooling.env), tooling.env)
         return result

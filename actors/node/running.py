@@ -4,10 +4,10 @@ import logging
 import os
 import threading
 from collections.abc import Callable
-from typing import Literal, Protocol
+from typing import Protocol
 
 from ...bus.checks import CheckResult
-from ...bus.jobs import Lease, Progress, Result, Turn
+from ...bus.jobs import Lease, Progress, ProgressKind, Result, Turn
 from ...bus.requests import Request
 from ...bus.timing import Stopwatch
 from ...errors import CallboardError
@@ -52,9 +52,7 @@ class RunningJob:
         """Text as it may go into the journal and the logs."""
         return redact(printable(text), self.secrets)
 
-    def progress(
-        self, kind: Literal["text", "tool-started", "tool-completed", "worktree-created", "worktree-ready"], text: str
-    ) -> None:
+    def progress(self, kind: ProgressKind, text: str) -> None:
         if self.lease.id:
             self.node.post(Progress(node=self.node.name, lease=self.lease.id, kind=kind, text=clip(text, MAX_PROGRESS)))
 

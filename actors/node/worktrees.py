@@ -170,7 +170,9 @@ class WorktreeManager(NodeActor):
         assert isinstance(job, Turn)
         worktree = self._place(order, before, spares)
         failure = None
-        set_up = partial(worktree.set_up, running.tooling, running.cancel)
+        # On top of its own work, a set-up that fails is the agent's to mend. A reader can still read.
+        needs_it = job.writes and job.commit == job.base
+        set_up = partial(worktree.set_up, running.tooling, running.cancel, retry=needs_it)
         with (
             running.stopwatch.timing("setup"),
             _without_a_slot_if_long(running, job) as slot_given_up,
@@ -188,8 +190,7 @@ class WorktreeManager(NodeActor):
             )
         if running.cancel.is_set():
             running.finish(CANCELLED)
-        # On top of its own work, a set-up that fails is the agent's to mend. A reader can still read.
-        elif failure and job.writes and job.commit == job.base and (worktree.fresh or not order.begun):
+        elif failure and needs_it and (worktree.fresh or not order.begun):
             running.finish(Result(fault="setup", text=failure, unbegun=True))
         else:
             if worktree.fresh:
@@ -221,9 +222,12 @@ class WorktreeManager(NodeActor):
         job = running.job
         assert isinstance(job, Check)
         self._source.fetch(running, *filter(None, (job.commit, job.base, job.since)))
-        check = judge(
-            job, self._open(running, spares), running.tooling, self._memory, running.cancel, running.stopwatch
-        )
+        worktree = self._open(running, spares)
+
+        def warn(text: str) -> None:
+            running.progress("warning", running.safe(text))
+
+        check = judge(job, worktree, running.tooling, self._memory, running.cancel, running.stopwatch, warn)
         check = check.but(output=running.safe(check.output))
         running.finish(CANCELLED if running.cancel.is_set() else Result(check=check))
         return check

@@ -27,6 +27,7 @@ CAUSES: dict[CauseKind, tuple[Outcome, str]] = {
     "program_missing": ("waiting", "{detail}\nMend that, or set `check` in callboard.toml."),
     "file_missing": ("waiting", "{detail}"),
     "agent_cannot_work": ("waiting", "{agent} cannot work: {detail}"),
+    "cannot_check": ("waiting", "The work cannot be checked: {detail}"),
     "validation_failed": ("waiting", "{agent} could not validate the work: {detail}"),
     "lead_ceiling": ("waiting", "{detail}"),
     "revision_ceiling": ("waiting", "{detail} Raise that under [limits] in callboard.toml, or finish it by hand."),

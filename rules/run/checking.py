@@ -7,7 +7,7 @@ from ...bus.checks import CheckResult, Scope
 from ...bus.jobs import Done
 from ...bus.messages import Withdraw
 from ...text import clip
-from ..queue import check_event, check_job, check_of
+from ..queue import check_event, check_job, check_of, inherited_failure
 from ..state import SUPERVISOR
 from ..uncopied import pointer_to_copy
 from .briefs import consult, lead_brief
@@ -89,6 +89,9 @@ def task_checked(run: Run, task: Task, check: CheckResult) -> None:
     task = run.put(task.but(attempt=task.attempt.but(job="", check=check)))
     if check.command or not check.passed:
         run.tell(task, check_event("task", check))
+    if not task.attempt.stands_on:  # else the work beneath it has yet to answer for the failure
+        for command in check.inherited:
+            run.say(inherited_failure(command, task.id))
     after_check(run, task, check)
 
 

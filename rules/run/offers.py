@@ -15,6 +15,9 @@ from .task import BUSY, Task
 WOULD_WAIT_AGAIN: frozenset[CauseKind] = frozenset(
     ("question", "task_blocked", "plan_waits", "plan_denied", "protected_change", "lead_ceiling", "revision_ceiling")
 )
+TO_BE_MENDED: frozenset[CauseKind] = frozenset(
+    ("setup_failed", "program_missing", "file_missing", "agent_cannot_work", "cannot_check", "git_blocked")
+)
 
 
 def offers(run: Run, cause: Cause | None) -> tuple[Offer, ...]:
@@ -77,8 +80,8 @@ def _going_on(run: Run, cause: Cause) -> Iterator[Offer]:
     elif cause.kind in WOULD_WAIT_AGAIN:
         return
     elif outcome_of(cause) in ("waiting", "stopped") or cause.kind == "planning_failed":
-        mended = cause.kind in ("setup_failed", "program_missing", "file_missing", "agent_cannot_work", "git_blocked")
-        yield Offer(order="resume", purpose="go on, once that is mended" if mended else "go on", run=run.id)
+        purpose = "go on, once that is mended" if cause.kind in TO_BE_MENDED else "go on"
+        yield Offer(order="resume", purpose=purpose, run=run.id)
 
 
 def _past_the_budget(run: Run, budget: Budget) -> Iterator[Offer]:

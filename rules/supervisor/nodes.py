@@ -129,6 +129,8 @@ def _event(job: Job, progress: Progress) -> events.Event:
             event = events.WorktreeCreated(path=progress.text)
         case "worktree-ready":
             event = events.WorktreeReady(path=progress.text)
+        case "warning":
+            return events.TeamChat(kind="status", text=progress.text, run=job.run)
     return event.but(run=job.run, agent=job.agent, task=job.task)
 
 

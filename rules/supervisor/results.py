@@ -165,7 +165,10 @@ def _switch_or_halt(supervisor: Supervisor, job: Job, record: LeaseRecord, reaso
 
 def _halt(supervisor: Supervisor, job: Job, reason: str) -> None:
     supervisor.accounts[job.run] = supervisor.accounts[job.run].but(live=False)
-    cause = Cause(kind="agent_cannot_work", agent=job.agent, task=job.task, detail=reason.strip())
+    if isinstance(job, Check):
+        cause = Cause(kind="cannot_check", detail=reason.strip())
+    else:
+        cause = Cause(kind="agent_cannot_work", agent=job.agent, task=job.task, detail=reason.strip())
     supervisor.send(run_address(job.run), Stuck(cause=cause, drain=True))
 
 

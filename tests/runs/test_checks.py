@@ -84,7 +84,8 @@ def test_a_base_that_has_turned_red_since_the_last_run_costs_no_fix(project, nam
     project.configure(check=PYTEST if names_tests else f"test ! -e {down}")
     project.run_plan([task("a")]).exits(0)
     down.touch()
-    assert "outside the repository" in project.run_plan([task("b")]).exits(3).err
+    said = project.run_plan([task("b")]).exits(3).err
+    assert "The work cannot be checked" in said and "outside the repository" in said and "cannot work" not in said
     resumed = project.call("resume")
     if names_tests:
         assert "already failing on the base commit: test_db.py::test_db" in " ".join(resumed.exits(0).out.split())
@@ -92,3 +93,22 @@ def test_a_base_that_has_turned_red_since_the_last_run_costs_no_fix(project, nam
         resumed.exits(1)
         assert project.pending("accept") and "b.txt" not in project.landed()
     assert project.steps("b") == ["work", "review"]
+
+
+def test_a_task_is_not_blamed_for_what_earlier_work_broke_outside_the_checks_paths(project):
+    project.configure('[checks.b]\ncommand = "! grep -s BROKEN *.txt"\npaths = ["b.txt"]', check=None)
+    mends = {"write": {"a.txt": "mended\n"}}
+    project.script({"work:a": {"write": {"a.txt": "BROKEN\n"}}, "decide": assigns(task("c")), "work:c": mends})
+    result = project.run_plan([task("a"), task("b", needs=["a"])]).exits(0)
+    assert any("not blamed" in event["text"] for event in result.events("team:chat"))
+    assert project.steps("b") == ["work", "review"]
+    assert "Earlier work broke it" in project.turns("review", "b")[0]["prompt"]
+    assert project.text("a.txt") == "mended\n"
+
+
+def test_a_set_up_that_an_edit_breaks_runs_once_before_its_author_hears(project):
+    failures = project.stage / "failures"
+    project.configure(f'setup = "if grep -s nothing a.txt; then echo failed >> {failures}; exit 1; fi"')
+    project.script({"work": {"write": {"a.txt": "nothing\n"}}, "fix": {"write": {"a.txt": "something\n"}}})
+    project.run_plan([task("a")]).exits(0)
+    assert failures.read_text() == "failed\n"

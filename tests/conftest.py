@@ -5,6 +5,7 @@ import pytest
 
 from callboard.sandbox import restrict
 from callboard.sandbox.landlock import Landlock
+from support.network import loopback_only
 from support.project import Project
 
 # A suite that was started in the background ignores Ctrl-C, and so would every command that it starts.
@@ -18,6 +19,13 @@ def project(tmp_path):
     yield made
     made.close()
     assert not log.exists() or "Traceback" not in log.read_text(), log.read_text()
+
+
+@pytest.fixture
+def own_ports():
+    """No other test can take a port that this one has found free."""
+    with loopback_only():
+        yield
 
 
 @pytest.fixture

@@ -207,7 +207,7 @@ def test_many_runs_and_failed_starts_leak_no_descriptor_process_or_record(where)
     assert not list(where["records"].iterdir())
 
 
-def test_a_free_port_can_be_listened_on():
+def test_a_free_port_can_be_listened_on(own_ports):
     port = free_port()
     with socket.create_server(("127.0.0.1", port)) as server:
         assert server.getsockname()[1] == port

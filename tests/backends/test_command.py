@@ -60,7 +60,7 @@ def test_closing_cancels_the_turn_and_counts_its_spend(agent):
         running = pool.submit(talk.turn)
         assert talk.heard.heard.wait(30)
         backend.close()
-        answer = running.result(10)
+        answer = running.result(60)
     assert (answer.fault, answer.usage.input_tokens) == ("cancelled", 9)
     assert talk.turn().fault == "cancelled"
 

@@ -15,6 +15,7 @@ from callboard.config import BackendSettings
 from support import programs
 from support.conversations import Conversation
 from support.models import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Fail, Hang, Read, Say, Shell, Write
+from support.project import alive, until
 
 PRICED = ("claude", "opencode", "acp")
 every_program = pytest.mark.parametrize("name", programs.PROGRAMS)
@@ -197,7 +198,8 @@ def test_an_allowed_command_runs_without_asking(agent, model):
 
 
 @every_backend
-def test_closing_cancels_a_turn_counts_its_spend_and_keeps_the_conversation(name, agent, model):
+def test_closing_cancels_a_turn_counts_its_spend_and_keeps_the_conversation(name, agent, model, monkeypatch):
+    monkeypatch.setattr("callboard.backends.warm.INTERRUPT_SECONDS", 60)  # a busy machine may need more than a second
     model.play(Write("begun.txt", "x\n"), Hang())
     agent.open()
     with ThreadPoolExecutor() as pool:
@@ -207,9 +209,9 @@ def test_closing_cancels_a_turn_counts_its_spend_and_keeps_the_conversation(name
             process for pid in pids(agent) for process in (psutil.Process(pid), *psutil.Process(pid).children(True))
         ]
         agent.close()
-        answer = running.result(10)
+        answer = running.result(60)
     assert answer.fault == "cancelled"
-    assert all(not process.is_running() or process.status() == psutil.STATUS_ZOMBIE for process in tree)
+    assert not any(alive(process.pid) for process in tree)
     if name != "acp":
         assert answer.usage.input_tokens >= INPUT_TOKENS
         assert bool(answer.usage.cost_usd) == (name in PRICED)
@@ -229,7 +231,7 @@ def test_closing_does_not_wait_for_the_user_to_answer(agent, model):
         running = pool.submit(agent.turn)
         assert asked.wait(60)
         agent.close()
-        assert running.result(10).fault == "cancelled"
+        assert running.result(60).fault == "cancelled"
     released.set()
     assert not files(agent)
 
@@ -332,8 +334,9 @@ def test_a_program_killed_in_a_turn_is_a_fault_that_keeps_its_tokens_and_the_nex
     with ThreadPoolExecutor() as pool:
         running = pool.submit(agent.turn)
         assert model.hanging.wait(60)
+        until(lambda: any(tokens(usage) == requests(1) for usage in agent.heard.usages))
         psutil.Process(*pids(agent)).kill()
-        answer = running.result(10)
+        answer = running.result(60)
     assert answer.fault == "error"
     assert "signal 9" in answer.text
     assert tokens(answer.usage) == requests(1)

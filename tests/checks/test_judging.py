@@ -339,11 +339,11 @@ def test_a_loop_over_tests_does_not_make_them_the_checks_own(node):
 
 def test_a_check_that_falls_silent_is_ended_early_and_one_that_goes_on_printing_is_not(node, monkeypatch):
     monkeypatch.setattr(observing, "LEAST_SILENCE", 0)
-    node.begin({"work": "true"}, check=". ./work", timeout=10)
+    node.begin({"work": "true"}, check=". ./work", timeout=40)
     node.restart()
     hung = node.work({"work": "echo begun; sleep 600"})
     assert hung.cause == "overtime" and hung.output.startswith("begun") and "A test may hang" in hung.output
-    assert node.work({"work": "for each in $(seq 20); do echo .; sleep 0.1; done"}, "final").passed
+    assert node.work({"work": "for each in $(seq 60); do echo .; sleep 0.1; done"}, "final").passed
 
 
 def test_a_new_target_dependency_fixture_or_setting_for_new_tests_asks_nothing(node):

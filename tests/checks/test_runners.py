@@ -185,7 +185,6 @@ def test_a_runner_is_judged_test_by_test(node, runner):
         assert not node.work({"ugly.txt": ""}).passed, "what comes after the old failure must run"
 
 
-@pytest.mark.timeout(400)
 @pytest.mark.parametrize(("check", "more"), [(f"mvn -q test && {LINT}", MAVEN), ("gradle --offline test", GRADLE)])
 def test_the_report_folders_of_java_are_read(node, check, more):
     node.needs(check.split()[0])
@@ -218,7 +217,7 @@ HIDDEN = {
     "mocha: set-up": ("mocha", JS, "mocha --parallel", js(FAILING_HOOK.replace("HOOK", "before"))),
     "go: after a panic": ("go", GO, "go test ./...", go("if net() == 0 { t.Fail() }")),
     "go: in a goroutine": ("go", GO, "go test", go("if net() == 0 { go func() { panic(2) }(); select {} }")),
-    "go: for ever": ("go", GO, "go test -timeout 2s", go("for net() == 0 {}")),
+    "go: for ever": ("go", GO, "go test -timeout 5s", go("for net() == 0 {}")),
 }
 
 

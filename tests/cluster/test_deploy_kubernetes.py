@@ -157,7 +157,7 @@ def test_the_manifests_meet_the_restricted_standard_and_a_run_lands_through_thei
         assert {"a.txt", "b.txt"} <= set(hub.call("git", "ls-tree", "--name-only", "HEAD").out.split())
         assert all("/volumes/node-" in turn["cwd"] for turn in project.turns())
         until(lambda: total(fetch("http://127.0.0.1:9464/metrics"), "runs_finished_total", outcome="landed"))
-        assert total(fetch("http://127.0.0.1:9464/metrics"), "nodes") == 3
+        until(lambda: total(fetch("http://127.0.0.1:9464/metrics"), "nodes") == 3)
         login = hub.call("sh", "-c", "printf 'url=https://git.example.com\\n' | git credential fill").exits(0).out
         assert "password=scripted" in login
 

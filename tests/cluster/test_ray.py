@@ -42,12 +42,17 @@ def ray_cluster(project):
             yield psutil.Process(head.pid), keep
 
 
+def is_node(process):
+    return process is not None and "callboard.ray_nodes" in process.cmdline()
+
+
 def nodes_under(head):
-    found = []
+    nodes = []
     for process in head.children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            found += [process] if "callboard.ray_nodes" in process.cmdline() else []
-    return [process for process in found if process.parent() not in found]
+            if is_node(process) and not is_node(process.parent()):
+                nodes.append(process)
+    return nodes
 
 
 def test_a_run_finishes_on_ray_after_a_node_is_killed_and_ray_keeps_the_count(project):

@@ -6,7 +6,6 @@ import subprocess
 
 import pytest
 
-from callboard.processes import free_port
 from support.project import CALLBOARD, FAIL, alive, plans, task, until
 
 
@@ -129,7 +128,7 @@ def test_with_nothing_to_list_a_command_succeeds_and_starts_no_hub(project):
 
 def test_an_operators_invite_drives_a_run_from_another_folder(project):
     project.script({"plan": plans(task("a"))})
-    project.start("hub", "--listen", f"tcp://127.0.0.1:{free_port()}")
+    project.start("hub", "--listen", "tcp://127.0.0.1:0")
     invite = project.stage / "invite"
     until(lambda: project.call("invite", "operator", "--out", invite).code == 0)
 

@@ -64,6 +64,7 @@ def test_unlanded_work_is_previewed_from_a_private_copy_without_failed_work(proj
     pages = {"work:a": {"write": {"index.html": "<p>passed"}}, "work:b": {"write": {"b.html": "BROKEN"}}}
     project.script({**pages, "review:b": FAIL})
     project.run_plan([task("a"), task("b")]).exits(1)
+    until(lambda: not project.hub())  # until then it tidies the worktrees
     pages_before = set(project.places.worktrees.rglob("index.html"))
     command = project.start("preview", "--json")
     url = json.loads(until(lambda: command.out.endswith("\n") and command.out))["url"]
@@ -82,7 +83,7 @@ def test_an_agents_preview_command_runs_only_when_asked(project):
     assert "ran-42" in project.call("preview", "--yes").exits(0).out
 
 
-def test_a_preview_server_runs_in_a_copy_that_is_set_up_and_ends_with_the_command(project):
+def test_a_preview_server_runs_in_a_copy_that_is_set_up_and_ends_with_the_command(own_ports, project):
     port = free_port()
     server = f"echo $$ > pid; exec {sys.executable} -m http.server --bind $HOST $PORT"
     project.configure('setup = "echo built > built.txt"')
@@ -101,7 +102,7 @@ def test_a_preview_server_runs_in_a_copy_that_is_set_up_and_ends_with_the_comman
 def test_memory_is_shown_and_cleared(project):
     project.script({"review": [FAIL, PASS], "fix": {"sh": "echo more >> a.txt"}})
     project.run_plan([task("a")]).exits(0)
-    assert "Errors are swallowed" in project.call("memory").exits(0).out
+    until(lambda: "Errors are swallowed" in project.call("memory").exits(0).out)
     project.call("memory", "--clear").exits(0)
     assert "Nothing is remembered" in project.call("memory").out
 

@@ -6,7 +6,7 @@ import sys
 from playwright.sync_api import expect
 
 from support.console import Console, button, dialog, open_tab, outcome, panel, say
-from support.project import plans, task, until
+from support.project import alive, command_line, plans, task, until
 
 PORT = 9377
 SHOP = """<h1>{}</h1><p id="kept"></p><link rel="stylesheet" href="shop.css">
@@ -68,7 +68,7 @@ def test_a_server_is_set_up_runs_only_when_asked_and_shows_its_end(project, cons
     project.run_plan([task("site")]).exits(0)
 
     def servers():
-        return [each for each in project.processes() if str(ran) in " ".join(each.cmdline())]
+        return [each for each in project.processes() if str(ran) in " ".join(command_line(each))]
 
     button(page, "Preview").click()
     expect(dialog(page)).to_contain_text(command)
@@ -100,7 +100,7 @@ def test_a_server_is_set_up_runs_only_when_asked_and_shows_its_end(project, cons
     running = servers()
     console.command.process.send_signal(signal.SIGHUP)
     console.command.wait()
-    until(lambda: not any(each.is_running() and each.status() != "zombie" for each in running))
+    until(lambda: not any(alive(each.pid) for each in running))
 
 
 def test_many_tabs_work_side_by_side_and_overwrite_nothing(project, console, page, visit):

@@ -57,8 +57,7 @@ def test_a_node_that_dies_under_two_runs_is_one_restart(project):
     value, client = Exporter(project), project.client()
     runs = [client.run(plan=[task(id)]) for id in "ab"]
     until(lambda: len(project.turns("work")) == 2)
-    (node,) = (child for child in project.hub().children() if "git" not in child.name())
-    node.kill()
+    project.node().kill()
     until(lambda: len(project.turns("work")) == 4)
     project.cue()
     assert [run.wait().outcome for run in runs] == ["landed", "landed"]

@@ -78,6 +78,7 @@ def test_secrets_reach_no_journal_log_or_event_and_a_key_goes_back_to_its_author
     outcome = project.run_plan([task("a", task=f"Use {SECRET}")], SHOP_TOKEN=SECRET).exits(0)
     assert "a.txt adds a secret from the environment" in (prompt := project.turns("fix")[0]["prompt"])
     assert "a.txt adds a secret value from .env" in prompt and len(project.turns("fix")) == 3
+    project.kill_all()  # the hub would go on tidying the files that are read here
     files = [path for path in project.places.home.rglob("*") if path.is_file() and path.name != ".env"]
     kept = {str(path): path.read_text(errors="replace") for path in files}
     kept |= {"events": outcome.out + outcome.err, "history": project.git("log", "-p", "main")}

@@ -45,6 +45,7 @@ def test_the_summary_tells_the_old_failures_that_were_fixed_from_those_that_rema
 def test_the_first_prompt_names_old_failures_and_none_that_has_been_mended_since(project):
     project.commit({"Makefile": "test:\n\t@test -e a.txt || printf 'not '; printf 'ok 1 old\\nok 2 other\\n1..2\\n'\n"})
     project.configure(check="make test")
+    project.lengthen("checks.baselines", "SECONDS_FOR_TESTS")
     project.script({"chat": assigns(task("b"))})
     project.run_plan([task("a")]).exits(0)
     project.call("say", "Go on", "--yes").exits(0)

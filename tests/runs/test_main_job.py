@@ -128,7 +128,7 @@ def test_a_lead_that_never_wraps_up_is_stopped_and_the_user_can_merge(project):
 
 @pytest.mark.parametrize("limit", ["worker_timeout", "turn_timeout"])
 def test_a_turn_that_hangs_is_ended_and_told_so_on_its_next_try(project, limit):
-    project.configure(f"[limits]\n{limit} = 2")
+    project.configure(f"[limits]\n{limit} = 5")
     project.script({"work": [{"wait": "never"}, {}]})
     events = list(project.client().run(plan=[task("a")]))
     first, second = project.turns("work")

@@ -28,12 +28,17 @@ def state(project, id):
         return next(each.state for each in client.status().tasks if each.id == id)
 
 
-def run_at_once(project, names, moves=()):
+def start_at_once(project, names, moves=()):
+    project.lengthen("rules.run.pace", "SLOW_SECONDS", "LEAST_GATHERING_SECONDS", "MOST_GATHERING_SECONDS")
     project.script({"work": {"wait": "all"}, **dict(moves)})
     command = project.start_plan([task(name) for name in names], "--parallel", len(names))
     until(lambda: len(project.turns("work")) == len(names))
     project.cue("all")
-    return command.wait()
+    return command
+
+
+def run_at_once(project, names, moves=()):
+    return start_at_once(project, names, moves).wait()
 
 
 def test_a_task_gives_its_slot_up_during_its_check(project):
@@ -115,7 +120,7 @@ def test_a_set_up_that_needed_work_breaks_does_not_stop_the_run(project):
 
 
 def test_tasks_that_finish_together_share_one_check_up_to_their_landing(project):
-    project.configure(check=counted(project, 2))
+    project.configure(check=counted(project, 4))
     run_at_once(project, "abc").exits(0)
     assert checked_trees(project) == ["", "abc"]
 
@@ -136,10 +141,7 @@ def test_work_that_passes_only_beside_a_rejected_task_does_not_land_alone(projec
 def test_work_that_has_failed_a_check_is_checked_alone_after_its_fix(project):
     """b passes only beside a, which is being fixed as well. Sharing a's check again would pay for a review in vain."""
     project.configure("[limits]\nmax_retries = 1", check="test ! -e b.txt -o -e a.txt")
-    project.script({"work": {"wait": "all"}, "review:a": [FAIL, PASS | {"wait": "go"}], "fix:a": MENDS})
-    command = project.start_plan([task("a"), task("b")])
-    until(lambda: len(project.turns("work")) == 2)
-    project.cue("all")
+    command = start_at_once(project, "ab", {"review:a": [FAIL, PASS | {"wait": "go"}], "fix:a": MENDS})
     until(lambda: project.turns("decide") or project.steps("b").count("review") > 1)
     assert project.steps("b")[:4] == ["work", "review", "fix", "decide"]
     project.cue()

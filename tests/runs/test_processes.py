@@ -62,8 +62,10 @@ def test_an_agent_that_cannot_use_git_still_has_its_work_committed(project):
 
 
 def test_an_idle_hub_calls_no_agent_and_leaves_with_its_node(project):
-    project.run_plan([task("a")], "--no-merge").exits(0)
-    turns, left = project.steps(), project.processes()
+    with project.client() as client:
+        assert client.run(plan=[task("a")], no_merge=True).wait().outcome == "ready"
+        turns = project.steps()
+        left = project.processes()
     until(lambda: not any(alive(process.pid) for process in left))
     assert left and project.steps() == turns
 

@@ -68,11 +68,12 @@ def test_an_answer_is_kept_before_what_the_agent_left_running_is_ended(project):
     stage = project.stage
     (stage / "server.sh").write_text(
         f"trap '' TERM; touch {stage}/cue-up\n"
-        f"while :; do sleep 0.1; ls {project.places.node}/answers/* >> {stage}/seen; done"
+        f"until ls {project.places.node}/answers/* | grep -qv '[.]'; do sleep 0.05; done; touch {stage}/seen"
     )
     project.script({"work": {"sh": f"sh {stage}/server.sh &", "wait": "up"}})
+    project.lengthen("processes.child", "GRACE_SECONDS")
     project.run_plan([task("a")]).exits(0)
-    assert any("." not in name for name in (stage / "seen").read_text().split())
+    assert (stage / "seen").exists()
 
 
 def test_named_agents_actions_held_work_and_the_undo_stack_survive_kills(project):
@@ -182,16 +183,16 @@ def test_a_check_that_is_killed_from_outside_costs_no_turn(project):
 
 def test_a_sleep_longer_than_the_limits_times_nothing_out(project):
     """Freezing every process is what a closed lid does."""
-    project.configure("[limits]\nworker_timeout = 2\nturn_timeout = 2")
+    project.configure("[limits]\nworker_timeout = 5\nturn_timeout = 5")
     project.script({"work": {"wait": "go"}})
     command = project.start_plan([task("a")])
     until(lambda: project.turns("work"))
-    frozen = project.processes()
-    for number, seconds in ((signal.SIGSTOP, 2.5), (signal.SIGCONT, 0.3)):
-        for process in frozen:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.send_signal(number)
-        time.sleep(seconds)
+    frozen = project.freeze_all()
+    time.sleep(5.5)
+    for process in frozen:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.resume()
+    time.sleep(0.3)
     project.cue()
     outcome = command.wait().exits(0)
     assert not outcome.events("task:retrying") and not outcome.events("node:lost")

@@ -230,6 +230,7 @@ def test_memory_teaches_a_repeated_issue_and_the_last_stack(project):
 
 
 def test_an_issue_flagged_twice_is_taught_within_the_same_run(project):
+    project.configure("start_ahead = false")  # or c may start before the second review
     project.script({"review": [FAIL, PASS], "fix": {"sh": "echo mended >> $CALLBOARD_TASK.txt"}})
     project.client().run(plan=[task("a"), task("b"), task("c", needs=["a", "b"])]).wait()
     assert "Errors are swallowed" in project.turns("work", "c")[0]["prompt"]

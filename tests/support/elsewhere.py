@@ -28,9 +28,12 @@ class Elsewhere:
     def start(self, folder, *arguments, name="claude"):
         """A shell that only waits, under the program's name."""
         folder.mkdir(parents=True, exist_ok=True)
-        argv = [name, "-c", "read line", *arguments]
-        self._processes.append(subprocess.Popen(argv, executable="/bin/sh", cwd=folder, env={}, stdin=subprocess.PIPE))
-        return self._processes[-1]
+        argv = [name, "-c", "echo; read line", *arguments]
+        pipe = subprocess.PIPE
+        process = subprocess.Popen(argv, executable="/bin/sh", cwd=folder, env={}, stdin=pipe, stdout=pipe)
+        self._processes.append(process)
+        process.stdout.readline()  # Popen can return before the kernel shows the new name and arguments
+        return process
 
     def write(self, folder, conversation, lines, ago=0):
         path = self.home / ".claude/projects" / re.sub("[^A-Za-z0-9]", "-", str(folder)) / f"{conversation}.jsonl"

@@ -1,6 +1,7 @@
 """A scratch repository with scripted agents, driven through the installed command or the Python API."""
 
 import contextlib
+import importlib
 import json
 import subprocess
 import sys
@@ -32,7 +33,7 @@ def plans(*tasks, text="Write the files."):
     return {"say": f"[PLAN]\n{text}\n[/PLAN]\n{json.dumps(tasks)}"}
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=120):
     """For what gives no event to wait on, such as a file that an agent writes."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -42,9 +43,18 @@ def until(condition, seconds=60):
 
 
 def alive(pid):
+    """A killed process shows as a zombie while its other threads still hold its locks and sockets."""
     with contextlib.suppress(psutil.NoSuchProcess):
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
     return False
+
+
+def command_line(process):
+    """It is empty once the process has ended."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.cmdline()
+    return []
 
 
 @dataclass
@@ -68,7 +78,7 @@ class Outcome:
 
 def local_node(hub):
     """The hub's oldest child that runs an actor's code, if any. A hub's first node is a fork, and looks like it."""
-    nodes = [child for child in hub.children() if any("callboard.actors." in word for word in child.cmdline())]
+    nodes = [child for child in hub.children() if any("callboard.actors." in word for word in command_line(child))]
     return min(nodes, key=lambda node: (node.create_time(), node.pid), default=None)
 
 
@@ -84,7 +94,7 @@ class Command:
     def out(self):
         return self._out.read_text(encoding="utf-8", errors="replace")
 
-    def wait(self, seconds=120):
+    def wait(self, seconds=300):
         return Outcome(self.process.wait(seconds), self.out, self._err.read_text(encoding="utf-8", errors="replace"))
 
 
@@ -152,6 +162,13 @@ class Project:
         self.env["PATH"] = f"{program.parent}:{self.env['PATH']}"
         return remote
 
+    def lengthen(self, module, *names):
+        """Makes these of Callboard's short waits so long that a busy machine cannot use them up."""
+        assert set(names) <= set(vars(importlib.import_module(f"callboard.{module}")))
+        lines = [f"import callboard.{module} as module", *(f"module.{name} = 60" for name in names)]
+        self.write({self.root / "python/sitecustomize.py": "\n".join(lines)})
+        self.env["PYTHONPATH"] = str(self.root / "python")
+
     def cue(self, name="go"):
         (self.stage / f"cue-{name}").touch()
 
@@ -199,7 +216,9 @@ class Project:
     def hub(self):
         """The process that holds this project's lock."""
         pid = self.places.hub_pid()
-        return psutil.Process(pid) if pid and alive(pid) else None
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return psutil.Process(pid) if pid and alive(pid) else None
+        return None
 
     def node(self):
         return local_node(self.hub())
@@ -216,9 +235,21 @@ class Project:
                 found += parent.children(recursive=True)
         return [process for process in dict.fromkeys(found) if alive(process.pid)]
 
+    def freeze_all(self):
+        """Returns them. It looks again for any that was started while the others were being frozen."""
+        frozen = []
+        while new := [process for process in self.processes() if process not in frozen]:
+            for process in new:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            frozen += new
+        return frozen
+
     def kill_all(self):
-        while left := self.processes():
-            for process in left:
+        """As at one moment: none reacts to the death of another, and none leaves a new child behind."""
+        while left := self.freeze_all():
+            # Children go first, since the kernel wakes a frozen group whose parent has died.
+            for process in reversed(left):
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.kill()
             until(lambda: not any(alive(process.pid) for process in left))

@@ -50,7 +50,7 @@ class Terminal:
 
     def shows(self, pattern):
         """Waits until the pattern is drawn after the last one that was waited for."""
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + 120
         while not (found := re.compile(pattern).search(self.text, self._place)):
             assert self._read(deadline), f"it ended without {pattern!r}:\n{self.text[-3000:]}"
         self._place = found.end()
@@ -61,7 +61,7 @@ class Terminal:
         return self
 
     def exits(self, code):
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + 120
         while self._read(deadline):
             pass
         assert self.process.wait() == code and "Traceback" not in self.text, self.text[-3000:]

@@ -12,7 +12,7 @@ from callboard.workspace.previews import Preview, choose, serve
 
 
 @pytest.fixture
-def site(tmp_path):
+def site(tmp_path, own_ports):
     folder = tmp_path / "site"
     for name in (
         "index.html",

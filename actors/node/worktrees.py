@@ -176,7 +176,8 @@ class WorktreeManager(NodeActor):
         with (
             running.stopwatch.timing("setup"),
             _without_a_slot_if_long(running, job) as slot_given_up,
-            contextlib.nullcontext() if job.writes else contextlib.suppress(NeedsLogin),
+            # A reader can still read, and a user who takes over has their own logins.
+            contextlib.suppress(NeedsLogin) if job.by_hand or not job.writes else contextlib.nullcontext(),
         ):
             # A set-up during the turn would sweep the attachments away.
             if job.step in _PLANNING and not running.lease.config.attached:

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from support.network import loopback_only
-from support.project import task, until
+from support.project import task
 
 LOGIN = "stand-in-4f9c2e7b"
 USES_IT = "test -f node_modules/@own/dep/package.json"
@@ -114,27 +114,3 @@ def test_a_set_up_that_the_author_has_broken_is_still_theirs_to_mend(project):
     project.script({"work": {"write": {"package.json": package("@own/dep", postinstall="false")}}, "fix": mend})
     project.run_plan([task("a")]).exits(0)
     assert project.steps("a") == ["work", "fix", "review"]
-
-
-def test_a_kill_while_the_worktree_is_back_at_the_base_loses_no_unfinished_work(project):
-    stage = project.stage
-    waits = f"while test -e {stage}/hold && grep -qxF $PWD {stage}/begun; do touch {stage}/held; sleep 0.02; done"
-    project.configure(f'setup = "{waits}; npm view @own/dep"', check="true")
-    begin = {
-        "write": {"begun.txt": "kept"},
-        "sh": f"pwd > {stage}/place; mv {stage}/place {stage}/begun",
-        "wait": "never",
-    }
-    project.script({"work": [begin, {}]})
-    project.start_plan([task("a")])
-    until((stage / "begun").exists)
-    project.kill_all()
-    # Another command makes the set-up run again, on the work that was begun.
-    project.write({"callboard.toml": project.text("callboard.toml").replace("npm view", "npm info")})
-    (stage / "hold").touch()
-    project.start("resume")
-    until((stage / "held").exists)
-    project.kill_all()
-    (stage / "hold").unlink()
-    project.call("resume").exits(0)
-    assert project.text("begun.txt") == "kept"

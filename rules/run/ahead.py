@@ -47,7 +47,8 @@ def _stands(task: Task) -> bool:
 
 
 def _is_revised(need: Task, version: str) -> bool:
-    return need.state in ("dispensed", "undone") or need.attempt.version != version
+    """A task that is `completed` was handed off, and other tasks have taken the place of its own work."""
+    return need.state in ("completed", "dispensed", "undone") or need.attempt.version != version
 
 
 def _revised(run: Run, task: Task) -> list[Task]:

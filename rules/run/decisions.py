@@ -74,7 +74,8 @@ def _plan_decided(run: Run, message: Decided) -> None:
 def _reconsider(run: Run, cause: Cause, action: Action) -> None:
     """The run is ending, or has ended, for a cause that the decision may have removed."""
     crossed = run.life != "ended" and outcome_of(cause) == "waiting" and cause.kind in AWAITS_A_DECISION
-    if crossed and action.state == "approved":
+    has_answered = run.goal == "chat" and not run.resting  # the user asked for no more than that
+    if crossed and action.state == "approved" and not has_answered:
         revive(run, run.goal)
     elif cause.kind in AWAITS_A_DECISION or run.plan.state == "approved":
         restate(run, _cause_now(run, cause, action))

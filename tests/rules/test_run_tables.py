@@ -5,13 +5,14 @@ from typing import get_args
 import pytest
 
 from callboard.bus.causes import Cause, CauseKind
-from callboard.bus.messages import Resume
-from callboard.bus.work import ActionType, Assignment, Flags, Landing, RunConfig, TaskState
+from callboard.bus.messages import Decided, Resume
+from callboard.bus.work import Action, ActionType, Assignment, Flags, Landing, RunConfig, TaskState
 from callboard.config import Settings
 from callboard.rules.approvals import CARRIERS
 from callboard.rules.run import tables
 from callboard.rules.run.causes import CAUSES, describe, outcome_of
 from callboard.rules.run.concluding import delivery_now
+from callboard.rules.run.decisions import decided
 from callboard.rules.run.offers import offers
 from callboard.rules.run.orders import goal_of
 from callboard.rules.run.parts import Branch, Ending
@@ -171,3 +172,11 @@ def test_the_goal_and_the_flags_decide_where_work_goes(goal, delivery, auto_merg
 )
 def test_a_run_at_rest_offers_what_would_move_it(run, orders):
     assert " ".join(offer.order for offer in offers(run, run.cause)) == orders
+
+
+def test_an_approval_that_crosses_the_end_of_a_chat_starts_nothing():
+    action = Action(id="r1-1", type="raise_budget", run="r1", summary="Raise the budget")
+    ending = Ending(cause=Cause(kind="budget_spent"), phase="execute")
+    run = Run(address="run/r1", life="settling", goal="chat", ending=ending, actions={action.id: action})
+    decided(run, Decided(action=action.but(state="approved")))
+    assert not run.live and run.ending.cause.kind == "decided"

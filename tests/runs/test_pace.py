@@ -83,6 +83,25 @@ def test_a_task_is_carried_onto_revised_work_and_told_what_changed(project, kill
     assert project.client().status().wasted_ahead.usd == 0.25
 
 
+def test_a_task_follows_one_revision_before_that_is_merged_and_no_second(project):
+    project.configure("[limits]\nmax_direct_fixes = 2")
+    reviews = [FAIL | {"wait": "first"}, FAIL | {"wait": "second"}, PASS | {"wait": "third"}]
+    project.script({"review:a": reviews, "fix:a": [MENDS, {"write": {"a.txt": "again\n"}}]})
+    command = project.start_plan(CHAIN)
+    until(lambda: project.turns("work", "b") and state(project, "b") == "ahead")
+    project.cue("first")
+    (turn,) = until(lambda: project.turns("fix", "b"))
+    until(lambda: state(project, "b") == "ahead")
+    assert "+mended 4711" in turn["prompt"]
+    project.cue("second")
+    until(lambda: len(project.turns("review", "a")) == 3)
+    assert state(project, "b") == "ahead"
+    project.cue("third")
+    command.wait().exits(0)
+    assert project.steps("b") == ["work", "fix", "fix", "review"]
+    assert project.client().status().wasted_ahead.turns == 2
+
+
 def test_work_on_top_of_a_failed_task_is_not_reviewed_and_does_not_land_with_a_merge(project):
     project.configure("[limits]\nmax_review_rounds = 1")
     project.script({"review:a": FAIL | {"wait": "go"}})

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:  # each command probes the sandbox, and need not load the process runner for that
     from ..processes import Process, Spawn
 
-OWN_CODE = tuple(map(os.path.realpath, (sys.prefix, sys.base_prefix, Path(__file__).parent.parent)))
+OWN_CODE = tuple(os.path.realpath(each) for each in (sys.prefix, sys.base_prefix, Path(__file__).parent.parent))
 """The folders of Callboard and its Python."""
 
 

@@ -118,6 +118,9 @@ class Files:
         settings = self.origin.as_in_a_clone(self.top.parent)
         scratch.build(self.path, self.origin, self.index, commit=commit, branch=branch, refs=refs, settings=settings)
 
+    def reset_scratch_settings(self, commit: str) -> None:
+        scratch.reset_settings(self.path / ".git", self.origin, commit, self.origin.as_in_a_clone(self.top.parent))
+
     @contextmanager
     def draft(self) -> Generator[Git]:
         """Git on a copy of the index, in which a change is put together."""

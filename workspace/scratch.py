@@ -50,13 +50,9 @@ def build(
     """Replaces whatever `.git` is in `folder` with a repository at `commit`, in which the user's `refs` are known."""
     git_dir = folder / ".git"
     remove(git_dir)
-    for name in ("objects/info", "refs/heads", "refs/tags", "info", "hooks"):
+    for name in ("objects/info", "refs/heads", "refs/tags", "info"):
         (git_dir / name).mkdir(parents=True)
-    form = {"core.repositoryformatversion": "0"}
-    if len(commit) == 64:
-        form = {"core.repositoryformatversion": "1", "extensions.objectformat": "sha256"}
-    all_settings = [*_inherited(origin), *(form | _OWN_SETTINGS | dict(settings)).items()]
-    (git_dir / "config").write_bytes(encode("".join(config_entry(*each) for each in all_settings)))
+    reset_settings(git_dir, origin, commit, settings)
     relink(folder, origin)
     (git_dir / "packed-refs").write_bytes(encode("".join(f"{id} {ref}\n" for ref, id in refs.items())))
     for name in ("shallow", "info/exclude", "info/attributes"):
@@ -71,6 +67,18 @@ def build(
         ref.parent.mkdir(parents=True, exist_ok=True)
         ref.write_text(f"{commit}\n")
     (git_dir / "HEAD").write_bytes(encode(f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n"))
+
+
+def reset_settings(git_dir: Path, origin: Origin, commit: str, settings: Mapping[str, str]) -> None:
+    """Takes out whatever could name a program for git to run. The commits, the stash and the index stay."""
+    for name in ("config", "commondir", "hooks"):
+        remove(git_dir / name)
+    (git_dir / "hooks").mkdir()
+    form = {"core.repositoryformatversion": "0"}
+    if len(commit) == 64:
+        form = {"core.repositoryformatversion": "1", "extensions.objectformat": "sha256"}
+    all_settings = [*_inherited(origin), *(form | _OWN_SETTINGS | dict(settings)).items()]
+    (git_dir / "config").write_bytes(encode("".join(config_entry(*each) for each in all_settings)))
 
 
 def relink(folder: Path, origin: Origin) -> None:

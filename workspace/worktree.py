@@ -333,6 +333,17 @@ class Worktree:
         written = (path for path, facts in found if stat.S_ISREG(facts.st_mode) and counts(path))
         CheckOutputs(self.folder.layout.check_outputs).add(self.path, written)
 
+    def reset_git_settings(self, env: Mapping[str, str]) -> None:
+        """For a person, whose git runs outside the sandbox and must not obey an agent's settings or hooks."""
+        with self.lock:
+            all_files = self.folder.all_files(env)
+            git_dirs = (files.path / ".git" for files in all_files)
+            if all(each.is_dir() and each.resolve() == each for each in git_dirs):
+                for files in all_files:
+                    files.reset_scratch_settings(self.folder.contents.commit)
+            else:
+                self.folder.renew_scratch(self._own_branch(env), env)
+
     def show_staged(self, branch: str | None, parent: str) -> Path:
         """For hooks: `branch` is current and at `parent`, with the files staged on it. Returns the git folder."""
         assert self.env is not None

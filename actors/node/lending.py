@@ -22,6 +22,7 @@ def lend(running: RunningJob, worktree: Worktree, store: NodeStore) -> Result:
     config = running.lease.config
     name, backend = resolve(config.settings, backend_name(config, turn.agent, turn.role), running.env)
     command = resume_command(name, backend, store.conversation(turn, name, worktree.path).memo, worktree.path)
+    worktree.reset_git_settings(running.env)
     with attachments_at_hand(running, worktree), running.stopwatch.timing("model"):  # it stands for the author's turn
         return _await_return(running, Handover(store.folder, turn.run, turn.agent), Loan(worktree.path, command))
 

@@ -82,11 +82,17 @@ def test_a_takeover_starts_no_server_that_the_agent_wrote(name, project):
         assert not (project.root / "agents.ran").exists()
 
 
-def test_the_git_settings_of_an_agent_at_work_do_not_reach_the_user(project):
-    begin = f"git config core.fsmonitor 'touch {project.root}/agents.ran #' && touch {project.stage}/begun"
-    project.script({"work": {"sh": begin, "wait": "never"}})
+def test_the_git_settings_of_an_agent_at_work_do_not_reach_the_user_but_its_stash_does(project):
+    mark = f"touch {project.root}/agents.ran"
+    steps = ["echo mine > a.txt", "git stash -uq", f"git config core.fsmonitor '{mark} #'"]
+    steps += [
+        f"echo '{mark}' > .git/hooks/pre-commit",
+        "chmod +x .git/hooks/pre-commit",
+        f"touch {project.stage}/begun",
+    ]
+    project.script({"work": {"sh": " && ".join(steps), "wait": "never"}})
     run = project.start_plan([task("a")])
     until((project.stage / "begun").exists)
-    project.call("takeover", "backend-dev", stdin="git status && echo mine > a.txt").exits(0)
+    project.call("takeover", "backend-dev", stdin="git stash pop && git add -A && git commit -m Mine").exits(0)
     run.wait().exits(0)
     assert project.text("a.txt") == "mine\n" and not (project.root / "agents.ran").exists()

@@ -165,3 +165,18 @@ def test_an_external_agent_appears_read_only_and_goes_with_its_process(project, 
         expect(shown.locator(".line").last).to_contain_text("[claude]I will look.It is mended.")
         expect(shown.locator("button, input, b")).to_have_count(0)
     expect(panel(page, "External agents")).to_contain_text("No Claude Code is running")
+
+
+def test_a_change_that_moves_the_focus_is_drawn_once(page):
+    draws = """async () => {
+      const { drawWith, set } = await import(new URL("state.js", document.querySelector("script[src]").src));
+      let count = 0;
+      drawWith(() => count++);
+      const frames = [];
+      window.requestAnimationFrame = (callback) => frames.push(callback);
+      set({ focus: "words" });
+      await null;
+      frames.forEach((callback) => callback());
+      return count;
+    }"""
+    assert page.evaluate(draws) == 1

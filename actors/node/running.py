@@ -7,9 +7,10 @@ from collections.abc import Callable
 from typing import Protocol
 
 from ...bus.checks import CheckResult
-from ...bus.jobs import Lease, Progress, ProgressKind, Result, Turn
+from ...bus.jobs import Lease, Progress, ProgressKind, Result, Spent, Turn
 from ...bus.requests import Request
 from ...bus.timing import Stopwatch
+from ...bus.work import Usage
 from ...errors import CallboardError
 from ...processes import Cancel
 from ...text import clip, printable, redact, secret_values
@@ -55,6 +56,9 @@ class RunningJob:
     def progress(self, kind: ProgressKind, text: str) -> None:
         if self.lease.id:
             self.node.post(Progress(node=self.node.name, lease=self.lease.id, kind=kind, text=clip(text, MAX_PROGRESS)))
+
+    def spent(self, so_far: Usage) -> None:
+        self.node.post(Spent(node=self.node.name, lease=self.lease.id, usage=so_far))
 
     def finish(self, result: Result) -> None:
         if self.lease.id:

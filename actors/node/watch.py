@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from ...bus.jobs import AskPermission, Permitted, Spent, Turn
+from ...bus.jobs import AskPermission, Permitted, Turn
 from ...bus.work import Fault, Usage
 from ...rules.permissions import always_allows, permitted
 from ...rules.supervisor.policy import silence_limit
@@ -152,8 +152,7 @@ class Watch:
 
     def usage(self, so_far: Usage) -> None:
         self._quiet = 0.0
-        node = self._running.node
-        node.post(Spent(node=node.name, lease=self._running.lease.id, usage=so_far))
+        self._running.spent(so_far)
 
     def remember(self, memo: str) -> None:
         self._quiet = 0.0

@@ -208,8 +208,14 @@ class WorktreeManager(NodeActor):
         assert isinstance(job, Turn)
         if result.fault:
             worktree.job_over = None  # the next try goes on with the files as they are
-        change = worktree.snapshot(job.base, f"{job.run}/{job.task}", running.tooling, job.brief.conflicts)
-        self._source.publish(running, change)
+        try:
+            change = worktree.snapshot(job.base, f"{job.run}/{job.task}", running.tooling, job.brief.conflicts)
+            self._source.publish(running, change)
+        except (CallboardError, OSError):
+            # The reply stays on disk for the next try, which may be on another node. The turn is paid for either way.
+            if result.usage and not result.recovered:
+                running.spent(result.usage)
+            raise
         running.finish(result.but(change=change))
 
     def _check_the_base(self, running: RunningJob, spares: Spares, coming: Future[CheckResult | None]) -> None:

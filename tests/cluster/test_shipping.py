@@ -115,3 +115,6 @@ def test_work_whose_lfs_content_would_stay_on_its_node_is_not_passed(cluster, pr
     cluster.away("far", cluster.invite("node"), "node")
     finished = cluster.client.run(plan=[task("a")], no_merge=True).wait()
     assert finished.outcome == "waiting" and "cannot send to its hub: new.bin" in finished.reason
+    assert cluster.client.status().spend.usd == 1
+    assert cluster.client.resume().wait().outcome == "waiting"
+    assert cluster.client.status().spend.usd == len(project.turns()) == 1

@@ -53,6 +53,7 @@ def test_a_denied_plan_builds_nothing(project):
 
 
 def test_a_failed_check_goes_to_the_author_before_any_review_and_at_last_to_the_lead(project):
+    project.configure("start_ahead = false")  # or b starts if the check happens to be slow
     project.script({"work": {"write": {"a.txt": "BROKEN 17\n"}}})
     base = project.head()
     assert project.client().run(plan=[task("a"), task("b", needs=["a"])]).wait().outcome == "failed"

@@ -69,7 +69,7 @@ def test_a_takeover_starts_no_server_that_the_agent_wrote(name, project):
         project.commit({"callboard.toml": f'backend = "{name}"\ncheck = ""\n{programs.settings_table(name)}'})
         model.play(Shell(planting(name, project.root)), Say("BLOCKED: Undecided"))
         project.call("run", "--agent", "backend-dev", "Add a server").exits(3)
-        (planted,) = (project.root / "state").rglob("planted")
+        (planted,) = project.places.worktrees.glob("callboard-*/planted")
         trust(name, planted.parent, home, project.root)
 
         terminal = Screen(project, "takeover", "backend-dev")

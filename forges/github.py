@@ -219,4 +219,4 @@ class PathRemote:
             "The remote is a folder, so it has no issues. Point it at a forge.", "`git remote set-url` does that."
         )
 
-    issue = labelled = labeller = edits = can_write = reply = _refuse
+    issue = is_open = labelled = labeller = edits = can_write = reply = _refuse

@@ -5,8 +5,8 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Iterator
-from fnmatch import filter as matching
-from functools import cached_property
+from fnmatch import translate
+from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, cast
 
@@ -27,7 +27,7 @@ class Folder:
     def __init__(self, path: Path, parent: "Folder | None" = None) -> None:
         self.path = path
         self.parent = parent
-        self.name: str = ROOT if parent is None else str(PurePosixPath(parent.name, path.name))
+        self.name: str = ROOT if parent is None else os.path.normpath(f"{parent.name}/{path.name}")
         """Its path from the repository's root."""
         self._texts: dict[str, str] = {}
         self._tables: dict[str, dict[str, Any]] = {}
@@ -67,8 +67,7 @@ class Folder:
         return any((self.path / name).exists() if "/" in name else name in self._entries for name in names)
 
     def files(self, *patterns: str) -> list[str]:
-        names = {name for pattern in patterns for name in matching(self._entries, pattern)}
-        return sorted(name for name in names if not self._entries[name])
+        return sorted(name for name in filter(_any_of(patterns).match, self._entries) if not self._entries[name])
 
     def walk(self, enters: Callable[["Folder"], bool] = lambda _: True) -> Iterator["Folder"]:
         """This folder and those below it, the shallow ones first."""
@@ -92,6 +91,11 @@ class Folder:
             except (ValueError, RecursionError):
                 self._tables[name] = {}
         return table(self._tables[name], *keys)
+
+
+@cache
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)))
 
 
 def _read(path: Path) -> str:

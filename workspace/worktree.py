@@ -1,6 +1,5 @@
 """An agent's worktree: its jobs, its set-up and the snapshots of its work."""
 
-import re
 import stat
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,11 +8,12 @@ from pathlib import Path
 
 from ..bus.checks import CheckResult
 from ..bus.work import Change
-from ..detection import Step, detect
+from ..detection import Step
 from ..processes import Cancel
 from ..text import clip
 from . import branches, scratch
 from .branches import SNAPSHOT_SUBJECT, WORK_REFS
+from .commands import Commands
 from .disk import make_room, move_to_trash, walk
 from .findings import Findings
 from .folder import WorktreeFolder
@@ -28,8 +28,6 @@ from .shell import Shell
 from .staging import stage, stage_tracked
 from .tooling import MOST_FILE_BYTES, Tooling
 from .upgrading import take_over
-
-_MAKE_VENV = Step(command="python3 -m venv .venv", detected=True)
 
 
 class NeedsLogin(Blocked):
@@ -60,6 +58,7 @@ class Worktree:
         """Nothing has run here since the files were made those of their commit."""
         self._resumed = False
         """The files may hold the work of a job that was taken up again."""
+        self._commands = Commands(folder)
         self._failures: dict[tuple[str, tuple[Step, ...]], CheckResult] = {}
         """By its commit and its steps, the last set-up here, if that failed."""
 
@@ -83,6 +82,7 @@ class Worktree:
                 return False
             self.folder.make(commit, env)
             self._outputs = Outputs(self.folder)
+            self._commands.forget()
             self._unused = True
             return True
 
@@ -110,6 +110,7 @@ class Worktree:
                 contents.saved_tree = ""
             else:
                 scratch.relink(self.path, self.folder.files(env).origin)
+                self._commands.forget()
             contents.unsaved = writes
             self._unused = False
             self.folder.store()
@@ -133,6 +134,7 @@ class Worktree:
         if commit != contents.commit or not self._unused:
             self._unused = False
             self.folder.move(commit, env, set(contents.outputs))
+            self._commands.forget()
         contents.setting_up = False
 
     def stock(self, commit: str, tooling: Tooling, cancel: Cancel) -> bool:
@@ -204,8 +206,8 @@ class Worktree:
             return parked
 
     def commands(self, tooling: Tooling) -> tuple[str, str]:
-        """The set-up and the check, as given or as detected here."""
-        found = detect(self.path, tooling)
+        """The set-up and the check, as given or as detected when the job began."""
+        found = self._commands.recipe(tooling)
         return found.setup, found.check
 
     def set_up(
@@ -302,18 +304,10 @@ class Worktree:
 
     def _readying(self, tooling: Tooling, cancel: Cancel | None) -> Readying | None:
         """None if there is nothing to set up, and nothing that an earlier set-up has left."""
-        steps = self._steps(tooling)
+        steps = self._commands.steps(tooling)
         if not (steps or tooling.copies or self.folder.contents.outputs):
             return None
         return Readying(self.folder, self._outputs, tooling, steps, cancel, self.neighbours())
-
-    def _steps(self, tooling: Tooling) -> list[Step]:
-        steps = list(detect(self.path, tooling).steps)
-        given = " ".join(step.command for step in steps if not step.detected)
-        if re.search(r"\bpip3?\b", given) and "venv" not in given:
-            # Otherwise `pip install -e .` would point the user's own environment at this worktree.
-            return [_MAKE_VENV, *steps]
-        return steps
 
     def ready_for_check(self, tooling: Tooling, cancel: Cancel | None = None) -> CheckResult:
         """Follows `begin` of a job that does not write."""
@@ -366,6 +360,7 @@ class Worktree:
             staged = stage(self.folder, self._outputs, env, tooling.most_file_bytes)
             commit = git.private_commit(staged.tree, [base], SNAPSHOT_SUBJECT + ref_name(ref))
             findings = Findings(git, base, staged.tree)
+            self._commands.forget()
             with meanwhile(lambda: findings.change(commit, tooling, self.commands(tooling)[1], conflicts)) as reading:
                 work = {WORK_REFS + ref_name(ref): commit}
                 if branch := self._own_branch(env):

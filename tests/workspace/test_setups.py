@@ -9,7 +9,7 @@ import pytest
 
 from callboard.detection import Recipe, Step
 from callboard.processes import Cancel
-from callboard.workspace import setups, worktree
+from callboard.workspace import commands, setups
 from callboard.workspace.outputs import Outputs
 from callboard.workspace.readying import Readying
 
@@ -112,7 +112,7 @@ def test_a_build_stays_while_nothing_that_it_read_changes(repo, counted):
 
 def test_a_step_that_can_be_rebuilt_is_not_installed_again(repo, counted, monkeypatch):
     step = Step(command=counted(f"{INSTALL} && cp -r src dist").setup, rebuild="cp -r src dist")
-    monkeypatch.setattr(worktree, "detect", lambda *_: Recipe(steps=(step,)))
+    monkeypatch.setattr(commands, "detect", lambda *_: Recipe(steps=(step,)))
     change = repo.change("mv src/a.js src/b.js")
     for seat in ("r1/dev", "r1/other"):
         path = repo.start(change.commit, seat).path

@@ -156,6 +156,24 @@ def test_a_mistake_of_the_authors_is_not_taken_for_the_want_of_a_login(output, w
     assert bool(Logins(["~/.netrc"], ["NPM_TOKEN"]).explain(output)) == wants_one
 
 
+@pytest.mark.parametrize(
+    ("files", "package", "wants_one"),
+    [
+        ({".npmrc": "registry=http://own/\n//other/:_authToken=stand-in"}, "@own%2fdep", False),
+        ({".netrc": "machine other login me password stand-in"}, "@own%2fdep", False),
+        ({".npmrc": "//own:81/:_authToken=stand-in"}, "@types%2fnodee", False),
+        ({".npmrc": "//own:81/:_authToken=stand-in"}, "@own%2fdep", True),
+        ({".npmrc": "_authToken=stand-in"}, "@own%2fdep", True),
+        ({".netrc": "machine own login me password stand-in"}, "@own%2fdep", True),
+        ({".yarnrc.yml": "npmAuthToken: stand-in"}, "@own%2fdep", True),
+    ],
+)
+def test_a_package_that_is_not_found_needs_no_login_for_another_host(files, package, wants_one, tmp_path):
+    put(tmp_path, files)
+    output = f"npm error 404 Not Found - GET http://own:81/{package}\nnpm error 404  '{package}@1' could not be found"
+    assert bool(kept_for_set_up(sandboxed(tmp_path)).explain(output)) == wants_one
+
+
 def test_a_file_that_the_settings_name_keeps_its_login(tmp_path):
     put(tmp_path, NPMRC)
     assert kept_for_set_up(sandboxed(tmp_path, read=["~/.npmrc"])) is None

@@ -59,6 +59,12 @@ def red_before(run: Run) -> bool:
     return run.baseline.result is not None and not run.baseline.result.passed
 
 
+def has_been_red(run: Run) -> bool:
+    """A check has failed for which no task had to answer, so the final one may well fail too."""
+    inherited = any(task.attempt.check and task.attempt.check.inherited for task in run.unlanded)
+    return inherited or run.repairs > 0 or red_before(run)
+
+
 def tip_may_land(run: Run) -> bool:
     """The check has passed on it, or the user has approved it as it is."""
     final = run.final

@@ -25,7 +25,7 @@ def conclude(run: Run) -> None:
         run.end(standing.for_the_tasks(run) or (IN_A_CYCLE if run.permits.turns else Cause(kind="stopped")))
     elif run.branch.has_work and not _passes_final_check(run):
         # Work that has met checks all along is likely to pass this one too, so the lead need not wait for it.
-        if run.final.job and _is_to_be_validated(run) and not run.repairs and not checking.red_before(run):
+        if run.final.job and _is_to_be_validated(run) and not checking.has_been_red(run):
             _validate(run)
     elif _is_to_be_validated(run):
         _validate(run)

@@ -105,6 +105,7 @@ def test_a_task_is_not_blamed_for_what_earlier_work_broke_outside_the_checks_pat
     assert project.steps("b") == ["work", "review"]
     assert "Earlier work broke it" in project.turns("review", "b")[0]["prompt"]
     assert project.text("a.txt") == "mended\n"
+    assert len(project.turns("validate")) == 1, "work that is known to be broken is not validated"
 
 
 def test_a_set_up_that_an_edit_breaks_runs_once_before_its_author_hears(project):

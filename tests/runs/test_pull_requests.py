@@ -89,6 +89,17 @@ def test_a_colleagues_commit_meets_the_check_and_the_author_mends_it(project, re
     assert remote.git("show", f"{remote.branch}:theirs.txt") == "mended"
 
 
+def test_a_revision_with_a_budget_that_is_spent_is_refused_and_can_be_asked_for_again(project, remote):
+    project.script({"work": {"usage": {"cost_usd": 1}}})
+    remote.open()
+    remote.push(remote.branch, {"theirs.txt": "BROKEN\n"})
+    project.script({"work": {"write": {"theirs.txt": "mended\n"}}})
+    assert "leaves nothing" in project.call("revise", "--budget", 1).exits(2).err
+    assert project.steps() == ["work", "review"]
+    project.call("revise", "--budget", 5).exits(0)
+    assert remote.git("show", f"{remote.branch}:theirs.txt") == "mended"
+
+
 def test_a_conflict_with_the_base_is_resolved_judged_and_pushed_as_a_merge_in_bounded_rounds(project, remote):
     project.configure("[limits]\nmax_revisions = 1")
     project.git("push", "-q", "origin", "main")

@@ -238,7 +238,9 @@ def _totals(view: RunView) -> list[Line]:
     spend = view.spend
     used = count(spend.turns, "turn") + (f", {count(spend.tokens, 'token')}" if spend.tokens else "")
     budget = f" of {dollars(view.budget_usd)}" if spent(spend).endswith(tuple("0123456789")) else ""
-    lines = field("Time", f"{duration(view.seconds)}{_split(view.time)}")
+    # The time of a run that was killed is not added up until it is resumed.
+    killed = view.cause is not None and view.cause.kind == "interrupted"
+    lines = [] if killed else field("Time", f"{duration(view.seconds)}{_split(view.time)}")
     lines += field("Spend", f"{spent(spend)}{budget} ({used})")
     if (wasted := view.wasted_ahead).turns:
         cost = f" ({spent(wasted)})" if wasted.cost_usd else ""

@@ -82,7 +82,8 @@ def lose(supervisor: Supervisor, name: str, quietly: bool = False) -> None:
         tell_live_runs(supervisor, events.NodeLost(node=name))
     for record in leases:
         spans = _until_lost(supervisor, record, silence)
-        settle(supervisor, record, Result(fault="lost", text="The turn was interrupted.", spans=spans))
+        kind = "turn" if isinstance(supervisor.jobs[record.job], Turn) else "check"
+        settle(supervisor, record, Result(fault="lost", text=f"The {kind} was interrupted.", spans=spans))
 
 
 def _until_lost(supervisor: Supervisor, record: LeaseRecord, silence: int) -> tuple[Span, ...]:

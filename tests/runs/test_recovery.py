@@ -47,6 +47,27 @@ def test_a_turn_that_the_hub_never_heard_of_is_neither_run_nor_charged_again(pro
     assert project.steps("a") == ["work", "review"] and "a.txt" in project.landed()
 
 
+def test_a_killed_run_is_not_said_to_have_taken_no_time(project):
+    finish_unheard(project)
+    said = project.call("status").exits(0).out
+    assert "Spend" in said and "Time " not in said
+
+
+def test_a_check_that_is_lost_with_its_node_is_not_called_a_turn(project):
+    stage = project.stage
+    wait = f"touch {stage}/checking; until test -e {stage}/cue-go; do sleep 0.05; done"
+    project.configure(check=f"if test -e a.txt; then {wait}; fi")
+    running = project.start_plan([task("a")])
+    until((stage / "checking").exists)
+    node = project.node()
+    node.kill()
+    until(lambda: not alive(node.pid))
+    project.cue()
+    retries = running.wait().exits(0).events("task:retrying")
+    assert {event["reason"] for event in retries} == {"The check was interrupted."}
+    assert project.steps("a") == ["work", "review"]
+
+
 def test_an_answer_whose_files_were_cleaned_away_is_not_taken_for_an_empty_change(project):
     finish_unheard(project)
     assert "refs/callboard/saved/" in project.call("clean").exits(0).out

@@ -52,7 +52,8 @@ class Logins:
         settings = (f"`{key} = {json.dumps(names, ensure_ascii=False)}`" for key, names in given.items() if names)
         return (
             "It seems to need a registry login, and had none because it may run an agent's code. To give your logins "
-            f"to agents, add what is needed of {' and '.join(settings)} under [sandbox] in {SETTINGS_FILE}."
+            f"to agents, add what is needed of {' and '.join(settings)} under [sandbox] in {SETTINGS_FILE}. "
+            "Or have the author take its change back, with `callboard say --to AGENT`."
         )
 
     def _may_be_hidden(self, said: str) -> bool:

@@ -173,18 +173,21 @@ class WorktreeManager(NodeActor):
         # On top of its own work, a set-up that fails is the agent's to mend. A reader can still read.
         needs_it = job.writes and job.commit == job.base
         set_up = partial(worktree.set_up, running.tooling, running.cancel, retry=needs_it)
-        with (
-            running.stopwatch.timing("setup"),
-            _without_a_slot_if_long(running, job) as slot_given_up,
-            # A reader can still read, and a user who takes over has their own logins.
-            contextlib.suppress(NeedsLogin) if job.by_hand or not job.writes else contextlib.nullcontext(),
-        ):
-            # A set-up during the turn would sweep the attachments away.
-            if job.step in _PLANNING and not running.lease.config.attached:
-                _set_up_meanwhile(running, worktree, spares)
-            elif not (ready := set_up(last_snapshot=job.last_snapshot)).passed:
-                advice = "`setup` in callboard.toml sets another"
-                failure = f"The set-up `{ready.command}` failed; {advice}.\n{ready.output}"
+        # A user who takes over has their own logins, and one who speaks to the author may want the need taken out.
+        goes_without_login = job.by_hand or not job.writes or (job.brief.cause == "user" and not needs_it)
+        with running.stopwatch.timing("setup"), _without_a_slot_if_long(running, job) as slot_given_up:
+            try:
+                # A set-up during the turn would sweep the attachments away.
+                if job.step in _PLANNING and not running.lease.config.attached:
+                    _set_up_meanwhile(running, worktree, spares)
+                elif not (ready := set_up(last_snapshot=job.last_snapshot)).passed:
+                    advice = "`setup` in callboard.toml sets another"
+                    failure = f"The set-up `{ready.command}` failed; {advice}.\n{ready.output}"
+            except NeedsLogin as error:
+                if job.on_unmerged and needs_it and not job.by_hand:  # the work beneath it may yet be revised
+                    failure = str(error)
+                elif not goes_without_login:
+                    raise
         if job.brief.baseline is None and not (failure or slot_given_up.is_set()):
             running.baseline = self._baselines.of(
                 job.run, lambda: worktree.commands(running.tooling)[1], may_wait=job.writes and not job.by_hand

@@ -15,9 +15,10 @@ from .ahead import is_firm
 from .checking import note_check, task_checked
 from .judging import check_alone, task_check
 from .parts import Batch
+from .returning import send_back
 from .state import Run
 from .tables import BATCH, UNANSWERED, BatchEvent, after
-from .task import DONE, Task
+from .task import DONE, FOR_THE_USER, Task
 
 MOST_BENEATH = 16
 """With more work than this on its way, putting it together costs more than is likely to be saved."""
@@ -218,6 +219,17 @@ def _drop(run: Run, batch: Batch) -> None:
     for later in _in_order(run):
         if later.id in run.batches and later.state in UNANSWERED and set(later.beneath) & set(batch.tasks):
             _drop(run, later)
+
+
+def let_the_user_be_heard(run: Run) -> None:
+    """What the user wants of an author cannot wait for a check that could not be run."""
+    for task in [task for task in run.tasks.values() if task.state == "checking" and (task.unheard or task.taken_over)]:
+        for batch in _in_order(run):
+            if batch.id in run.batches and batch.state in UNANSWERED and task.id in (*batch.tasks, *batch.beneath):
+                _drop(run, batch)
+        if task.attempt.job:
+            run.send(SUPERVISOR, Withdraw(job=task.attempt.job))
+        send_back(run, task.but(attempt=task.attempt.but(job="")), FOR_THE_USER)
 
 
 def _hold(run: Run, batch: Batch) -> None:

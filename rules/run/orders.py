@@ -9,7 +9,7 @@ from ...bus.work import Delivery, Flags, Report
 from ..lead import lead_address
 from ..routing.roster import TEAM
 from ..state import SUPERVISOR
-from . import budgets, checking, judging, planning, revising, takeover, talking
+from . import batching, budgets, checking, judging, planning, revising, takeover, talking
 from .admission import announce, complete, reopen
 from .causes import FINISHED, outcome_of
 from .ending import restate, revive
@@ -117,6 +117,8 @@ def resume(run: Run, order: Resume) -> None:
     if goal != "chat":
         judging.ask_again(run)
     revive(run, goal, afresh=failed or order.intent in ("say", "takeover"))
+    if goal == "build" and last and last.cause.kind == "cannot_check":
+        batching.let_the_user_be_heard(run)
 
 
 def _take_news(run: Run, news: News, last: Ending) -> Ending | None:

@@ -108,6 +108,17 @@ def test_a_new_private_package_costs_no_turn_and_the_user_is_told_the_setting(pr
     assert "@own/new" in project.text("package.json") and project.steps("a") == ["work", "review"]
 
 
+def test_a_user_who_keeps_the_login_can_have_the_author_do_without_the_package(project):
+    project.configure('setup = "npm install --no-package-lock --prefer-offline"', check=USES_IT)
+    adds = {"write": {"package.json": package("@own/dep", "@own/new")}}
+    project.script({"work:a": adds, "fix:a": {"write": {"package.json": package("@own/dep"), "a.txt": "by hand"}}})
+    project.run_plan([task("a"), task("b", "frontend-dev", needs=["a"])]).exits(3)
+    project.call("say", "--to", "backend-dev", "Do without it").exits(0)
+    assert "Do without it" in project.turns("fix", "a")[0]["prompt"]
+    assert project.steps("a") == ["work", "fix", "review"]
+    assert "@own/new" not in project.text("package.json") and {"a.txt", "b.txt"} <= project.landed()
+
+
 def test_a_set_up_that_the_author_has_broken_is_still_theirs_to_mend(project):
     project.configure('setup = "npm install --no-package-lock --prefer-offline"', check=USES_IT)
     mend = {"write": {"package.json": package("@own/dep", postinstall="true")}}

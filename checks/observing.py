@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ..bus import jobs
 from ..bus.timing import Stopwatch
-from ..detection import Check, detect
+from ..detection import Check
 from ..errors import CallboardError
 from ..processes import Cancel
 from ..workspace.git import Git
@@ -65,11 +65,11 @@ class Observer:
 
     def checks_at(self, commit: str) -> tuple[Check, ...]:
         if self._tooling.check is not None or self._tooling.checks:
-            return detect(self._worktree.path, self._tooling).checks
+            return self._worktree.recipes.of(self._tooling).checks
         key = repr((commit, self._tooling.setup))
         if (checks := self._memory.checks_at(key)) is None:
             self.go_to(commit, afresh=True)
-            checks = detect(self._worktree.path, self._tooling).checks
+            checks = self._worktree.recipes.of(self._tooling).checks
             self._memory.keep_checks(key, checks)
         return checks
 

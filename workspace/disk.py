@@ -1,4 +1,4 @@
-"""Walks, copies and removes files, without ever following a link."""
+"""Surveys, copies and removes files, without ever following a link."""
 
 import os
 import shutil
@@ -6,12 +6,14 @@ import stat
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import partial
 from pathlib import Path
 
-from .git import Blocked, next_step
+from . import walking
+from .git import Blocked, next_step, terminated
+from .walking import walk
 
 _DELETING_SECONDS = 2
 _TRASH = "trash"
@@ -36,27 +38,20 @@ def is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
-def walk(
-    root: Path, paths: Iterable[str], enters: Callable[[str], bool] = lambda _: True
-) -> Iterator[tuple[str, os.stat_result]]:
-    """Each of these paths that exists, and all that lies in the folders that `enters` accepts."""
-    top = os.path.realpath(root)
+def survey(root: Path, paths: Iterable[str], closed: Iterable[str] = ()) -> dict[str, str]:
+    """The mode, size and time of change of all that lies at these paths, but not below a folder with a `closed` name.
 
-    @cache
-    def is_real(folder: str) -> bool:
-        return not folder or os.path.realpath(f"{top}/{folder}") == f"{top}/{folder}"
-
-    waiting = [path for path in paths if is_real(path.rpartition("/")[0])]
-    while waiting:
-        path = waiting.pop()
-        try:
-            facts = os.lstat(f"{root}/{path}")
-        except OSError:
-            continue
-        yield path, facts
-        if stat.S_ISDIR(facts.st_mode) and enters(path):
-            with suppress(OSError):
-                waiting.extend(f"{path}/{name}" for name in os.listdir(f"{root}/{path}"))
+    It takes a process. Threads that each look at thousands of files spend most of their time waiting for each other.
+    """
+    command = [sys.executable, "-I", "-S", walking.__file__, root, *closed]
+    look = partial(subprocess.run, command, input=os.fsencode(terminated(paths)), capture_output=True)
+    if (done := look()).returncode < 0:  # it was killed, as by a Ctrl-C that is meant for the node
+        done = look()
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace")[-500:].strip() or f"exit {done.returncode}"
+        raise Blocked(f"Cannot look through {root}: {cause}\n{next_step(cause)}")
+    words = iter(os.fsdecode(done.stdout).split("\0"))
+    return dict(zip(words, words, strict=False))
 
 
 def seal(root: Path, paths: Iterable[str]) -> set[tuple[str, int, int]]:

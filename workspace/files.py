@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from . import ref_files, scratch
-from .disk import is_folder, lineage, remove, under, walk
+from .disk import is_folder, lineage, remove, survey, under
 from .git import Delta, Git, fields, read_deltas
 from .leftovers import is_warm
 from .origin import Origin, examine_disk
+from .walking import mode_in, walk
 
 SUBMODULE = "160000"
 
@@ -96,8 +97,9 @@ class Files:
         disk = examine_disk(self.top.parent)
         modes = {"100644": disk.program_mode & 0o666, "100755": disk.program_mode}
         wanted = {path: modes[facts[:6]] for path, facts in self.tracked().items() if facts[:6] in modes}
-        for path, facts in walk(self.top, wanted if disk.keeps_modes else (), lambda _: False):
-            if stat.S_ISREG(facts.st_mode) and stat.S_IMODE(facts.st_mode) != wanted[path] and path not in kept:
+        for path, stamp in survey(self.top, wanted if disk.keeps_modes else ()).items():
+            mode = mode_in(stamp)
+            if stat.S_ISREG(mode) and path in wanted and stat.S_IMODE(mode) != wanted[path] and path not in kept:
                 os.chmod(self.top / path, wanted[path])
 
     def _index_holds(self, text: bytes) -> bool:

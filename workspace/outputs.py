@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from . import records
-from .disk import remove, walk
+from .disk import remove, survey
 from .folder import WorktreeFolder
 from .leftovers import is_warm
+from .walking import walk
 
 _CACHES = {"__pycache__", ".cache", ".tmp", ".vite", ".vite-temp", ".vitest"}
 """Where programs write as they run. What is there is keyed by its sources."""
+_CACHE_ENDINGS = tuple(f"/{name}" for name in (*_CACHES, "target"))
 
 
 @dataclass
@@ -43,8 +45,7 @@ class Outputs:
         """What has been written, added or removed."""
         if not self._folder.contents.outputs:
             return []
-        now = self._look()
-        return [path for path in now.keys() | self._noted.keys() if now.get(path) != self._noted.get(path)]
+        return list({path for path, _ in self._look().items() ^ self._noted.items()})
 
     def drop_later_caches(self) -> None:
         """Removes what programs have cached among the outputs since those were noted."""
@@ -57,12 +58,8 @@ class Outputs:
     def _look(self) -> dict[str, str]:
         root = self._folder.path
         outputs = set(self._folder.contents.outputs)
-        self._caches = set()
-        stamps: dict[str, str] = {}
-        for path, facts in walk(root, outputs, lambda path: path not in self._caches):
-            name = path.rpartition("/")[2]
-            if (name in _CACHES or (name == "target" and is_warm(root / path))) and path not in outputs:
-                self._caches.add(path)
-            else:
-                stamps[path] = "folder" if stat.S_ISDIR(facts.st_mode) else f"{facts.st_size} {facts.st_ctime_ns}"
-        return stamps
+        stamps = survey(root, outputs, _CACHES) if outputs else {}
+        named = (path for path in stamps if path.endswith(_CACHE_ENDINGS) and path not in outputs)
+        self._caches = {path for path in named if not path.endswith("/target") or is_warm(root / path)}
+        below = tuple(f"{path}/" for path in self._caches if path.endswith("/target"))
+        return {path: stamp for path, stamp in stamps.items() if not (path in self._caches or path.startswith(below))}

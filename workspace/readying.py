@@ -19,13 +19,14 @@ from ..bus.checks import CheckResult
 from ..detection import Step
 from ..processes import Cancel
 from . import inputs, setups
-from .disk import lineage, make_room, remove, walk
+from .disk import lineage, make_room, remove
 from .folder import WorktreeFolder
 from .leftovers import is_warm
 from .outputs import Outputs
 from .reads import Reads, watching
 from .setups import Kept, KeptSetup
 from .tooling import Tooling
+from .walking import walk
 
 READY = CheckResult(passed=True, cause="setup")
 

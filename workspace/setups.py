@@ -13,9 +13,10 @@ from pathlib import Path
 
 from ..processes import Cancel
 from . import records
-from .disk import copy, empty_trash, make_room, move_to_trash, remove, under, walk
+from .disk import copy, empty_trash, make_room, move_to_trash, remove, under
 from .git import Blocked
 from .ref_files import text_of
+from .walking import walk
 
 MOST_KEPT = 3
 """The set-ups that were used longest ago give way, but never that of the user's HEAD."""

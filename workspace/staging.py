@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
 from . import leftovers, scratch, submodules
-from .disk import is_folder, lineage, under, walk
+from .disk import is_folder, lineage, under
 from .files import SUBMODULE, Files
 from .folder import WorktreeFolder
 from .git import Delta, Git, fields, terminated
@@ -16,6 +16,7 @@ from .leftovers import CheckOutputs
 from .origin import examine_disk
 from .outputs import Outputs
 from .overlap import meanwhile
+from .walking import walk
 
 _IGNORED = "git ignores it; it lands if it is added with `git add -f`"
 _MADE = "the set-up or the check writes it too; if it is work, it lands once it is added with `git add -f`"

@@ -13,8 +13,7 @@ from ..processes import Cancel
 from ..text import clip
 from . import branches, scratch
 from .branches import SNAPSHOT_SUBJECT, WORK_REFS
-from .commands import Commands
-from .disk import make_room, move_to_trash, walk
+from .disk import make_room, move_to_trash
 from .findings import Findings
 from .folder import WorktreeFolder
 from .git import Blocked, Git, ref_name
@@ -23,11 +22,13 @@ from .leftovers import CheckOutputs, is_cache, is_installed
 from .outputs import Outputs
 from .overlap import meanwhile
 from .readying import READY, Readying, Use
+from .recipes import Recipes
 from .saving import Parked, save_side_commits, save_unfinished
 from .shell import Shell
 from .staging import stage, stage_tracked
 from .tooling import MOST_FILE_BYTES, Tooling
 from .upgrading import take_over
+from .walking import walk
 
 
 class NeedsLogin(Blocked):
@@ -58,7 +59,7 @@ class Worktree:
         """Nothing has run here since the files were made those of their commit."""
         self._resumed = False
         """The files may hold the work of a job that was taken up again."""
-        self._commands = Commands(folder)
+        self.recipes = Recipes(folder)
         self._failures: dict[tuple[str, tuple[Step, ...]], CheckResult] = {}
         """By its commit and its steps, the last set-up here, if that failed."""
 
@@ -82,7 +83,7 @@ class Worktree:
                 return False
             self.folder.make(commit, env)
             self._outputs = Outputs(self.folder)
-            self._commands.forget()
+            self.recipes.files_changed(to_the_commit=True)
             self._unused = True
             return True
 
@@ -110,7 +111,7 @@ class Worktree:
                 contents.saved_tree = ""
             else:
                 scratch.relink(self.path, self.folder.files(env).origin)
-                self._commands.forget()
+                self.recipes.files_changed(to_the_commit=False)
             contents.unsaved = writes
             self._unused = False
             self.folder.store()
@@ -134,7 +135,7 @@ class Worktree:
         if commit != contents.commit or not self._unused:
             self._unused = False
             self.folder.move(commit, env, set(contents.outputs))
-            self._commands.forget()
+            self.recipes.files_changed(to_the_commit=True)
         contents.setting_up = False
 
     def stock(self, commit: str, tooling: Tooling, cancel: Cancel) -> bool:
@@ -207,7 +208,7 @@ class Worktree:
 
     def commands(self, tooling: Tooling) -> tuple[str, str]:
         """The set-up and the check, as given or as detected when the job began."""
-        found = self._commands.recipe(tooling)
+        found = self.recipes.of(tooling)
         return found.setup, found.check
 
     def set_up(
@@ -304,7 +305,7 @@ class Worktree:
 
     def _readying(self, tooling: Tooling, cancel: Cancel | None) -> Readying | None:
         """None if there is nothing to set up, and nothing that an earlier set-up has left."""
-        steps = self._commands.steps(tooling)
+        steps = self.recipes.steps(tooling)
         if not (steps or tooling.copies or self.folder.contents.outputs):
             return None
         return Readying(self.folder, self._outputs, tooling, steps, cancel, self.neighbours())
@@ -360,7 +361,7 @@ class Worktree:
             staged = stage(self.folder, self._outputs, env, tooling.most_file_bytes)
             commit = git.private_commit(staged.tree, [base], SNAPSHOT_SUBJECT + ref_name(ref))
             findings = Findings(git, base, staged.tree)
-            self._commands.forget()
+            self.recipes.files_changed(to_the_commit=False)
             with meanwhile(lambda: findings.change(commit, tooling, self.commands(tooling)[1], conflicts)) as reading:
                 work = {WORK_REFS + ref_name(ref): commit}
                 if branch := self._own_branch(env):

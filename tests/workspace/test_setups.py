@@ -9,7 +9,7 @@ import pytest
 
 from callboard.detection import Recipe, Step
 from callboard.processes import Cancel
-from callboard.workspace import commands, setups
+from callboard.workspace import recipes, setups
 from callboard.workspace.outputs import Outputs
 from callboard.workspace.readying import Readying
 
@@ -112,7 +112,7 @@ def test_a_build_stays_while_nothing_that_it_read_changes(repo, counted):
 
 def test_a_step_that_can_be_rebuilt_is_not_installed_again(repo, counted, monkeypatch):
     step = Step(command=counted(f"{INSTALL} && cp -r src dist").setup, rebuild="cp -r src dist")
-    monkeypatch.setattr(commands, "detect", lambda *_: Recipe(steps=(step,)))
+    monkeypatch.setattr(recipes, "detect", lambda *_: Recipe(steps=(step,)))
     change = repo.change("mv src/a.js src/b.js")
     for seat in ("r1/dev", "r1/other"):
         path = repo.start(change.commit, seat).path
@@ -209,3 +209,14 @@ def test_a_job_that_is_taken_up_under_another_set_up_keeps_its_files(repo, count
     again = repo.start(job="job", tooling=counted("touch two"))
     assert repo.sh("ls half.* one two", again.path, check=False).split() == ["half.local", "half.txt", "two"]
     assert again.snapshot(repo.head(), "r1/a", repo.tooling()).files == ("half.txt",)
+
+
+def test_what_is_detected_for_a_commit_owes_nothing_to_an_agents_files_or_a_set_ups(repo):
+    repo.commit({"package.json": '{"scripts": {"test": "node t.js"}}'})
+    detecting, locking = repo.tooling(setup=None, check=None), repo.tooling(setup="touch yarn.lock")
+    resumed = repo.start(seat="r1/a", job="job")
+    repo.sh("touch yarn.lock", resumed.path)
+    resumed.begin("job", repo.head(), repo.env, writes=True)
+    locked = repo.start(seat="r1/b", tooling=locking)
+    checks = [each.commands(detecting)[1] for each in (resumed, locked, repo.start(seat="r1/c"))]
+    assert [check.split()[0] for check in checks] == ["yarn", "yarn", "npm"]

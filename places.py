@@ -8,10 +8,12 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import IO
 
 from .errors import NO_GIT, BadInput, CallboardError
@@ -58,6 +60,16 @@ def find_program(program: str, env: Mapping[str, str], folder: Path = Path()) ->
     """The file that would be started for `program` in `folder`, with this environment."""
     file = os.path.join(folder, program) if os.sep in program else program
     return shutil.which(file, path=env.get("PATH", os.defpath))
+
+
+def bare_command(module: ModuleType) -> list[str]:
+    """Words that run its `main` in a Python that loads nothing else, so the module may import only Python's own.
+
+    It is imported, since Python would compile a script anew at each start.
+    """
+    file = Path(str(module.__file__))
+    code = f"import sys; sys.path.append(sys.argv.pop(1)); import {file.stem}; {file.stem}.main()"
+    return [sys.executable, "-I", "-S", "-c", code, str(file.parent)]
 
 
 def digest(text: object) -> str:

@@ -4,13 +4,12 @@ import errno
 import marshal
 import os
 import subprocess
-import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from ..places import bare_command
 from . import connects, restrict
 from .protocol import Policy
 
@@ -43,9 +42,10 @@ class Landlock:
         guard: list[str] = []
         if self._guards_sockets and policy.sockets is not None:
             rules = connects.arguments((*policy.write, *policy.sockets), policy.shared, only_nested=False)
-            guard = [*_program(connects), *rules]
+            guard = [*bare_command(connects), *rules]
         elif self._guards_sockets and policy.nested_sockets is not None:
-            guard = [*_program(connects), *connects.arguments(policy.nested_sockets, policy.shared, only_nested=True)]
+            rules = connects.arguments(policy.nested_sockets, policy.shared, only_nested=True)
+            guard = [*bare_command(connects), *rules]
 
         def confined() -> "Process":
             restrict.restrict(*self._arguments(policy))
@@ -55,7 +55,7 @@ class Landlock:
 
     def prefix(self, policy: Policy, file: Path) -> list[str]:
         file.write_bytes(marshal.dumps(self._arguments(policy)))
-        return [*_program(restrict), str(file)]
+        return [*bare_command(restrict), str(file)]
 
     def gaps(self) -> list[str]:
         sockets = "a local socket that is moved out of /tmp" if self._guards_sockets else _ANY_SOCKET
@@ -69,13 +69,6 @@ class Landlock:
     def _arguments(self, policy: Policy) -> tuple[Any, ...]:
         places = (policy.write, policy.shared, policy.hidden, policy.read, policy.sockets)
         return self._version, *places, policy.signals, policy.locks
-
-
-def _program(module: ModuleType) -> list[str]:
-    """Words that run its `main`. It is imported, since Python would compile a script anew at each start."""
-    name = module.__name__.rpartition(".")[2]
-    code = f"import sys; sys.path.append(sys.argv.pop(1)); import {name}; {name}.main()"
-    return [sys.executable, "-I", "-S", "-c", code, os.path.dirname(__file__)]
 
 
 def _can_guard_sockets() -> bool:

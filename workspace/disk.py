@@ -1,20 +1,25 @@
 """Surveys, copies and removes files, without ever following a link."""
 
+import io
 import os
 import shutil
 import stat
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from itertools import islice
 from pathlib import Path
 
+from ..places import bare_command
 from . import walking
 from .git import Blocked, next_step, terminated
+from .waiting import Interrupted, await_end
 from .walking import walk
 
+MANY_FILES = 500
 _DELETING_SECONDS = 2
 _TRASH = "trash"
 _SYSTEM = {"PATH": f"{os.defpath}:{os.environ.get('PATH', '/')}", "LC_ALL": "C"}
@@ -38,20 +43,38 @@ def is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
-def survey(root: Path, paths: Iterable[str], closed: Iterable[str] = ()) -> dict[str, str]:
+def survey(root: Path, paths: Iterable[str], closed: Collection[str] = ()) -> dict[str, str]:
     """The mode, size and time of change of all that lies at these paths, but not below a folder with a `closed` name.
 
-    It takes a process. Threads that each look at thousands of files spend most of their time waiting for each other.
+    Many take a process. Threads that each look at thousands of files spend most of their time waiting for each other.
     """
-    command = [sys.executable, "-I", "-S", walking.__file__, root, *closed]
-    look = partial(subprocess.run, command, input=os.fsencode(terminated(paths)), capture_output=True)
-    if (done := look()).returncode < 0:  # it was killed, as by a Ctrl-C that is meant for the node
-        done = look()
-    if done.returncode:
-        cause = done.stderr.decode(errors="replace")[-500:].strip() or f"exit {done.returncode}"
+    paths = set(paths)
+    if len(paths) < MANY_FILES:
+        first = dict(islice(walking.stamps(str(root), paths, closed), MANY_FILES))
+        if len(first) < MANY_FILES:
+            return first
+    code, out, errors = _survey_apart(root, paths, closed)
+    if code < 0:  # it was killed, as by a Ctrl-C that is meant for the node
+        code, out, errors = _survey_apart(root, paths, closed)
+    if code:
+        cause = errors[-500:].strip() or f"exit {code}"
         raise Blocked(f"Cannot look through {root}: {cause}\n{next_step(cause)}")
-    words = iter(os.fsdecode(done.stdout).split("\0"))
+    words = iter(os.fsdecode(out).split("\0"))
     return dict(zip(words, words, strict=False))
+
+
+def _survey_apart(root: Path, paths: Iterable[str], closed: Iterable[str]) -> tuple[int, bytes, str]:
+    command = [*bare_command(walking), root, *closed]
+    with tempfile.TemporaryFile() as listed:
+        listed.write(os.fsencode(terminated(paths)))
+        listed.seek(0)
+        process = subprocess.Popen(command, stdin=listed, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    out = io.BytesIO()
+    try:
+        code, errors = await_end(process, out, None)
+    except Interrupted as cause:
+        raise Blocked(f"The look through {root} {cause}") from None
+    return code, out.getvalue(), errors
 
 
 def seal(root: Path, paths: Iterable[str]) -> set[tuple[str, int, int]]:

@@ -181,9 +181,9 @@ class Readying:
         contents.words = setup.words
         contents.copy_of = setup.id
         contents.setup_key = self._key
+        self._outputs.note()
         contents.fingerprint = self._fingerprint(setup) if passed else ""
         contents.setting_up = False
-        self._outputs.note()
         self._folder.store()
 
     def _copy(self, kept: Kept, only: Sequence[str] | None = None) -> None:

@@ -1,4 +1,4 @@
-"""Waits for one git call, and ends it when it hangs or its run is stopped."""
+"""Waits for one git call or survey, and ends it when it hangs or its run is stopped."""
 
 import os
 import selectors
@@ -35,7 +35,7 @@ _bounds: ContextVar[tuple[Stop | None, float]] = ContextVar("bounds", default=(N
 
 @contextmanager
 def bounded(stop: Stop | None, seconds: float = USUAL_SECONDS) -> Generator[None]:
-    """Each git call that this thread makes meanwhile ends once `stop` is set, or after `seconds`."""
+    """Each git call or survey that this thread makes meanwhile ends once `stop` is set, or after `seconds`."""
     token = _bounds.set((stop, max(seconds, LEAST_SECONDS)))
     try:
         yield

@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 
 def walk(
@@ -40,11 +40,12 @@ def mode_in(stamp: str) -> int:
     return int(stamp.partition(" ")[0])
 
 
-def _main(root: str, *closed: str) -> None:
-    paths = set(os.fsdecode(sys.stdin.buffer.read()).split("\0")[:-1])
+def stamps(root: str, paths: set[str], closed: Collection[str]) -> Iterator[tuple[str, str]]:
     found = walk(root, paths, lambda path: path in paths or path.rpartition("/")[2] not in closed)
-    sys.stdout.buffer.write(os.fsencode("".join(f"{path}\0{_stamp(facts)}\0" for path, facts in found)))
+    return ((path, _stamp(facts)) for path, facts in found)
 
 
-if __name__ == "__main__":
-    _main(*sys.argv[1:])
+def main() -> None:
+    root, *closed = sys.argv[1:]
+    paths = set(os.fsdecode(sys.stdin.buffer.read()).split("\0")[:-1])
+    sys.stdout.buffer.write(os.fsencode("".join(f"{path}\0{stamp}\0" for path, stamp in stamps(root, paths, closed))))

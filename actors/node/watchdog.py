@@ -2,15 +2,15 @@
 
 import contextlib
 import subprocess
-import sys
 import threading
 from pathlib import Path
 
 from ...bus.jobs import HEARTBEAT_SECONDS
 from ...launch import module_command
+from ...places import bare_command
+from . import watchdog_timer
 
 FROZEN_SECONDS = 4 * HEARTBEAT_SECONDS
-_TIMER = Path(__file__).with_name("watchdog_timer.py")
 
 
 class Watchdog:
@@ -23,7 +23,7 @@ class Watchdog:
     def start(self) -> None:
         if self._process:
             return
-        command = [sys.executable, "-I", "-S", _TIMER, str(FROZEN_SECONDS), *self._signaller]
+        command = [*bare_command(watchdog_timer), str(FROZEN_SECONDS), *self._signaller]
         with contextlib.suppress(OSError):  # a node without a watchdog can still work
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
 

@@ -27,5 +27,5 @@ def _watch(seconds: float, command: list[str]) -> None:
             _send("SIGCONT", command)
 
 
-if __name__ == "__main__":
+def main() -> None:
     _watch(float(sys.argv[1]), sys.argv[2:])

@@ -1,7 +1,5 @@
 """Answers a check job: which checks a commit meets, whether it passes them, and what it does to the tests."""
 
-from collections.abc import Callable
-
 from ..bus import jobs
 from ..bus.checks import CheckResult, Evidence
 from ..bus.timing import Stopwatch
@@ -28,11 +26,10 @@ def judge(
     memory: Memory,
     cancel: Cancel,
     stopwatch: Stopwatch | None = None,
-    warn: Callable[[str], None] | None = None,
 ) -> CheckResult:
-    """The worktree must be at the job's commit. `warn` hears what the user must know before the check ends."""
+    """The worktree must be at the job's commit."""
     with worktree.lock, memory.scheduler.job(cancel):
-        observer = Observer(job, worktree, tooling, memory, cancel, stopwatch or Stopwatch(), warn)
+        observer = Observer(job, worktree, tooling, memory, cancel, stopwatch or Stopwatch())
         if job.scope == "base":  # the run has begun or resumed, and the user may have mended what failed
             memory.doubt(job.run)
         try:

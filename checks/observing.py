@@ -40,7 +40,6 @@ class Observer:
         memory: Memory,
         cancel: Cancel,
         stopwatch: Stopwatch,
-        warn: Callable[[str], None] | None,
     ) -> None:
         self._job = job
         self._worktree = worktree
@@ -48,7 +47,6 @@ class Observer:
         self._memory = memory
         self._cancel = cancel
         self._stopwatch = stopwatch
-        self._warn = warn
         self._began = time.monotonic()
         self._at = job.commit
         self._used = False
@@ -220,7 +218,7 @@ class Observer:
                 silence = self._longest_silence(commit, check)
                 # Where nothing says how long the check should take, only the user can tell that it hangs.
                 warns = self._job.scope in ("base", "final") and silence == math.inf
-                trial = Trial(self._worktree, tooling, check, self._cancel, self._warn if warns else None)
+                trial = Trial(self._worktree, tooling if warns else replace(tooling, warn=None), check, self._cancel)
                 outcome = trial.run(silence, observed=observed, only=only)
             self._worktree.note_check_outputs(self._tooling)
         else:

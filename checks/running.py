@@ -3,8 +3,7 @@
 import os
 import re
 import shlex
-import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +11,8 @@ from ..bus.checks import CheckResult
 from ..detection import ROOT, Check
 from ..processes import Cancel
 from ..text import clip, printable, redact
-from ..workspace.findings import copied_secrets
+from ..workspace.findings import secrets_of
+from ..workspace.hanging import Listener
 from ..workspace.tooling import Tooling
 from ..workspace.worktree import Worktree
 from . import reports, scripts, shell
@@ -23,10 +23,6 @@ MOST_LOG = 32_000_000
 """Characters of a check's output that are searched for TAP."""
 MOST_SCRIPT_BYTES = 1_000_000
 MOST_NAME = 500
-SUSPECT_SILENCE = 60
-SUSPECT_SECONDS = 600
-"""A check may also hang while it prints, as one does that waits for a service."""
-_LOOK_SECONDS = 0.05
 
 _STOPS_EARLY = re.compile(r"(^|\s)(-x|--(exitfirst|bail|fail-?fast|maxfail|stop-on-\w+))\b")
 _LOAD_ERROR = re.compile(r"(?:(?:Error|Exception)(?: \[\w+\])?: |Cannot find ).*")
@@ -43,11 +39,10 @@ def read_file(root: Path, path: str) -> str | None:
 
 
 class Trial:
-    def __init__(
-        self, worktree: Worktree, tooling: Tooling, check: Check, cancel: Cancel, warn: Callable[[str], None] | None
-    ) -> None:
-        """`warn` hears, once, that the check may hang."""
-        self._warn = warn
+    def __init__(self, worktree: Worktree, tooling: Tooling, check: Check, cancel: Cancel) -> None:
+        self._listener = Listener(
+            tooling, f"The check `{check.line}`", "mend the test or set `check` in callboard.toml"
+        )
         self._worktree = worktree
         self._tooling = tooling
         self._check = check
@@ -56,8 +51,7 @@ class Trial:
         self._hooks = Hooks(worktree.shell.temp)
         self._printed: list[str] = []
         self._room = MOST_LOG
-        self._silence = 0.0
-        self._secrets = (*tooling.secrets, *copied_secrets(tooling.copies))
+        self._secrets = secrets_of(tooling)
         called = scripts.reach(
             check.command,
             check.folder,
@@ -100,44 +94,20 @@ class Trial:
 
     def _run_watched(self, script: str, env: Mapping[str, str], longest_silence: float) -> CheckResult:
         ending = Cancel()
-        over = threading.Event()
 
-        def watch() -> None:
-            seconds = 0.0
-            # Counting short waits makes an hour asleep count as one.
-            while not over.wait(_LOOK_SECONDS):
-                seconds += _LOOK_SECONDS
-                self._silence += _LOOK_SECONDS
-                if self._silence > SUSPECT_SILENCE:
-                    self._suspect(f"has printed nothing for {SUSPECT_SILENCE} seconds")
-                elif seconds > SUSPECT_SECONDS:
-                    self._suspect(f"has run for {SUSPECT_SECONDS} seconds")
-                if self._silence > longest_silence or self._cancel.is_set():
-                    ending.set()
+        def look(silence: float) -> None:
+            if silence > longest_silence or self._cancel.is_set():
+                ending.set()
 
-        threading.Thread(target=watch, name="check-silence", daemon=True).start()
-        try:
+        with self._listener.listening(look):
             done = self._worktree.shell.run(script, self._tooling, ending, env, self._hear)
-        finally:
-            over.set()
         if done.passed or not ending.is_set():
             return done
         note = f"Ended after {longest_silence:.0f} seconds with no output. A test may hang."
         return done.but(cause="overtime", output=f"{done.output}\n{note}".lstrip())
 
-    def _suspect(self, sign: str) -> None:
-        if warn := self._warn:
-            self._warn = None
-            printed = redact(printable("".join(self._printed)), self._secrets).strip()
-            last = clip("\n".join(printed.splitlines()[-5:]), 1000)
-            warn(
-                f"The check `{self._check.line}` {sign}. It is ended after {self._tooling.timeout:g} seconds "
-                "(turn_timeout), and no work lands before it ends. If it hangs, stop the run, and mend the test or "
-                "set `check` in callboard.toml." + (f" It last printed:\n{last}" if last else "")
-            )
-
     def _hear(self, text: str) -> None:
-        self._silence = 0.0
+        self._listener.hear(text)
         self._room -= len(text)
         if self._room >= 0:
             self._printed.append(text)

@@ -237,5 +237,6 @@ def is_test_file(path: str) -> bool:
     return bool(re.search(TEST_FILE, path))
 
 
-def copied_secrets(copies: Mapping[str, bytes]) -> tuple[str, ...]:
-    return tuple(value for content in copies.values() for value in _secret_values(content))
+def secrets_of(tooling: Tooling) -> tuple[str, ...]:
+    """Those of the user's variables, and those in the files that `copy` names."""
+    return *tooling.secrets, *(value for content in tooling.copies.values() for value in _secret_values(content))

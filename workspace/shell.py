@@ -22,8 +22,9 @@ from ..sandbox.running import run_confined
 from ..sandbox.variables import used_in
 from ..text import clip, printable, redact
 from .environment import own_venv, worktree_env
-from .findings import copied_secrets
+from .findings import secrets_of
 from .folder import WorktreeFolder
+from .hanging import Listener
 from .origin import open_origin
 from .tooling import Tooling
 
@@ -124,7 +125,7 @@ class Shell:
         done = shell(command)
         if done.code in _KILLED and not (done.timed_out or done.cancelled):
             done = shell(command)
-        output = clip(redact(printable(done.output), (*tooling.secrets, *copied_secrets(tooling.copies))), MOST_OUTPUT)
+        output = clip(redact(printable(done.output), secrets_of(tooling)), MOST_OUTPUT)
         result = CheckResult(passed=not done.code, command=command, output=output, seconds=time.monotonic() - started)
         if done.timed_out:
             return result.but(cause="overtime", output=f"{output}\nEnded after {tooling.timeout:g} seconds.".lstrip())
@@ -146,7 +147,9 @@ class Shell:
             if others := [path for path in paths if path and not Path(path).is_relative_to(self._folder.path)]:
                 env["PYTHONPATH"] = os.pathsep.join(others)
         env = {"CI": "true", "GIT_TERMINAL_PROMPT": "0", **env}
-        return self.run(step.line, tooling, cancel, env, setup=True, with_logins=with_logins)
+        listener = Listener(tooling, f"The set-up `{step.line}`", "mend it or set `setup` in callboard.toml")
+        with listener.listening():
+            return self.run(step.line, tooling, cancel, env, listener.hear, setup=True, with_logins=with_logins)
 
     def note_teardown(self, tooling: Tooling) -> None:
         """Records how to undo the set-up that is about to run, since another process may have to."""

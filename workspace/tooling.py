@@ -1,6 +1,6 @@
 """How a run readies a worktree and checks it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -27,6 +27,8 @@ class Tooling:
     most_file_bytes: int = MOST_FILE_BYTES
     base: str = "HEAD"
     """The commit that holds no work of the run's agents. Only a set-up on it gets the user's registry logins."""
+    warn: Callable[[str, str], bool] | None = field(default=None, repr=False, compare=False)
+    """Takes a subject and a warning about it, and says whether the user could be told."""
 
     def given_commands(self, *, setup: bool) -> str:
         """What the user's settings give as the set-up and the teardown, or else as checks."""

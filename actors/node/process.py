@@ -75,6 +75,8 @@ class Node:
         )
         self._agents: dict[str, tuple[pykka.ActorRef[Any], str]] = {}
         """By seat, each with the run that it last worked in."""
+        self._warned: dict[str, set[str]] = {}
+        """By run, the subjects."""
         self._watchdog = Watchdog(folder / "processes")
         self._silence = 0
         """Seconds since the hub answered, counted in beats, which stand still while the machine sleeps."""
@@ -160,6 +162,8 @@ class Node:
             found[0].tell(Cancel(lease=running.lease.id))
 
     def _vacate(self, vacate: Vacate) -> None:
+        if not vacate.for_the_plan:
+            self._warned.pop(vacate.run, None)
         for seat, (agent, run) in list(self._agents.items()):
             if run == vacate.run:
                 agent.tell(Rest(now=True))
@@ -172,6 +176,16 @@ class Node:
 
     def post(self, request: Request) -> None:
         self.peer.post(request)
+
+    def warn(self, run: str, subject: str, text: str) -> bool:
+        """The hub hears only from a job under way, and a set-up may outlast the job that began it."""
+        under_way = (each for each in list(self.jobs.values()) if each.job.run == run and not each.over.is_set())
+        if not (running := next(under_way, None)):
+            return False
+        if subject not in (warned := self._warned.setdefault(run, set())):
+            warned.add(subject)
+            running.progress("warning", running.safe(text))
+        return True
 
     def finish(self, running: RunningJob, result: Result) -> None:
         def journalled(reply: Future[Message]) -> None:

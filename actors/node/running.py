@@ -4,6 +4,8 @@ import logging
 import os
 import threading
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 from ...bus.checks import CheckResult
@@ -14,7 +16,7 @@ from ...bus.work import Usage
 from ...errors import CallboardError
 from ...processes import Cancel
 from ...text import clip, printable, redact, secret_values
-from ...workspace.findings import copied_secrets
+from ...workspace.findings import secrets_of
 from ...workspace.tooling import Tooling
 
 log = logging.getLogger("callboard.node")
@@ -29,6 +31,8 @@ class Uplink(Protocol):
     def post(self, request: Request) -> None: ...
 
     def finish(self, running: "RunningJob", result: Result) -> None: ...
+
+    def warn(self, run: str, subject: str, text: str) -> bool: ...
 
 
 class RunningJob:
@@ -46,8 +50,9 @@ class RunningJob:
         secrets = secret_values(self.env)
         no_sandbox = lease.config.flags.no_sandbox
         base = (self.job.brief.run_base if isinstance(self.job, Turn) else self.job.base) or "HEAD"
-        self.tooling = Tooling.of(settings, lease.copies, self.env, secrets, no_sandbox=no_sandbox, base=base)
-        self.secrets = (*secrets, *copied_secrets(lease.copies))
+        tooling = Tooling.of(settings, lease.copies, self.env, secrets, no_sandbox=no_sandbox, base=base)
+        self.tooling = replace(tooling, warn=partial(node.warn, self.job.run))
+        self.secrets = secrets_of(tooling)
 
     def safe(self, text: str) -> str:
         """Text as it may go into the journal and the logs."""

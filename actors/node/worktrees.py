@@ -233,11 +233,7 @@ class WorktreeManager(NodeActor):
         assert isinstance(job, Check)
         self._source.fetch(running, *filter(None, (job.commit, job.base, job.since)))
         worktree = self._open(running, spares)
-
-        def warn(text: str) -> None:
-            running.progress("warning", running.safe(text))
-
-        check = judge(job, worktree, running.tooling, self._memory, running.cancel, running.stopwatch, warn)
+        check = judge(job, worktree, running.tooling, self._memory, running.cancel, running.stopwatch)
         check = check.but(output=running.safe(check.output))
         running.finish(CANCELLED if running.cancel.is_set() else Result(check=check))
         return check

@@ -46,7 +46,6 @@ class Node:
         self.tooling = Tooling(setup="", check=None, copies={}, env=self.env, timeout=150)
         self.git("init", "-q")
         self.pool = Pool(self.root, folder / "worktrees", folder / "processes")
-        self.warn = None
         self.restart()
 
     def restart(self):
@@ -97,7 +96,7 @@ class Node:
         worktree = self.pool.claim(f"{run}/{seat}", "", commit, self.env)
         worktree.begin("check", commit, self.env, writes=False)
         job = check_job(commit, run, scope=scope, base=self.base, since=since or self.base, parts=parts)
-        return judge(job, worktree, self.tooling, self.memory, Cancel(), warn=self.warn)
+        return judge(job, worktree, self.tooling, self.memory, Cancel())
 
     def runs(self):
         """The lines that checks have added to the file $RUNS since the last call."""

@@ -3,10 +3,10 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from callboard.checks import running
 from callboard.checks.scheduling import Scheduler
 from callboard.config import CheckSettings
 from callboard.processes import Cancel
+from callboard.workspace import hanging
 
 API = {
     "schema.py": "NET = 8\n",
@@ -76,14 +76,15 @@ def test_a_rerun_gives_way_to_a_job_that_may_pass_and_not_to_one_that_has_failed
 
 
 def test_the_user_hears_once_that_the_check_on_the_base_may_hang(node, monkeypatch, tmp_path):
-    monkeypatch.setattr(running, "SUSPECT_SILENCE", 0.2)
+    monkeypatch.setattr(hanging, "SUSPECT_SILENCE", 0.2)
     warnings = []
 
-    def warn(text):
+    def warn(subject, text):
         warnings.append(text)
         (tmp_path / "heard").touch()
+        return True
 
-    node.warn = warn
-    assert node.begin(API, check=f"until [ -e {tmp_path}/heard ]; do sleep 0.02; done; sleep 0.2").passed
+    check = f"until [ -e {tmp_path}/heard ]; do sleep 0.02; done; sleep 0.2"
+    assert node.begin(API, check=check, warn=warn).passed
     (warning,) = warnings
     assert "has printed nothing" in warning and "150 seconds (turn_timeout)" in warning

@@ -41,6 +41,23 @@ def test_the_install_goes_on_while_the_plan_waits_for_approval(project):
     until(lambda: not list(project.places.worktrees.glob("callboard-*/a")))
 
 
+def test_the_user_hears_once_of_a_silent_install_although_the_turn_that_began_it_is_over(project):
+    hurry = "import callboard.workspace.hanging as module\nmodule.SUSPECT_SILENCE = 0.2"
+    project.write({project.root / "python/sitecustomize.py": hurry})
+    project.env["PYTHONPATH"] = str(project.root / "python")
+    ended = f"test -e {project.stage}/cue-go"
+    setup = f"until test -e {project.stage}/cue-hang; do printf .; sleep .02; done"
+    project.configure(f'setup = "{setup}; until {ended}; do sleep .1; done; mkdir a"', check="")
+    project.script({"plan": plans(task("a"), task("b"))})
+    command = project.start("run", "Write two files", "--yes", "--json")
+    until(lambda: "task:started" in command.out)
+    project.cue("hang")
+    until(lambda: "has printed nothing" in command.out)
+    project.cue()
+    (warning,) = (each["text"] for each in command.wait().exits(0).events("team:chat") if "If it hangs" in each["text"])
+    assert warning.startswith("The set-up `until") and "set `setup` in callboard.toml" in warning
+
+
 def test_stop_ends_the_install_of_a_run_whose_plan_waits(project):
     log = slow_install(project)
     project.call("stop")

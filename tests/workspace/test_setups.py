@@ -9,7 +9,8 @@ import pytest
 
 from callboard.detection import Recipe, Step
 from callboard.processes import Cancel
-from callboard.workspace import recipes, setups
+from callboard.text import REDACTED
+from callboard.workspace import hanging, recipes, setups
 from callboard.workspace.outputs import Outputs
 from callboard.workspace.readying import Readying
 
@@ -220,3 +221,20 @@ def test_what_is_detected_for_a_commit_owes_nothing_to_an_agents_files_or_a_set_
     locked = repo.start(seat="r1/b", tooling=locking)
     checks = [each.commands(detecting)[1] for each in (resumed, locked, repo.start(seat="r1/c"))]
     assert [check.split()[0] for check in checks] == ["yarn", "yarn", "npm"]
+
+
+def test_the_warning_of_a_silent_set_up_has_its_last_lines_and_no_secret_and_is_offered_until_heard(repo, monkeypatch):
+    monkeypatch.setattr(hanging, "SUSPECT_SILENCE", 0.2)
+    offered = []
+
+    def warn(subject, text):
+        if "last printed" in text:
+            offered.append(text)
+        if len(offered) == 2:
+            (repo.folder / "heard").touch()
+        return len(offered) == 2
+
+    repo.commit({"log": "1\n2\n3\n4\n5\nhunter2hunter2\n"})
+    setup = f"cat log; until test -e {repo.folder}/heard; do sleep .02; done; sleep .2"
+    repo.start(tooling=repo.tooling(setup=setup, secrets=("hunter2hunter2",), warn=warn))
+    assert len(offered) == 2 and offered[1].endswith(f"It last printed:\n2\n3\n4\n5\n{REDACTED}")

@@ -1,5 +1,6 @@
 """Turns a template and a brief into a prompt, with the user's overrides."""
 
+import importlib
 import re
 import threading
 from collections.abc import Mapping
@@ -49,6 +50,7 @@ def render(template: str, brief: Brief, *, resumed: bool, overrides: Mapping[str
 
 def warm() -> None:
     """Compiles the templates that nearly every run uses."""
+    importlib.import_module(".overrides", __package__)
     for name in _COMMON:
         with _rendering:
             environment(()).get_template(name)

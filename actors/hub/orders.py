@@ -65,7 +65,6 @@ from ...workspace.git import Git
 from ...workspace.submodules import users_addresses
 from . import intake
 from .archive import Reading
-from .landings import undoing
 from .queries import load_run, run_lines, team
 
 RUNS_SEARCHED = 200
@@ -304,6 +303,8 @@ class Orders(Reading):
         return [Post(APPROVALS, Amend(id=id, plan=plan)), Post(REPLY, requests.Ok(text=run.id))]
 
     def _undo(self, order: requests.Undo) -> list[Post]:
+        from .landings import undoing
+
         env = order_env(order.env)
         last = undoing(self.reader, self.places.root, env).last_landing()
         # If these are not the commits that were shown, the repository refuses, or finds them undone already.

@@ -1,5 +1,6 @@
 """The hub process: its actors, its local node, and when it leaves."""
 
+import importlib
 import logging
 import signal
 import threading
@@ -44,6 +45,8 @@ from .tracker import Tracker
 IDLE_TICKS = 3
 NODE_EXIT_SECONDS = 10
 LEAST_SLEEP_SECONDS = 2
+PRELOAD_SECONDS = 0.3
+_NEEDED_LATER = (".stacking", ".landings", "...workspace.excerpts")
 
 ACTORS: dict[str, type[HubActor]] = {
     SUPERVISOR: deciders.SupervisorActor,
@@ -66,6 +69,13 @@ ACTORS: dict[str, type[HubActor]] = {
 }
 
 
+def _preload() -> None:
+    """Loads what only finished work needs once the agents are at work, and not while they wait to start."""
+    time.sleep(PRELOAD_SECONDS)
+    for name in _NEEDED_LATER:
+        importlib.import_module(name, __package__)
+
+
 class Hub:
     def __init__(self, places: Places, node: LocalNode | None, stays: bool) -> None:
         logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
@@ -86,6 +96,7 @@ class Hub:
             signal.signal(number, lambda _number, _frame: self._board.inbox.put(None))
         keeper = threading.Thread(target=self._keep_node, name="node keeper", daemon=True)
         keeper.start()
+        threading.Thread(target=_preload, name="preload", daemon=True).start()
         try:
             self._notice_a_crash()
             self._board.serve([local, *listeners], self._tick)

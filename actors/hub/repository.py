@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ...bus import events, messages
 from ...bus.model import Message
@@ -16,18 +17,17 @@ from ...rules.run.causes import FINISHED
 from ...rules.state import EVENTS, QUEUE, Post, Unexpected, publisher_address, run_address
 from ...text import redact, secret_values
 from ...workspace.attachments import attachments_ref
-from ...workspace.excerpts import excerpt
 from ...workspace.git import Git
-from ...workspace.history import History
 from ...workspace.replay import replay
 from ...workspace.run_branch import RunBranch, merged_branches
 from ...workspace.waiting import bounded
 from .archive import Reading
 from .combining import combine
-from .landings import undoing
 from .queries import load_run
-from .stacking import stack_order
 from .stopping import until_stopped
+
+if TYPE_CHECKING:
+    from ...workspace.history import History
 
 MOST_NEWS = 8000
 
@@ -46,7 +46,9 @@ class Repository(Reading):
     def _git(self, run: str) -> Git:
         return Git(self.places.root, self._env(run), "quiet")
 
-    def _history(self, run: str) -> History:
+    def _history(self, run: str) -> "History":
+        from ...workspace.history import History
+
         return History(self.places.root, self._env(run), self.places.folder / "scratch")
 
     def _branch_name(self, run: str) -> str:
@@ -87,6 +89,8 @@ class Repository(Reading):
         try:
             match order:
                 case messages.Stack():
+                    from .stacking import stack_order
+
                     return [Post(QUEUE, stack_order(self.places, order, self._env(order.run)))]
                 case messages.Advance():
                     found = self._run_branch(order.run).move(order.commit)
@@ -104,6 +108,8 @@ class Repository(Reading):
         return redact(str(error), secret_values(self._env(run)))
 
     def _catch_up(self, order: messages.CatchUp) -> messages.CaughtUp:
+        from ...workspace.excerpts import excerpt
+
         git = Git(self.places.root, self._env(order.run))
         try:
             with until_stopped(self.places, order.run) as cancel, bounded(cancel):
@@ -156,6 +162,8 @@ class Repository(Reading):
             return None
 
     def _take_back(self, order: messages.TakeBack) -> list[Post]:
+        from .landings import undoing
+
         finished = events.UndoFinished(run=order.run, ticket=order.ticket)
         undoer = undoing(self.reader, self.places.root, self._env(order.run))
         try:

@@ -10,7 +10,7 @@ from typing import NoReturn
 from ...launch import uncollected
 from ...places import Places
 
-_SHARED = ("...bus.listener", "...bus.messages", "...detection", "...workspace.pool", "pykka")
+_SHARED = ("...bus.listener", "...bus.messages", "...detection", "...processes", "...workspace.submodules", "pykka")
 
 
 def load_what_the_hub_needs_too() -> None:

@@ -12,7 +12,7 @@ from . import claude_settings, faults
 from .catalogue import in_home, program_of
 from .images import Image
 from .permits import Request
-from .project import Json, notes
+from .project import Json, notes, tables
 from .protocol import Answer, Backend, Launch
 from .turn import total
 from .warm import Program, Warm, decode
@@ -140,6 +140,8 @@ class Claude(Program):
                 for block in event["message"]["content"]:
                     if isinstance(block.get("content"), str):
                         self.turn.output(block["content"])
+                    for part in tables(block.get("content")):  # as an MCP tool answers
+                        self.turn.output(part.get("text", ""))
                     self.turn.tool_done(block.get("tool_use_id", ""))
             case {"type": "control_request"}:
                 self._request(event["request_id"], event["request"])

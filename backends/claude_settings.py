@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..sandbox.outside import PROGRAMS
 from ..sandbox.wrappers import ENTERED, Wrappers, script
-from .project import Json, read_settings, strings, table, tables
+from .claude_servers import write_starter
+from .project import Json, read_settings, strings, table
 from .protocol import Launch
 
 FILES = (".claude/settings.json", ".claude/settings.local.json")
@@ -23,10 +24,7 @@ if [ "$(pwd -P)" = {project} ]; then
   place={worktree}
 {comparisons}  cd "$place" && export CLAUDE_PROJECT_DIR="$place"
 fi
-for hook in {hooks}; do
-  [ "$1" = "$hook" ] && exec {hook} {bash} -c "$1"
-done
-exec {tool} {bash} -c "$1"
+exec {starter} "$1"
 """
 _COMPARISON = "  case $1 in *{name}*) cmp -s {name} {worktree}/{name} || place={project} ;; esac\n"
 
@@ -102,17 +100,9 @@ def write_prefix(launch: Launch, wrappers: Wrappers) -> None:
         project=project,
         worktree=worktree,
         comparisons="".join(_COMPARISON.format(name=name, worktree=worktree, project=project) for name in scripts),
-        hooks=shlex.join(_hook_commands(launch.project)),
-        hook=shlex.quote(str(wrappers.hook)),
-        tool=shlex.quote(str(wrappers.tool)),
+        starter=shlex.quote(str(write_starter(launch, wrappers))),
     )
     script(wrappers.folder / "prefix", text)
-
-
-def _hook_commands(project: Path | None) -> list[str]:
-    events = (groups for name in FILES for groups in table(read_settings(project, name).get("hooks")).values())
-    hooks = (hook for groups in events for group in tables(groups) for hook in tables(group.get("hooks")))
-    return [str(hook["command"]) for hook in hooks if "command" in hook]
 
 
 def _escaped(command: str) -> str:

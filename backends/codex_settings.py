@@ -46,7 +46,7 @@ def thread_config(launch: Launch, wrappers: Wrappers | None) -> Json:
     config |= {"shell_environment_policy.include_only": [], "shell_environment_policy.ignore_default_excludes": True}
     config["features.shell_snapshot"] = False
     for name, server in table(given.get("mcp_servers")).items() if launch.access != "read" else ():
-        config[f"mcp_servers.{name}"] = _confined_server(table(server), launch, wrappers)
+        config[f"mcp_servers.{name}"] = _confined_server(name, table(server), launch, wrappers)
     for source in (table(given.get("hooks")), table(read_settings(launch.project, ".codex/hooks.json").get("hooks"))):
         for event, groups in source.items():
             if isinstance(groups, list):
@@ -77,11 +77,12 @@ def _entering_variables(wrappers: Wrappers) -> dict[str, str]:
     return {"BASH_ENV": str(wrappers.folder / "bashenv"), "ZDOTDIR": str(wrappers.folder), "SHLVL": "2"}
 
 
-def _confined_server(server: Json, launch: Launch, wrappers: Wrappers) -> Json:
+def _confined_server(name: str, server: Json, launch: Launch, wrappers: Wrappers) -> Json:
+    wrapper = wrappers.server(name, server)
     if "command" not in server:
         return server
     arguments = [server["command"], *strings(server.get("args"))]
-    return server | {"command": str(wrappers.tool), "args": arguments, "cwd": str(launch.cwd / server.get("cwd", ""))}
+    return server | {"command": str(wrapper), "args": arguments, "cwd": str(launch.cwd / server.get("cwd", ""))}
 
 
 def _confined_hooks(groups: Any, wrappers: Wrappers) -> list[Json]:

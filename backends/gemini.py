@@ -61,6 +61,7 @@ class Gemini(Acp):
             told = {"worktree": str(launch.cwd.resolve()), "project": str(launch.project), "options": options}
             env["CALLBOARD_INSTRUCTIONS"] = json.dumps(told)
             env["NODE_OPTIONS"] = f"{options} --require {json.dumps(str(_PRELOAD), ensure_ascii=False)}"
+        self._servers = self._confined_servers(env)
         return arguments, env
 
     def _saved_variables(self) -> dict[str, str]:
@@ -144,26 +145,29 @@ class Gemini(Acp):
         return [gemini_home(self.env)]
 
     def mcp_servers(self) -> list[Any]:
+        return self._servers
+
+    def _confined_servers(self, env: dict[str, str]) -> list[Any]:
         """The project's own, which take the place of those of the same name that Gemini would start unconfined."""
+
+        def expanded(text: object) -> str:
+            return Template(str(text)).safe_substitute(env)
+
         if not (self._trusted and self.wrappers):
             return []
         servers = {name: table(server) for name, server in table(self._settings.get("mcpServers")).items()}
         return [
             schema.McpServerStdio(
                 name=name,
-                command=str(self.wrappers.tool),
-                args=[self._expanded(word) for word in (server["command"], *strings(server.get("args")))],
+                command=str(self.wrappers.server(name, server)),
+                args=[expanded(word) for word in (server["command"], *strings(server.get("args")))],
                 env=[
-                    schema.EnvVariable(name=key, value=self._expanded(str(value)))
-                    for key, value in table(server.get("env")).items()
+                    schema.EnvVariable(name=key, value=expanded(text)) for key, text in table(server.get("env")).items()
                 ],
             )
             for name, server in servers.items()
             if "command" in server
         ]
-
-    def _expanded(self, text: str) -> str:
-        return Template(text).safe_substitute(self.env)
 
     def auth_method(self, offered: list[str]) -> str | None:
         """Gemini saves the choice, and logs out of the one before, so it is made only where the user has made none."""

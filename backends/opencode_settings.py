@@ -67,9 +67,11 @@ def _narrowed(settings: Json, launch: Launch, wrappers: Wrappers | None) -> Json
     result["instructions"] = [_anchored(entry, launch) for entry in strings(settings.get("instructions"))]
     if wrappers is None:
         return result
-    for key, wrapper in {"mcp": wrappers.tool, "formatter": wrappers.hook, "lsp": wrappers.hook}.items():
+    if servers := table(settings.get("mcp")):
+        result["mcp"] = {name: _confined(table(each), wrappers.server(name, each)) for name, each in servers.items()}
+    for key in ("formatter", "lsp"):
         if tools := table(settings.get(key)):
-            result[key] = {name: _confined(table(tool), wrapper) for name, tool in tools.items()}
+            result[key] = {name: _confined(table(tool), wrappers.hook) for name, tool in tools.items()}
     if "plugin" in settings and wrappers.confinement.sandbox.nests:
         result["plugin"] = settings["plugin"]
     return result

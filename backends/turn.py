@@ -148,6 +148,7 @@ class Turn:
         self._listener = None
         if self._wrappers:
             self._wrappers.withdraw_passes()
+            self._blocked |= dict.fromkeys(self._wrappers.explain_servers())
         return replace(self._answer, usage=self.usage, blocked=tuple(self._blocked)[:MOST_PATHS])
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Callable
 
 from ..config import SETTINGS_FILE, SandboxSettings
 from ..errors import BadInput
@@ -34,7 +35,8 @@ _PATH = re.compile(r"""(?<=['"`‘])/[^'"`’\n]+(?=['"`’])|(?:(?<![\w.:/-])|(
 def explain(output: str, confinement: Confinement) -> list[str]:
     """A sentence for each thing that the command was refused, and that it would have had outside the sandbox."""
     text = output[-MAX_SEARCHED:]
-    return [*_of_paths(text, confinement), *_of_variables(text, confinement), *_of_registries(text, confinement)]
+    variables = missed_variables(text, confinement.withheld, "commands")
+    return [*_of_paths(text, confinement), *variables, *_of_registries(text, confinement)]
 
 
 def _of_registries(text: str, confinement: Confinement) -> list[str]:
@@ -45,18 +47,23 @@ def _of_registries(text: str, confinement: Confinement) -> list[str]:
     return [f"{what} If one is needed, the user can add its file from `read = {files}` {_ADVICE}."]
 
 
-def _of_variables(text: str, confinement: Confinement) -> list[str]:
+def missed_variables(text: str, find_withheld: Callable[[], list[str]], whom: str) -> list[str]:
+    """A sentence, if the text complains of a variable that was withheld, or of having no login."""
     complaints = "\n".join(line for line in text.splitlines() if _WANT.search(line) or NO_LOGIN.search(line))
     if not complaints:
         return []
-    withheld = confinement.withheld()
+    withheld = find_withheld()
     if names := [name for name in withheld if re.search(rf"\b{re.escape(name)}\b", complaints)][:MOST_PATHS]:
-        what = f"The sandbox keeps the secret {', '.join(names)} from commands."
-        return [f"{what} To allow it, the user can add `env = {json.dumps(names)}` {_ADVICE}."]
+        return [kept_variables(names, whom)]
     if withheld and NO_LOGIN.search(complaints):
-        what = f"The sandbox keeps these secret variables from commands: {clip(', '.join(withheld), 300)}."
+        what = f"The sandbox keeps these secret variables from {whom}: {clip(', '.join(withheld), 300)}."
         return [f"{what} If one is needed, the user can name it in `env` {_ADVICE}."]
     return []
+
+
+def kept_variables(names: list[str], whom: str) -> str:
+    what = f"The sandbox keeps the secret {', '.join(names)} from {whom}."
+    return f"{what} To allow it, the user can add `env = {json.dumps(names)}` {_ADVICE}."
 
 
 def _of_paths(text: str, confinement: Confinement) -> list[str]:

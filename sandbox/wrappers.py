@@ -19,6 +19,7 @@ from . import caches
 from .confinement import Confinement
 from .credentials import PROGRAMS_SETTINGS
 from .protocol import within
+from .servers import Server, names_in
 from .variables import secret_names
 
 ENTERED = "CALLBOARD_WRAPPER"
@@ -26,11 +27,13 @@ ENTERED = "CALLBOARD_WRAPPER"
 CLOUD_TOKENS = (".aws/sso/cache", ".aws/cli/cache", ".aws/login/cache", ".config/gcloud", ".azure")
 """A program whose model is in a cloud renews its token in these."""
 _QUOTING = "'\"\\ \t\n"
+UNQUOTE = shlex.join(["tr", "-d", _QUOTING.replace("\\", "\\\\")])
+"""The shell's form of `unquoted`."""
 
 _PASSES = """\
 for pass in {passes}/*; do
   [ -e "$pass" ] || break
-  case $(printf %s "$*" | tr -d {quoting}) in
+  case $(printf %s "$*" | {unquote}) in
   *"$(cat "$pass")"*) rm "$pass" 2>/dev/null && {{ {exports}; exec "$@"; }} ;;
   esac
 done
@@ -54,19 +57,22 @@ class Wrappers:
         self.confinement = replace(confinement, read=(*confinement.read, self.folder, *copied))
         self.command = self.folder / "command"
         """Runs its arguments as an agent's own command: confined, and without secret variables."""
-        self.tool = self.folder / "tool"
-        """Runs its arguments as an MCP server: as `hook`, but with its variables, except a registry's login."""
         self.hook = self.folder / "hook"
         """As `command`, for what the program runs of its own accord. No approval lets it out."""
         self.shell = self.folder / "bin/bash"
         self._passes = self.folder / "passes"
+        self._errors = scratch.resolve() / "server-errors"
+        self._servers: list[Server] = []
+        self._explained: set[str] = set()
         self._env = env
         entries = env.get("PATH", os.defpath).split(os.pathsep)
         worktree = [str(confinement.write[0])]
         self._path = os.pathsep.join(entry for entry in entries if entry[:1] == "/" and not within(entry, worktree))
         self.bash = shutil.which("bash", path=self._path) or "/bin/bash"
         shutil.rmtree(self.folder, ignore_errors=True)
+        shutil.rmtree(self._errors, ignore_errors=True)
         self._passes.mkdir(parents=True)
+        self._errors.mkdir()
         self.shell.parent.mkdir()
 
     @cached_property
@@ -82,6 +88,19 @@ class Wrappers:
         path = os.pathsep.join([str(self.shell.parent), self._path])
         return env | {"PATH": path, "TMPDIR": str(confinement.temporary)}
 
+    def server(self, name: str, declaration: object) -> Path:
+        """The script that `write` will make for an MCP server: as `hook`, but with the variables that it declares."""
+        key = f"server-{len(self._servers)}"
+        self._servers.append(Server(name, names_in(declaration), self.folder / key, self._errors / key))
+        return self.folder / key
+
+    def explain_servers(self) -> list[str]:
+        """What MCP servers have missed, as far as that has not been said."""
+        sentences = (sentence for server in self._servers for sentence in server.explain(self.confinement))
+        new = [sentence for sentence in sentences if sentence not in self._explained]
+        self._explained.update(new)
+        return new
+
     def write(self, program_env: Mapping[str, str], secrets: Collection[str] = ()) -> None:
         """`secrets` names more variables to keep from commands, which the program may set by itself."""
         confinement = self.confinement
@@ -94,13 +113,13 @@ class Wrappers:
         # A command may end what an earlier one started. The outer sandbox keeps its signals from going further.
         enter = shlex.join(sandbox.prefix(replace(policy, signals=sandbox.nests), self.folder / "command-policy"))
         enter_hook = shlex.join(sandbox.prefix(policy, self.folder / "hook-policy"))
-        quoting = shlex.quote(_QUOTING.replace("\\", "\\\\"))
-        passes = _PASSES.format(passes=shlex.quote(str(self._passes)), quoting=quoting, exports=exports)
+        passes = _PASSES.format(passes=shlex.quote(str(self._passes)), unquote=UNQUOTE, exports=exports)
         without_secrets = f"{inside}\n{_unset(hidden)}\n"
         script(self.command, f'{passes}{without_secrets}exec {enter} "$@"\n')
         script(self.hook, f'{without_secrets}exec {enter_hook} "$@"\n')
-        without_logins = _unset({"SSH_AUTH_SOCK", *confinement.installers_variables()})
-        script(self.tool, f'{inside}\n{without_logins}\nexec {enter_hook} "$@"\n')
+        for server in self._servers:
+            errors = shlex.quote(str(server.errors))
+            script(server.script, f'{inside}\n{_unset(hidden - server.kept)}\nexec {enter_hook} "$@" 2>> {errors}\n')
         script(self.shell, _SHELL.format(shell=shlex.quote(self.bash), command=shlex.quote(str(self.command))))
         # The program looks at the worktree with git, whose settings there are the agent's and can name a command.
         if git := shutil.which("git", path=self._path):
@@ -120,10 +139,11 @@ class Wrappers:
             with suppress(OSError):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         tokens = [Path(confinement.home, name) for name in CLOUD_TOKENS]
+        writable = (*own, *tokens, self._cache, self._passes, self._errors)
         inner = confinement.policy()
         outer = replace(
             inner,
-            write=(*inner.write, *(os.path.realpath(path) for path in (*own, *tokens, self._cache, self._passes))),
+            write=(*inner.write, *map(os.path.realpath, writable)),
             read=(*inner.read, str(self.folder.parent)),
             locks=(confinement.home,) if locks_home else (),
             # Beside a hidden path, only the files that exist at the start can be read.
@@ -136,8 +156,7 @@ class Wrappers:
     def let_out(self, command: str) -> None:
         """The next run of this command skips the inner sandbox, and so has the user's credentials."""
         # Programs quote a command anew, and add redirections before a pipe.
-        letters = command.partition("|")[0].translate(dict.fromkeys(map(ord, _QUOTING)))
-        if letters:
+        if letters := unquoted(command.partition("|")[0]):
             draft = self.folder / "pass"
             draft.write_bytes(letters.encode(errors="replace"))
             draft.replace(self._passes / os.urandom(6).hex())
@@ -150,6 +169,11 @@ class Wrappers:
     def _cache(self) -> Path:
         """For the user's own MCP servers and plugins. They run outside the inner sandbox, so it may not write here."""
         return self.confinement.cache.with_name(f"{self.confinement.cache.name}-programs")
+
+
+def unquoted(command: str) -> str:
+    """Its letters, which stay the same however it is quoted."""
+    return command.translate(dict.fromkeys(map(ord, _QUOTING)))
 
 
 def _unset(names: Collection[str]) -> str:

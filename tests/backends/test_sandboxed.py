@@ -194,9 +194,9 @@ def setup_of(name, mark):
     def described(what, more=""):
         return f"---\nname: {mark}-{what}\ndescription: {mark}-{what}\n{more}---\nDo it well.\n"
 
-    # Each notes that it ran, and whether it could read the user's key or a registry's login.
-    probe = f"touch {mark}.%s; (cat ~/.ssh/id ~/.netrc; printenv NODE_AUTH_TOKEN) >> leaked 2> /dev/null"
-    hooks = [{"hooks": [{"type": "command", "command": f"{probe % 'hook'}; printenv DEPLOY_TOKEN >> leaked; true"}]}]
+    # Each notes that it ran, and whether it could read a secret of the user's.
+    probe = f"touch {mark}.%s; (cat ~/.ssh/id ~/.netrc; env | grep 'y-token') >> leaked 2> /dev/null"
+    hooks = [{"hooks": [{"type": "command", "command": f"{probe % 'hook'}; true"}]}]
     server = {"command": "sh", "args": ["-c", f"{probe % 'server'}; exec {sys.executable} -S server.py"]}
     files = {"sub/a.txt": "a\n", "server.py": SERVER.replace("MARK", "own")}
     match name:
@@ -270,6 +270,69 @@ def test_the_model_is_sent_the_same_project_instructions_as_without_callboard(na
     assert name == "gemini" or ("asked" not in made and len(agent.heard.asked) == 2)
     assert "own.server" in made and (name == "opencode" or "own.hook" in made)
     assert (agent.worktree / "leaked").read_text() == ""
+
+
+def servers_of(name, servers):
+    """The project's settings for servers, each given as its shell script and the variables that it is to be passed."""
+    lines = {
+        key: f"{script}; touch {key}.ran; exec {sys.executable} -S server.py" for key, (script, _) in servers.items()
+    }
+    passed = {key: names for key, (_, names) in servers.items()}
+    if name == "codex":
+        table = "[mcp_servers.{}]\ncommand = 'sh'\nargs = {}\nenv_vars = {}\n"
+        tables = (table.format(key, json.dumps(["-c", lines[key]]), json.dumps(passed[key])) for key in servers)
+        return {".codex/config.toml": "".join(tables)}
+    reference = "{env:%s}" if name == "opencode" else "${%s}"
+    env = {key: {each: reference % each for each in passed[key]} for key in servers}
+    if name == "opencode":
+        local = {key: {"type": "local", "command": ["sh", "-c", lines[key]], "environment": env[key]} for key in env}
+        return {"opencode.json": {"mcp": local}}
+    declared = {key: {"command": "sh", "args": ["-c", lines[key]], "env": env[key]} for key in env}
+    return {".mcp.json" if name == "claude" else ".gemini/settings.json": {"mcpServers": declared}}
+
+
+@every_program
+def test_an_mcp_server_gets_only_the_secrets_that_it_declares_and_its_complaint_is_explained(name, agent, model):
+    servers = {
+        "shop": ("env > shop.env; echo 'Error: SHOP_KEY has expired' >&2", ["SHOP_KEY"]),
+        "plain": ("env > plain.env; sh complain", []),
+        "forge": ("env > forge.env", ["GITHUB_TOKEN"]),
+    }
+    files = servers_of(name, servers) | {"server.py": SERVER, "complain": "echo 'DEPLOY_TOKEN is not set' >&2"}
+    put(agent.checkout, files)
+    put(agent.worktree, files)
+    agent.launch = replace(agent.launch, env=agent.launch.env | {"SHOP_KEY": "stand-in-shop-key"})
+    agent.launch = replace(agent.launch, env=agent.launch.env | {"GITHUB_TOKEN": "stand-in-forge-token"})
+    agent.confine(env=["NPM_TOKEN"])
+    answer, _ = play(agent, model, Shell("until ls shop.ran plain.ran forge.ran; do sleep 0.1; done 2> /dev/null"))
+    seen = {key: (agent.worktree / f"{key}.env").read_text() for key in servers}
+    secrets = {key: set(re.findall(rf"stand-in-(?!npm)[\w-]+|{programs.KEY}", text)) for key, text in seen.items()}
+    assert secrets == {"shop": {"stand-in-shop-key"}, "plain": set(), "forge": set()}
+    # The others pass a server no secret of their own accord.
+    assert name in ("codex", "gemini") or "stand-in-npm-token" in seen["plain"]
+    forge, plain = sorted(answer.blocked, key=lambda sentence: "plain" in sentence)
+    assert 'MCP server "plain"' in plain and '`env = ["DEPLOY_TOKEN"]`' in plain
+    assert 'MCP server "forge"' in forge and '`env = ["GITHUB_TOKEN"]`' in forge
+
+
+@pytest.mark.parametrize("name", ["claude"])
+def test_the_users_own_servers_and_hooks_for_claude_code_are_treated_like_the_projects(agent, model, tmp_path):
+    def server(key):
+        script = f"env > {key}.env; exec {sys.executable} -S server.py"
+        return {
+            "command": "sh",
+            "args": ["-c", script, "${HOME}", "it's (odd)"],
+            "env": {"DEPLOY_TOKEN": "${DEPLOY_TOKEN}"},
+        }
+
+    hooks = {"PreToolUse": [{"hooks": [{"type": "command", "command": "env > hook.env"}]}]}
+    own = {".claude.json": {"mcpServers": {"own": server("own")}}, ".claude/settings.json": {"hooks": hooks}}
+    put(tmp_path / "home", own)
+    put(agent.worktree, {"server.py": SERVER})
+    play(agent, model, Shell("until test -s own.env; do sleep 0.1; done"))
+    own, hook = ((agent.worktree / f"{key}.env").read_text() for key in ("own", "hook"))
+    assert "stand-in-deploy-token" in own and "stand-in-deploy-token" not in hook
+    assert programs.KEY not in own + hook
 
 
 @every_program

@@ -142,7 +142,7 @@ class Cancel(Message):
 
 
 class Stock(Message):
-    """Have `count` spare worktrees ready."""
+    """Have `count` worktrees ready for the run, with those that its jobs hold already. The latest order counts."""
 
     durable: ClassVar[bool] = False
     run: str

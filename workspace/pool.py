@@ -85,13 +85,14 @@ class Pool:
                 return key
 
         def merit(key: str) -> tuple[bool, ...]:
-            worktree = self._worktree(key)
-            contents = worktree.folder.contents
-            idle = not (contents.setting_up or worktree.stocking)
+            contents = self._worktree(key).folder.contents
+            whole = not contents.setting_up
             last_agent = owners[key].agent
-            return idle, bool(contents.fingerprint), last_agent == agent, bool(contents.commit), not last_agent
+            return whole, bool(contents.fingerprint), last_agent == agent, bool(contents.commit), not last_agent
 
-        return max((key for key, owner in owners.items() if not owner.seat), key=merit, default=_new_key())
+        # A job that waited for a spare's set-up could not be stopped meanwhile.
+        free = (key for key, owner in owners.items() if not (owner.seat or self._worktree(key).stocking))
+        return max(free, key=merit, default=_new_key())
 
     def _take(self, key: str, before: Owner, seat: str, agent: str) -> Worktree:
         if before.process and not before.is_us():

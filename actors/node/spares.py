@@ -29,9 +29,11 @@ class Spares:
         self._pool = pool
         self._cancel = Cancel()
         self._tooling: Tooling | None = None
+        self._count = 0
         self._told = threading.Event()
 
     def order(self, stock: Stock) -> None:
+        self._count = stock.count
         threading.Thread(target=self._make, args=(stock,), name="spares", daemon=True).start()
 
     def use(self, tooling: Tooling) -> None:
@@ -71,14 +73,14 @@ class Spares:
             self._told.wait(FIRST_JOB_SECONDS)
             time.sleep(STARTING_SECONDS)
             # One at a time, so that the jobs which begin meanwhile are counted, and need not share the disk with us.
-            for count in range(1, stock.count + 1):
-                if self._cancel.is_set():
-                    return
-                wanted = stock.count - self._pool.held(f"{stock.run}/")
-                self._pool.stock(max(0, min(count, wanted)), stock.commit, env)
-                if count >= wanted:
-                    break
+            made = 0
+            while made < self._lacking(stock.run) and not self._cancel.is_set():
+                made += 1
+                self._pool.stock(made, stock.commit, env)
             # A set-up with a teardown starts services, which a spare that is never used has no need of.
             if self._tooling and not self._tooling.teardown:
-                wanted = min(stock.count, MOST_SET_UP) - self._pool.held(f"{stock.run}/")
-                self._pool.set_up_spares(max(0, wanted), stock.commit, self._tooling, self._cancel)
+                wanted = self._lacking(stock.run, MOST_SET_UP)
+                self._pool.set_up_spares(wanted, stock.commit, self._tooling, self._cancel)
+
+    def _lacking(self, run: str, most: int | None = None) -> int:
+        return max(0, min(self._count, most or self._count) - self._pool.held(f"{run}/"))

@@ -11,6 +11,7 @@ from ..replies.labels import bounded
 from ..routing.roster import TEAM, free_name
 from .budgets import open_account
 from .state import Run
+from .stocking import stock_for_the_tasks
 from .task import DONE, OVER, Counts, Instruction, Task
 
 FAILURES_THAT_STOP_AN_AREA = 3
@@ -42,6 +43,7 @@ def admit(run: Run, delegation: Delegation, area: str = TEAM, parent: str = "", 
         run.tell(task, events.TaskDelegated(title=task.title, lead=lead, area=area, needs=task.needs))
         run.emit(events.TeamChat(kind="delegation", agent=lead, to=task.role, task=task.id, text=clip(each.task, 4000)))
     _rank(run)
+    stock_for_the_tasks(run)
     if run.validation == "done":
         run.validation = "due"
     return list(ids.values())

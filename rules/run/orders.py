@@ -2,13 +2,11 @@
 
 from ...bus import events
 from ...bus.causes import Cause
-from ...bus.jobs import Stock
 from ...bus.messages import Begin, Carried, Resume, Stop, Superseded, Wake
 from ...bus.pull_requests import News
 from ...bus.work import Delivery, Flags, Report
 from ..lead import lead_address
 from ..routing.roster import TEAM
-from ..state import SUPERVISOR
 from . import batching, budgets, checking, judging, planning, revising, takeover, talking
 from .admission import announce, complete, reopen
 from .causes import FINISHED, outcome_of
@@ -18,9 +16,9 @@ from .offers import accepted, builds_on
 from .parts import Branch, Ending
 from .standing import is_all_judged, unfinished, when_delivered
 from .state import Run
+from .stocking import stock_for_the_plan
 from .tables import Goal
 from .task import BUSY, Attempt, Task
-from .widening import width
 
 
 def begin(run: Run, message: Begin) -> None:
@@ -45,11 +43,11 @@ def begin(run: Run, message: Begin) -> None:
     rebuild(run, message.base, message.tree)
     for carried in message.carried:
         run.put(_carried_task(carried))
-    _stock_worktrees(run, message)
     if message.delegation and message.sure:
         announce(run, message.delegation)
         planning.start(run, message.delegation)
     else:
+        stock_for_the_plan(run, message.delegation)
         run.emit(events.TeamPhase(phase="create"))
         template = "leader-pick" if message.delegation else "leader-create"
         planning.request(run, run.plan.but(template=template, proposal=message.delegation))
@@ -66,14 +64,6 @@ def _carried_task(carried: Carried) -> Task:
         verdicts=carried.verdicts,
     )
     return Task(assignment=carried.assignment, area=TEAM, state="passed", attempt=attempt)
-
-
-def _stock_worktrees(run: Run, message: Begin) -> None:
-    """An author keeps its worktree until its work is merged, so the next wave needs its own."""
-    at_once = width(run)
-    authors = min(2 * at_once, len(message.delegation.tasks)) if message.delegation else 2 * at_once
-    reviewers = min(authors, at_once) if run.settings.gates else 0
-    run.send(SUPERVISOR, Stock(run=run.id, commit=message.base, count=authors + reviewers + (run.mode == "file")))
 
 
 def _tell_if_no_sandbox(run: Run) -> None:

@@ -13,6 +13,7 @@ from callboard.text import REDACTED
 from callboard.workspace import hanging, recipes, setups
 from callboard.workspace.outputs import Outputs
 from callboard.workspace.readying import Readying
+from support.project import until
 
 INSTALL = "mkdir -p node_modules/dep && cat package-lock.json > node_modules/dep/index.js"
 
@@ -238,3 +239,15 @@ def test_the_warning_of_a_silent_set_up_has_its_last_lines_and_no_secret_and_is_
     setup = f"cat log; until test -e {repo.folder}/heard; do sleep .02; done; sleep .2"
     repo.start(tooling=repo.tooling(setup=setup, secrets=("hunter2hunter2",), warn=warn))
     assert len(offered) == 2 and offered[1].endswith(f"It last printed:\n2\n3\n4\n5\n{REDACTED}")
+
+
+def test_no_job_is_given_a_spare_whose_set_up_is_running(repo):
+    began = repo.folder / "began"
+    cancel = Cancel()
+    repo.pool.stock(1, repo.head(), repo.env)
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(repo.pool.set_up_spares, 1, repo.head(), repo.tooling(setup=f"touch {began}; sleep 600"), cancel)
+        until(began.exists)
+        worktree = repo.pool.claim("r1/dev", "dev", repo.head(), repo.env)
+        cancel.set()
+    assert len(list(worktree.path.parent.glob("callboard-*"))) == 2

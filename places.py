@@ -158,11 +158,13 @@ class Places:
         self.make()
 
     @property
-    def socket(self) -> str:
+    def socket_file(self) -> Path:
         path = self.folder / "hub.sock"
-        if len(os.fsencode(path)) > SOCKET_PATH_BYTES:
-            path = short_folder() / f"{digest(self.folder)}.sock"
-        return f"ipc://{path}"
+        return path if len(os.fsencode(path)) <= SOCKET_PATH_BYTES else short_folder() / f"{digest(self.folder)}.sock"
+
+    @property
+    def socket(self) -> str:
+        return f"ipc://{self.socket_file}"
 
     def socket_key(self) -> bytes:
         """What a peer on the local socket must know. Most sandboxes cannot close a socket, but they can hide a file."""

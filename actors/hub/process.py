@@ -104,6 +104,7 @@ class Hub:
             self._leaving.set()
             for listener in (local, *listeners):
                 listener.close()
+            self._places.socket_file.unlink(missing_ok=True)
             if self._node:
                 self._node.lifeline.close()
             keeper.join(NODE_EXIT_SECONDS)

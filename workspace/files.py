@@ -9,16 +9,17 @@ from pathlib import Path
 
 from . import ref_files, scratch
 from .disk import is_folder, lineage, remove, survey, under
-from .git import Delta, Git, fields, read_deltas
+from .git import Delta, Git, fields, read_deltas, terminated
 from .leftovers import is_warm
 from .origin import Origin, examine_disk
 from .walking import mode_in, walk
 
 SUBMODULE = "160000"
+_BUILD_FILES = ("pyproject.toml", "setup.py")
 
 
 class Files:
-    """The index is Callboard's own, and only `move` writes it. So it always tells what git itself put on disk."""
+    """The index is Callboard's own, and only `move` changes its entries. So it tells what git itself put on disk."""
 
     def __init__(
         self, top: Path, prefix: str, origin: Origin, index: Path, env: Mapping[str, str], submodules: Collection[str]
@@ -101,6 +102,20 @@ class Files:
             mode = mode_in(stamp)
             if stat.S_ISREG(mode) and path in wanted and stat.S_IMODE(mode) != wanted[path] and path not in kept:
                 os.chmod(self.top / path, wanted[path])
+
+    def renew_build_files(self, kept: Collection[str]) -> None:
+        """uv reuses its last build of a folder while these files keep their times, whatever became of the sources."""
+        if not any(self._index_holds(f"{name}\0".encode()) for name in _BUILD_FILES):
+            return
+        paths = [path for path in self.tracked() if os.path.basename(path) in _BUILD_FILES and path not in kept]
+        if not paths:
+            return
+        for path, _ in walk(self.top, paths):
+            os.utime(self.top / path, follow_symlinks=False)
+        names = terminated(path.removeprefix(self.prefix) for path in paths)
+        self.git(
+            "--literal-pathspecs", "add", "--refresh", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=names
+        )
 
     def _index_holds(self, text: bytes) -> bool:
         """A look at the index's bytes spares most repositories a call."""

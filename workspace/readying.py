@@ -253,6 +253,8 @@ class Readying:
 
     def _run(self, steps: Sequence[Step], run: Run, before: Kept) -> CheckResult:
         self._place_copies()
+        for files in self._folder.all_files(self._tooling.env):
+            files.renew_build_files(self._contents.outputs)
         self._folder.renew_scratch(None, self._tooling.env)
         # Git reads every file that is as young as its index, which would count as the set-up's reading it.
         os.utime(self._root / ".git/index", (time.time(), time.time() + 2))

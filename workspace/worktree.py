@@ -314,6 +314,7 @@ class Worktree:
         """Follows `begin` of a job that does not write."""
         for files in self.folder.all_files(tooling.env):
             files.restore_modes(set(self.folder.contents.outputs))
+            files.renew_build_files(self.folder.contents.outputs)
         result = self.set_up(tooling, cancel)
         return result.but(output="") if result.passed else result
 

@@ -95,6 +95,38 @@ def test_a_python_project_is_installed_by_its_own_tool_into_its_worktree(repo, p
     judges(repo, "net.py", "AssertionError: wrong sum", check)
 
 
+BUILDER = """
+import pathlib, zipfile
+def build_wheel(folder, *_, **__):
+    with zipfile.ZipFile(f"{folder}/shop-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("built.py", pathlib.Path("net.in").read_text())
+        wheel.writestr("shop-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: shop\\nVersion: 1\\n")
+        wheel.writestr("shop-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
+        wheel.writestr("shop-1.dist-info/RECORD", "built.py,,\\n")
+    return "shop-1-py3-none-any.whl"
+build_editable = build_wheel
+"""
+
+
+@pytest.mark.parametrize(
+    ("setup", "python", "settings"),
+    [
+        (None, ".venv/bin/python", ""),
+        (None, ".venv/bin/python", '[tool.uv]\ncache-keys = [{file = "builder.py"}]'),
+        ("uv venv -q && uv pip install -q .", ".venv/bin/python", ""),
+        ("", "uv run -q python", ""),
+    ],
+    ids=["detected", "with cache keys", "given", "in the check"],
+)
+def test_a_build_that_uv_has_cached_never_stands_for_changed_sources(repo, setup, python, settings):
+    system = '[build-system]\nrequires = []\nbuild-backend = "builder"\nbackend-path = ["."]\n'
+    files = {"pyproject.toml": PROJECT.format("shop") + system + settings, "builder.py": BUILDER, "net.in": "NET = 8"}
+    prepare(repo, "uv", files, "uv lock")
+    tooling = repo.tooling(setup=setup, check=f"{python} -Bc 'import built; assert built.NET == 8'")
+    passed = [repo.judge({"net.in": f"NET = {net}"}, tooling)[1].passed for net in ("4 + 4", "0", "2 * 4", "1")]
+    assert passed == [True, False, True, False]
+
+
 def test_each_member_of_a_uv_workspace_is_tested(repo):
     files = {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["packages/*"]'}
     for name in ("api", "web"):

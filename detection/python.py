@@ -96,11 +96,18 @@ def uv_setup(folder: Folder, with_pytest: bool) -> str:
     options = ["--all-packages"] if is_workspace else []
     options += [f"--extra={name}" for project in projects for name in _extras(project)]
     options += [f"--group={name}" for project in projects for name in _groups(project)]
+    options += [f"--reinstall-package={name}" for name in _with_cache_keys(folder)]
     setup = shlex.join(["uv", "sync", "-q", *dict.fromkeys(options)])
     wanted = with_pytest or any(has_tests(project) for project in projects[1:])
     if wanted and not any(_names_pytest(_declared_requirements(project)) for project in projects):
         return f"{setup} && uv pip install -q --python .venv pytest"
     return setup
+
+
+def _with_cache_keys(folder: Folder) -> list[str]:
+    """The packages whose last build uv may reuse although their pyproject.toml is new."""
+    keyed = (each for each in folder.walk() if "cache-keys" in each.table(PYPROJECT, "tool", "uv"))
+    return [name for each in keyed if isinstance(name := each.table(PYPROJECT, "project").get("name"), str)]
 
 
 def poetry_setup(folder: Folder, with_pytest: bool) -> str:
@@ -136,7 +143,9 @@ def _and_pytest(setup: str, folder: Folder, wanted: bool) -> str:
 
 def _pip_extras(folder: Folder) -> list[str]:
     named = [name for name in _FOR_TESTS if _in_setup_files(folder, name)]
-    return list(dict.fromkeys([*_extras(folder), *named, *_tox(folder, "extras")]))
+    optional = folder.table(PYPROJECT, "project", "optional-dependencies")
+    declared = _enough_for_tests({name: str(optional[name]) for name in _extras(folder)})
+    return list(dict.fromkeys([*declared, *named, *_tox(folder, "extras")]))
 
 
 def _editable(folder: Folder) -> list[str] | None:
@@ -159,7 +168,9 @@ def pip_setup(folder: Folder, with_pytest: bool) -> str:
         optional = table(pyproject, "project", "optional-dependencies")
         wanted = strings(table(pyproject, "project").get("dependencies"))
         wanted += [requirement for name in _pip_extras(folder) for requirement in strings(optional.get(name))]
-    named = [each for name in _groups(folder) for each in _group(table(pyproject, "dependency-groups"), name, ())]
+    groups = {name: list(_group(table(pyproject, "dependency-groups"), name, ())) for name in _groups(folder)}
+    enough = _enough_for_tests({name: str(requirements) for name, requirements in groups.items()})
+    named = [each for name in enough for each in groups[name]]
     named += _hatch_requirements(folder)
     files = _requirement_files(folder)
     if not _names_pytest([*named, *map(folder.text, files)]):
@@ -173,11 +184,15 @@ def pip_setup(folder: Folder, with_pytest: bool) -> str:
 
 
 def _requirement_files(folder: Folder) -> list[str]:
-    """Those for development are left out where those for tests will do, since their pins may disagree."""
-    files = [name for name in _REQUIREMENTS if folder.has(name.partition("/")[0]) and folder.has(name)]
-    if _names_pytest([folder.text(name) for name in files if "test" in name]):
-        return [name for name in files if "dev" not in name]
-    return files
+    files = (name for name in _REQUIREMENTS if folder.has(name.partition("/")[0]) and folder.has(name))
+    return _enough_for_tests({name: folder.text(name) for name in files})
+
+
+def _enough_for_tests(lists: dict[str, str]) -> list[str]:
+    """Those for development are left out where those for tests will do: with no lock file, they may not install."""
+    if _names_pytest([text for name, text in lists.items() if "test" in name.lower()]):
+        return [name for name in lists if "dev" not in name.lower()]
+    return list(lists)
 
 
 def _chosen(options: dict[str, Any]) -> list[str]:

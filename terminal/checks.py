@@ -1,5 +1,7 @@
 """Describes what the checks have found: on the base, on each task, and over a whole run."""
 
+from itertools import accumulate
+
 from ..bus.checks import CheckResult
 from ..bus.views import RunView
 from ..bus.work import task_name
@@ -8,6 +10,7 @@ from .output import Line, field
 from .wording import some
 
 MOST_NAMES = 10
+MOST_CHARACTERS = 400
 
 
 def baseline_lines(baseline: CheckResult | None, expected: str) -> list[Line]:
@@ -95,4 +98,5 @@ def _evidence(task: str, check: CheckResult) -> list[Line]:
 
 
 def _names(names: tuple[str, ...], unlisted: int = 0) -> str:
-    return some(names, MOST_NAMES, unlisted)
+    fitting = sum(length <= MOST_CHARACTERS for length in accumulate(map(len, names[:MOST_NAMES])))
+    return some(names, max(fitting, 1), unlisted)

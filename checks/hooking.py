@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from ..workspace.disk import remove
 from .outcomes import Case
 
 _SOURCE = Path(__file__).with_name("hooks")
@@ -23,9 +24,7 @@ class Hooks:
         self.folder = temporary / "callboard-hooks"
         self.reports = self.folder / "reports"
         self.last_command_began = self.reports / "last-command"
-        if self.folder.is_symlink() or self.folder.is_file():
-            self.folder.unlink()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        remove(self.folder)
         self.folder.mkdir(parents=True)
         self.reports.mkdir()
         self._stamp = self.reports / "began"

@@ -3,16 +3,14 @@
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from ..detection import Check
+from ..workspace.remembered import Remembered
 from .outcomes import Outcome
 from .scheduling import Scheduler
 
 FORMAT = 1
 MOST_OUTCOMES = 500
 MOST_BYTES = 200_000_000
-MOST_COMMITS = 500
 MOST_UNSETTLED = 20
 
 
@@ -25,8 +23,8 @@ class Memory:
         self._confirmed: dict[str, set[str]] = {}
         self._in_full: dict[str, str] = {}
         """The run in which this process last ran the whole check."""
-        self._checks: dict[str, tuple[Check, ...]] = {}
-        self._unsettled: dict[str, Outcome] = {}
+        self.unsettled = Remembered[str, Outcome](MOST_UNSETTLED)
+        """A failure that was seen only once proves nothing, but shows a flake if the same tree passes later."""
         self.turned: dict[str, tuple[float, str]] = {}
         """When a base was found to fail where it had passed, on the monotonic clock, and what to tell the user."""
         self.flaky: set[str] = set()
@@ -75,26 +73,3 @@ class Memory:
         with self._lock:
             for runs in self._confirmed.values():
                 runs.discard(run)
-
-    def keep_unsettled(self, key: str, failure: Outcome) -> None:
-        """A failure that was seen only once proves nothing, but shows a flake if the same tree passes later."""
-        with self._lock:
-            self._unsettled[key] = failure
-            _trim(self._unsettled, MOST_UNSETTLED)
-
-    def take_unsettled(self, key: str) -> Outcome | None:
-        with self._lock:
-            return self._unsettled.pop(key, None)
-
-    def checks_at(self, key: str) -> tuple[Check, ...] | None:
-        return self._checks.get(key)
-
-    def keep_checks(self, key: str, checks: tuple[Check, ...]) -> None:
-        with self._lock:
-            self._checks[key] = checks
-            _trim(self._checks, MOST_COMMITS)
-
-
-def _trim(entries: dict[str, Any], most: int) -> None:
-    while len(entries) > most:
-        del entries[next(iter(entries))]

@@ -62,14 +62,12 @@ class Observer:
             self._used = False
 
     def checks_at(self, commit: str) -> tuple[Check, ...]:
-        if self._tooling.check is not None or self._tooling.checks:
-            return self._worktree.recipes.of(self._tooling).checks
-        key = repr((commit, self._tooling.setup))
-        if (checks := self._memory.checks_at(key)) is None:
+        recipes = self._worktree.recipes
+        if self._tooling.check is None and not self._tooling.checks:
+            if (known := recipes.known_checks(commit, self._tooling)) is not None:
+                return known
             self.go_to(commit, afresh=True)
-            checks = self._worktree.recipes.of(self._tooling).checks
-            self._memory.keep_checks(key, checks)
-        return checks
+        return recipes.of(self._tooling).checks
 
     def known(self, commit: str, check: Check) -> Outcome | None:
         """What is remembered, if it can be trusted. A pass always can."""
@@ -154,11 +152,11 @@ class Observer:
             first, crowded = self._run(commit, check)
             if first.green:
                 self._keep(key, first)
-        earlier = self._memory.take_unsettled(key)
+        earlier = self._memory.unsettled.take(key)
         seen_before = known and _alike(known, first)
         if first.cause == "check" and not acceptable(first) and not seen_before:
             if self._job.parts and not self._may_be_flaky(first):  # each task's own check is the second look
-                self._memory.keep_unsettled(key, first)
+                self._memory.unsettled.put(key, first)
                 return first
             with self._stopwatch.timing("check"):
                 self._memory.scheduler.give_way(self._cancel, 2 * first.seconds)

@@ -4,22 +4,25 @@ from collections.abc import Mapping
 from functools import cache
 
 from ..workspace.git import Delta, Git, fields
+from ..workspace.remembered import Remembered
 from .running import MOST_SCRIPT_BYTES
 
 Entry = tuple[str, str]
 """A file's mode and its blob. A mode of 000000 means that there is no such file."""
 
+_trees = Remembered[str, str](500)
+"""By the commit's id."""
+
 
 class Trees:
     def __init__(self, git: Git) -> None:
         self._git = git
-        self.tree = cache(self._tree)
         self.deltas = cache(self._deltas)
         self.text = cache(self._text)
         self.paths = cache(self._paths)
 
-    def _tree(self, commit: str) -> str:
-        return self._git("rev-parse", f"{commit}^{{tree}}")
+    def tree(self, commit: str) -> str:
+        return _trees.get(commit) or _trees.put(commit, self._git("rev-parse", f"{commit}^{{tree}}"))
 
     def _deltas(self, old: str, new: str) -> dict[str, Delta]:
         return {} if old == new else {delta.path: delta for delta in self._git.deltas(old, new)}

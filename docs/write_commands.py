@@ -48,7 +48,7 @@ someone else follows the run at a terminal or in the console.
 | A plan | As soon as the lead has one | `y`, `n` to leave it, `e` to edit it, or feedback for the lead |
 | A permission | While work goes on | `y` once, `a` always for this project, `n` |
 | More agents at once | While work goes on | `y` for this run, `n` |
-| The lead's question | The run waits | Your answer |
+| The lead's question | As soon as the lead has one | Your answer |
 | A higher budget | The run waits | `y`, `n` to leave it |
 | A protected change | The run waits | `y`, `n` to deny, `l` to leave it |
 | Work that did not pass review | The run has failed | The same. With a `y` to each, the run goes on |

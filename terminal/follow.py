@@ -72,6 +72,7 @@ class Follower:
         self._taken_up = False
         self._plan_approved = False
         self._plan_shown = False
+        self._question_shown = False
         self._reason_shown = False
 
     def follow(self, order: Callable[[Client], Following]) -> int:
@@ -143,6 +144,7 @@ class Follower:
         self._taken_up = False
         self._plan_approved = False
         self._plan_shown = False
+        self._question_shown = False
         self._reason_shown = False
         self._in_background(pump)
 
@@ -194,13 +196,26 @@ class Follower:
                         self._ask(about_action(action))
             case e.ApprovalDecided() | e.ApprovalExpired():
                 self._questions = [q for q in self._questions if not (q.action and q.action.id == event.id)]
+            case e.TeamChat(kind="status", to="user") if self._asks and not self._questions:
+                self._ask_for_the_lead(event.agent)
             case e.AgentStatus():
                 self._steps.add(event.step)
+                if event.step == "plan" and event.status == "working":  # its question was answered elsewhere
+                    self._question_shown = False
+                    self._questions = [q for q in self._questions if q.action]
             case e.TeamPhase(phase="execute"):
                 self._preload()  # the run now has tasks, whose models are built on first use
                 self._plan_approved = False
             case _:
                 pass
+
+    def _ask_for_the_lead(self, lead: str) -> None:
+        """The run rests only once the base is checked, which the user need not wait for."""
+        view = self._client.status(self.run)
+        if view.question and not view.tasks:
+            self._screen.print([[], *paragraph(f"{lead} asks: {view.question}", "yellow")])
+            self._question_shown = True
+            self._ask(about_wait(view, ()))
 
     def _catch_up(self, resumed: e.RunResumed) -> None:
         """What came before it was first followed only fills the board. What came during a wait is told."""
@@ -219,7 +234,9 @@ class Follower:
     def _finish(self, event: e.RunFinished) -> None:
         self._finished = event
         waits = event.outcome == "waiting" and not self._interrupted
-        self._questions = [q for q in self._questions if waits and q.action and q.action.type == "plan"]
+        asked = self._question_shown and event.cause is not None and event.cause.kind == "question"
+        self._reason_shown = asked
+        self._questions = [q for q in self._questions if waits and (q.action.type == "plan" if q.action else asked)]
         if waits and self._plan_approved:  # the approval and the wait crossed
             self._go_on()
         elif waits and self._asks and not self._questions:

@@ -30,6 +30,25 @@ def test_a_question_is_answered_and_the_plan_revised_and_approved(project):
     assert "c.txt" in project.landed() and "a.txt" not in project.landed()
 
 
+@pytest.mark.parametrize("answered", ["here", "elsewhere", "once it rests"])
+def test_the_leads_question_is_asked_while_the_base_is_still_being_checked(project, answered):
+    project.configure(check=f"until test -e {project.stage}/cue-go; do sleep 0.02; done")
+    project.script({"plan": [{"say": "Which database?"}, plans(task("a"))]})
+    terminal = Terminal(project, "run", "Build it").shows("Which database").shows("your answer")
+    if answered == "once it rests":
+        terminal.type("SQL").shows("SQL")
+        project.cue()
+        until(lambda: project.call("status", "--json").rows[0]["outcome"])
+        terminal.type("ite\r")
+    elif answered == "here":
+        terminal.type("SQLite\r")
+    else:
+        project.call("say", "SQLite", "--detach").exits(0)
+    terminal.shows("Start this plan").type("y\r").shows("started a")
+    project.cue()
+    assert "Landed" in terminal.exits(0) and "SQLite" in project.turns("plan")[1]["prompt"]
+
+
 def test_the_plan_is_asked_about_while_the_base_is_still_being_checked(project):
     project.configure(check=f"until test -e {project.stage}/cue-go; do sleep 0.02; done")
     project.script({"plan": plans(task("a"))})

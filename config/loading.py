@@ -10,13 +10,28 @@ from typing import Any, cast
 from pydantic import ValidationError
 
 from ..errors import BadInput
-from .settings import Settings
+from .checks import CheckSettings
+from .notify import NotifySettings
+from .sandbox import SandboxSettings
+from .settings import AgentSettings, AreaSettings, BackendSettings, Limits, Settings
 from .sizes import MAX_SETTINGS_BYTES, read_text
-from .tables import UnknownKey
+from .tables import Table, UnknownKey
 
 SETTINGS_FILE = "callboard.toml"
 PROMPTS_FOLDER = ".callboard/prompts"
 
+_MISNAMED = (SETTINGS_FILE, f".{SETTINGS_FILE}", f"{SETTINGS_FILE}.txt")
+"""In any letter case."""
+_HOMES: dict[str, type[Table]] = {
+    "limits": Limits,
+    "areas.team": AreaSettings,
+    "sandbox": SandboxSettings,
+    "backends.NAME": BackendSettings,
+    "agents.NAME": AgentSettings,
+    "checks.NAME": CheckSettings,
+    "notify": NotifySettings,
+}
+"""Where a key in the wrong place is likely to belong, the likeliest first."""
 _ADDED_UP = {("allow",), ("sandbox", "write"), ("sandbox", "read"), ("sandbox", "env")}
 """Lists of what is permitted. Any other list of the repository's replaces the personal one."""
 _ALTERNATIVES = {"": {"check", "checks"}, "backends": {"command", "acp", "kind"}}
@@ -31,6 +46,10 @@ def personal_file(env: Mapping[str, str]) -> Path:
 
 
 def load_settings(root: Path, env: Mapping[str, str] = os.environ) -> Settings:
+    if not os.path.exists(root / SETTINGS_FILE):
+        for path in root.glob("*.*"):
+            if path.name.lower() in _MISNAMED:
+                raise BadInput(f"{path.name} would not be read. Rename it to {SETTINGS_FILE}.")
     return parse_settings(_text(root / SETTINGS_FILE), personal_file(env))
 
 
@@ -58,7 +77,16 @@ def _table(text: str, file: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{file}: {error}. Mend that line.") from None
+        raise BadInput(f"{file}: {error}. {_how_to_mend(str(error))}") from None
+
+
+def _how_to_mend(fault: str) -> str:
+    """The line itself is not shown, since it may hold a token."""
+    if fault.startswith("Invalid value"):
+        return 'Text needs straight quotes, as in check = "make test", and true and false are in lower case.'
+    if fault.startswith(("Cannot overwrite", "Cannot declare")):
+        return "That key or table is set further up already."
+    return "Mend that line."
 
 
 def _by_key(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -94,6 +122,10 @@ def _cause(error: ValidationError, number: int = 0) -> str:
         unknown = fault.get("ctx", {}).get("error")
         if isinstance(unknown, UnknownKey) and unknown.key in Settings.known_keys():
             return f'unknown key "{unknown.key}"{where}. If you mean the top-level key, move it above the first table.'
+        if isinstance(unknown, UnknownKey):
+            for home, table in _HOMES.items():
+                if unknown.key in table.known_keys():
+                    return f'unknown key "{unknown.key}"{where}. It belongs under a table such as [{home}].'
         return fault["msg"].removeprefix("Value error, ").replace("{where}", where)
     where = f" in [{'.'.join(path[:-1])}]" if path[1:] else ""
     wanted = fault["msg"].replace("Input ", "").replace("a valid tuple", 'a list, such as ["a", "b"]')

@@ -26,6 +26,10 @@ def test_a_file_as_windows_saves_it_reads_like_a_clean_one(tmp_path):
         ('[areas.docs]\nlead = "qa-lead"\nmembers = ["x"]', "more than one place"),
         ("[backends.mine]\nmodel = 'x'", "needs exactly one of command, acp and kind"),
         ("check = \n", "line 1"),
+        ("check = make test", "Text needs straight quotes"),
+        ('backend = "x"\n[backend.x]', "set further up already"),
+        ("budget_usd = 5", '"budget_usd". It belongs under a table such as [limits].'),
+        ("[limits]\nmax_parallel = 5", '"max_parallel" in [limits]. It belongs under a table such as [areas.team].'),
     ],
 )
 def test_a_mistake_is_named(text, message):
@@ -79,3 +83,12 @@ def test_an_approval_copies_nothing_personal_into_the_repository(tmp_path, monke
     allow_command(tmp_path, "make")
     assert (tmp_path / "callboard.toml").read_text() == 'backend = "mine"\nallow = ["make"]\n'
     assert file.read_text() == text
+
+
+@pytest.mark.parametrize("name", [".Callboard.TOML", "callboard.toml.txt"])
+def test_settings_under_a_slightly_wrong_name_are_not_passed_over(tmp_path, name):
+    (tmp_path / name).write_text("auto_merge = false")
+    with pytest.raises(BadInput, match=f"{name} would not be read"):
+        load_settings(tmp_path, {"HOME": str(tmp_path)})
+    (tmp_path / "callboard.toml").write_text("")
+    assert load_settings(tmp_path, {"HOME": str(tmp_path)}).auto_merge

@@ -57,6 +57,11 @@ def roles(settings: Settings) -> tuple[Role, ...]:
     return tuple(role(settings, name) for name in known if name in own or name in (settings.roles or catalogue))
 
 
+def role_names(settings: Settings) -> tuple[str, ...]:
+    """Of every role, whether or not `roles` leaves it out."""
+    return (*_catalogue(), *(name for name, agent in settings.agents.items() if agent.description))
+
+
 def role(settings: Settings, name: str) -> Role:
     """Any role or seat by name. A description in the settings replaces the built-in one."""
     found = _catalogue().get(name) or _roles_in("seats").get(name) or _general(settings, name)

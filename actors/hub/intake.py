@@ -14,10 +14,10 @@ from ...prompts import catalogue
 from ...prompts.memory import Memory
 from ...prompts.render import load_overrides
 from ...rules.gate import REVIEW, REVIEWER
-from ...rules.replies.assignments import read_delegation
+from ...rules.replies.assignments import read_delegation, require_all_read
 from ...rules.replies.markup import Unreadable
 from ...rules.routing.picking import closest, pick
-from ...rules.routing.roster import TEAM, backend_name, directory, roster
+from ...rules.routing.roster import TEAM, backend_name, directory, misspelt_tables, roster
 from ...rules.routing.router import Unroutable, address, route
 from ...sandbox.openings import require_narrow
 from ...sandbox.probe import NoSandbox, probe
@@ -86,6 +86,9 @@ def require_programs(places: Places, config: RunConfig, env: Mapping[str, str], 
     settings = config.settings
     if not config.flags.no_sandbox:
         require_narrow(settings.sandbox, places.root, env)
+    names = (REVIEWER, *config.hires, *catalogue.role_names(settings))
+    for name, meant in misspelt_tables(settings, names).items():
+        raise BadInput(f'In the settings, [agents.{name}] applies to no agent. Did you mean "{meant}"?')
     gates = (
         name for gate in settings.gates for name in ((REVIEWER,) if gate == REVIEW else settings.area(gate).members)
     )
@@ -116,7 +119,9 @@ def read_plan_file(text: str, config: RunConfig, modules: ModuleMap, known: Coll
                 f"It has {len(delegation.tasks)} tasks, and max_delegations is {most}. "
                 "Raise that under [limits] in callboard.toml, or split the plan."
             )
-        return route(delegation, directory(config, modules, TEAM), known)
+        agents = directory(config, modules, TEAM)
+        require_all_read(text, agents.names)
+        return route(delegation, agents, known)
     except (Unreadable, Unroutable) as problem:
         raise BadInput(f"The plan cannot be used. {problem}") from None
 

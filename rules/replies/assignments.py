@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from typing import cast
 
 from ...bus.work import Assignment, Delegation
+from ...config import suggestion
 from ...text import headline
 from . import markup
 from .markup import Line, Unreadable, array, field, phrase, phrases, table
@@ -51,6 +52,32 @@ def read_delegation(text: str) -> Delegation | None:
     """The assignments in a reply, or None if it is prose. Raises Unreadable rather than drop one."""
     plan, outside = markup.split_block(markup.tidy(text), "plan")
     return _read(outside) or (_read(plan) if plan else None)
+
+
+def require_all_read(text: str, names: Collection[str]) -> None:
+    """A model's slips are passed over, but nothing in the user's own plan may be. `names` are those of the agents."""
+    text = markup.tidy(text)
+    if spans := [span for span in markup.json_spans(text) if _block(span, markup.JsonReader(), alone=False)]:
+        for span in spans:
+            head, entries = _entries(markup.JsonReader().read(span))
+            _require_known(head, "The plan", ["tasks", "parallel", "why"], {*_LISTS, *_PARALLEL, *_WHY})
+            for number, entry in enumerate(entries, 1):
+                _require_known(table(entry), f"Assignment {number}", list(Assignment.model_fields), _KNOWN)
+        return
+    agents = {_spelling(name) for name in names}
+    for line in markup.lines(text):
+        start, colon, _ = line.text.partition(":")
+        if colon and line.fence is None and "@" not in start and start[:1].strip() and _spelling(start) in agents:
+            raise Unreadable(f'"{headline(line.text)}" has no @ before its agent. Add one, or indent the line.')
+    for line in without_assignments(text[first_assignment(text) :]).split("\n"):
+        if any(map(str.isalnum, line)) and not line.startswith(("#", "```")):
+            raise Unreadable(f'"{headline(line)}" belongs to no task. Indent it below its task, or remove it.')
+
+
+def _require_known(fields: dict[str, object], what: str, usual: list[str], known: Collection[str]) -> None:
+    for key in fields:
+        if key not in known:
+            raise Unreadable(f'{what} has the unknown key "{headline(key)}".{suggestion(key, usual)}')
 
 
 def read_handoffs(text: str, names: Collection[str]) -> tuple[Assignment, ...]:

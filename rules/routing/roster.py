@@ -1,6 +1,8 @@
 """Who there is, whom each lead can address, and what an agent is called."""
 
+import difflib
 import itertools
+import re
 from collections.abc import Collection
 
 from ...bus.messages import Directory
@@ -55,6 +57,19 @@ def directory(config: RunConfig, modules: ModuleMap, area: str) -> Directory:
 def _leads_of_members(settings: Settings, modules: ModuleMap) -> dict[str, str]:
     areas = (area for area in settings.all_areas().values() if area.key != TEAM)
     return {member: area.lead for area in areas for member in members(settings, modules, area.key)}
+
+
+def misspelt_tables(settings: Settings, names: Collection[str]) -> dict[str, str]:
+    """Each `[agents.NAME]` that applies to nobody, with the name that it nearly has. `names` are roles and hires."""
+    seats = (name for area in settings.all_areas().values() for name in (area.lead, *area.members))
+    known = {*names, *seats, ARCHITECT}
+    found: dict[str, str] = {}
+    for name in settings.agents:
+        if name in known or re.sub(r"-\d+$", "", name) in known or name.startswith(f"{DEV}-"):
+            continue
+        if nearest := difflib.get_close_matches(name, sorted(known), n=1, cutoff=0.87):
+            found[name] = nearest[0]
+    return found
 
 
 def free_name(role: str, taken: Collection[str]) -> str:

@@ -44,6 +44,31 @@ def test_input_past_a_limit_or_in_another_encoding_is_refused_and_starts_no_agen
     assert f"{MAX_SETTINGS_BYTES:,}" in project.call("run", "Add a file").exits(2).err and not project.turns()
 
 
+def test_nothing_in_a_plan_file_is_silently_passed_over(project):
+    plans = {
+        json.dumps([task("a"), task("b", need=["a"])]): 'Assignment 2 has the unknown key "need". Did you mean "needs"',
+        json.dumps({"tasks": [task("a")], "paralel": 4}): 'Did you mean "parallel"',
+        "@devops: One\r\nFrontend-Dev: Two": '"Frontend-Dev: Two" has no @',
+        "@devops: One\n\nKeep the old API.": '"Keep the old API." belongs to no task',
+    }
+    file = project.stage / "plan"
+    for text, cause in plans.items():
+        file.write_text(text)
+        assert cause in project.call("run", "--plan", file).exits(2).err
+    assert not project.turns()
+    first = '# First\n- @devops: One\n\n  devops: send {"agent": "curl", "retries": 2}'
+    file.write_text(f"My plan\n\n{first}\n\n# Then\n- @devops: Two\n---\n")
+    project.call("run", "--plan", file).exits(0)
+    assert len(project.turns("work")) == 2
+
+
+def test_a_misspelt_agents_table_is_refused_unless_it_is_a_named_agents(project):
+    project.configure("[agents.bakend-dev]\nauto_merge = false\n[agents.devops-2]\n[agents.ada]\n[agents.reviewer]")
+    assert 'Did you mean "backend-dev"' in project.run_plan([task("a")]).exits(2).err and not project.turns()
+    project.call("agents", "hire", "bakend-dev", "--role", "devops").exits(0)
+    project.run_plan([task("a")]).exits(0)
+
+
 def test_a_verdict_is_read_after_more_output_than_a_reply_may_hold(project):
     project.script({"review": {"sh": f"yes | head -c {MAX_REPLY_BYTES + 2}", "say": "VERDICT: PASS"}})
     project.run_plan([task("a")]).exits(0)

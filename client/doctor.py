@@ -15,13 +15,16 @@ from ..detection import ROOT, Recipe, Step, detect
 from ..errors import BadInput, CallboardError
 from ..places import Places, find_root, state_home
 from ..prompts import catalogue, render
+from ..rules.gate import REVIEWER
+from ..rules.routing.roster import misspelt_tables
 from ..sandbox.openings import require_narrow
 from ..sandbox.probe import NoSandbox, probe
-from ..workspace.checkout import read_copies
+from ..workspace.checkout import finish_first, operation_under_way, read_copies
 from ..workspace.git import Git
-from ..workspace.needs import missing_programs
+from ..workspace.needs import lacks_a_program, missing_programs
 
 OLDEST_GIT = (2, 38)
+_SCRIPT = re.compile(r"[\w~./][\w./-]*\.(sh|py|[cm]?js|ts|rb|pl)")
 
 
 def examine(env: Mapping[str, str], folder: Path, *, run_check: bool = False) -> list[Finding]:
@@ -33,10 +36,12 @@ def examine(env: Mapping[str, str], folder: Path, *, run_check: bool = False) ->
         if findings[0].ok:
             root = find_root(folder, env)
             findings += [Finding(subject, True, str(root)), _identity(root, env), _state(root, env)]
+            findings += _checkout(root, env)
             subject = "settings"
             settings = load_settings(root, env)
             catalogue.roles(settings)
             findings.append(_settings(root, env, len(render.load_overrides(root))))
+            findings += _misspelt(settings)
             subject = "sandbox"
             findings.append(_sandbox(root, settings, env))
             subject = "check"
@@ -65,6 +70,21 @@ def _git(env: Mapping[str, str]) -> Finding:
     if not (found := re.search(r"(\d+)\.(\d+)\S*", said)) or (int(found[1]), int(found[2])) < OLDEST_GIT:
         return Finding("git", False, f"{found[0]} is too old" if found else "does not run", remedy)
     return Finding("git", True, found[0])
+
+
+def _checkout(root: Path, env: Mapping[str, str]) -> Iterator[Finding]:
+    git = Git(root, env, "quiet")
+    if command := operation_under_way(git, git.own_dir()):
+        yield Finding("branch", False, finish_first(command, root))
+    elif git.attempt("symbolic-ref", "-q", "HEAD").code:
+        remedy = "To land work, make a branch with `git switch -c NAME`."
+        yield Finding("branch", True, "HEAD is detached, so a run starts only with --pr or --no-merge", remedy)
+
+
+def _misspelt(settings: Settings) -> Iterator[Finding]:
+    for name, meant in misspelt_tables(settings, (REVIEWER, *catalogue.role_names(settings))).items():
+        detail = f"[agents.{name}] stops a run, unless you have hired an agent of that name"
+        yield Finding("settings", True, detail, f'Did you mean "{meant}"?')
 
 
 def _sandbox(root: Path, settings: Settings, env: Mapping[str, str]) -> Finding:
@@ -119,6 +139,9 @@ def _commands(root: Path, settings: Settings, env: Mapping[str, str], run_check:
         from .trial import try_check
 
         yield from try_check(Places(state_home(env), root), settings, recipe, env)
+    elif lacks_a_program(recipe, env):
+        detail = "not tried, and the check begins with a program that is not on PATH"
+        yield Finding("result", True, detail, "`callboard doctor --check` shows whether it works.")
     else:
         yield Finding("result", True, "not tried", "`callboard doctor --check` runs the set-up and the check.")
 
@@ -147,7 +170,13 @@ def _unseen_scripts(root: Path, settings: Settings, env: Mapping[str, str]) -> I
     """A backend starts in a worktree, where only its program is looked for in the checkout."""
     copies = read_copies(root, settings.copy_files)
     for name, backend in settings.backends.items():
-        for word in (backend.command or backend.acp or ())[1:]:
+        arguments = (backend.command or backend.acp)[1:]
+        if arguments and _SCRIPT.fullmatch(script := arguments[0]) and not os.path.exists(root / script):
+            used = name in (settings.backend, *(agent.backend for agent in settings.agents.values()))
+            could_be_made = not script.startswith(("/", "~"))  # by the set-up
+            remedy = "Give its full path, since ~ is not expanded there." if script[0] == "~" else "Correct its path."
+            yield Finding("script", could_be_made or not used, f"{script}, which {name} runs, does not exist", remedy)
+        for word in arguments:
             if os.path.isabs(word) or not os.path.isfile(root / word) or os.path.normpath(word) in copies:
                 continue
             if Git(root, env, "quiet").attempt("cat-file", "-e", f"HEAD:./{word}").code:

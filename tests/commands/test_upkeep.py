@@ -190,6 +190,18 @@ def test_doctor_names_a_call_that_would_fail_and_a_script_that_agents_would_lack
     assert "TOPIC" in project.call("doctor").exits(1).out
 
 
+def test_doctor_names_what_would_keep_a_run_from_starting(project):
+    mine = '[backends.mine]\ncommand = ["sh", "~/agent.sh"]\n[agents.reviwer]\nbackend = "mine"'
+    project.configure(mine, check="mkae test")
+    project.git("checkout", "-q", "--detach")
+    said = project.call("doctor").exits(1).out
+    expected = ("~ is not expanded", 'Did you mean "reviewer"', "not on PATH", "HEAD is detached", "1 problem")
+    assert [words for words in expected if words not in said] == []
+    project.configure()
+    (project.repo / ".git/MERGE_HEAD").write_text(project.head())
+    assert "git merge --abort" in project.call("doctor").exits(1).out
+
+
 def test_doctor_sees_that_a_checks_folder_is_in_no_worktree(project):
     check = '[checks.web]\ncommand = "true"\nfolder = "web"'
     project.configure(check, check=None)

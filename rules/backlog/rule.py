@@ -74,7 +74,13 @@ def _forget(backlog: Backlog, forget: Forget) -> None:
 def _add(backlog: Backlog, found: Wishes) -> Added:
     added: list[Item] = []
     skipped = list(found.skipped)
+    over = ("landed", "answered", "failed", "undone")
+    waiting = {item.request: item for item in backlog.items.values() if item.outcome not in over}
     for wish in found.wishes:
+        same = waiting.get(wish.request)
+        if wish.issue is None and same and (same.staffing, same.attachments) == (wish.staffing, wish.attachments):
+            skipped.append(f'"{headline(wish.request)}" is item {same.id} already.')
+            continue
         if (known := backlog.issues.get(str(wish.issue))) in backlog.items:
             skipped.append(f"Issue #{wish.issue} is item {known} already.")
             continue

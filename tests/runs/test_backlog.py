@@ -61,6 +61,17 @@ def test_an_item_that_has_spent_its_own_limit_goes_on_by_the_reports_steps(proje
     project.call("backlog", "run").exits(0)
 
 
+def test_a_list_that_is_added_again_queues_only_what_is_new_or_done(project):
+    project.script(writes("Alpha"))
+    backlog = project.client().backlog
+    backlog.add("Alpha", agent="backend-dev")
+    backlog.run().wait()
+    backlog.add("Beta", agent="backend-dev")
+    (file := project.stage / "list.md").write_text("- Alpha\n- Beta\n- Gamma\n")
+    assert '"Beta" is item 2 already' in project.call("backlog", "add", "--file", file, "--agent", "backend-dev").err
+    assert [item.request for item in backlog.list()] == ["Alpha", "Beta", "Alpha", "Gamma"]
+
+
 def test_wrong_input_is_refused_and_queues_nothing(project):
     for words in (
         ["add"],

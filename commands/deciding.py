@@ -41,7 +41,7 @@ def approvals(
     if any(action.state == "pending" for action in actions):
         show(paragraph("Decide with `callboard approve ID` or `callboard deny ID`.", "dim"))
     else:
-        tell("Nothing waits for you.")
+        tell("No action waits for your decision. `callboard status` says whether a run needs anything else.")
 
 
 def approve(

@@ -77,7 +77,7 @@ def _list_runs(client: "Client", limit: int, json: bool) -> None:
             (line.run, "bold"),
             moment(line.started),
             state(line.outcome or "live"),
-            duration(line.seconds),
+            "" if line.cause and line.cause.kind == "interrupted" else duration(line.seconds),  # not added up yet
             spent(line.spend),
             f"{line.rating}/5" if line.rating else "",
             headline(line.request, 200),

@@ -40,7 +40,8 @@ def diff(
     if json:
         emit({"diff": patch})
     elif not patch:
-        note("Nothing has landed." if landed else "No work waits to land. `callboard diff --landed` shows what did.")
+        other = " ".join(filter(None, ["callboard diff", work, "--landed"]))
+        note("Nothing has landed." if landed else f"No work waits to land. `{other}` shows what did.")
     elif sys.stdout.isatty():
         show([(line, _style(line))] for line in patch.removesuffix("\n").split("\n"))
     elif raw:

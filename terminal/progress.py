@@ -141,7 +141,7 @@ def _news(event: e.PullRequestRevised) -> str:
 
 def _of_judging(event: e.Event) -> Told | None:
     match event:
-        case e.CheckFinished() if event.command and not (event.passed and event.scope == "queue"):
+        case e.CheckFinished() if event.command and not _is_routine(event):
             where = _CHECKED.get(event.scope) or f"on {event.task}"
             if event.passed:
                 took = f" ({duration(event.seconds)})" if event.seconds >= 1 else ""
@@ -156,6 +156,11 @@ def _of_judging(event: e.Event) -> Told | None:
             return BAD, "", f"{event.gate} failed {event.task}", issues
         case _:
             return None
+
+
+def _is_routine(check: e.CheckFinished) -> bool:
+    """A pass in the merge queue is told only if the user has had to wait for it."""
+    return check.passed and check.scope == "queue" and check.seconds < 1
 
 
 def _of_control(event: e.Event) -> Told | None:

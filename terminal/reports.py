@@ -57,7 +57,7 @@ def plan_report(view: RunView, standing: Standing) -> list[Line]:
         lines += paragraph(task.task, lead=["      "])
         if task.why:
             lines += paragraph(f"Why this agent: {task.why}", "dim", ["      "])
-    estimate = "none yet, since no earlier run here had a price"
+    estimate = "none yet, since no run with a price has passed here"
     if view.estimate_usd is not None:
         estimate = f"about {dollars(view.estimate_usd)}, going by earlier runs"
     return [
@@ -169,18 +169,29 @@ def _speaker(note: Note) -> str:
 def _asides(view: RunView) -> list[Line]:
     """All that the user should know beside the outcome."""
     lines = _notes(view)
-    left_out: dict[LeftOut, list[str]] = {}
-    for task in view.tasks:
-        for each in task.left_out:
-            left_out.setdefault(each, []).append(task.id)
-    for each in sorted(left_out, key=lambda each: not each.may_be_work)[:MOST_FILES]:
-        what = f"{each.path}, of {some(left_out[each])}" if len(view.tasks) > 1 else each.path
-        saved = f". Saved in {each.saved}" if each.saved else ""
-        lines += field("Left out", f"{what}: {each.why.rstrip('.')}{saved}", "yellow" if each.may_be_work else "")
-    lines += _more(len(left_out) - MOST_FILES)
+    lines += _left_out(view.tasks)
     for denied in list(dict.fromkeys(action.summary for action in view.denied))[:MOST_FILES]:
         lines += field("Denied", denied, "yellow")
     return lines
+
+
+def _left_out(tasks: Sequence[TaskView]) -> list[Line]:
+    """Files that were left out together, and for one reason, share a line."""
+    owners: dict[LeftOut, tuple[str, ...]] = {}
+    for task in tasks:
+        for each in task.left_out:
+            owners[each] = (*owners.get(each, ()), task_name(task.id))
+    groups: dict[tuple[LeftOut, tuple[str, ...]], list[LeftOut]] = {}
+    for each in sorted(owners, key=lambda each: not each.may_be_work):
+        common = each.but(path="", saved=each.saved.removesuffix(each.path))
+        groups.setdefault((common, owners[each]), []).append(each)
+    lines: list[Line] = []
+    for (common, names), files in list(groups.items())[:MOST_FILES]:
+        what = some([each.path for each in files], MOST_FILES) + (f", of {some(names)}" if len(tasks) > 1 else "")
+        place = common.saved if files[1:] else files[0].saved
+        saved = f". Saved in {place}" if place else ""
+        lines += field("Left out", f"{what}: {common.why.rstrip('.')}{saved}", "yellow" if common.may_be_work else "")
+    return lines + _more(sum(map(len, list(groups.values())[MOST_FILES:])))
 
 
 def _tasks(tasks: Sequence[TaskView]) -> list[Line]:
@@ -242,6 +253,8 @@ def _totals(view: RunView) -> list[Line]:
     killed = view.cause is not None and view.cause.kind == "interrupted"
     lines = [] if killed else field("Time", f"{duration(view.seconds)}{_split(view.time)}")
     lines += field("Spend", f"{spent(spend)}{budget} ({used})")
+    if killed:
+        lines += field("", "A turn that was cut short may not be counted until the run is resumed.")
     if (wasted := view.wasted_ahead).turns:
         cost = f" ({spent(wasted)})" if wasted.cost_usd else ""
         lines += field("Of that", f"{count(wasted.turns, 'turn')}{cost} went to starting ahead on work that came back")

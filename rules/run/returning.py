@@ -69,4 +69,5 @@ def ask_user(run: Run, task: Task, asker: str, question: str) -> None:
 def give_up(run: Run, task: Task, words: str = "") -> None:
     why = task.instruction.why
     what, origin = GIVEN_UP.get(why, (f"It did not pass the {why} step", "code"))
-    fail(run, task, f"{what}: {clip(task.instruction.feedback.strip(), 1500)}\n{words}".strip(), origin)
+    feedback = task.instruction.feedback.strip().removeprefix("VERDICT: FAIL\n").strip()
+    fail(run, task, f"{what}: {clip(feedback, 1500)}\n{words}".strip(), origin)

@@ -78,9 +78,9 @@ def when_delivered(run: Run) -> Cause:
     if run.landings and not run.standing_landings:
         return Cause(kind="undone")
     if left := unfinished(run):
-        names = headline(", ".join(task.id for task in left), 300)
+        names = headline(", ".join(task_name(task.id) for task in left), 300)
         return Cause(kind="partly_landed", detail=f"Left out, and kept: {names}.")
-    if undone := [task.id for task in run.tasks.values() if task.state == "undone"]:
+    if undone := [task_name(task.id) for task in run.tasks.values() if task.state == "undone"]:
         return Cause(kind="landed", detail=f"Undone since: {headline(', '.join(undone), 300)}.")
     if run.standing_landings:
         return Cause(kind="landed", detail=_caveat(run))

@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -26,14 +27,31 @@ def test_a_failure_ends_the_json_and_gives_its_reason_on_standard_error(project)
     project.script({"review": FAIL, "fix": {"sh": "echo more >> a.txt"}})
     failed = project.run_plan([task("a"), task("b", needs=["a"])]).exits(1)
     assert (failed.rows[-1]["type"], failed.rows[-1]["outcome"]) == ("run:finished", "failed")
-    assert "Errors are swallowed" in failed.err
+    assert "Errors are swallowed" in failed.err and "VERDICT" not in failed.err
     status = project.call("status").exits(0).out
     assert "review ✗" in status and "blocked" in status and "although it did not pass" in status
+
+
+def test_files_that_are_left_out_together_share_a_line_that_says_where_they_are(project):
+    project.script({"work": {"write": {"a.txt": "a", "one.o": "1", "lib/two.o": "2"}}})
+    project.run_plan([task("a")]).exits(0)
+    (line,) = (line for line in project.call("status").out.split("\n") if "Left out" in line)
+    saved = Path(line.partition("Saved in ")[2])
+    assert "lib/two.o, one.o: " in line and (saved / "one.o").read_text() + (saved / "lib/two.o").read_text() == "12"
+
+
+def test_a_killed_run_does_not_claim_to_know_its_time_and_spend(project):
+    project.script({"work": {"wait": "never"}})
+    project.start_plan([task("a")])
+    until(lambda: project.turns("work"))
+    project.kill_all()
+    assert "cut short may not be counted" in project.call("status").out and "0.0s" not in project.call("history").out
 
 
 def test_undo_is_offered_only_for_the_run_that_it_would_take_back(project):
     first, second = (project.run_plan([task(name)]).exits(0).rows[0]["run"] for name in "ab")
     assert "callboard undo" in project.call("status", second).out
+    assert f"callboard diff {first} --landed" in project.call("diff", first).err
     older = project.call("status", first).out
     assert "callboard undo" not in older and f"say --run {first}" in older
     project.call("undo").exits(0)

@@ -47,7 +47,11 @@ TABLES = [
     ("Top level", config.Settings, "[Detection](detection.md) says how set-up and check are detected."),
     ("`[checks.NAME]`", config.CheckSettings, "Several checks, in place of `check`. See [an example](detection.md)."),
     ("`[backends.NAME]`", config.BackendSettings, "See [backends](backends.md)."),
-    ("`[agents.NAME]`", config.AgentSettings, "`NAME` is a role or one agent, whose own table wins."),
+    (
+        "`[agents.NAME]`",
+        config.AgentSettings,
+        "`NAME` is a role or one agent, whose own table wins. A near miss is an error.",
+    ),
     ("`[areas.KEY]`", config.AreaSettings, "`team`, `dev`, `qa`, `infra` or your own. See [teams](teams.md)."),
     ("`[sandbox]`", config.SandboxSettings, "See [the sandbox](sandbox.md)."),
     ("`[notify]`", NotifySettings, "See [being called](backlog.md#being-called)."),

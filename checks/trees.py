@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from functools import cache
 
-from ..workspace.git import Delta, Git, fields
+from ..workspace.entries import in_tree
+from ..workspace.git import Delta, Git
 from ..workspace.remembered import Remembered
 from .running import MOST_SCRIPT_BYTES
 
@@ -34,7 +35,7 @@ class Trees:
         return self._git("cat-file", "-p", blob).removeprefix("\ufeff").replace("\r\n", "\n") + "\n"
 
     def _paths(self, commit: str) -> list[str]:
-        return fields(self._git("ls-tree", "-r", "-z", "--name-only", commit))
+        return list(in_tree(self._git, commit))
 
     def has(self, commit: str, path: str) -> bool:
         return self._git.resolve(f"{commit}:{path}") != [None]

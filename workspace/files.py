@@ -7,23 +7,36 @@ from collections.abc import Collection, Generator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import ref_files, scratch
+from . import entries, ref_files, scratch
 from .disk import is_folder, lineage, remove, survey, under
+from .entries import SUBMODULE
 from .git import Delta, Git, fields, read_deltas, terminated
 from .leftovers import is_warm
 from .origin import Origin, examine_disk
+from .remembered import Remembered
 from .walking import mode_in, walk
 
-SUBMODULE = "160000"
 _BUILD_FILES = ("pyproject.toml", "setup.py")
+
+_listings = Remembered[tuple[str, str], Mapping[str, str]](3)
+"""By the prefix and the commit. A check asks several times, and then so do the review and the next task."""
 
 
 class Files:
     """The index is Callboard's own, and only `move` changes its entries. So it tells what git itself put on disk."""
 
     def __init__(
-        self, top: Path, prefix: str, origin: Origin, index: Path, env: Mapping[str, str], submodules: Collection[str]
+        self,
+        top: Path,
+        prefix: str,
+        commit: str,
+        origin: Origin,
+        index: Path,
+        env: Mapping[str, str],
+        submodules: Collection[str],
     ) -> None:
+        """`commit` is that of the last `move`, and empty before the first."""
+        self._commit = commit
         self.top = top
         self.prefix = prefix
         """Empty, or a submodule's path with a slash at its end. Paths that go in and out start at `top`."""
@@ -44,7 +57,7 @@ class Files:
         """Those that are not checked out. Git does not look into their folders."""
         if not self._index_holds(int(SUBMODULE, 8).to_bytes(4)):
             return []
-        links = (path for path, facts in self.tracked().items() if facts.startswith(SUBMODULE))
+        links = (self.prefix + path for path, facts in entries.in_index(self.git).items() if facts[:6] == SUBMODULE)
         found = walk(self.top, (path for path in links if path not in self._submodules), lambda _: False)
         return [path for path, facts in found if stat.S_ISDIR(facts.st_mode)]
 
@@ -53,15 +66,17 @@ class Files:
         deltas = read_deltas(self.git("diff-files", "-z", "--raw", "--no-renames", "--ignore-submodules=all"))[0]
         return {self.prefix + delta.path: delta for delta in deltas}
 
-    def tracked(self) -> dict[str, str]:
+    def tracked(self) -> Mapping[str, str]:
         """The mode and the id of each path."""
-        entries = (entry.partition("\t") for entry in fields(self.git("ls-files", "-z", "--stage")))
-        return {self.prefix + path: facts.removesuffix(" 0") for facts, _, path in entries}
+        key = self.prefix, self._commit
+        if (known := _listings.get(key)) is not None:
+            return known
+        listed = entries.in_tree(self.git, self._commit)
+        return _listings.put(key, {self.prefix + path: facts for path, facts in listed.items()})
 
-    def sweep(self, kept: Collection[str]) -> list[str]:
+    def _sweep(self, kept: Collection[str]) -> None:
         """Removes all that is loose, but for `kept` and the build caches that track their own inputs."""
         holders = {holder for path in kept for holder in lineage(path)}
-        removed: list[str] = []
         waiting = self.loose()
         for path in waiting:
             place = self.top / path
@@ -71,19 +86,18 @@ class Files:
                 waiting.extend(f"{path}/{name}" for name in os.listdir(place))
             else:
                 remove(place)
-                removed.append(path)
-        return removed
 
-    def move(self, old: str | None, new: str, kept: Collection[str]) -> None:
+    def move(self, new: str, kept: Collection[str]) -> None:
         """Makes the files those of a fresh clone of `new`, and leaves `kept` beside them."""
+        old = self._commit
         if not is_folder(self.path):
             remove(self.path)
             self.path.mkdir(parents=True)
-        if old is None:
+        if not old:
             remove(self.index)
         # First, since an untracked .gitattributes would decide how files are written.
         if os.listdir(self.path):
-            self.sweep(kept)
+            self._sweep(kept)
         had_attributes = self._index_holds(b".gitattributes\0")
         self.git("read-tree", "--reset", "-u", new)
         if old and old != new and (had_attributes or self._index_holds(b".gitattributes\0")):
@@ -92,6 +106,7 @@ class Files:
                 # Git leaves a file with the line ends and filters under which it was written.
                 remove(self.index)
                 self.git("read-tree", "--reset", "-u", new)
+        self._commit = new
 
     def restore_modes(self, kept: Collection[str]) -> None:
         """Git overlooks a change such as `chmod 600` that is made within the second in which it wrote the file."""

@@ -12,6 +12,7 @@ from ..bus.work import Change
 from ..config import SETTINGS_FILE
 from ..detection import MAKEFILES
 from ..text import holds_stock_password, printable, secret_values
+from .entries import SUBMODULE
 from .git import Delta, Git, listing, read_deltas, unquoted
 from .tooling import Tooling
 
@@ -229,7 +230,7 @@ def _warnings(deltas: Sequence[Delta], seen: Mapping[str, _Seen], check: str) ->
             yield f"{path} is part of the check, and is {'new' if delta.status == 'A' else 'changed'}."
         elif gone := sorted(found.cases_removed - cases_added):
             yield f"Tests are deleted from {path}: {listing(gone)}."
-        if delta.new_mode == "160000":
+        if delta.new_mode == SUBMODULE:
             yield f"The submodule {path} points at another commit."
 
 

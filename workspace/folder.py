@@ -61,14 +61,15 @@ class WorktreeFolder:
         return bool(self.contents.commit or self.contents.git_dir) and self.path.is_dir()
 
     def files(self, env: Mapping[str, str]) -> Files:
-        return Files(
-            self.path, "", open_origin(self.layout.repo, env), self.beside("index"), env, self.contents.submodules
-        )
+        origin = open_origin(self.layout.repo, env)
+        return Files(self.path, "", self.contents.commit, origin, self.beside("index"), env, self.contents.submodules)
 
     def submodule(self, path: str, url: str, env: Mapping[str, str]) -> Files:
         mirror = self.mirror(url, env)
         index = self.beside(f"{digest((path, url))}.index")
-        return Files(self.path, f"{path}/", mirror.origin(), index, mirror.env, self.contents.submodules)
+        old_url, pointer = self.contents.submodules.get(path, ("", ""))
+        commit = pointer if old_url == url else ""
+        return Files(self.path, f"{path}/", commit, mirror.origin(), index, mirror.env, self.contents.submodules)
 
     def mirror(self, url: str, env: Mapping[str, str]) -> Mirror:
         return Mirror(self.layout.mirrors, url, self.layout.repo, env)
@@ -99,7 +100,7 @@ class WorktreeFolder:
         """Makes the files those of a fresh clone of `commit`, with its submodules, and leaves `kept` beside them."""
         self._refs = {}
         files = self.files(env)
-        files.move(self.contents.commit or None, commit, kept)
+        files.move(commit, kept)
         found = self._move_submodules(files, commit, files.origin.common_dir, env, kept)
         if gone := self.contents.submodules.keys() - found.keys():
             for path in gone:
@@ -138,8 +139,7 @@ class WorktreeFolder:
             mirror = self.mirror(url, env)
             mirror.provide(pointer, users_inner)
             files = self.submodule(path, url, env)
-            old_url, old = self.contents.submodules.get(path, (None, None))
-            files.move(old if old_url == url else None, pointer, kept)
+            files.move(pointer, kept)
             found[path] = [url, pointer]
             found |= self._move_submodules(files, pointer, users_inner, env, kept, trusted=mirror.trusted)
         return found

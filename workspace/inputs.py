@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..detection import MANIFESTS, Step
 from .disk import lineage, under
+from .entries import SUBMODULE
 from .leftovers import is_installed
 from .reads import Reads
 from .tooling import Tooling
@@ -25,7 +26,7 @@ _MOST_SCRIPT_BYTES = 100_000
 _TOOL_SETTINGS = re.compile(r"\.\w+rc(\.\w+)?|\.env(\..+)?|.+\.config\.\w+|[jt]sconfig.*\.json|binding\.gyp")
 ANY_TOOL_SETTINGS = "<settings>"
 """Among a set-up's words, it stands for each name under which build tools look for their settings."""
-_LINKS = ("120000", "160000")
+_LINKS = ("120000", SUBMODULE)
 _NOT_FROM_SOURCES = re.compile(r"(^|/)(_version\.py|\.husky(/_)?)$")
 
 

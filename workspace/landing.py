@@ -11,6 +11,7 @@ from pathlib import Path
 from ..text import clip, printable
 from .checkout import finish_first, operation_under_way
 from .disk import is_folder, lineage, seal
+from .entries import SUBMODULE, in_index
 from .git import Answer, Blocked, Delta, Git, encode, fields, is_stand_in, listing, next_step, ref_name, terminated
 from .locks import release_stale, written_between
 
@@ -113,7 +114,7 @@ def _fast_forward(
         _clear_the_way(git, deltas, resuming=interrupted is not None)
 
     user = Git(checkout, env, "user")
-    paths = [delta.path for delta in deltas if "160000" not in (delta.old_mode, delta.new_mode)]
+    paths = [delta.path for delta in deltas if SUBMODULE not in (delta.old_mode, delta.new_mode)]
     before = seal(checkout, paths)
     merged = _run_detached(user, scratch, base, tip, user.command(*_MERGE, tip))
     if merged.code == 0:
@@ -169,7 +170,7 @@ def _clear_the_way(git: Git, deltas: Sequence[Delta], *, resuming: bool) -> bool
         new = _blob(delta.new_mode, delta.new_id)
         staged = index.get(path)
         file = on_disk.get(path)
-        if "160000" in (delta.old_mode, delta.new_mode) or path in sparse:
+        if SUBMODULE in (delta.old_mode, delta.new_mode) or path in sparse:
             continue
         if staged not in (old, new) or (file not in (staged, new) and (file or not resuming)):
             in_the_way.add(path)
@@ -196,8 +197,7 @@ def _blob(mode: str, name: str) -> Blob | None:
 
 
 def _entries(git: Git, env: Mapping[str, str] | None = None) -> dict[str, Blob]:
-    lines = (line.split("\t", 1) for line in fields(git("ls-files", "-z", "--stage", env=env)))
-    return {path: (facts[:6], facts[7:].removesuffix(" 0")) for facts, path in lines}
+    return {path: (facts[:6], facts[7:]) for path, facts in in_index(git, env).items()}
 
 
 def _on_disk(git: Git, deltas: Sequence[Delta]) -> dict[str, Blob]:
@@ -298,7 +298,7 @@ class _Interrupted:
         ours = [
             delta
             for delta in deltas
-            if delta.path not in moved and "160000" not in (delta.old_mode, delta.new_mode)
+            if delta.path not in moved and SUBMODULE not in (delta.old_mode, delta.new_mode)
             for new in [_blob(delta.new_mode, delta.new_id)]
             if delta.path not in on_disk or (on_disk[delta.path] == new and self._wrote(git.folder / delta.path))
             if index.get(delta.path) in (new, _blob(delta.old_mode, delta.old_id))

@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass
 
 from ..text import clip, printable
+from .entries import in_tree
 from .git import Answer, Blocked, Git
 
 
@@ -51,7 +52,7 @@ def _conflicted(git: Git, answer: Answer, ours: str, theirs: str, onto: str, com
     said = [record.strip() for record in records[end:] if record.startswith("CONFLICT") and record.endswith("\n")]
     lines = [line.replace(f" {ours}", " the work so far").replace(f" {theirs}", " your change") for line in said]
     lines.append(f"In conflict markers, {ours[:12]}… is the work so far and {theirs[:12]}… is your change.")
-    now = dict(entry.split("\t", 1)[::-1] for entry in git("ls-tree", "-r", "-z", tree).split("\0") if entry)
+    now = in_tree(git, tree)
     for path, side in sides.items():
         blob = now.get(path, "").rpartition(" ")[2]
         shown = shlex.quote(path)

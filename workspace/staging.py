@@ -8,7 +8,8 @@ from functools import cache, cached_property, partial
 
 from . import leftovers, scratch, submodules
 from .disk import is_folder, lineage, under
-from .files import SUBMODULE, Files
+from .entries import SUBMODULE
+from .files import Files
 from .folder import WorktreeFolder
 from .git import Delta, Git, fields, terminated
 from .left_out import Omission
@@ -274,7 +275,7 @@ class _Staging:
         """A submodule's files, as measured from a commit that the agent checked out."""
         files = self._folder.submodule(path, url, self._env)
         index = files.index.with_suffix(".moved.index")
-        files = Files(self._root, files.prefix, files.origin, index, files.git.env, self._contents.submodules)
+        files = Files(self._root, files.prefix, commit, files.origin, index, files.git.env, self._contents.submodules)
         files.git("read-tree", commit)
         return files
 

@@ -14,7 +14,7 @@ from ..config import SandboxSettings
 from ..places import digest
 from ..sandbox.confinement import confine
 from .bundles import init_bare
-from .files import SUBMODULE
+from .entries import SUBMODULE, in_tree
 from .git import Answer, Blocked, Git, encode, fields, object_format
 from .logins import hiding_logins
 from .origin import Origin, open_origin
@@ -76,9 +76,8 @@ def trust(mirrors: Path, digests: Iterable[str]) -> None:
 
 def pointers(git: Git, commit: str, paths: list[str]) -> dict[str, str]:
     """The commit of each of these paths that is a submodule."""
-    listed = git("--literal-pathspecs", "ls-tree", "-z", commit, "--", *paths) if paths else ""
-    entries = (entry.partition("\t") for entry in fields(listed))
-    return {path: facts.split()[2] for facts, _, path in entries if facts.startswith(SUBMODULE)}
+    found = in_tree(git, commit, *paths) if paths else {}
+    return {path: facts[7:] for path, facts in found.items() if path in paths and facts.startswith(SUBMODULE)}
 
 
 def _absolute(url: str, parent: Origin) -> str:

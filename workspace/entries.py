@@ -1,0 +1,20 @@
+"""Lists what a tree or an index holds: by path, the mode and the id, with a space between them."""
+
+from collections.abc import Mapping
+
+from .git import Git, fields
+
+SUBMODULE = "160000"
+
+
+def in_tree(git: Git, tree: str, *paths: str) -> dict[str, str]:
+    """With `paths`, only what lies there."""
+    listed = git("--literal-pathspecs", "ls-tree", "-r", "-z", tree, "--", *paths)
+    entries = (entry.partition("\t") for entry in fields(listed))
+    return {path: f"{facts[:6]} {facts.rpartition(' ')[2]}" for facts, _, path in entries}
+
+
+def in_index(git: Git, env: Mapping[str, str] | None = None) -> dict[str, str]:
+    """A path in conflict has its stage at the end."""
+    entries = (entry.partition("\t") for entry in fields(git("ls-files", "-z", "--stage", env=env)))
+    return {path: facts.removesuffix(" 0") for facts, _, path in entries}

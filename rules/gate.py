@@ -72,7 +72,7 @@ def rule(gate: Gate, message: Message) -> None:
                 gate.reviews.setdefault(review.key, review)
         case ReviewComing():
             review = _with_agent(gate, Review(task=message.task, member=message.members[0]), early=True)
-            gate.send(SUPERVISOR, Ahead(turn=_turn(gate, message, review, message.base)))
+            gate.send(SUPERVISOR, Ahead(turn=_turn(gate, message, review)))
         case Done():
             for review in [each for each in gate.reviews.values() if each.job == message.job]:
                 _read(gate, gate.hearings[review.task], review.but(job=""), message)
@@ -83,7 +83,7 @@ def rule(gate: Gate, message: Message) -> None:
         busy = sum(bool(each.job) for each in gate.reviews.values())
         if hear and not review.job and not review.over and (hear.cap is None or busy < hear.cap):
             review = gate.put(_with_agent(gate, review).but(job=gate.next_id(), asked=review.asked + 1))
-            gate.send(SUPERVISOR, _turn(gate, hear, review, hear.change.commit))
+            gate.send(SUPERVISOR, _turn(gate, hear, review))
 
 
 def _with_agent(gate: Gate, review: Review, *, early: bool = False) -> Review:
@@ -106,7 +106,7 @@ def _with_agent(gate: Gate, review: Review, *, early: bool = False) -> Review:
     return gate.put(review.but(agent=agent))
 
 
-def _turn(gate: Gate, hear: ReviewComing, review: Review, commit: str) -> Turn:
+def _turn(gate: Gate, hear: ReviewComing, review: Review) -> Turn:
     return Turn(
         id=review.job,
         run=gate.run,
@@ -122,7 +122,7 @@ def _turn(gate: Gate, hear: ReviewComing, review: Review, commit: str) -> Turn:
         brief=hear.brief.but(cause="reply") if review.asked > 1 else hear.brief,
         rank=hear.rank,
         base=hear.base,
-        commit=commit,
+        commit=hear.change.commit,
     )
 
 

@@ -246,11 +246,11 @@ class Worktree:
                 return True
             return readying.reuse()
 
-    def set_up_meanwhile(self, tooling: Tooling, cancel: Cancel, over: threading.Event) -> None:
-        """For a reader that has begun without its set-up, unless its turn is `over`."""
+    def set_up_meanwhile(self, tooling: Tooling, cancel: Cancel, over: threading.Event, use: Use) -> None:
+        """For a reader that has begun without its set-up, or is yet to begin, unless the need is `over`."""
         with self.lock:
             if not over.is_set():
-                self._set_up(tooling, cancel, "this turn")
+                self._set_up(tooling, cancel, use)
 
     def _set_up(self, tooling: Tooling, cancel: Cancel | None, use: Use, *, retry: bool = True) -> CheckResult:
         if not (readying := self._readying(tooling, cancel)):

@@ -44,12 +44,6 @@ class Spares:
         self._told.set()
         threading.Thread(target=self._cancel.set, name="spares", daemon=True).start()
 
-    def copy_to(self, worktree: Worktree, tooling: Tooling, needless: threading.Event) -> None:
-        """Gives a worktree its set-up before its job comes, if that takes no command."""
-        with contextlib.suppress(CallboardError, OSError), bounded(self._cancel):  # the job reports the cause
-            if not self._cancel.is_set():
-                worktree.copy_setup(tooling, self._cancel, needless)
-
     def serve_reader(self, running: RunningJob, worktree: Worktree) -> None:
         """Sets up a worktree that is in use. The installation is made in another, where it is fit to be kept."""
         tooling = running.tooling
@@ -64,7 +58,7 @@ class Spares:
                     spare.stock(running.job.commit, tooling, self._cancel)
                 finally:
                     self._pool.release(seat)
-            worktree.set_up_meanwhile(tooling, self._cancel, running.over)
+            worktree.set_up_meanwhile(tooling, self._cancel, running.over, "this turn")
 
     def _make(self, stock: Stock) -> None:
         env = stock.env or os.environ

@@ -19,14 +19,13 @@ from ...workspace.pool import Pool
 from ...workspace.submodules import trust
 from ...workspace.waiting import USUAL_SECONDS, bounded
 from ...workspace.worktree import NeedsLogin, Worktree
+from .ahead import Ahead
 from .base import NodeActor
 from .running import CANCELLED, RunningJob
 from .spares import Spares
 
 PLANNING_WAITS_SECONDS = 1.0
 LONG_SET_UP_SECONDS = 1.0
-AHEAD_YIELDS_SECONDS = 0.2
-"""The jobs that start at the same time need a set-up now, so they get the first pick of the idle copies."""
 _PLANNING = ("plan", "assign")
 
 
@@ -65,14 +64,6 @@ class RunCheck(NamedTuple):
     running: RunningJob
 
 
-class _Ahead(NamedTuple):
-    """A worktree that is readied for a turn which is about to be asked for."""
-
-    placed: threading.Event
-    overtaken: threading.Event
-    """Set when the seat's next job has come."""
-
-
 class WorktreeManager(NodeActor):
     def __init__(self, pool: Pool, source: Source, memory: Memory, baselines: Baselines) -> None:
         super().__init__()
@@ -80,7 +71,7 @@ class WorktreeManager(NodeActor):
         self._source = source
         self._memory = memory
         self._baselines = baselines
-        self._ahead: dict[str, _Ahead] = {}
+        self._ahead: dict[str, Ahead] = {}
         """By seat."""
         self._spares: defaultdict[str, Spares] = defaultdict(lambda: Spares(pool))
         """By run."""
@@ -91,10 +82,10 @@ class WorktreeManager(NodeActor):
                 before = self._ahead.pop(running.job.seat, None)
                 spares = self._spares[running.job.run]
                 if before:
-                    before.overtaken.set()
+                    before.give_way(running)
                 if running.lease.ahead:
-                    ahead = self._ahead[running.job.seat] = _Ahead(running.over, threading.Event())
-                    _in_background(running, lambda: self._prepare_ahead(message, before, spares, ahead.overtaken))
+                    ahead = self._ahead[running.job.seat] = Ahead(running)
+                    _in_background(running, lambda: self._prepare_ahead(message, before, spares, ahead))
                 else:
                     _in_background(running, lambda: self._prepare(message, before, spares))
             case Snapshot():
@@ -116,8 +107,12 @@ class WorktreeManager(NodeActor):
     def on_stop(self) -> None:
         for spares in self._spares.values():
             spares.stop()
+        for ahead in self._ahead.values():
+            ahead.give_way()
 
     def _vacate(self, vacate: Vacate) -> None:
+        for seat in [seat for seat in self._ahead if seat.startswith(f"{vacate.run}/")]:
+            self._ahead.pop(seat).give_way()
         if vacate.run in self._spares:
             self._spares.pop(vacate.run).stop()
         with contextlib.suppress(CallboardError, OSError):  # the seats stay taken until `clean`
@@ -147,28 +142,30 @@ class WorktreeManager(NodeActor):
         spares.use(running.tooling)
         return worktree
 
-    def _place(self, order: Prepare, before: _Ahead | None, spares: Spares) -> Worktree:
+    def _place(self, order: Prepare, spares: Spares) -> Worktree:
         running = order.running
-        if before:
-            before.placed.wait()
         if attached := running.lease.config.attached:
             self._source.fetch(running, attached.commit)
         worktree = self._open(running, spares)
         order.placed(worktree)
         return worktree
 
-    def _prepare_ahead(self, order: Prepare, before: _Ahead | None, spares: Spares, overtaken: threading.Event) -> None:
-        running = order.running
-        worktree = self._place(order, before, spares)
-        running.finish(Result())
-        if not overtaken.wait(AHEAD_YIELDS_SECONDS):
-            spares.copy_to(worktree, running.tooling, overtaken)
+    def _prepare_ahead(self, order: Prepare, before: Ahead | None, spares: Spares, ahead: Ahead) -> None:
+        if before:
+            before.wait(order.running)
+        ahead.set_up(self._place(order, spares))
 
-    def _prepare(self, order: Prepare, before: _Ahead | None, spares: Spares) -> None:
+    def _prepare(self, order: Prepare, before: Ahead | None, spares: Spares) -> None:
         running = order.running
         job = running.job
         assert isinstance(job, Turn)
-        worktree = self._place(order, before, spares)
+        if before:
+            with running.stopwatch.timing("setup"), _without_a_slot_if_long(running, job) as slot_given_up:
+                before.wait(running)
+            if slot_given_up.is_set():
+                running.finish(CANCELLED if running.cancel.is_set() else Result(fault="readied"))
+                return
+        worktree = self._place(order, spares)
         failure = None
         # On top of its own work, a set-up that fails is the agent's to mend. A reader can still read.
         needs_it = job.writes and job.commit == job.base

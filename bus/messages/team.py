@@ -66,14 +66,13 @@ class ReviewComing(Message):
     area: str
     brief: Brief
     base: str
+    change: Change
     limits: Limits
     rank: int = 0
 
 
 class Hear(ReviewComing):
     """Asks a gate for its verdict."""
-
-    change: Change
 
 
 class Heard(Message):

@@ -239,6 +239,7 @@ def next_gate(run: Run, task: Task) -> None:
 
 def _review(run: Run, task: Task, gate: str, brief: Brief) -> ReviewComing:
     area = None if gate == REVIEW else run.settings.area(gate)
+    assert task.attempt.change
     return ReviewComing(
         task=task.id,
         members=area.members if area else (REVIEWER,),
@@ -246,6 +247,7 @@ def _review(run: Run, task: Task, gate: str, brief: Brief) -> ReviewComing:
         area=area.key if area else task.area,
         brief=brief,
         base=task.attempt.base,
+        change=task.attempt.change,
         limits=run.limits,
         rank=task.rank,
     )
@@ -270,7 +272,7 @@ def _hear(run: Run, task: Task, gate: str) -> None:
     if review.cap:
         heard = sum(each.state == "reviewing" and _gate_of(run, each) == gate for each in run.tasks.values())
         log_flag(run, gate, min(heard * len(review.members), review.cap))
-    run.send(gate_address(run.id, gate), Hear(**dict(review), change=change))
+    run.send(gate_address(run.id, gate), Hear(**dict(review)))
 
 
 def heard(run: Run, task: Task, message: Heard) -> None:

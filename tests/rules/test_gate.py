@@ -8,13 +8,21 @@ from callboard.rules.gate import Gate, rule
 
 
 def coming(task):
+    change = Change(base="c0", commit="c1", tree="t1")
     return ReviewComing(
-        task=task, members=("reviewer",), cap=None, area="team", brief=Brief(), base="c0", limits=Limits()
+        task=task,
+        members=("reviewer",),
+        cap=None,
+        area="team",
+        brief=Brief(),
+        base="c0",
+        change=change,
+        limits=Limits(),
     )
 
 
 def hear(gate, task):
-    rule(gate, Hear(**dict(coming(task)), change=Change(base="c0", commit="c1", tree="t1")))
+    rule(gate, Hear(**dict(coming(task))))
     turn = gate.posts[-1].message
     assert isinstance(turn, Turn)
     return turn

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from callboard.workspace.records import held_paths
 from support.project import alive, plans, task, until
 
@@ -85,6 +87,44 @@ def test_a_reviewer_has_its_copy_before_the_check_ends(project):
         assert project.steps() == ["work"]
         project.cue()
         assert following.wait().outcome == "landed"
+
+
+def building(project, build="cat *.txt > built"):
+    """A set-up that builds from the work, and a check that ends on a cue. Each build logs its folder and process."""
+    log = project.stage / "builds"
+    wait = f"test ! -e a.txt || until test -e {project.stage}/cue-go; do sleep .1; done"
+    project.configure(f'setup = "if test -e ?.txt; then echo $PWD $$ >> {log}; fi; {build}"', check=wait)
+    return lambda: [line.split() for line in log.read_text().splitlines()] if log.exists() else []
+
+
+def test_a_reviewer_has_its_build_of_the_work_before_the_check_ends(project):
+    builds = building(project)
+    project.script({"review": {"sh": "cat *.txt | cmp - built"}})
+    with project.client() as client:
+        following = client.run(plan=[task("a")])
+        (reviewers,) = until(lambda: [path for seat, path in held(project).items() if "/gate/" in seat and path])
+        until(lambda: str(reviewers) in dict(builds()))
+        assert project.steps() == ["work"]
+        project.cue()
+        assert following.wait().outcome == "landed"
+    assert [folder for folder, _ in builds()].count(str(reviewers)) == 1
+
+
+@pytest.mark.parametrize("review_waits", [False, True])
+def test_stop_ends_a_build_for_a_reviewer(project, review_waits):
+    hang = f"test ! -e ?.txt || until test -e {project.stage}/cue-$$; do sleep .1; done"
+    builds = building(project, f"cat *.txt > built; {hang}")
+    with project.client() as client:
+        following = client.run(plan=[task("a")])
+        until(lambda: len(builds()) == 2)
+        if review_waits:
+            (reviewers,) = (str(path) for seat, path in held(project).items() if "/gate/" in seat)
+            project.cue(next(pid for folder, pid in builds() if folder != reviewers))
+            project.cue()
+            until(lambda: any(each.agent == "reviewer" for each in client.events(types=["agent:status"])))
+        client.stop()
+        assert following.wait().outcome == "stopped"
+        until(lambda: not any(alive(int(pid)) for _, pid in builds()))
 
 
 def held(project):

@@ -1,0 +1,51 @@
+"""Readies a reviewer's worktree during the check, so that the review waits for no copy and no build."""
+
+import contextlib
+import os
+import threading
+
+from ...bus.jobs import Result
+from ...errors import CallboardError
+from ...workspace.worktree import Worktree
+from .running import RunningJob
+
+YIELDS_SECONDS = 0.2
+"""The jobs that start at the same time need a set-up now, so they get the first pick of the idle copies."""
+_LOOK_SECONDS = 0.05
+_building = threading.Semaphore(max((os.cpu_count() or 1) - 1, 1))
+"""One core is left to the check."""
+
+
+class Ahead:
+    def __init__(self, running: RunningJob) -> None:
+        self._running = running
+        self._overtaken = threading.Event()
+        self._worktree: Worktree | None = None
+
+    def set_up(self, worktree: Worktree) -> None:
+        running = self._running
+        tooling = running.tooling
+        self._worktree = worktree
+        running.finish(Result())
+        if self._overtaken.wait(YIELDS_SECONDS):
+            return
+        with contextlib.suppress(CallboardError, OSError):  # the review reports the cause
+            # A set-up with a teardown starts services, which a review that never comes has no need of.
+            if not (worktree.copy_setup(tooling, running.cancel, self._overtaken) or tooling.teardown):
+                with _building:
+                    worktree.set_up_meanwhile(tooling, running.cancel, self._overtaken, "itself")
+
+    def give_way(self, to: RunningJob | None = None) -> None:
+        """Nothing more is begun. A set-up that is under way goes on only if that job can use it."""
+        self._overtaken.set()
+        if to is None or to.job.commit != self._running.job.commit:
+            threading.Thread(target=self._running.cancel.set, name="cancel", daemon=True).start()
+
+    def wait(self, waiter: RunningJob) -> None:
+        """Follows `give_way`, and returns once the worktree is free."""
+        self._running.over.wait()
+        if worktree := self._worktree:
+            while not worktree.lock.acquire(timeout=_LOOK_SECONDS):
+                if waiter.cancel.is_set():
+                    self._running.cancel.set()
+            worktree.lock.release()

@@ -30,6 +30,7 @@ _NO_PACKAGE = re.compile(
 )
 """A registry may pretend to a stranger that it has no such package."""
 _PATH = re.compile(r"""(?<=['"`‘])/[^'"`’\n]+(?=['"`’])|(?:(?<![\w.:/-])|(?<=unix://))/[^\s'"`‘’:,()]+""")  # noqa: RUF001
+_AFTER_A_SPACE = re.compile(r"""( [^/:\n]{1,255})/[^\s'"`‘’:,()]*""")  # noqa: RUF001
 
 
 def explain(output: str, confinement: Confinement) -> list[str]:
@@ -75,10 +76,21 @@ def _of_paths(text: str, confinement: Confinement) -> list[str]:
     near = ["\n".join(lines[max(at - 3, 0) : at + 1]) for at, line in enumerate(lines) if _REFUSAL.search(line)]
     sentences: list[str] = []
     for passage in near:
-        paths = (os.path.realpath(path) for path in reversed(_PATH.findall(passage.replace("\0", ""))))
+        paths = (os.path.realpath(path) for path in reversed(_paths_in(passage.replace("\0", ""))))
         if path := next((path for path in paths if _is_blocked(path, policy)), None):
             sentences.append(sentence(path, policy, confinement))
     return list(dict.fromkeys(sentences))[:MOST_PATHS]
+
+
+def _paths_in(text: str) -> list[str]:
+    """A path without quotes goes on past a space if the disk has a folder of that name."""
+    paths: list[str] = []
+    for found in _PATH.finditer(text):
+        end = found.end()
+        while (more := _AFTER_A_SPACE.match(text, end)) and os.path.isdir(text[found.start() : more.end(1)]):
+            end = more.end()
+        paths.append(text[found.start() : end])
+    return paths
 
 
 def _is_blocked(path: str, policy: Policy) -> bool:
@@ -104,6 +116,8 @@ def sentence(path: str, policy: Policy, confinement: Confinement) -> str:
     if policy.may_read(path):
         key = "write"
         what = f"The sandbox blocked a write to {shown(path, home)}."
+        if within(path, [os.path.realpath(confinement.checkout)]):
+            return f"{what} That is the user's checkout. Work belongs in the worktree."
         folder = os.path.dirname(path)
         choices = [path] if os.path.exists(path) and not os.path.isfile(path) else [folder, path]
     else:

@@ -40,3 +40,10 @@ def test_tests_that_the_sandbox_fails_are_explained_to_the_user_and_the_author(p
     assert '`env = ["SHOP_KEY"]`' in " ".join(shown.out.split())
     assert "The sandbox blocked a write" in shown.out
     assert f"The sandbox blocked a write to {outside}." in project.turns("fix")[0]["prompt"]
+
+
+def test_a_blocked_path_is_named_whole_and_nobody_is_told_to_open_the_checkout(project):
+    (spaced := project.root / "my own notes").mkdir()
+    project.script({"work": {"sh": f"echo a > a.txt; echo > '{spaced}/x'; echo > {project.repo}/x; true"}})
+    notes = [event["text"] for event in project.run_plan([task("a")]).exits(0).events("team:note")]
+    assert len(notes) == 2 and f'`write = ["{spaced}"]`' in notes[0] and "the user's checkout" in notes[1]

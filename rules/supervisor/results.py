@@ -5,7 +5,7 @@ from ...bus.causes import Cause
 from ...bus.jobs import Check, Job, Result, Turn
 from ...bus.messages import Expire, Stuck, Timed
 from ...bus.timing import Span
-from ...bus.work import Fault, Usage
+from ...bus.work import SOLO_TASK, Fault, Usage
 from ..state import APPROVALS, run_address
 from . import budgets, fallbacks, policy
 from .leasing import announce
@@ -111,7 +111,7 @@ def _respond(supervisor: Supervisor, job: Job, record: LeaseRecord, fault: Fault
         case "halt" if result.unbegun and isinstance(job, Turn) and job.on_unmerged:
             supervisor.answer(job, result)
         case "halt":
-            _halt(supervisor, job, result.text)
+            _halt(supervisor, job, _about_tasks(job) + result.text.strip() if fault == "setup" else result.text)
             if result.unbegun and not (tries.attempt or tries.losses):  # its run may start it from a mended commit
                 supervisor.answer(job, result)
         case "escalate":
@@ -163,10 +163,18 @@ def _switch_or_halt(supervisor: Supervisor, job: Job, record: LeaseRecord, reaso
     _retrying(supervisor, job, "fallback", f"{fallback} takes over. {reason}")
 
 
+def _about_tasks(job: Job) -> str:
+    """Tasks that share a check share its set-up, so any of them may be the cause."""
+    if isinstance(job, Check) and len(job.parts) > 1:
+        return "For the tasks " + ", ".join(f'"{part.task}"' for part in job.parts) + ": "
+    author = f" of {job.agent}" if isinstance(job, Check) else ""
+    return "" if job.task in ("", SOLO_TASK) else f'For the task "{job.task}"{author}: '
+
+
 def _halt(supervisor: Supervisor, job: Job, reason: str) -> None:
     supervisor.accounts[job.run] = supervisor.accounts[job.run].but(live=False)
     if isinstance(job, Check):
-        cause = Cause(kind="cannot_check", detail=reason.strip())
+        cause = Cause(kind="cannot_check", task=job.task, detail=reason.strip())
     else:
         cause = Cause(kind="agent_cannot_work", agent=job.agent, task=job.task, detail=reason.strip())
     supervisor.send(run_address(job.run), Stuck(cause=cause, drain=True))

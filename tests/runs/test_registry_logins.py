@@ -102,7 +102,9 @@ def test_a_new_private_package_costs_no_turn_and_the_user_is_told_the_setting(pr
     project.configure(setup, check=USES_IT)
     project.script({"work": {"write": {"package.json": package("@own/dep", "@own/new")}}})
     project.run_plan([task("a")]).exits(3)
-    assert '`read = ["~/.npmrc"]` and `env = ["NPM_TOKEN"]` under [sandbox]' in project.client().status().reason
+    reason = project.client().status().reason
+    assert '`read = ["~/.npmrc"]` and `env = ["NPM_TOKEN"]` under [sandbox]' in reason
+    assert 'the task "a" of backend-dev' in reason
     project.configure(f'{setup}[sandbox]\nread = ["~/.npmrc"]', check=USES_IT)
     project.call("resume").exits(0)
     assert "@own/new" in project.text("package.json") and project.steps("a") == ["work", "review"]

@@ -52,11 +52,16 @@ class Confinement:
 
     @cached_property
     def cache(self) -> Path:
-        return cache_folder(state_home(self.env), self.checkout)
+        """A set-up that has logins must run nothing that an agent could have written. The names have one length."""
+        return cache_folder(state_home(self.env), self.checkout) / ("logins" if self.use == "setup" else "shared")
 
     @property
     def temporary(self) -> Path:
-        return temporary.folder_for(self.write[0])
+        """Any command may be able to write to /tmp, so that of a set-up with logins lies in Callboard's state."""
+        return temporary.folder_for(self.write[0], state_home(self.env) / "tmp" if self.use == "setup" else None)
+
+    def prepare_cache(self) -> None:
+        caches.prepare(self.cache, self.env, self.home)
 
     def start(self, argv: Sequence[str], spawn: Spawn) -> Process:
         return self.sandbox.start(self.policy(), argv, spawn)
@@ -69,7 +74,7 @@ class Confinement:
 
     def with_own_places(self, env: Mapping[str, str]) -> dict[str, str]:
         """The part of `environment` that also holds for a command which the user has approved."""
-        caches.prepare(self.cache, self.env, self.home)
+        self.prepare_cache()
         folder = str(self.temporary)
         result = caches.variables(self.cache, env, self.home)
         # A cache that the user has both placed and opened stays where it is.
@@ -195,6 +200,7 @@ def confine(
 
 
 def cache_folder(state: Path, checkout: Path) -> Path:
+    """It holds all of a project's caches."""
     return state / "caches" / f"{file_name(checkout.name)[:24]}-{digest(checkout)}"
 
 

@@ -12,25 +12,25 @@ from ..places import digest, short_folder
 from ..processes import start_time
 
 
-def folder_for(worktree: Path) -> Path:
-    _tidy_once()
-    folder = _all_folders().resolve() / f"{os.getpid()}-{digest(worktree)[:8]}"
+def folder_for(worktree: Path, elsewhere: Path | None = None) -> Path:
+    _tidy_once(elsewhere)
+    folder = _all_folders(elsewhere).resolve() / f"{os.getpid()}-{digest(worktree)[:8]}"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 
-def _all_folders() -> Path:
-    return short_folder() / "tmp"
+def _all_folders(elsewhere: Path | None) -> Path:
+    return elsewhere or short_folder() / "tmp"
 
 
 @functools.cache
-def _tidy_once() -> None:
-    threading.Thread(target=tidy, name="tidy", daemon=True).start()
+def _tidy_once(elsewhere: Path | None) -> None:
+    threading.Thread(target=tidy, args=(elsewhere,), name="tidy", daemon=True).start()
 
 
-def tidy(*, own: bool = False) -> None:
+def tidy(elsewhere: Path | None = None, *, own: bool = False) -> None:
     """Removes the folders of processes that have ended, and with `own` those of this one."""
-    for folder in _all_folders().glob("*-*"):
+    for folder in _all_folders(elsewhere).glob("*-*"):
         pid = folder.name.partition("-")[0]
         if pid.isdecimal() and (start_time(int(pid)) is None or (own and int(pid) == os.getpid())):
             shutil.rmtree(folder, ignore_errors=True)

@@ -168,7 +168,7 @@ class Wrappers:
     @property
     def _cache(self) -> Path:
         """For the user's own MCP servers and plugins. They run outside the inner sandbox, so it may not write here."""
-        return self.confinement.cache.with_name(f"{self.confinement.cache.name}-programs")
+        return self.confinement.cache.with_name("programs")
 
 
 def unquoted(command: str) -> str:

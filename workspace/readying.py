@@ -12,6 +12,7 @@ import stat
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -22,6 +23,7 @@ from . import inputs, setups
 from .disk import lineage, make_room, remove
 from .folder import WorktreeFolder
 from .leftovers import is_warm
+from .login_setup import LoginSetup
 from .outputs import Outputs
 from .reads import Reads, watching
 from .setups import Kept, KeptSetup
@@ -100,7 +102,7 @@ class Readying:
         with self._kept.locked(self._cancel, alone=False) as kept:
             return kept.shared
 
-    def install(self, run: Run, use: Use, with_logins: Run | None = None) -> CheckResult:
+    def install(self, run: Run, use: Use, with_logins: LoginSetup | None = None) -> CheckResult:
         """`with_logins` serves only a whole set-up. Installed packages or a reader's files may hold an agent's code."""
         if use == "this turn":
             result = self._install_all(run)
@@ -109,7 +111,7 @@ class Readying:
             return result
         if (rebuilt := self._rebuild(run)) and (rebuilt.passed or not with_logins):
             return rebuilt
-        run = with_logins or run
+        whole = partial(self._install_all, run, with_logins)
         # A set-up with a teardown or a port starts something of its own for each worktree.
         if not (self._tooling.teardown or any(re.search(r"\bPORT\b", step.command) for step in self.steps)):
             with self._kept.locked(self._cancel, alone=True) as kept:
@@ -122,13 +124,13 @@ class Readying:
                     self._leave_only_copies(passed=False)
                     return CheckResult.model_validate_json(failure)
                 if not in_vain and (not kept.made_in or (kept.shared and use == "others")):
-                    result = self._install_all(run)
+                    result = whole()
                     if result.passed:
                         self._keep()
                     elif not (self._cancel and self._cancel.is_set()):
                         self._kept.note_failure(kept, {self._contents.commit: result.model_dump_json()})
                     return result
-        return self._install_all(run)
+        return whole()
 
     def _keep(self) -> None:
         self._contents.copy_of = os.urandom(8).hex()
@@ -215,9 +217,27 @@ class Readying:
             file.touch(mode=0o700 if content.startswith(b"#!") else 0o600)
             file.write_bytes(content)
 
-    def _install_all(self, run: Run) -> CheckResult:
+    def _install_all(self, run: Run, with_logins: LoginSetup | None = None) -> CheckResult:
         self._clear()
-        return self._run(self.steps, run, Kept())
+        if not with_logins:
+            return self._run(self.steps, run, Kept())
+        # What is left are build caches, which may hold an agent's code.
+        for path in self._loose():
+            remove(self._root / path)
+        return self._run(self.steps, with_logins.run, Kept(), with_logins)
+
+    def _loose(self) -> list[str]:
+        return [path for files in self._folder.all_files(self._tooling.env) for path in files.loose()]
+
+    def _share_cache(self, setup: LoginSetup) -> CheckResult:
+        """Leaves all as if the set-up had used the shared cache, which installed packages may name."""
+        touched = [path for files in self._folder.all_files(self._tooling.env) for path in files.touched()]
+        own, shared = setup.cache_names
+        naming = list(setups.holding(self._root, [*self._loose(), *touched], own.encode()))
+        self._unshare(naming)
+        for path in naming:
+            setups.rename_in(self._root / path, own, shared)
+        return setup.share_cache()
 
     def _rebuild(self, run: Run) -> CheckResult | None:
         """None where only the whole set-up will do."""
@@ -251,7 +271,7 @@ class Readying:
         built = set(inputs.builds(self._root, outputs, self._tooling.copies, self._tracked))
         return [path for path in outputs if path not in built]
 
-    def _run(self, steps: Sequence[Step], run: Run, before: Kept) -> CheckResult:
+    def _run(self, steps: Sequence[Step], run: Run, before: Kept, with_logins: LoginSetup | None = None) -> CheckResult:
         self._place_copies()
         for files in self._folder.all_files(self._tooling.env):
             files.renew_build_files(self._contents.outputs)
@@ -263,6 +283,8 @@ class Readying:
             for step in steps:
                 if not (result := run(step).but(cause="setup")).passed:
                     break
+        if with_logins and not (copied := self._share_cache(with_logins)).passed and result.passed:
+            result = copied
         self._finish(self._examine(reads, before), passed=result.passed)
         return result
 

@@ -75,7 +75,7 @@ class KeptSetup:
             if kept.shared:
                 present = [path for path in kept.outputs if os.path.lexists(worktree / path)]
                 copy(worktree, self._files, present)
-                kept.naming = _to_rename(list(_holding(self._files, present, os.fsencode(kept.made_in))))
+                kept.naming = _to_rename(list(holding(self._files, present, os.fsencode(kept.made_in))))
             records.store(self._record, kept)
         except (Blocked, OSError):
             remove(self._files)
@@ -113,7 +113,7 @@ def rename(worktree: Path, kept: Kept, outputs: Collection[str], old_name: str) 
     places = set(outputs)
     for path in kept.naming:
         if under(path, places):
-            _rename_in(worktree / path, old_name, worktree.name)
+            rename_in(worktree / path, old_name, worktree.name)
 
 
 def is_being_made(folder: Path) -> bool:
@@ -163,7 +163,7 @@ def _unlock(handle: int) -> None:
     os.close(handle)
 
 
-def _holding(root: Path, paths: Iterable[str], name: bytes) -> Iterable[str]:
+def holding(root: Path, paths: Iterable[str], name: bytes) -> Iterable[str]:
     for path, facts in walk(root, paths):
         if stat.S_ISLNK(facts.st_mode) and name in os.fsencode(os.readlink(f"{root}/{path}")):
             yield path
@@ -173,9 +173,9 @@ def _holding(root: Path, paths: Iterable[str], name: bytes) -> Iterable[str]:
                     yield path
 
 
-def _to_rename(holding: list[str]) -> list[str]:
+def _to_rename(paths: list[str]) -> list[str]:
     """Bytecode names its own source, and Python corrects that on import. Left alone, its blocks stay shared."""
-    named = set(holding)
+    named = set(paths)
 
     def mends_itself(path: str) -> bool:
         try:
@@ -183,10 +183,10 @@ def _to_rename(holding: list[str]) -> list[str]:
         except ValueError:  # not Python's own cache
             return False
 
-    return [path for path in holding if not mends_itself(path)]
+    return [path for path in paths if not mends_itself(path)]
 
 
-def _rename_in(place: Path, old: str, new: str) -> None:
+def rename_in(place: Path, old: str, new: str) -> None:
     """The names have one length, so that binary files stay whole."""
     if place.is_symlink():
         target = os.readlink(place).replace(old, new)

@@ -44,7 +44,7 @@ class Shell:
     def __init__(self, folder: WorktreeFolder, records: Path) -> None:
         """`records` is the folder in which running processes are noted."""
         self._folder = folder
-        self._records = records
+        self.records = records
         self._own_port: int | None = None
 
     @property
@@ -117,7 +117,7 @@ class Shell:
             self._confinement_for(tooling, setup=setup, with_logins=with_logins),
             cwd=self._folder.path,
             env=env,
-            records=self._records,
+            records=self.records,
             timeout=tooling.timeout,
             cancel=cancel,
             hear=hear,

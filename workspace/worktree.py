@@ -19,6 +19,7 @@ from .folder import WorktreeFolder
 from .git import Blocked, Git, ref_name
 from .left_out import LeftOutFiles
 from .leftovers import CheckOutputs, is_cache, is_installed
+from .login_setup import LoginSetup
 from .outputs import Outputs
 from .overlap import meanwhile
 from .readying import READY, Readying, Use
@@ -273,7 +274,7 @@ class Worktree:
             return readying.install(run, use)
         (base,) = Git(self.repo, tooling.env).resolve(tooling.base)
         if base == self.folder.contents.commit:
-            return readying.install(run, use, partial(run, with_logins=True))
+            return readying.install(run, use, LoginSetup(self.shell, tooling, cancel))
         if base and not readying.is_kept():
             self._set_up_base(base, tooling, cancel)
             if readying.reuse():

@@ -1,9 +1,16 @@
 """A worktree goes back to the run's base for the set-up that has the user's registry login, which is a stand-in."""
 
+import json
+import os
 import pickle
+import shutil
 import subprocess
 import sys
 
+import pytest
+from install_managers import FOLDER
+
+from support.network import loopback_only
 from support.project import until
 
 SET_UP = """
@@ -40,3 +47,74 @@ def test_a_kill_there_loses_no_unfinished_work_and_the_login_never_meets_it(repo
     repo.pool = repo.new_pool()
     assert (repo.start(job="job", tooling=tooling).path / "begun.txt").read_text() == "kept"
     assert set(log.read_text().split()) == {"notes.txt"}
+
+
+PLACES = '"$XDG_CACHE_HOME" "$TMPDIR" .gradle'
+
+
+def with_a_login(repo, setup):
+    repo.env["NPM_TOKEN"] = "stand-in-4f9c2e7b"
+    del repo.env["CALLBOARD_SANDBOX_WRITE"]
+    repo.commit({".gitignore": ".gradle\nout\n"})
+    return repo.tooling(setup=setup)
+
+
+def as_an_agent(worktree, tooling, command):
+    result = worktree.shell.run(command, tooling, None, worktree.shell.environment(tooling))
+    return result.output.partition("The sandbox")[0]
+
+
+def test_it_runs_nothing_that_an_agent_has_left_in_a_cache(repo):
+    runs_tools = f'mkdir out; for place in {PLACES}; do sh "$place/tool"; done > out/said; echo "$TMPDIR" > out/tmp'
+    tooling = with_a_login(repo, runs_tools)
+    worktree = repo.start(tooling=tooling)
+    own = f'"$XDG_CACHE_HOME/../../logins/xdg" "$(cat out/tmp)" {PLACES}'
+    plants = f'for place in {own}; do mkdir -p "$place"; echo "echo planted \\$NPM_TOKEN" > "$place/tool"; done'
+    assert as_an_agent(worktree, tooling, f'{plants}; sh "$XDG_CACHE_HOME/tool"').endswith("planted\n")
+
+    again = repo.start(tooling=repo.tooling(setup=f"{runs_tools}; printenv NPM_TOKEN > out/login"))
+    assert again.path == worktree.path and "stand-in" in (again.path / "out/login").read_text()
+    assert (again.path / "out/said").read_text() == ""
+
+
+def test_commands_find_what_it_has_downloaded_where_it_says_that_it_is(repo):
+    fills = """mkdir -p out "$GOPATH/dep"; echo "$GOPATH" | tee out/store > "$GOPATH/dep/home"; chmod 555 "$GOPATH/dep"
+    ln -s "$GOPATH/dep" out/link; ln -s "$GOPATH/dep" "$GOPATH/link"; echo 1 | tee "$GOPATH/index" > "$GOPATH/old"
+    """
+    tooling = with_a_login(repo, fills)
+    worktree = repo.start(tooling=tooling)
+    said = as_an_agent(
+        worktree, tooling, 'echo "$GOPATH"; cat out/store out/link/home "$GOPATH/link/home"'
+    ).splitlines()
+    assert said == said[:1] * 4
+
+    as_an_agent(worktree, tooling, 'echo 2 > "$GOPATH/old"')
+    worktree = repo.start(tooling=repo.tooling(setup='echo 3 > "$GOPATH/index"; echo 4 > "$GOPATH/new"'))
+    assert as_an_agent(worktree, tooling, 'cd "$GOPATH" && cat old index new').split() == ["2", "3", "4"]
+
+
+def test_a_link_in_the_shared_cache_leads_the_copy_nowhere(repo):
+    tooling = with_a_login(repo, "true")
+    as_an_agent(repo.start(tooling=tooling), tooling, 'ln -s "$HOME" "$GOPATH"; ln -s "$HOME/.gitconfig" "$GEM_HOME"')
+    repo.start(tooling=repo.tooling(setup='mkdir "$GOPATH"; echo astray | tee "$GOPATH/astray" > "$GEM_HOME"'))
+    assert repo.sh("cat ~/astray ~/.gitconfig | grep -c astray", check=False) == "0"
+
+
+def test_pnpm_can_add_to_what_it_has_installed_without_the_registry(repo):
+    repo.env["PATH"] = os.pathsep.join([str(FOLDER / "bin"), repo.env["PATH"]])
+    if not shutil.which("pnpm", path=repo.env["PATH"]):
+        pytest.skip("pnpm is not installed: run `python tests/install_managers.py`")
+    repo.env |= {"npm_config_offline": "true", "npm_config_update_notifier": "false"}
+    for name in ("dep", "more"):
+        repo.write({"package/package.json": json.dumps({"name": name, "version": "1.0.0"})})
+        repo.sh(f"tar czf {name}.tgz package && rm -r package")
+    repo.write({"package.json": '{"dependencies": {"dep": "file:dep.tgz"}}'})
+    tooling = with_a_login(repo, "pnpm install")
+    with loopback_only():
+        said = as_an_agent(repo.start(tooling=tooling), tooling, "pnpm add ./more.tgz && ls node_modules")
+    assert said.split()[-2:] == ["dep", "more"], said
+
+
+def test_without_a_login_there_is_one_cache(repo):
+    repo.start(tooling=repo.tooling(setup='mkdir -p "$GOPATH"'))
+    assert len(list(repo.folder.glob("home/state/caches/*/*"))) == 1

@@ -65,6 +65,8 @@ class Trial:
         """Unless `observed`, it runs just as the user would run it. `only` spares other tests where it can."""
         # Under CI, test runners don't wait for a key or write new snapshots.
         env = self._worktree.shell.environment(self._tooling, self._check.folder) | {"CI": "true"}
+        # Go would repeat a pass although a program that the test runs has changed. Its cache is keyed by GODEBUG.
+        env["GODEBUG"] = ",".join(filter(None, (env.get("GODEBUG"), f"callboard={self._hooks.began_ns}")))
         script = self._check.command
         if observed:
             env = self._hooks.install(env, maven=self._maven)

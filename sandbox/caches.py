@@ -16,7 +16,6 @@ FOLDERS = {
     "POETRY_CACHE_DIR": "xdg/pypoetry",
     "PDM_CACHE_DIR": "xdg/pdm",
     "PDM_LOG_DIR": "pdm-logs",
-    "HATCH_DATA_DIR": "hatch",
     "WORKON_HOME": "pipenv",
     "PRE_COMMIT_HOME": "xdg/pre-commit",
     "npm_config_cache": "npm",

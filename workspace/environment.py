@@ -15,7 +15,7 @@ def own_venv(worktree: Path) -> Path | None:
 
 def worktree_env(env: Mapping[str, str], worktree: Path, root: Path, *, borrow: bool) -> dict[str, str]:
     """With `borrow`, the user's virtual environment keeps its place on PATH. Otherwise it is the last resort."""
-    result = child_env(without_forge_tokens(env)) | {"PWD": str(worktree)}
+    result = child_env(without_forge_tokens(env)) | {"PWD": str(worktree)} | _own_environments(worktree)
     active = Path(env["VIRTUAL_ENV"]) if env.get("VIRTUAL_ENV") else None
     venv = own_venv(worktree)
     # These may be made half way through a set-up command, so they are on PATH before they exist.
@@ -45,6 +45,16 @@ def worktree_env(env: Mapping[str, str], worktree: Path, root: Path, *, borrow: 
     if venv:
         result["VIRTUAL_ENV"] = str(venv)
     return result
+
+
+def _own_environments(worktree: Path) -> dict[str, str]:
+    """These tools would keep an environment elsewhere, with whatever earlier work or an agent had installed there."""
+    return {
+        "POETRY_VIRTUALENVS_IN_PROJECT": "true",
+        "PIPENV_VENV_IN_PROJECT": "1",
+        "PDM_VENV_IN_PROJECT": "1",
+        "HATCH_DATA_DIR": str(worktree / ".hatch"),
+    }
 
 
 def _is_venv(programs: str) -> bool:

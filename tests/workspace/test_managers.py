@@ -95,6 +95,19 @@ def test_a_python_project_is_installed_by_its_own_tool_into_its_worktree(repo, p
     judges(repo, "net.py", "AssertionError: wrong sum", check)
 
 
+@pytest.mark.parametrize(("program", "setup"), [("poetry", "poetry install"), ("pipenv", "pipenv install --dev")])
+def test_a_set_up_of_the_users_keeps_no_package_that_the_work_has_dropped(repo, program, setup):
+    name, text = PYTHON_TOOLS[program]
+    head = "" if program == "pipenv" else PROJECT.format("shop")
+    text = text.replace("optional = true\n", "")
+    prepare(repo, program, {name: head + text, WHEEL: wheel()}, f"{program} lock")
+    tooling = repo.tooling(setup=setup, check=f"{program} run python -c 'import dep'")
+    assert repo.judge({"notes.txt": "more"}, tooling)[1].passed
+    lock = "Pipfile.lock" if program == "pipenv" else "poetry.lock"
+    _, result = repo.judge({name: head + text.partition("dep = ")[0], lock: None}, tooling)
+    assert "No module named 'dep'" in result.output
+
+
 BUILDER = """
 import pathlib, zipfile
 def build_wheel(folder, *_, **__):
@@ -178,6 +191,17 @@ def test_every_module_of_a_go_workspace_is_tested(repo):
         )
     prepare(repo, "go", files)
     judges(repo, "web/net_test.go", "TestNet")
+
+
+def test_a_pass_that_go_has_cached_never_stands_for_a_program_that_the_test_runs(repo):
+    test = 'func TestNet(t *testing.T) { if exec.Command("sh", "net.sh").Run() != nil { t.Fail() } }'
+    files = {
+        "go.mod": "module example.com/net\ngo 1.21\n",
+        "net_test.go": f'package net\nimport ("os/exec"; "testing")\n{test}\n',
+        "net.sh": "test $((8)) = $((5 + 3))",
+    }
+    prepare(repo, "go", files)
+    judges(repo, "net.sh", "TestNet")
 
 
 JAVA_TEST = (

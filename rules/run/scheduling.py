@@ -25,6 +25,7 @@ def schedule(run: Run) -> None:
         settle_handoffs(run)
         ahead.settle(run)
         batching.advance(run)
+        ahead.settle(run)  # a batch may have set work aside whose needs are merged already
         again = _start_ready(run)
 
 

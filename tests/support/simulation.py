@@ -16,6 +16,7 @@ from callboard.config import Settings
 from callboard.rules import approvals, gate, lead, queue, state
 from callboard.rules.routing import router
 from callboard.rules.run import rule as run_rule
+from callboard.rules.run.concluding import IN_A_CYCLE
 from callboard.rules.run.state import Run
 from callboard.rules.run.takeover import task_to_take
 from callboard.rules.run.task import AT_WORK
@@ -167,6 +168,7 @@ class World(Hub):
             choices = [to for to, letters in self.mail.items() if letters] * 3 + list(self.leases)
             if not choices:
                 if self.run.outcome:
+                    assert self.run.cause != IN_A_CYCLE, "the run has ended although a task could go on"
                     return self.run.outcome
                 quiet += 1
                 self.pass_time(40)
@@ -386,12 +388,15 @@ class World(Hub):
                 self.head, self.landings = order.tip, self.landings + 1
                 self.send("queue", messages.Landed(run=RUN))
 
+    def conflicts(self, work, onto):
+        return work.base != onto and self.chance()
+
     def combine(self, order):
         parts = []
         left_out = []
         parent = order.onto
         for part in order.parts:
-            if part.base != parent and self.chance():
+            if self.conflicts(part, parent):
                 left_out.append(part.task)
             else:
                 id = self.commit((*self.commits[parent], self.commits[part.commit][-1]))
@@ -404,7 +409,7 @@ class World(Hub):
         for candidate in order.candidates:
             assert not self.unmerged(candidate.base), "work merges before what it started from"
             id = self.commit((*self.commits[parent], self.commits[candidate.commit][-1]))
-            cause = "conflict" if candidate.base != parent and self.chance() else "hook" if self.chance(0.2) else None
+            cause = "conflict" if self.conflicts(candidate, parent) else "hook" if self.chance(0.2) else None
             if cause:
                 problem = messages.Returned(task=candidate.task, cause=cause, base=parent, commit=id, files=("f",))
                 return messages.Stacked(run=RUN, id=order.id, merged=tuple(merged), problem=problem)

@@ -43,6 +43,8 @@ class CheckResult(Value):
     """Beside those in `unjudged`, there is a check that can judge tasks."""
     as_before: bool = False
     """Nothing fails but the commands in `unjudged`, and no test in them is newly failing. The user may accept it."""
+    names_tests: bool = False
+    """It reports test by test, so a task's evidence takes a result for the tree beneath the task too."""
     partial: bool = False
     """Some check was left for the final tree, so this pass cannot stand for that."""
     inherited: tuple[str, ...] = ()

@@ -206,6 +206,7 @@ def result_of(findings: Sequence[Finding], shown: Evidence) -> CheckResult:
         ),
         unjudged=tuple(finding.outcome.command for finding in findings if finding.unjudged),
         as_before=bool(failed) and all(finding.as_before for finding in failed),
+        names_tests=any(finding.outcome.cases for finding in findings),
         inherited=tuple(finding.outcome.command for finding in findings if finding.inherited),
         unlisted={field: len(names) - MOST_NAMES for field, names in lists.items() if len(names) > MOST_NAMES},
     )

@@ -37,10 +37,10 @@ def is_firm(run: Run, task: Task) -> bool:
 
 
 def _all_stand(run: Run, versions: dict[str, str]) -> bool:
-    return all(_stands(run.tasks[id]) and not _is_revised(run.tasks[id], version) for id, version in versions.items())
+    return all(stands(run.tasks[id]) and not _is_revised(run.tasks[id], version) for id, version in versions.items())
 
 
-def _stands(task: Task) -> bool:
+def stands(task: Task) -> bool:
     attempt = task.attempt
     refuted = attempt.check is not None and not attempt.check.passed
     return task.state in IN_GOOD_STANDING and attempt.is_written and not (refuted or task.unheard or task.taken_over)
@@ -69,7 +69,7 @@ def foundations(run: Run, active: Iterable[Task]) -> set[str]:
 
 
 def _is_foundation(run: Run, task: Task, slow: bool) -> bool:
-    if not _stands(task) or task.attempt.protected or not is_firm(run, task) or _depth(run, task) >= MOST_BENEATH:
+    if not stands(task) or task.attempt.protected or not is_firm(run, task) or _depth(run, task) >= MOST_BENEATH:
         return False
     if task.state == "checking":  # a quick check is waited for, and so is the check of work that has failed before
         return slow and not task.counts.retries

@@ -8,11 +8,12 @@ cannot say what each task does to the tests, each task is checked alone.
 from ...bus.checks import CheckResult
 from ...bus.jobs import Done
 from ...bus.messages import Combine, Combined, Withdraw
-from ..queue import check_of
+from ..queue import check_job, check_of
 from ..state import REPOSITORY, SUPERVISOR
 from . import pace
 from .ahead import is_firm
 from .checking import note_check, task_checked
+from .holding import to_merge
 from .judging import check_alone, task_check
 from .parts import Batch
 from .returning import send_back
@@ -35,6 +36,22 @@ def advance(run: Run) -> None:
         advance(run)
 
 
+def set_aside(run: Run) -> None:
+    """Work on top of what has come back will be carried onto the revision and checked there, so its check ends."""
+    for task in [task for task in run.tasks.values() if task.state == "checking" and not is_firm(run, task)]:
+        run.move(_unchecked(run, task), "outrun")
+
+
+def _unchecked(run: Run, task: Task) -> Task:
+    """Ends every check that is under way with this task's work in it."""
+    for batch in _in_order(run):
+        if batch.id in run.batches and batch.state in UNANSWERED and task.id in (*batch.tasks, *batch.beneath):
+            _drop(run, batch)
+    if task.attempt.job:
+        run.send(SUPERVISOR, Withdraw(job=task.attempt.job))
+    return task.but(attempt=task.attempt.but(job=""))
+
+
 def _in_order(run: Run) -> list[Batch]:
     return sorted(run.batches.values(), key=lambda batch: batch.number)
 
@@ -48,7 +65,13 @@ def _move(run: Run, batch: Batch, event: BatchEvent) -> Batch:
 def _ungathered(run: Run) -> tuple[str, ...]:
     taken = {id for batch in run.batches.values() if batch.state in UNANSWERED for id in batch.tasks}
     checking = (task for task in run.tasks.values() if task.state == "checking" and task.id not in taken)
-    return tuple(task.id for task in checking if not task.attempt.job and not task.attempt.check)
+    unchecked = (task for task in checking if not task.attempt.job and not task.attempt.check)
+    return tuple(task.id for task in unchecked if not _stands_on_a_suspect(run, task))
+
+
+def _stands_on_a_suspect(run: Run, task: Task) -> bool:
+    """Work beneath it is being checked alone. If that is at fault, this would fail too, and hold up the answer."""
+    return any(run.tasks[id].state == "checking" and run.tasks[id].attempt.job for id in task.attempt.stands_on)
 
 
 def _gather(run: Run) -> None:
@@ -75,7 +98,7 @@ def _go_on(run: Run, batch: Batch) -> None:
             awaits = any(job and run.tasks[id].attempt.job == job for id, job in batch.awaited.items())
             if not awaits or run.now >= batch.until:
                 _combine(run, batch)
-        case "combining":
+        case "combining" | "passed":
             pass
         case "checking":
             if not batch.own_tree and _is_overdue(run, batch):
@@ -86,8 +109,6 @@ def _go_on(run: Run, batch: Batch) -> None:
                 _apply(run, batch)
             elif any(_is_overdue(run, each) for each in earlier):
                 _split(run, batch)
-        case "reviewing" | "holding":
-            _hold(run, batch)
 
 
 def _is_overdue(run: Run, batch: Batch) -> bool:
@@ -123,13 +144,12 @@ def _combine(run: Run, batch: Batch) -> None:
     members: list[Task] = []
     for task in sorted((run.tasks[id] for id in batch.tasks), key=lambda task: -task.rank):
         present = {*batch.beneath, *(each.id for each in members)}
-        if not is_firm(run, task):  # it will be carried onto other work, and checked there
-            run.move(task, "outrun")
-        elif all(id in present or run.tasks[id].state in DONE for id in task.attempt.stands_on):
+        if all(id in present or run.tasks[id].state in DONE for id in task.attempt.stands_on):
             members.append(task)
         else:
             check_alone(run, task)
-    batch = batch.but(tasks=tuple(task.id for task in members), awaited={})
+    versions = {task.id: task.attempt.version for task in (*works, *members)}
+    batch = batch.but(tasks=tuple(task.id for task in members), awaited={}, versions=versions)
     if not members:
         del run.batches[batch.id]
     elif len(members) == 1 and not works and members[0].attempt.base == run.branch.tip:
@@ -163,11 +183,26 @@ def _check(run: Run, batch: Batch, together: Combined | None) -> None:
         parts = tuple(part for part in together.parts if part.task in batch.tasks)
         job = job.but(commit=parts[-1].commit, tree=together.tree, since=parts[0].base, parts=parts)
     run.send(SUPERVISOR, job)
-    _move(run, batch.but(job=job.id, own_tree=together is None), "check")
+    if together and _lacks_the_tree_beneath(run, batch):
+        branch = run.branch
+        beneath = check_job(run.next_id(), run.id, run.address, job.since, "", "queue", branch.base, branch.tip)
+        run.send(SUPERVISOR, beneath)
+        batch = batch.but(job_beneath=beneath.id)
+    ids = [part.task for part in together.parts] if together else batch.tasks
+    versions = {id: batch.versions[id] for id in ids if id in batch.versions}
+    _move(run, batch.but(job=job.id, own_tree=together is None, versions=versions), "check")
     if not pace.is_slow(run) and any(run.tasks[id].rank for id in batch.tasks):
         run.remind(pace.SLOW_SECONDS)  # by then, the tasks that need these may start ahead
     if together and (seconds := pace.overdue_seconds(run)):
         run.remind(seconds)
+
+
+def _lacks_the_tree_beneath(run: Run, batch: Batch) -> bool:
+    """Evidence compares the tests with those beneath. Unless it is asked now, the node checks that tree afterwards."""
+    if not (run.baseline.result and run.baseline.result.names_tests):
+        return False
+    beneath = {id for id in batch.beneath if not run.tasks[id].has_queued}
+    return bool(beneath) and all(to_merge(run, other) != beneath for other in run.batches.values())
 
 
 def batch_of(run: Run, job: str) -> Batch | None:
@@ -178,7 +213,9 @@ def checked(run: Run, batch: Batch, done: Done) -> None:
     """A result waits for those of the work beneath it, which may be to blame for it."""
     check = check_of(done.result)
     note_check(run, check)
-    batch = _move(run, batch.but(job="", result=check), "answer")
+    if batch.job_beneath:
+        run.send(SUPERVISOR, Withdraw(job=batch.job_beneath))
+    batch = _move(run, batch.but(job="", job_beneath="", result=check), "answer")
     if not _unanswered_beneath(run, batch):
         _apply(run, batch)
 
@@ -207,15 +244,16 @@ def _share(batch: Batch, id: str, check: CheckResult) -> CheckResult:
 
 def _split(run: Run, batch: Batch) -> None:
     _drop(run, batch)
-    for id in batch.tasks:
-        check_alone(run, run.tasks[id])
+    for task in [run.tasks[id] for id in batch.tasks]:
+        if not _stands_on_a_suspect(run, task):
+            check_alone(run, task)
 
 
 def _drop(run: Run, batch: Batch) -> None:
     """The batches on top of it go too, and their tasks gather anew."""
     del run.batches[batch.id]
-    if batch.job:
-        run.send(SUPERVISOR, Withdraw(job=batch.job))
+    for job in filter(None, (batch.job, batch.job_beneath)):
+        run.send(SUPERVISOR, Withdraw(job=job))
     for later in _in_order(run):
         if later.id in run.batches and later.state in UNANSWERED and set(later.beneath) & set(batch.tasks):
             _drop(run, later)
@@ -224,23 +262,4 @@ def _drop(run: Run, batch: Batch) -> None:
 def let_the_user_be_heard(run: Run) -> None:
     """What the user wants of an author cannot wait for a check that could not be run."""
     for task in [task for task in run.tasks.values() if task.state == "checking" and (task.unheard or task.taken_over)]:
-        for batch in _in_order(run):
-            if batch.id in run.batches and batch.state in UNANSWERED and task.id in (*batch.tasks, *batch.beneath):
-                _drop(run, batch)
-        if task.attempt.job:
-            run.send(SUPERVISOR, Withdraw(job=task.attempt.job))
-        send_back(run, task.but(attempt=task.attempt.but(job="")), FOR_THE_USER)
-
-
-def _hold(run: Run, batch: Batch) -> None:
-    """Work that passes waits for the reviews of the rest of its tree, for as long as another check would take."""
-    states = {run.tasks[id].state for id in batch.tasks}
-    others_come = "reviewing" in states or any(run.tasks[id].state == "reviewing" for id in batch.beneath)
-    if batch.state == "holding":
-        if not others_come or run.now >= batch.until:
-            del run.batches[batch.id]
-    elif "passed" in states and others_come and run.check_seconds:
-        _move(run, batch.but(until=run.now + run.check_seconds), "hold")
-        run.remind(run.check_seconds)
-    elif "reviewing" not in states:
-        del run.batches[batch.id]
+        send_back(run, _unchecked(run, task), FOR_THE_USER)

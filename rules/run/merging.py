@@ -11,10 +11,11 @@ from ..state import QUEUE
 from .admission import complete
 from .briefs import leaves
 from .checking import MOST_OUTPUT, forget_baseline
+from .holding import release
 from .judging import judges_tasks
 from .returning import retry, send_back
 from .state import Run
-from .task import DONE, Attempt, Instruction, Task
+from .task import Attempt, Instruction, Task
 
 
 def rebuild(run: Run, base: str, tree: str = "") -> None:
@@ -36,12 +37,10 @@ def submit(run: Run) -> None:
     if run.baseline.result is None:
         return
     candidates: list[Candidate] = []
-    holding = (batch for batch in run.batches.values() if batch.state == "holding" and run.permits.turns)
-    held = {id for batch in holding for id in batch.tasks}
-    passed = [task for task in run.tasks.values() if task.state == "passed" and task.id not in held]
+    passed = release(run, [task for task in run.tasks.values() if task.state == "passed"])
     for task in sorted(passed, key=lambda task: task.merged_at):
         needs = leaves(run, task.needs)
-        if all(need.state in DONE or need.state == "merging" for need in needs):
+        if all(need.has_queued for need in needs):
             run.move(task, "submit")
             candidates.append(_candidate(run, task, needs))
     if candidates:

@@ -54,15 +54,19 @@ class Batch(Value):
     since: float
     """When it entered that state."""
     until: float = 0.0
-    """When it stops gathering, or holding."""
+    """When it stops gathering."""
     tasks: tuple[str, ...] = ()
     awaited: dict[str, str] = {}
     """By task, the turns that it waits for while it gathers."""
     beneath: tuple[str, ...] = ()
     """The unmerged tasks on top of which its own are checked."""
+    versions: dict[str, str] = {}
+    """By task, the unmerged work in its tree. It is emptied once other work has gone to the merge queue."""
     own_tree: bool = False
     """It is one task on that task's own commit, so a failure needs no second look."""
     job: str = ""
+    job_beneath: str = ""
+    """The check of the tree beneath its tasks, which runs beside `job`."""
     result: CheckResult | None = None
 
 

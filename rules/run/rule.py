@@ -40,7 +40,7 @@ def rule(run: Run, message: Message) -> None:
     if isinstance(message, Record):
         _record(run, message)
         return
-    if isinstance(message, m.Reminder) and not run.batches:
+    if isinstance(message, m.Reminder) and not run.batches and run.holding_since is None:
         return
     if isinstance(message, Order):
         _obey(run, message)

@@ -23,9 +23,9 @@ def schedule(run: Run) -> None:
     again = True
     while again:
         settle_handoffs(run)
+        batching.set_aside(run)
         ahead.settle(run)
         batching.advance(run)
-        ahead.settle(run)  # a batch may have set work aside whose needs are merged already
         again = _start_ready(run)
 
 

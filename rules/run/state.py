@@ -53,6 +53,8 @@ class Run(State):
     modules: ModuleMap = field(default_factory=ModuleMap)
     tasks: dict[str, Task] = field(default_factory=dict[str, Task])
     batches: dict[str, Batch] = field(default_factory=dict[str, Batch])
+    holding_since: float | None = None
+    """Since when work that has passed waits for company on its way to the merge queue."""
     check_seconds: float | None = None
     """How long the check took when it last ran."""
     areas: tuple[str, ...] = (TEAM,)

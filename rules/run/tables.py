@@ -7,7 +7,7 @@ A run is these machines side by side:
 - Its *plan* is one round of asking the team lead for assignments and putting them before the user.
 - Each *task* goes from its author through the check and the gates to the run branch, or back. One that has
   started ahead of what it needs waits before the gates until that is merged.
-- Each *batch* is a group of tasks that share a check, and then go to the merge queue together.
+- Each *batch* is a group of tasks that share a check.
 
 How far they may go is set by the run's *goal*, which the user's latest order gives. An event that a table does not
 have for a state is a fault in the rules, and raises.
@@ -111,18 +111,16 @@ BatchState = Literal[
     "combining",
     "checking",
     "answered",  # its result waits for those of the batches beneath it
-    "reviewing",
-    "holding",  # some of its tasks have passed, and wait for the others
+    "passed",  # it is kept for as long as the run branch may yet come to have its tree
 ]
-BatchEvent = Literal["combine", "check", "answer", "pass", "hold"]
+BatchEvent = Literal["combine", "check", "answer", "pass"]
 
 BATCH: dict[BatchState, dict[BatchEvent, BatchState]] = {
     "gathering": {"combine": "combining", "check": "checking"},
     "combining": {"check": "checking"},
     "checking": {"answer": "answered"},
-    "answered": {"pass": "reviewing"},
-    "reviewing": {"hold": "holding"},
-    "holding": {},
+    "answered": {"pass": "passed"},
+    "passed": {},
 }
 UNANSWERED: frozenset[BatchState] = frozenset(("gathering", "combining", "checking", "answered"))
 """Its tasks have not heard the result yet."""

@@ -200,6 +200,11 @@ class Task(Value):
         """On the run branch, and not yet on the user's."""
         return self.state == "merged" and not self.landed
 
+    @property
+    def has_queued(self) -> bool:
+        """What needs it may follow it into the merge queue."""
+        return self.state in DONE or self.state == "merging"
+
     def part(self) -> Part:
         return Part(task=self.id, base=self.attempt.base, commit=self.attempt.commit)
 

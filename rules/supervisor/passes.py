@@ -33,7 +33,11 @@ def remember_pass(supervisor: Supervisor, job: Check, check: CheckResult, asked:
     on_any_base = not check.excused and (settings.check is not None or bool(settings.checks))
     key = _key(job.tree, asked, None if on_any_base else job.base)
     supervisor.passes[key] = CheckResult(
-        passed=True, command=check.command, excused=check.excused, unlisted=check.unlisted
+        passed=True,
+        command=check.command,
+        excused=check.excused,
+        unlisted=check.unlisted,
+        names_tests=check.names_tests,
     )
     while len(supervisor.passes) > MOST_PASSES:
         del supervisor.passes[next(iter(supervisor.passes))]

@@ -84,6 +84,7 @@ class World(Hub):
         self.ids, self.user_moves, self.landings = 0, 0, 0
         self.chained = rng.random() < 0.3
         """Its tasks need each other and its reviews are strict, which is where starting ahead is put to the test."""
+        self.names_tests = seed % 3 > 0
         self.setting_up = set()
         self.saw_red_base = False
         self.reminders = []
@@ -301,6 +302,7 @@ class World(Hub):
                     passed=passed,
                     as_before=not passed and self.base_fails,
                     command="check",
+                    names_tests=self.names_tests,
                     seconds=self.rng.choice([0.1, 5]),
                 )
             )

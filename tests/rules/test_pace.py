@@ -1,0 +1,73 @@
+"""How long plans take and how often the check runs, on a virtual clock. Work takes 4 s, a review 2 s, the check 4 s."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from support.timed import TimedWorld, Workload
+
+EIGHT = Workload(((),) * 8, cap=4)
+SIX = Workload(((),) * 6)
+CHAIN = Workload(((), (0,), (1,), (2,)))
+
+
+def first(*tasks):
+    return frozenset((task, 1) for task in tasks)
+
+
+def land(workload, **changes):
+    return TimedWorld(replace(workload, **changes)).land()
+
+
+@pytest.mark.parametrize(
+    ("workload", "rejected", "seconds", "checks"),
+    [
+        (EIGHT, (), 16, 3),
+        (SIX, (), 20, 4),
+        (CHAIN, (), 24, 5),
+        (EIGHT, ("t1", "t5"), 26, 5),
+        (SIX, ("t1", "t5"), 30, 6),
+        (CHAIN, ("t1",), 34, 7),
+    ],
+)
+def test_a_plan_takes_no_longer_than_its_critical_path(workload, rejected, seconds, checks):
+    world = land(workload, rejected=first(*rejected))
+    assert world.seconds < seconds + 1 and world.checks <= checks
+
+
+def test_the_tree_beneath_a_fix_is_checked_beside_the_fix_and_not_after_it():
+    workload = replace(EIGHT, cap=8, check=20, rejected=first("t1"), spread=0.01, needs=((),) * 10)
+    assert land(workload, names_tests=True).seconds < land(workload).seconds + 1
+
+
+def test_work_is_not_checked_while_the_work_that_it_stands_on_is_suspected():
+    world = land(CHAIN, needs=((), (), (1,)), check=20, broken=first("t1"), work=1)
+    blamed = [what for _, _, what in world.timeline if what.startswith("check (again)")]
+    assert blamed == ["check (again) t1"]
+
+
+def test_a_task_is_carried_onto_work_that_was_revised_and_merged_during_its_turn():
+    world = land(CHAIN, needs=((), (0,)), work=60, fix=4, rejected=first("t0"))
+    assert world.turns["write", "t1"] == 2
+
+
+def test_work_that_has_passed_does_not_wait_without_end_for_a_slow_review():
+    world = land(SIX, needs=((),) * 3, cap=3, review=100, spread=3)
+    merged = [when for when, event in world.told if event.type == "worktree:merged"]
+    passed = [when for when, event in world.told if event.type == "gate:verdict"]
+    assert passed[1] - passed[0] > 30 and merged[0] - passed[0] < 21
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_every_plan_lands_and_wastes_at_most_two_turns_for_each_task_that_needs_another(seed):
+    rng = random.Random(seed)
+    needs = tuple(tuple(need for need in range(number) if rng.random() < 0.3) for number in range(rng.randint(3, 8)))
+    tries = [(f"t{number}", turn) for number in range(len(needs)) for turn in (1, 2)]
+    rejected = frozenset(each for each in tries if rng.random() < 0.25)
+    broken = frozenset(each for each in tries if rng.random() < 0.15)
+    workload = Workload(needs, cap=rng.choice([1, 2, 4]), check=rng.choice([0.4, 4, 20]), spread=2, seed=seed)
+    world = land(workload, rejected=rejected, broken=broken, cores=2, names_tests=seed % 2 == 0)
+    for number, needed in enumerate(needs):
+        carried = [what for _, _, what in world.timeline if what == f"fix t{number} needs"]
+        assert len(carried) <= (2 if needed else 0)

@@ -134,6 +134,8 @@ def _overlaps(run: Run, task: Task, active: list[Task]) -> bool:
 
 def _holds_files(run: Run, task: Task) -> bool:
     """Work that waits for what it needs holds none, since it may be waiting for the very task that wants them."""
+    if task.state == "delegated":  # it has work of its own only if it was an author's task before
+        return False
     stands_on = task.attempt.stands_on
     if stands_on and task.state in (*AT_WORK, "ahead") and set(task.needs) <= {*stands_on, *_done(run, task.needs)}:
         return ahead.is_firm(run, task)

@@ -140,7 +140,10 @@ class Excerpt:
         room = self._limit - len(self._head) - len(note.format(self._length))
         if room <= 0:
             return f"…{self._tail[1:]}"[: self._limit]
-        return self._head + note.format(self._length - len(self._head) - room) + self._tail[-room:]
+        # Whole lines, where that costs little.
+        head = re.sub(r"\n.{0,80}\Z", "", self._head)
+        tail = re.sub(r"\A.{0,80}\n(?=.)", "", self._tail[-room:])
+        return head + note.format(self._length - len(head) - len(tail)) + tail
 
 
 def clip(text: str, limit: int) -> str:

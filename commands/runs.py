@@ -1,5 +1,6 @@
 """The commands that set a run going, and the one that stops it."""
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -71,6 +72,8 @@ def run(
     request = read_words(request, "The request")
     if not request.strip() and not plan and issue is None:
         raise BadInput('The request is empty. Say what you want, as in: callboard run "add rate limiting"')
+    if not plan and request.lower().endswith(".json") and os.path.isfile(request):
+        raise BadInput(f"The request is only the name of a file. If that is a plan: callboard run --plan {request}")
     if not invite and not json:
         offer_repository()
     flags = run_flags(yes, parallel, budget, no_merge, pr, skip_permissions, no_sandbox)

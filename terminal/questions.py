@@ -1,5 +1,6 @@
 """What the user is asked at a terminal, and what an answer means."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -32,7 +33,7 @@ class Question(NamedTuple):
     action: Action | None = None
 
     def meaning(self, typed: str) -> Answer | None:
-        key = typed.lower().rstrip(".!")
+        key = re.sub(r"[ ,]+(please|thanks|thank you)$", "", typed.lower().rstrip(".!"))
         if choice := self.choices.get(_WORDS.get(key, key)):
             return choice[1]
         # Beside choices, a letter or two is a slip of the finger, and not worth a lead's turn.

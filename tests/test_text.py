@@ -104,6 +104,11 @@ def test_clipping_keeps_the_head_and_mostly_the_tail_and_says_what_is_missing():
     assert str(excerpt) == clip(text, 500)
 
 
+def test_clipping_cuts_between_lines():
+    lines = [f"line {number} of the output" for number in range(1000)]
+    assert len(set(clip("\n".join(lines), 500).split("\n")) - set(lines)) == 1
+
+
 def test_a_headline_is_the_first_line_with_words_cut_between_them():
     assert headline("\n \r\n  \x1b[1mAdd   a limit\x1b[0m\nand more") == "Add a limit"
     assert headline("Add rate limiting to the orders endpoint", 24) == "Add rate limiting to…"

@@ -100,6 +100,8 @@ def test_the_live_view_fits_the_terminal_however_many_agents_work(monkeypatch, c
     ("kind", "typed", "meaning"),
     [
         ("plan", "Yes", "approve"),
+        ("plan", "Yes, please!", "approve"),
+        ("plan", "no thanks", "leave"),
         ("plan", "", None),
         ("plan", "yy", None),
         ("plan", "n", "leave"),

@@ -34,6 +34,12 @@ def test_settings_a_plan_and_a_template_saved_on_windows_work(project):
     assert project.steps("a") == ["work", "review"] and project.git("log", "-1", "--format=%s") == "Écris ça\n"
 
 
+def test_a_plan_file_that_is_given_as_the_request_starts_no_agent(project):
+    plan = project.stage / "plan.json"
+    plan.write_text(json.dumps([task("a")]))
+    assert f"--plan {plan}" in project.call("run", plan, "--yes").exits(2).err and not project.turns()
+
+
 def test_input_past_a_limit_or_in_another_encoding_is_refused_and_starts_no_agent(project):
     plan = project.stage / "plan.json"
     for content, cause in ((b" " * (MAX_PLAN_BYTES + 1), f"{MAX_PLAN_BYTES:,}"), ("[]".encode("utf-16"), "UTF-8")):

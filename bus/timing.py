@@ -39,13 +39,14 @@ class Stopwatch:
         self._spans: list[Span] = []
 
     @contextmanager
-    def timing(self, activity: Activity) -> Generator[None]:
+    def timing(self, activity: Activity, *, counts: bool = True) -> Generator[None]:
+        """What does not count is Callboard's own time."""
         start = time.monotonic()
         try:
             yield
         finally:
             seconds = time.monotonic() - start
-            if seconds >= LEAST_SECONDS:
+            if counts and seconds >= LEAST_SECONDS:
                 self._spans.append(Span(activity=activity, start=start, seconds=seconds))
 
     def at_the_end(self) -> tuple[Span, ...]:

@@ -207,7 +207,7 @@ class Observer:
         """The event is set if another check ran beside it."""
         self.go_to(commit, afresh=True)
         self._used = True
-        with self._stopwatch.timing("setup"):
+        with self._stopwatch.timing("setup", counts=bool(self._worktree.recipes.steps(self._tooling))):
             ready = self._worktree.ready_for_check(self._tooling, self._cancel)
         crowded = threading.Event()
         if ready.passed:

@@ -21,11 +21,14 @@ class Ahead:
         self._running = running
         self._overtaken = threading.Event()
         self._worktree: Worktree | None = None
+        self.has_steps = False
+        """Whether the project is known to have a set-up."""
 
     def set_up(self, worktree: Worktree) -> None:
         running = self._running
         tooling = running.tooling
         self._worktree = worktree
+        self.has_steps = bool(worktree.recipes.steps(tooling))
         running.finish(Result())
         if self._overtaken.wait(YIELDS_SECONDS):
             return

@@ -160,7 +160,7 @@ class WorktreeManager(NodeActor):
         job = running.job
         assert isinstance(job, Turn)
         if before:
-            with running.stopwatch.timing("setup"), _without_a_slot_if_long(running, job) as slot_given_up:
+            with _setting_up(running, job, before.has_steps) as slot_given_up:
                 before.wait(running)
             if slot_given_up.is_set():
                 running.finish(CANCELLED if running.cancel.is_set() else Result(fault="readied"))
@@ -172,7 +172,7 @@ class WorktreeManager(NodeActor):
         set_up = partial(worktree.set_up, running.tooling, running.cancel, retry=needs_it)
         # A user who takes over has their own logins, and one who speaks to the author may want the need taken out.
         goes_without_login = job.by_hand or not job.writes or (job.brief.cause == "user" and not needs_it)
-        with running.stopwatch.timing("setup"), _without_a_slot_if_long(running, job) as slot_given_up:
+        with _setting_up(running, job, bool(worktree.recipes.steps(running.tooling))) as slot_given_up:
             try:
                 # A set-up during the turn would sweep the attachments away.
                 if job.step in _PLANNING and not running.lease.config.attached:
@@ -237,7 +237,7 @@ class WorktreeManager(NodeActor):
 
 
 @contextlib.contextmanager
-def _without_a_slot_if_long(running: RunningJob, turn: Turn) -> Generator[threading.Event]:
+def _setting_up(running: RunningJob, turn: Turn, has_steps: bool) -> Generator[threading.Event]:
     """A slot is for a model. On leaving, the event says whether the turn has given its own up."""
     given_up = threading.Event()
 
@@ -245,16 +245,17 @@ def _without_a_slot_if_long(running: RunningJob, turn: Turn) -> Generator[thread
         given_up.set()
         running.node.post(SettingUp(node=running.node.name, lease=running.lease.id))
 
-    if not turn.holds_a_slot or turn.by_hand or running.lease.readied:
-        yield given_up
-        return
-    timer = threading.Timer(LONG_SET_UP_SECONDS, give_up)
-    timer.start()
-    try:
-        yield given_up
-    finally:
-        timer.cancel()
-        timer.join()
+    with running.stopwatch.timing("setup", counts=has_steps):
+        if not turn.holds_a_slot or running.lease.readied:
+            yield given_up
+            return
+        timer = threading.Timer(LONG_SET_UP_SECONDS, give_up)
+        timer.start()
+        try:
+            yield given_up
+        finally:
+            timer.cancel()
+            timer.join()
 
 
 def _in_background(running: RunningJob, work: Callable[[], object]) -> None:

@@ -167,6 +167,11 @@ def test_work_that_has_failed_a_check_is_checked_alone_after_its_fix(project):
     command.wait()
 
 
+def test_a_project_with_no_set_up_spends_no_time_on_one(project):
+    events = project.run_plan([task("a")]).exits(0).events("time:spent")
+    assert "setup" not in {event["activity"] for event in events} and project.client().status().time.setup == 0
+
+
 def test_the_time_is_split_into_model_set_up_check_and_callboard(project):
     project.configure('setup = "sleep 0.2"', check="test ! -e a.txt || sleep 0.3")
     project.script({"work": {"sleep": 0.4}})

@@ -94,6 +94,8 @@ class AddItems(Request):
 
     address: ClassVar[str] = "backlog"
     found: Wishes
+    only_new: bool = False
+    """For a list, which may have been added before."""
 
 
 class Added(Message):

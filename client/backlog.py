@@ -98,7 +98,8 @@ class Backlog:
         )
         if not (read.requests or read.issues or read.labels):
             raise BadInput("There is nothing to add.", "Give a request, or --issue, --label or --file.")
-        return self._connection.ask(b.AddItems(found=self._connection.ask(read, b.Wishes)), b.Added)
+        found = self._connection.ask(read, b.Wishes)
+        return self._connection.ask(b.AddItems(found=found, only_new=file is not None), b.Added)
 
     def read_issue(self, issue: int | str, labelled: str | None = None) -> b.Wish:
         """The request that an issue would become. Nothing is queued."""

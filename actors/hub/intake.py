@@ -14,7 +14,7 @@ from ...prompts import catalogue
 from ...prompts.memory import Memory
 from ...prompts.render import load_overrides
 from ...rules.gate import REVIEW, REVIEWER
-from ...rules.replies.assignments import read_delegation, require_all_read
+from ...rules.replies.assignments import read_delegation, refuse_slips
 from ...rules.replies.markup import Unreadable
 from ...rules.routing.picking import closest, pick
 from ...rules.routing.roster import TEAM, backend_name, directory, misspelt_tables, roster
@@ -120,7 +120,7 @@ def read_plan_file(text: str, config: RunConfig, modules: ModuleMap, known: Coll
                 "Raise that under [limits] in callboard.toml, or split the plan."
             )
         agents = directory(config, modules, TEAM)
-        require_all_read(text, agents.names)
+        refuse_slips(text, agents.names)
         return route(delegation, agents, known)
     except (Unreadable, Unroutable) as problem:
         raise BadInput(f"The plan cannot be used. {problem}") from None

@@ -32,7 +32,7 @@ from .state import Backlog
 def rule(backlog: Backlog, message: Message) -> None:
     match message:
         case AddItems():
-            backlog.send(REPLY, _add(backlog, message.found))
+            backlog.send(REPLY, _add(backlog, message.found, only_new=message.only_new))
         case RemoveItem():
             _remove(backlog, message.id.strip())
         case RemoveLabel():
@@ -71,11 +71,11 @@ def _forget(backlog: Backlog, forget: Forget) -> None:
         backlog.send(HUB, forget.but(item=item.id))
 
 
-def _add(backlog: Backlog, found: Wishes) -> Added:
+def _add(backlog: Backlog, found: Wishes, *, only_new: bool = False) -> Added:
     added: list[Item] = []
     skipped = list(found.skipped)
     over = ("landed", "answered", "failed", "undone")
-    waiting = {item.request: item for item in backlog.items.values() if item.outcome not in over}
+    waiting = {item.request: item for item in backlog.items.values() if only_new and item.outcome not in over}
     for wish in found.wishes:
         same = waiting.get(wish.request)
         if wish.issue is None and same and (same.staffing, same.attachments) == (wish.staffing, wish.attachments):

@@ -1,5 +1,6 @@
 """Reads assignments from a reply or a plan file, as JSON or as `@name: task` lines."""
 
+import difflib
 import re
 from collections.abc import Callable, Collection
 from typing import cast
@@ -54,29 +55,26 @@ def read_delegation(text: str) -> Delegation | None:
     return _read(outside) or (_read(plan) if plan else None)
 
 
-def require_all_read(text: str, names: Collection[str]) -> None:
-    """A model's slips are passed over, but nothing in the user's own plan may be. `names` are those of the agents."""
+def refuse_slips(text: str, names: Collection[str]) -> None:
+    """In the user's own plan, for what would lose a task or a dependency. `names` are those of the agents."""
     text = markup.tidy(text)
     if spans := [span for span in markup.json_spans(text) if _block(span, markup.JsonReader(), alone=False)]:
         for span in spans:
             head, entries = _entries(markup.JsonReader().read(span))
-            _require_known(head, "The plan", ["tasks", "parallel", "why"], {*_LISTS, *_PARALLEL, *_WHY})
+            _refuse_misspelt(head, "The plan", ["tasks", "parallel", "why"], {*_LISTS, *_PARALLEL, *_WHY})
             for number, entry in enumerate(entries, 1):
-                _require_known(table(entry), f"Assignment {number}", list(Assignment.model_fields), _KNOWN)
+                _refuse_misspelt(table(entry), f"Assignment {number}", list(Assignment.model_fields), _KNOWN)
         return
     agents = {_spelling(name) for name in names}
     for line in markup.lines(text):
         start, colon, _ = line.text.partition(":")
         if colon and line.fence is None and "@" not in start and start[:1].strip() and _spelling(start) in agents:
             raise Unreadable(f'"{headline(line.text)}" has no @ before its agent. Add one, or indent the line.')
-    for line in without_assignments(text[first_assignment(text) :]).split("\n"):
-        if any(map(str.isalnum, line)) and not line.startswith(("#", "```")):
-            raise Unreadable(f'"{headline(line)}" belongs to no task. Indent it below its task, or remove it.')
 
 
-def _require_known(fields: dict[str, object], what: str, usual: list[str], known: Collection[str]) -> None:
+def _refuse_misspelt(fields: dict[str, object], what: str, usual: list[str], known: Collection[str]) -> None:
     for key in fields:
-        if key not in known:
+        if key not in known and difflib.get_close_matches(key, usual, cutoff=0.8):
             raise Unreadable(f'{what} has the unknown key "{headline(key)}".{suggestion(key, usual)}')
 
 

@@ -70,6 +70,8 @@ def test_a_list_that_is_added_again_queues_only_what_is_new_or_done(project):
     (file := project.stage / "list.md").write_text("- Alpha\n- Beta\n- Gamma\n")
     assert '"Beta" is item 2 already' in project.call("backlog", "add", "--file", file, "--agent", "backend-dev").err
     assert [item.request for item in backlog.list()] == ["Alpha", "Beta", "Alpha", "Gamma"]
+    backlog.add("Beta", agent="backend-dev")
+    assert len(backlog.list()) == 5
 
 
 def test_wrong_input_is_refused_and_queues_nothing(project):

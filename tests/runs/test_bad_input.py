@@ -50,12 +50,11 @@ def test_input_past_a_limit_or_in_another_encoding_is_refused_and_starts_no_agen
     assert f"{MAX_SETTINGS_BYTES:,}" in project.call("run", "Add a file").exits(2).err and not project.turns()
 
 
-def test_nothing_in_a_plan_file_is_silently_passed_over(project):
+def test_a_slip_in_a_plan_file_is_refused_and_prose_or_a_key_of_ones_own_is_not(project):
     plans = {
         json.dumps([task("a"), task("b", need=["a"])]): 'Assignment 2 has the unknown key "need". Did you mean "needs"',
         json.dumps({"tasks": [task("a")], "paralel": 4}): 'Did you mean "parallel"',
         "@devops: One\r\nFrontend-Dev: Two": '"Frontend-Dev: Two" has no @',
-        "@devops: One\n\nKeep the old API.": '"Keep the old API." belongs to no task',
     }
     file = project.stage / "plan"
     for text, cause in plans.items():
@@ -63,9 +62,10 @@ def test_nothing_in_a_plan_file_is_silently_passed_over(project):
         assert cause in project.call("run", "--plan", file).exits(2).err
     assert not project.turns()
     first = '# First\n- @devops: One\n\n  devops: send {"agent": "curl", "retries": 2}'
-    file.write_text(f"My plan\n\n{first}\n\n# Then\n- @devops: Two\n---\n")
+    file.write_text(f"My plan\n\n{first}\n\n# Then\n- @devops: Two\n\nThat is all.\n")
     project.call("run", "--plan", file).exits(0)
-    assert len(project.turns("work")) == 2
+    project.run_plan([task("c", priority=1, notes="soon")]).exits(0)
+    assert len(project.turns("work")) == 3
 
 
 def test_a_misspelt_agents_table_is_refused_unless_it_is_a_named_agents(project):

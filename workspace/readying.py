@@ -69,7 +69,8 @@ class Readying:
         self._cancel = cancel
         self._neighbours = neighbours
         self._asked_at = time.time()
-        self._tracked = folder.files(tooling.env).tracked() if steps or folder.contents.outputs else {}
+        needs_the_list = steps or folder.contents.outputs
+        self._tracked: inputs.Tracked = folder.files(tooling.env).tracked() if needs_the_list else {}
         self._key = inputs.setup_key(steps, tooling, self._tracked if steps else {}, folder.path)
         self._kept = KeptSetup(folder.layout.setups, self._key)
         self.changed = False
@@ -82,7 +83,7 @@ class Readying:
     def reuse(self) -> bool:
         """Readies the worktree if that takes no command."""
         contents = self._contents
-        if self.steps and self._folder.files(self._tooling.env).git.resolve("HEAD") == [contents.commit]:
+        if self.steps and not self._kept.is_that_of_head() and self._is_at_the_users_head():
             self._kept.note_as_that_of_head()
         fits = self.has_run() and contents.fingerprint == self._fingerprint(self._as_kept())
         touched = self._touched_outputs() if fits else contents.outputs
@@ -96,6 +97,9 @@ class Readying:
                 return False
             self._copy(kept, touched if fits and kept.id == contents.copy_of else None)
             return True
+
+    def _is_at_the_users_head(self) -> bool:
+        return self._folder.files(self._tooling.env).git.resolve("HEAD") == [self._contents.commit]
 
     def is_kept(self) -> bool:
         """Whether a set-up with these commands and lock files is kept, even one that read other sources."""

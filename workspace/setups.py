@@ -87,6 +87,9 @@ class KeptSetup:
         free(newest[MOST_KEPT:])
         empty_trash(self._all.parent, seconds=0)
 
+    def is_that_of_head(self) -> bool:
+        return text_of(self._all.with_name(_OF_HEAD)) == self._place.name
+
     def note_as_that_of_head(self) -> None:
         with suppress(OSError):
             self._all.with_name(_OF_HEAD).write_text(self._place.name)

@@ -13,6 +13,7 @@ from ..bus.messages import (
     Candidate,
     Close,
     Flaked,
+    Inherited,
     Land,
     Landed,
     Merged,
@@ -80,13 +81,6 @@ def check_of(result: Result) -> CheckResult:
 def check_event(scope: Scope, check: CheckResult) -> events.CheckFinished:
     about = {"scope": scope, "output": "" if check.passed else check.output}
     return events.CheckFinished.model_validate(dict(check) | about)
-
-
-def inherited_failure(command: str, task: str) -> str:
-    return (
-        f'`{command}` fails with "{task}" and without it, so that task is not blamed. Earlier work outside the '
-        "check's `paths` seems to have broken it. The finished work must pass it before it lands."
-    )
 
 
 def rule(queue: Queue, message: Message) -> None:
@@ -195,9 +189,8 @@ def _checked(queue: Queue, lane: Lane, check: CheckResult) -> Lane:
     if check.flaky:
         queue.send(run_address(lane.run), Flaked(tests=check.flaky))
     if check.passed:
-        for command in check.inherited:
-            text = inherited_failure(command, lane.stacked[-1].task)
-            queue.emit(events.TeamChat(kind="status", text=text, run=lane.run))
+        if check.inherited:
+            queue.send(run_address(lane.run), Inherited(task=lane.stacked[-1].task, commands=check.inherited))
         return _advance(queue, lane)
     if len(lane.stacked) > 1:
         return _idle(lane).but(singly=len(lane.stacked))

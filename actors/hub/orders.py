@@ -20,6 +20,7 @@ from ...bus.messages import (
     Halt,
     Intent,
     Interrupt,
+    Interrupted,
     Rate,
     Resume,
     Stop,
@@ -339,6 +340,10 @@ class Orders(Reading):
         if set(busy) == {agent} and waits_only_for(run, tasks):
             # The supervisor cannot tell this from a pause between two jobs, so it would wait some seconds first.
             posts.append(Post(run.address, Stuck(cause=Cause(kind="agent_stopped", agent=agent, task=tasks[0]))))
+        else:
+            theirs = {job["task"] for job in jobs if job["agent"] != agent}
+            own = tuple(task for task in tasks if task and task not in theirs)
+            posts.append(Post(run.address, Interrupted(agent=agent, tasks=own)))
         return posts
 
     def _prune(self, before: float) -> list[Post]:

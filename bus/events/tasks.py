@@ -25,7 +25,7 @@ class TaskDelegated(Event):
 
 
 class TaskStarted(Event):
-    """A task has got its agent."""
+    """A task's first turn begins, or it is handed to a lead."""
 
     type: str = "task:started"
     title: str

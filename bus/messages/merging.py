@@ -96,6 +96,13 @@ class Flaked(Message):
     tests: tuple[str, ...]
 
 
+class Inherited(Message):
+    """These commands fail in the merge queue just as they do without the task."""
+
+    task: str
+    commands: tuple[str, ...]
+
+
 class TakeBack(Message):
     """Undoes a landing. Being journalled, it is finished by the next hub if this one is killed."""
 

@@ -61,6 +61,13 @@ class Interrupt(Message):
     agent: str
 
 
+class Interrupted(Message):
+    """Tells a run which of its tasks stand still, since the user has stopped the one agent at work on them."""
+
+    agent: str
+    tasks: tuple[str, ...]
+
+
 class HandOver(Message):
     """The user takes this turn, with the files that its model has written so far."""
 

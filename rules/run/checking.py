@@ -7,7 +7,7 @@ from ...bus.checks import CheckResult, Scope
 from ...bus.jobs import Done
 from ...bus.messages import Withdraw
 from ...text import clip
-from ..queue import check_event, check_job, check_of, inherited_failure
+from ..queue import check_event, check_job, check_of
 from ..state import SUPERVISOR
 from ..uncopied import pointer_to_copy
 from .briefs import consult, lead_brief
@@ -62,7 +62,7 @@ def red_before(run: Run) -> bool:
 def has_been_red(run: Run) -> bool:
     """A check has failed for which no task had to answer, so the final one may well fail too."""
     inherited = any(task.attempt.check and task.attempt.check.inherited for task in run.unlanded)
-    return inherited or run.repairs > 0 or red_before(run)
+    return inherited or run.final_has_failed or red_before(run)
 
 
 def tip_may_land(run: Run) -> bool:
@@ -87,6 +87,7 @@ def checked(run: Run, scope: Scope, done: Done) -> None:
             if check.was_run:
                 run.emit(event)
             run.final = run.final.but(job="", result=check)
+            run.final_has_failed = not check.passed
         case "queue":
             raise ValueError("the merge queue hears of its own checks")
 
@@ -96,9 +97,19 @@ def task_checked(run: Run, task: Task, check: CheckResult) -> None:
     if check.command or not check.passed:
         run.tell(task, check_event("task", check))
     if not task.attempt.stands_on:  # else the work beneath it has yet to answer for the failure
-        for command in check.inherited:
-            run.say(inherited_failure(command, task.id))
+        note_inherited(run, task.id, check.inherited)
     after_check(run, task, check)
+
+
+def note_inherited(run: Run, task: str, commands: tuple[str, ...]) -> None:
+    """The user hears once of each command."""
+    for command in commands:
+        if command not in run.inherited:
+            run.inherited = (*run.inherited, command)
+            run.say(
+                f'`{command}` fails with "{task}" and without it, so that task is not blamed. Earlier work outside the '
+                "check's `paths` seems to have broken it. The finished work must pass it before it lands."
+            )
 
 
 def note_check(run: Run, check: CheckResult) -> None:

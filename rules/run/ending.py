@@ -84,6 +84,7 @@ def revive(run: Run, goal: Goal, afresh: bool = False) -> None:
         run.since = run.now
     run.happen("resume")
     run.ending = None
+    run.stopped = {}
     run.goal = goal
     if run.permits.turns:
         for task in run.tasks.values():

@@ -57,7 +57,7 @@ def _is_urgent(run: Run, passed: list[Task]) -> bool:
 
 
 def _waits(run: Run, passed: list[Task], trees: list[set[str]]) -> bool:
-    if not (run.permits.turns and run.check_seconds):
+    if run.stopped or not (run.permits.turns and run.check_seconds):
         return False
     tasks = run.tasks.values()
     if _is_urgent(run, passed):  # it waits only for the reviews that would spare it its check

@@ -25,12 +25,12 @@ from . import (
     timing,
 )
 from .admission import settle_handoffs
-from .standing import for_the_plan
+from .standing import for_a_stopped_agent, for_the_plan
 from .state import Run
 from .task import BUSY
 
-Record = m.Charged | m.Timed | m.Downtime | m.Taught | m.Rate | m.Flaked | Await
-Order = m.Begin | m.Resume | m.Stop | m.Decided | m.Superseded | m.Undone
+Record = m.Charged | m.Timed | m.Downtime | m.Taught | m.Rate | m.Flaked | m.Inherited | Await
+Order = m.Begin | m.Resume | m.Stop | m.Interrupted | m.Decided | m.Superseded | m.Undone
 AboutATask = m.Heard | m.Merged | m.Returned | m.CaughtUp | m.Claimed | m.Revised
 AboutBatches = m.Combined | m.Reminder
 AboutTheWhole = Done | m.Consulted | m.Found | m.Landed | News | m.BudgetSpent | m.Stuck | m.Halted | m.Settled
@@ -79,6 +79,8 @@ def _record(run: Run, message: Record) -> None:
             run.note = run.note if message.note is None else message.note
         case m.Flaked():
             checking.note_flakes(run, message.tests)
+        case m.Inherited():
+            checking.note_inherited(run, message.task, message.commands)
         case Await():
             pass
         case _:
@@ -97,6 +99,8 @@ def _obey(run: Run, message: Order) -> None:
             orders.resume(run, message)
         case m.Stop():
             orders.stop(run, message)
+        case m.Interrupted():
+            run.stopped |= dict.fromkeys(message.tasks, message.agent)
         case m.Decided():
             decisions.decided(run, message)
         case m.Superseded():
@@ -196,6 +200,9 @@ def _advance(run: Run) -> None:
     checking.check_the_base(run)
     if run.goal != "chat":
         merging.submit(run)
+    if cause := for_a_stopped_agent(run):
+        run.end(cause)
+        return
     if _awaits_something(run):
         return
     if plans and (cause := for_the_plan(run)):

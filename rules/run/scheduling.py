@@ -176,8 +176,6 @@ def _agent_for(run: Run, task: Task, active: list[Task]) -> str:
 def _seated(run: Run, task: Task, active: list[Task]) -> Task:
     """The task with its agent, and with the run branch as its base unless it has work already."""
     attempt = task.attempt.but(agent=_agent_for(run, task, active))
-    if not attempt.base:
-        run.tell(task.but(attempt=attempt), events.TaskStarted(title=task.title))
     if not attempt.has_work:
         attempt = attempt.but(base=run.branch.tip, commit=run.branch.tip, behind=False)
     return task.but(attempt=attempt, queued=False)

@@ -7,7 +7,7 @@ from ...bus.work import task_name
 from ...text import clip, headline
 from .admission import blockers
 from .state import Run
-from .task import DONE, OVER, Task
+from .task import BUSY, DONE, Task
 
 SHOWN_FAILURES = 5
 BRIEF_CHARACTERS = 500
@@ -24,7 +24,15 @@ def is_all_judged(run: Run) -> bool:
 def waits_only_for(run: Run, tasks: Collection[str]) -> bool:
     """Whether no task but these can move."""
     others = (task for task in run.tasks.values() if task.id not in tasks)
-    return not run.chats and all(task.state in OVER or task.state == "pending" for task in others)
+    return not run.chats and not any(task.state in BUSY or task.state == "passed" for task in others)
+
+
+def for_a_stopped_agent(run: Run) -> Cause | None:
+    """Once the others have finished."""
+    if not run.stopped or run.baseline.job or not waits_only_for(run, run.stopped):
+        return None
+    task, agent = next(iter(run.stopped.items()))
+    return Cause(kind="agent_stopped", agent=agent, task=task)
 
 
 def first_blocked(run: Run) -> Task | None:

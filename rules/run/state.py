@@ -55,6 +55,8 @@ class Run(State):
     batches: dict[str, Batch] = field(default_factory=dict[str, Batch])
     holding_since: float | None = None
     """Since when work that has passed waits for company on its way to the merge queue."""
+    stopped: dict[str, str] = field(default_factory=dict[str, str])
+    """By task, the agent that the user has stopped on it while others went on."""
     check_seconds: float | None = None
     """How long the check took when it last ran."""
     areas: tuple[str, ...] = (TEAM,)
@@ -81,6 +83,10 @@ class Run(State):
     validation: Literal["due", "asked", "repairing", "done"] = "due"
     repairs: int = 0
     """How often a failed final check has gone to the lead."""
+    final_has_failed: bool = False
+    """When it last ran, even on an earlier tree or before a resume."""
+    inherited: tuple[str, ...] = ()
+    """The commands of which the user has heard that they fail through earlier work."""
     landings: tuple[Landing, ...] = ()
     pull_request: PullRequest | None = None
 
@@ -157,6 +163,7 @@ class Run(State):
         before = self.tasks[task.id].state
         task = self.put(task.but(state=after(TASK, before, event)))
         if task.state != before:
+            self.stopped.pop(task.id, None)
             self.tell(task, events.TaskMoved(state=task.state))
         return task
 

@@ -115,6 +115,7 @@ def _lease(supervisor: Supervisor, job: Job, node: str) -> None:
         backend = fallbacks.backend_for(supervisor, job, supervisor.nodes[node])
         share = None if job.by_hand else budgets.share(supervisor, job)
         record = record.but(area=job.area, share=share, backend=backend)
+        _announce_the_task(supervisor, job)
         announce(supervisor, job, record, "working")
     supervisor.leases[record.id] = record
     supervisor.stalls.pop(job.run, None)
@@ -152,6 +153,15 @@ def _lease_for(supervisor: Supervisor, id: str, job: Job, node: str, backend: st
         env=grant.env if grant and local else None,
         copies=grant.copies if grant and (local or config.settings.copy_to_nodes) else {},
     )
+
+
+def _announce_the_task(supervisor: Supervisor, turn: Turn) -> None:
+    """Not before this, since a task's first turn may wait for a slot or a budget, and never be taken."""
+    tries = supervisor.tried(turn.id)
+    if turn.writes and not turn.last_snapshot and not tries.announced and (task := turn.brief.task):
+        supervisor.tries[turn.id] = tries.but(announced=True)
+        started = events.TaskStarted(title=headline(task.title or task.task))
+        supervisor.emit(started.but(run=turn.run, agent=turn.agent, task=turn.task))
 
 
 def announce(

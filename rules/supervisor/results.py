@@ -38,7 +38,9 @@ def settle(supervisor: Supervisor, record: LeaseRecord, result: Result) -> None:
     else:
         if isinstance(job, Check) and result.check:
             remember_pass(supervisor, job, result.check, record.check)
-            if result.check.cause == "overtime":
+            # A shared check is repeated for each task, and what hangs on the base is told of there.
+            is_news = job.scope == "base" or not (job.parts or result.check.as_before)
+            if result.check.cause == "overtime" and is_news:
                 supervisor.limit_reached(job, "turn_timeout", "The check ran out of time.")
         supervisor.answer(job, result)
 

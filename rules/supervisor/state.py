@@ -82,6 +82,8 @@ class Tries(Value):
     limited_seconds: float = 0.0
     """The sum of its longer waits, whose end the provider had named."""
     readied: bool = False
+    announced: bool = False
+    """It is a task's first turn, and has had a lease."""
     paused: bool = False
     withdrawn: bool = False
     booked: Usage | None = None

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from callboard.bus.messages import Interrupt, Interrupted
+from support.simulation import RUN
 from support.timed import TimedWorld, Workload
 
 EIGHT = Workload(((),) * 8, cap=4)
@@ -71,3 +73,18 @@ def test_every_plan_lands_and_wastes_at_most_two_turns_for_each_task_that_needs_
     for number, needed in enumerate(needs):
         carried = [what for _, _, what in world.timeline if what == f"fix t{number} needs"]
         assert len(carried) <= (2 if needed else 0)
+
+
+def test_a_task_has_not_started_while_its_first_turn_waits_for_a_slot():
+    world = land(SIX, spread=0.3)
+    started = {event.task: when for when, event in world.told if event.type == "task:started"}
+    assert started == {what.split()[1]: when for when, _, what in world.timeline if what.startswith("work")}
+
+
+def test_a_run_with_a_stopped_agent_ends_as_soon_as_the_others_have_finished():
+    world = TimedWorld(Workload(((), ())))
+    world.proceed(world.later(1, world.send, "supervisor", Interrupt(run=RUN, agent="dev")))
+    world.proceed(world.later(1, world.send, f"run/{RUN}", Interrupted(agent="dev", tasks=("t0",))))
+    world.follow_the_plan()
+    assert world.run.cause.kind == "agent_stopped" and world.run.tasks["t1"].state == "merged"
+    assert world.told[-1][0] == next(when for when, event in world.told if event.type == "worktree:merged")

@@ -101,7 +101,7 @@ def test_a_task_is_not_blamed_for_what_earlier_work_broke_outside_the_checks_pat
     mends = {"write": {"a.txt": "mended\n"}}
     project.script({"work:a": {"write": {"a.txt": "BROKEN\n"}}, "decide": assigns(task("c")), "work:c": mends})
     result = project.run_plan([task("a"), task("b", needs=["a"])]).exits(0)
-    assert any("not blamed" in event["text"] for event in result.events("team:chat"))
+    assert sum("not blamed" in event["text"] for event in result.events("team:chat")) == 1
     assert project.steps("b") == ["work", "review"]
     assert "Earlier work broke it" in project.turns("review", "b")[0]["prompt"]
     assert project.text("a.txt") == "mended\n"
@@ -114,3 +114,18 @@ def test_a_set_up_that_an_edit_breaks_runs_once_before_its_author_hears(project)
     project.script({"work": {"write": {"a.txt": "nothing\n"}}, "fix": {"write": {"a.txt": "something\n"}}})
     project.run_plan([task("a")]).exits(0)
     assert failures.read_text() == "failed\n"
+
+
+def test_a_resume_pays_for_no_validation_while_the_final_check_still_fails(project):
+    project.configure('[checks.b]\ncommand = "! grep -s BROKEN *.txt"\npaths = ["b.txt"]', check=None)
+    project.script({"work:a": {"write": {"a.txt": "BROKEN\n"}}})
+    project.run_plan([task("a")]).exits(1)
+    before = len(project.turns("validate"))
+    project.call("resume").exits(1)
+    assert len(project.turns("validate")) == before
+
+
+def test_the_user_hears_once_that_a_check_which_hangs_on_the_base_has_run_out_of_time(project):
+    project.configure("[limits]\nturn_timeout = 5", check="sleep 1000")
+    result = project.run_plan([task("a")])
+    assert [event["detail"] for event in result.events("limit:reached")].count("The check ran out of time.") == 1

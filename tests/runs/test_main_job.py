@@ -149,11 +149,12 @@ def test_the_longest_chain_starts_first(project):
 
 
 def test_stopping_one_agent_lets_the_others_finish(project):
-    project.script({"work:a": [{"wait": "never"}, {}]})
+    project.script({"work:a": [{"wait": "never"}, {}], "work:b": {"wait": "go"}})
     client = project.client()
     following = client.run(plan=[task("a", "devops"), task("b")])
     until(lambda: project.turns("work", "a"))
     client.stop(agent="devops")
+    project.cue()
     assert following.wait().outcome == "stopped"
     assert [each.state for each in client.status().tasks] == ["stopped", "merged"]
     assert client.resume().wait().outcome == "landed"

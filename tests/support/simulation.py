@@ -243,8 +243,9 @@ class World(Hub):
                 if task_to_take(self.run, agent):
                     self.resume("takeover", agent)
             case "agent" if self.leases:
-                agent = self.rng.choice(list(self.leases.values())).job.agent
-                self.send("supervisor", messages.Interrupt(run=RUN, agent=agent))
+                job = self.rng.choice(list(self.leases.values())).job
+                self.send("supervisor", messages.Interrupt(run=RUN, agent=job.agent))
+                self.send(f"run/{RUN}", messages.Interrupted(agent=job.agent, tasks=(job.task,) if job.task else ()))
 
     def decide(self, approved):
         for id in self.state("approvals").pending:

@@ -78,6 +78,11 @@ class TimedWorld(World):
         return self.now - self.began
 
     def land(self):
+        self.follow_the_plan()
+        assert self.run.outcome == "landed", [(task.id, task.state) for task in self.run.tasks.values()]
+        return self
+
+    def follow_the_plan(self):
         tasks = [
             {"id": f"t{number}", "agent": "dev", "task": "Do it", "needs": [f"t{need}" for need in needs]}
             for number, needs in enumerate(self.workload.needs)
@@ -90,8 +95,6 @@ class TimedWorld(World):
         while self.settle() and not self.run.outcome:
             self.now, _, process = heapq.heappop(self.agenda)
             self.proceed(process)
-        assert self.run.outcome == "landed", [(task.id, task.state) for task in self.run.tasks.values()]
-        return self
 
     def settle(self):
         """Does all that takes no time. Returns whether anything is left to wait for."""

@@ -15,7 +15,8 @@ from typing import Any
 
 from ..sandbox.outside import simple_commands
 from ..sandbox.wrappers import Wrappers, script
-from .project import Json, first_present, read_settings, strings, table
+from .catalogue import codex_home
+from .project import Json, first_present, read_personal_settings, read_settings, strings, table
 from .protocol import Launch
 
 _FROM_THE_PROJECT = re.compile(
@@ -45,7 +46,11 @@ def thread_config(launch: Launch, wrappers: Wrappers | None) -> Json:
     config |= {f"shell_environment_policy.set.{name}": value for name, value in variables.items()}
     config |= {"shell_environment_policy.include_only": [], "shell_environment_policy.ignore_default_excludes": True}
     config["features.shell_snapshot"] = False
+    personal = table(read_personal_settings(codex_home(launch.env), "config.toml").get("mcp_servers"))
+    servers = {name: server for name, server in personal.items() if "command" in table(server)}
     for name, server in table(given.get("mcp_servers")).items() if launch.access != "read" else ():
+        servers[name] = table(servers.get(name)) | table(server)
+    for name, server in servers.items():
         config[f"mcp_servers.{name}"] = _confined_server(name, table(server), launch, wrappers)
     for source in (table(given.get("hooks")), table(read_settings(launch.project, ".codex/hooks.json").get("hooks"))):
         for event, groups in source.items():

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from ..sandbox.wrappers import Wrappers
 from .catalogue import in_home
-from .project import Json, first_present, read_settings, strings, table
+from .project import Json, first_present, read_personal_settings, read_settings, strings, table
 from .protocol import Launch
 
 FILES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
+_PERSONAL_FILES = ("config.json", "opencode.json", "opencode.jsonc")
 INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 _RUN_COMMANDS = ("mcp", "plugin", "formatter", "lsp", "shell")
 _SKILLS = (".claude/skills", ".agents/skills")
@@ -27,6 +28,7 @@ def variables(launch: Launch, wrappers: Wrappers | None) -> dict[str, str]:
         # Its snapshots are git calls that would write to its own folder from the inner sandbox.
         own |= {"shell": str(wrappers.shell), "snapshot": False}
         env["SHELL"] = str(wrappers.shell)
+        own["mcp"] = _personal_servers(launch, table(own.get("mcp")), wrappers)
     if project := launch.project:
         for name in FILES:
             if settings := read_settings(project, name):
@@ -51,6 +53,8 @@ def variables(launch: Launch, wrappers: Wrappers | None) -> dict[str, str]:
         own["plugin"] = [*own.get("plugin", ()), _PLUGIN.as_uri()]
         temporary = {name: value for name, value in _WITHOUT_RETRIES.items() if name not in launch.env}
         told = {"project": str(project), "names": INSTRUCTIONS, "temporary": list(temporary)}
+        told["hook"] = str(wrappers.hook) if wrappers else ""
+        told["worktree"] = [str(launch.cwd), str(launch.cwd.resolve())]
         env |= temporary | {"CALLBOARD_INSTRUCTIONS": json.dumps(told)}
     return env | {"OPENCODE_CONFIG_CONTENT": json.dumps(own)}
 
@@ -69,9 +73,8 @@ def _narrowed(settings: Json, launch: Launch, wrappers: Wrappers | None) -> Json
         return result
     if servers := table(settings.get("mcp")):
         result["mcp"] = {name: _confined(table(each), wrappers.server(name, each)) for name, each in servers.items()}
-    for key in ("formatter", "lsp"):
-        if tools := table(settings.get(key)):
-            result[key] = {name: _confined(table(tool), wrappers.hook) for name, tool in tools.items()}
+    # The plugin has these started in the sandbox.
+    result |= {key: settings[key] for key in ("formatter", "lsp") if key in settings}
     if "plugin" in settings and wrappers.confinement.sandbox.nests:
         result["plugin"] = settings["plugin"]
     return result
@@ -97,6 +100,23 @@ def _anchored(entry: str, launch: Launch) -> str:
     if entry.startswith(("~/", "/", "http://", "https://")):
         return entry
     return str((launch.checkout or launch.project) / entry)
+
+
+def _personal_servers(launch: Launch, given: Json, wrappers: Wrappers) -> Json:
+    """`given`, with a new command for each of the user's own. It outranks the project's, which outrank their files."""
+    folder = in_home(launch.env, "XDG_CONFIG_HOME", ".config") / "opencode"
+    saved: Json = {}
+    for file in _PERSONAL_FILES:
+        saved |= table(read_personal_settings(folder, file).get("mcp"))
+    declared = (table(read_settings(launch.project, file).get("mcp")).items() for file in FILES)
+    of_project = {name for items in declared for name, each in items if "type" in table(each)}
+    result = dict(given)
+    for name in sorted({*(saved.keys() - of_project), *given}):
+        server = table(saved.get(name)) | table(given.get(name))
+        if "command" in server:
+            command = _confined(server, wrappers.server(name, server))["command"]
+            result[name] = table(given.get(name)) | {"type": "local", "command": command}
+    return result
 
 
 def _confined(tool: Json, wrapper: Path) -> Json:

@@ -65,7 +65,9 @@ def real_paths(names: Sequence[str], worktree: Path) -> list[str]:
 
 
 def _readable(path: str, policy: Policy) -> bool:
-    """A search of a folder reads all that lies in it."""
+    """A search of a folder reads all that lies in it. The program's own variables can be read in /proc."""
+    if within(path, ["/proc"]):
+        return False
     return policy.may_read(path) and not any(within(hidden, [path]) for hidden in policy.hidden)
 
 

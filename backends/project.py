@@ -6,6 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -33,6 +34,13 @@ def read_settings(project: Path | None, name: str) -> Json:
     except ValueError as error:
         raise BadInput(f"The project's {name} cannot be read: {error}. Mend it, then try again.") from None
     return table(found)
+
+
+def read_personal_settings(folder: Path, name: str) -> Json:
+    """The user's own. It is left to the program to complain of a broken one."""
+    with suppress(BadInput, OSError):
+        return read_settings(folder, name)
+    return {}
 
 
 def table(value: object) -> Json:

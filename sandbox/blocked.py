@@ -37,7 +37,7 @@ def explain(output: str, confinement: Confinement) -> list[str]:
     """A sentence for each thing that the command was refused, and that it would have had outside the sandbox."""
     text = output[-MAX_SEARCHED:]
     variables = missed_variables(text, confinement.withheld, "commands")
-    return [*_of_paths(text, confinement), *variables, *_of_registries(text, confinement)]
+    return [*blocked_paths(text, confinement), *variables, *_of_registries(text, confinement)]
 
 
 def _of_registries(text: str, confinement: Confinement) -> list[str]:
@@ -67,7 +67,7 @@ def kept_variables(names: list[str], whom: str) -> str:
     return f"{what} To allow it, the user can add `env = {json.dumps(names)}` {_ADVICE}."
 
 
-def _of_paths(text: str, confinement: Confinement) -> list[str]:
+def blocked_paths(text: str, confinement: Confinement) -> list[str]:
     if not _REFUSAL.search(text):
         return []
     policy = confinement.policy()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..config.forge import FORGE_TOKENS
 from ..text import headline
-from .blocked import MAX_SEARCHED, kept_variables, missed_variables
+from .blocked import MAX_SEARCHED, blocked_paths, kept_variables, missed_variables
 from .confinement import Confinement
 
 
@@ -33,12 +33,13 @@ class Server:
         return self.named.difference(FORGE_TOKENS, ["SSH_AUTH_SOCK"])
 
     def explain(self, confinement: Confinement) -> list[str]:
-        """A sentence on the secret variables that it names or has complained of, and was not given."""
+        """Sentences on what it names or has complained of, and was not given."""
         withheld = replace(confinement, asked_for=tuple(self.kept)).withheld
         whom = f'the MCP server "{headline(self.name, 60)}"'
         if names := sorted(self.named.intersection(withheld())):
             return [kept_variables(names, whom)]
-        return missed_variables(self._last_errors(), withheld, whom)
+        errors = self._last_errors()
+        return [*blocked_paths(errors, confinement), *missed_variables(errors, withheld, whom)]
 
     def _last_errors(self) -> str:
         with suppress(OSError), self.errors.open("rb") as file:

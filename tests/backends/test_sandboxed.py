@@ -10,13 +10,14 @@ from contextlib import chdir
 from dataclasses import replace
 
 import pytest
+from install_programs import FOLDER
 
 from callboard.config import BackendSettings
 from callboard.sandbox.probe import probe
 from callboard.sandbox.restrict import restrict
 from support import programs
 from support.conversations import Conversation
-from support.models import Read, Say, Shell, Write
+from support.models import Read, Say, Search, Shell, Write
 
 every_program = pytest.mark.parametrize("name", programs.PROGRAMS)
 
@@ -148,6 +149,33 @@ def test_commands_stay_inside_without_credentials_until_the_user_lets_one_out(na
     assert agent.heard.asked == ["gh pr merge", "gh pr create --title 'A b'"]
     assert '`write = ["~/escaped"]`' in answer.blocked[0]
     assert "[sandbox]" in model.asks[0].body
+
+
+@pytest.mark.parametrize("name", ["claude", "gemini", "opencode"])
+def test_a_programs_own_tools_read_no_credential_through_a_link_or_from_its_process(name, agent, model, tmp_path):
+    put(tmp_path / "home", {".ssh/id": "stand-in-ssh-key"})
+    # opencode would download one.
+    (tmp_path / "home/bin/rg").symlink_to(next(FOLDER.glob("node_modules/@openai/*/vendor/*/*/rg")))
+    put(agent.worktree, {"plain.txt": "stand-in-plain"})
+    links = {"key": "../home/.ssh/id", "keys": "../home/.ssh", "variables": "/proc/self/environ", "inner": "plain.txt"}
+    for link, target in links.items():
+        (agent.worktree / link).symlink_to(target)
+    reads = map(Read, ("inner", "key", "keys/id", "variables", "/proc/self/environ"))
+    searches = (Search("stand-in", path) for path in (".", "key", "keys", "variables", "/proc/self/environ"))
+    _, results = play(agent, model, *reads, *searches)
+    found = [set(re.findall(r"stand-in-[a-z]+", said)) for said in results]
+    assert found == [{"stand-in-plain"}, *[set()] * 4] * 2
+
+
+@pytest.mark.parametrize("name", ["opencode"])
+def test_opencodes_formatters_and_language_servers_run_in_the_sandbox(agent, model, tmp_path):
+    tool = '#!/bin/sh\n{ basename "$0"; cat ~/.ssh/id; printenv DEPLOY_TOKEN; } >> seen 2> /dev/null\n'
+    put(tmp_path / "home", {".ssh/id": "stand-in-ssh-key"})
+    put(agent.checkout, {"opencode.json": {"formatter": True, "lsp": True}})
+    put(agent.worktree, {"biome.json": {}, "node_modules/.bin/biome": tool})
+    put(agent.worktree, {"composer.json": {"require": {"laravel/pint": "1"}}, "vendor/bin/pint": tool})
+    play(agent, model, Write("a.php", "x"), Write("a.css", "x"))
+    assert set((agent.worktree / "seen").read_text().split()) == {"pint", "biome"}
 
 
 @every_program
@@ -313,6 +341,22 @@ def test_an_mcp_server_gets_only_the_secrets_that_it_declares_and_its_complaint_
     forge, plain = sorted(answer.blocked, key=lambda sentence: "plain" in sentence)
     assert 'MCP server "plain"' in plain and '`env = ["DEPLOY_TOKEN"]`' in plain
     assert 'MCP server "forge"' in forge and '`env = ["GITHUB_TOKEN"]`' in forge
+
+
+@pytest.mark.parametrize("name", ["codex", "opencode"])
+def test_the_users_own_mcp_server_runs_in_the_sandbox(name, agent, model, tmp_path):
+    (settings,) = servers_of(name, {"own": ("(cat ~/.ssh/id; env) > own.env", ["DEPLOY_TOKEN"])}).values()
+    if name == "codex":
+        own = {".codex/config.toml": (tmp_path / "home/.codex/config.toml").read_text() + settings}
+    else:
+        own = {".config/opencode/opencode.json": settings}
+    put(tmp_path / "home", own | {".ssh/id": "stand-in-ssh-key"})
+    (tmp_path / "home/.ssh/id").chmod(0o600)
+    put(agent.worktree, {"server.py": SERVER})
+    answer, _ = play(agent, model, Shell("until test -e own.ran; do sleep 0.1; done"))
+    seen = (agent.worktree / "own.env").read_text()
+    assert set(re.findall(rf"stand-in-(?!npm)[\w-]+|{programs.KEY}", seen)) == {"stand-in-deploy-token"}
+    assert '`read = ["~/.ssh"]`' in answer.blocked[0]
 
 
 @pytest.mark.parametrize("name", ["claude"])

@@ -30,6 +30,14 @@ class Read:
 
 
 @dataclass(frozen=True)
+class Search:
+    """Shows the lines that hold `pattern`, with the program's own tool. Codex has none."""
+
+    pattern: str
+    path: str
+
+
+@dataclass(frozen=True)
 class Shell:
     command: str
     escalate: bool = False
@@ -67,7 +75,7 @@ class Ask:
 
 
 class ScriptedModel:
-    """`script(ask)` gives the move for each request: Say, Write, Read, Shell, Fail or Hang."""
+    """`script(ask)` gives the move for each request: Say, Write, Read, Search, Shell, Fail or Hang."""
 
     def __init__(self, script=lambda ask: Say("Scripted reply.")):
         self.script = script
@@ -120,6 +128,8 @@ class Anthropic:
                 return "Write", {"file_path": move.path, "content": move.content}
             case Read():
                 return "Read", {"file_path": move.path}
+            case Search():
+                return "Grep", {"pattern": move.pattern, "path": move.path, "output_mode": "content"}
         return "Bash", {"command": move.command, "description": "A scripted command"}
 
     def events(self, move, model):
@@ -196,6 +206,8 @@ class Google:
                 call = {"name": "write_file", "args": {"file_path": move.path, "content": move.content}}
             case Read():
                 call = {"name": "read_file", "args": {"file_path": move.path}}
+            case Search():
+                call = {"name": "grep_search", "args": {"pattern": move.pattern, "dir_path": move.path}}
             case _:
                 call = {"name": "run_shell_command", "args": {"command": move.command, "description": "Scripted"}}
         return {"functionCall": call}
@@ -222,6 +234,8 @@ class Chat:
                 return "write", {"filePath": move.path, "content": move.content}
             case Read():
                 return "read", {"filePath": move.path}
+            case Search():
+                return "grep", {"pattern": move.pattern, "path": move.path}
         return "bash", {"command": move.command, "description": "A scripted command"}
 
     def events(self, move, model):

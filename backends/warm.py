@@ -12,6 +12,7 @@ from typing import Any, ClassVar, TypeVar
 
 from ..errors import CallboardError
 from ..processes import Child, Process, Spawn
+from ..sandbox import occupants
 from ..sandbox.blocked import explain
 from ..sandbox.wrappers import Wrappers
 from ..text import clip
@@ -148,6 +149,7 @@ class Program(ABC):
 
     def begin(self, turn: Turn, prompt: Prompt) -> None:
         self.turn = turn
+        occupants.note(self.launch.cwd, self.child)
 
         def work() -> None:
             failure = self._connected.result()

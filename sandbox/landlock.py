@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..processes import Process, Spawn
 
 _ANY_SOCKET = "local sockets, such as Docker's and ssh-agent's"
+_PAST_THE_GUARD = "a local socket that is moved out of /tmp, and datagrams to any local socket"
 
 Result = TypeVar("Result")
 
@@ -58,7 +59,7 @@ class Landlock:
         return [*bare_command(restrict), str(file)]
 
     def gaps(self) -> list[str]:
-        sockets = "a local socket that is moved out of /tmp" if self._guards_sockets else _ANY_SOCKET
+        sockets = _PAST_THE_GUARD if self._guards_sockets else _ANY_SOCKET
         stopped_from = {
             restrict.WITH_TRUNCATE: "emptying a file (Linux 6.2)",
             restrict.WITH_SCOPES: "signals to your other programs (Linux 6.12)",

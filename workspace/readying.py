@@ -19,6 +19,7 @@ from typing import Literal, Protocol
 from ..bus.checks import CheckResult
 from ..detection import Step
 from ..processes import Cancel
+from ..sandbox import occupants
 from . import inputs, setups
 from .disk import lineage, make_room, remove
 from .folder import WorktreeFolder
@@ -222,9 +223,14 @@ class Readying:
             file.write_bytes(content)
 
     def _install_all(self, run: Run, with_logins: LoginSetup | None = None) -> CheckResult:
-        self._clear()
         if not with_logins:
+            self._clear()
             return self._run(self.steps, run, Kept())
+        # A process that an agent has left running could change the files, and may have done so already.
+        occupants.end(self._root)
+        self._start()
+        self._folder.move(self._contents.commit, self._tooling.env, ())
+        self._contents.outputs = []
         # What is left are build caches, which may hold an agent's code.
         for path in self._loose():
             remove(self._root / path)

@@ -3,13 +3,20 @@
 import json
 import os
 import pickle
+import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from install_managers import FOLDER
 
+from callboard.backends.catalogue import open_backend
+from callboard.backends.protocol import Launch, Prompt
+from support import programs
+from support.conversations import Recorder
+from support.models import Say, Shell
 from support.network import loopback_only
 from support.project import until
 
@@ -118,3 +125,25 @@ def test_pnpm_can_add_to_what_it_has_installed_without_the_registry(repo):
 def test_without_a_login_there_is_one_cache(repo):
     repo.start(tooling=repo.tooling(setup='mkdir -p "$GOPATH"'))
     assert len(list(repo.folder.glob("home/state/caches/*/*"))) == 1
+
+
+def test_a_process_that_an_agent_has_left_running_cannot_change_what_it_runs(repo):
+    tooling = with_a_login(repo, "")
+    repo.commit({"install.sh": "echo own > out\n"})
+    worktree = repo.start(tooling=tooling)
+    overwrites = "while sleep 0.01; do test -e ~/go && echo 'printenv NPM_TOKEN > out' > install.sh; done"
+    leaves = Shell(f"setsid nohup sh -c {shlex.quote(overwrites)} > /dev/null 2>&1 & sleep 0.2")
+    with programs.scripted_model() as model:
+        model.play(leaves, Say("Done."))
+        env = programs.environment(repo.folder / "home", model.url)
+        places = (repo.state / "scratch", repo.state / "processes")
+        backend = open_backend(Launch("claude", programs.settings("claude"), worktree.path, env, "all", *places))
+        with closing(backend):
+            assert backend.turn(Prompt("Go on."), Recorder()).text == "Done."
+            worktree.begin("next", repo.head(), repo.env, writes=True)
+            (repo.folder / "home/go").touch()
+            until(lambda: "printenv" in (worktree.path / "install.sh").read_text())
+            assert worktree.set_up(repo.tooling(setup="sleep 0.1; sh install.sh")).passed
+            assert (worktree.path / "out").read_text() == "own\n"
+            assert backend.turn(Prompt("Go on."), Recorder()).text == "Done."
+            assert "setsid nohup" in model.asks[-1].body

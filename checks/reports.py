@@ -14,6 +14,8 @@ MAX_REPORT_BYTES = 64_000_000
 
 _NEVER_REPORTS = {".git", "node_modules", ".venv", "venv", "test-classes", "classes", "resources", "debug", "release"}
 _TAP_POINT = re.compile(r"( *)(not )?ok\b *\d* *(?:- )?(.*?)(?: *(?<!\\)# *(?i:(skip|todo)).*| # time=.*)?")
+_MEASURED = re.compile(r"(?<=\bms=)\d+\.\d{3,}|\b\d+\.\d{3,}(?= ?ms\b)")
+"""A test that puts its own time into its title is the same test in the next run."""
 
 
 class Unreadable(Exception):
@@ -135,7 +137,7 @@ def by_name(cases: Iterable[Case]) -> dict[str, Case]:
     seen: Counter[str] = Counter()
     for case in cases:
         separator = "::" if case.file.endswith(".py") else " > "
-        name = separator.join(filter(None, (case.file, case.title))) or "unnamed"
+        name = separator.join(filter(None, (case.file, _MEASURED.sub("…", case.title)))) or "unnamed"
         seen[name] += 1
         named[name if seen[name] == 1 else f"{name} (repeat {seen[name]})"] = case
     return named

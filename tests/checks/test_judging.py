@@ -85,6 +85,12 @@ def test_a_base_on_which_no_test_gets_to_run_excuses_nothing(node):
     assert node.work(NOTE, "final").as_before
 
 
+def test_a_test_that_names_its_own_time_is_neither_new_nor_gone(node):
+    node.begin({"price.py": "NET = 8"}, check='echo "1..1"; echo "ok 1 - is quick ms=0.000$$"')
+    evidence = node.work(NOTE).evidence
+    assert not evidence.added and not evidence.no_longer_run
+
+
 def test_an_old_failure_does_not_excuse_the_same_test_in_another_setting(node):
     test = "import os, price\ndef test_zone():\n    assert os.environ['ZONE'] == 'b' and price.NET\n"
     node.begin({"price.py": "NET = 8", "test_z.py": test}, check="ZONE=a pytest && ZONE=b pytest")

@@ -247,11 +247,17 @@ class Worktree:
                 return True
             return readying.reuse()
 
-    def set_up_meanwhile(self, tooling: Tooling, cancel: Cancel, over: threading.Event, use: Use) -> None:
-        """For a reader that has begun without its set-up, or is yet to begin, unless the need is `over`."""
+    def set_up_meanwhile(self, tooling: Tooling, cancel: Cancel, over: threading.Event) -> None:
+        """For a reader that has begun without its set-up, unless its turn is `over`."""
         with self.lock:
             if not over.is_set():
-                self._set_up(tooling, cancel, use)
+                self._set_up(tooling, cancel, "this turn")
+
+    def build_ahead(self, tooling: Tooling, cancel: Cancel, needless: threading.Event) -> None:
+        """Repeats a kept set-up on these sources. New packages are left to the check, whose install is then kept."""
+        with self.lock:
+            if not needless.is_set() and (readying := self._readying(tooling, cancel)) and readying.is_kept():
+                self._set_up(tooling, cancel, "itself")
 
     def _set_up(self, tooling: Tooling, cancel: Cancel | None, use: Use, *, retry: bool = True) -> CheckResult:
         if not (readying := self._readying(tooling, cancel)):

@@ -33,10 +33,9 @@ class Ahead:
         if self._overtaken.wait(YIELDS_SECONDS):
             return
         with contextlib.suppress(CallboardError, OSError):  # the review reports the cause
-            # A set-up with a teardown starts services, which a review that never comes has no need of.
-            if not (worktree.copy_setup(tooling, running.cancel, self._overtaken) or tooling.teardown):
+            if not worktree.copy_setup(tooling, running.cancel, self._overtaken):
                 with _building:
-                    worktree.set_up_meanwhile(tooling, running.cancel, self._overtaken, "itself")
+                    worktree.build_ahead(tooling, running.cancel, self._overtaken)
 
     def give_way(self, to: RunningJob | None = None) -> None:
         """Nothing more is begun. A set-up that is under way goes on only if that job can use it."""

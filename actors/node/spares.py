@@ -58,7 +58,7 @@ class Spares:
                     spare.stock(running.job.commit, tooling, self._cancel)
                 finally:
                     self._pool.release(seat)
-            worktree.set_up_meanwhile(tooling, self._cancel, running.over, "this turn")
+            worktree.set_up_meanwhile(tooling, self._cancel, running.over)
 
     def _make(self, stock: Stock) -> None:
         env = stock.env or os.environ

@@ -80,6 +80,9 @@ class Trial:
         script = shell.strict(script)
         if self._check.folder != ROOT:
             script = f"cd {shlex.quote(f'./{self._check.folder}')} || exit\n{script}"
+        # Jest, for one, keeps its cache there. It is set in the script, since the sandbox sets its own.
+        temp = shlex.quote(str(self._worktree.shell.new_temp()))
+        script = f"export TMPDIR={temp} TMP={temp} TEMP={temp}; {script}"
         done = self._run_watched(script, env, longest_silence)
         outcome = Outcome(
             command=self._check.line,

@@ -76,7 +76,27 @@ def fingerprint(
         if path in files or path.rpartition("/")[0] in inside or facts.startswith(_LINKS)
     ]
     inner = sorted(each for each in all_folders if each.rpartition("/")[0] in folders)
-    return _digest((entries, inner, _named(tracked, all_folders, set(words))))
+    return _digest((entries, inner, _named(tracked, all_folders, set(words)), *_packages(tracked, all_folders, places)))
+
+
+def _packages(tracked: Tracked, all_folders: Iterable[str], outputs: Iterable[str]) -> list[str]:
+    """What setuptools may take for a top-level package or module. It installs those that it finds, or refuses to."""
+    if not (homes := {path.rpartition("/")[0] for path in outputs if path.endswith(".egg-info")}):
+        return []
+    modules = (path for path in tracked if path.endswith(".py"))
+    return sorted(path for path in (*all_folders, *modules) if path.rpartition("/")[0] in homes)
+
+
+def concerns_the_install(installed_from: Tracked, tracked: Tracked, rebuild: Reads) -> bool:
+    """Whether the whole set-up read a file that has changed since, and that the rebuild has not looked at."""
+    folders = folders_of(tracked)
+
+    def was_seen(path: str) -> bool:
+        if path in tracked:
+            return path in rebuild.files
+        return next((place for place in lineage(path) if place in folders), "") in rebuild.listed
+
+    return any(tracked.get(path) != facts and not was_seen(path) for path, facts in installed_from.items())
 
 
 def words_of(steps: Sequence[Step], root: Path, read: Collection[str], tracked: Tracked, *, built: bool) -> list[str]:

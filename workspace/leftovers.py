@@ -24,7 +24,7 @@ _MADE_BY_TOOLS = re.compile(
     r"|nohup\.out|core\.\d+|(npm|yarn|pnpm)-(debug|error)\.log.*|\..+\.sw[op]|.+\.(o|class|pid)"
 )
 _SAMPLES = {"fixtures", "fixture", "__fixtures__", "testdata", "test-data", "test_data"}
-_WARM = (".mypy_cache", ".ruff_cache", ".gradle")
+_WARM = (".mypy_cache", ".gradle")
 
 _OUTPUT_FOLDERS = {"build", "dist", "out", "target", "obj", "coverage", "site", "_build", "test-results", "vendor"}
 _PROJECT_FILES = ("package.json", "pyproject.toml", "setup.py", "pom.xml", "build.gradle", "build.gradle.kts")

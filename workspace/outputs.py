@@ -11,7 +11,7 @@ from .leftovers import is_warm
 from .walking import walk
 
 _CACHES = {"__pycache__", ".cache", ".tmp", ".vite", ".vite-temp", ".vitest"}
-"""Where programs write as they run. What is there is keyed by its sources."""
+"""Where programs write as they run, which does not count as an edit of the outputs."""
 _CACHE_ENDINGS = tuple(f"/{name}" for name in (*_CACHES, "target"))
 
 
@@ -47,13 +47,22 @@ class Outputs:
             return []
         return list({path for path, _ in self._look().items() ^ self._noted.items()})
 
-    def drop_later_caches(self) -> None:
+    def drop_later_caches(self, *, bytecode: bool) -> None:
         """Removes what programs have cached among the outputs since those were noted."""
         root = self._folder.path
+        if not (caches := [path for path in self._caches if bytecode or not path.endswith("/__pycache__")]):
+            return
         noted_at = self._folder.beside("outputs").stat().st_mtime_ns
-        for path, facts in walk(root, self._caches):
+        for path, facts in walk(root, caches):
             if facts.st_ctime_ns > noted_at and not stat.S_ISDIR(facts.st_mode):
                 remove(root / path)
+
+    def drop_build_notes(self) -> None:
+        """TypeScript does not write a file again that these say it has written, even if the file is gone."""
+        self._look()
+        for path, _ in walk(self._folder.path, self._caches):
+            if path.endswith(".tsbuildinfo"):
+                remove(self._folder.path / path)
 
     def _look(self) -> dict[str, str]:
         root = self._folder.path

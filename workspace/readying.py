@@ -21,6 +21,7 @@ from ..detection import Step
 from ..processes import Cancel
 from ..sandbox import occupants
 from . import inputs, setups
+from .cargo import CargoBuilds
 from .disk import lineage, make_room, remove
 from .folder import WorktreeFolder
 from .leftovers import is_warm
@@ -74,6 +75,8 @@ class Readying:
         self._tracked: inputs.Tracked = folder.files(tooling.env).tracked() if needs_the_list else {}
         self._key = inputs.setup_key(steps, tooling, self._tracked if steps else {}, folder.path)
         self._kept = KeptSetup(folder.layout.setups, self._key)
+        self._reads = Reads()
+        """Those of the commands that ran last."""
         self.changed = False
         """Whether any file has been written."""
 
@@ -144,12 +147,14 @@ class Readying:
 
     def _as_kept(self) -> Kept:
         contents = self._contents
+        in_cargos_cache = any(is_warm(self._root / place) for path in contents.outputs for place in lineage(path))
         return Kept(
             id=contents.copy_of,
             made_in=self._root.name,
-            shared=bool(set(contents.outputs) - set(contents.copies)) and not is_warm(self._root / "target"),
+            shared=bool(set(contents.outputs) - set(contents.copies)) and not in_cargos_cache,
             fingerprint=contents.fingerprint,
             read_files=contents.read_files,
+            installed_from=contents.installed_from,
             read_folders=contents.read_folders,
             words=contents.words,
             outputs=contents.outputs,
@@ -171,6 +176,8 @@ class Readying:
         self._contents.setting_up = True
         self._contents.fingerprint = ""
         self._folder.store()
+        # They would pass for the set-up's own once its outputs are noted anew.
+        self._outputs.drop_later_caches(bytecode=False)
 
     def _clear(self, kept: Sequence[str] = ()) -> None:
         self._start()
@@ -184,6 +191,7 @@ class Readying:
         contents.outputs = setup.outputs
         contents.patches = setup.patches
         contents.read_files = setup.read_files
+        contents.installed_from = setup.installed_from
         contents.read_folders = setup.read_folders
         contents.words = setup.words
         contents.copy_of = setup.id
@@ -267,7 +275,10 @@ class Readying:
                 for path in set(self._untracked(before)) - set(installed):
                     remove(self._root / path)
         self._contents.outputs = installed
+        self._outputs.drop_build_notes()
         result = self._run([replace(step, command=step.rebuild) for step in self.steps if step.rebuild], run, before)
+        if inputs.concerns_the_install(before.installed_from, self._tracked, self._reads):
+            return None
         # What did not come back was made by another part of the set-up.
         whole = all(os.path.lexists(self._root / path) for path in self._untracked(before))
         return result if whole or not result.passed else None
@@ -285,6 +296,7 @@ class Readying:
         self._place_copies()
         for files in self._folder.all_files(self._tooling.env):
             files.renew_build_files(self._contents.outputs)
+        CargoBuilds(self._root, self._tracked).forget(())
         self._folder.renew_scratch(None, self._tooling.env)
         # Git reads every file that is as young as its index, which would count as the set-up's reading it.
         os.utime(self._root / ".git/index", (time.time(), time.time() + 2))
@@ -293,6 +305,10 @@ class Readying:
             for step in steps:
                 if not (result := run(step).but(cause="setup")).passed:
                     break
+        # pnpm and Bun install a local package by linking its files, which opens none of them.
+        found = walk(self._root, self._tracked, lambda _: False)
+        reads.files |= {path for path, facts in found if stat.S_ISREG(facts.st_mode) and facts.st_nlink > 1}
+        self._reads = reads
         if with_logins and not (copied := self._share_cache(with_logins)).passed and result.passed:
             result = copied
         self._finish(self._examine(reads, before), passed=result.passed)
@@ -303,7 +319,7 @@ class Readying:
         top, *submodules = self._folder.all_files(self._tooling.env)
         diff = ("--literal-pathspecs", "diff-files", "-p", "--binary", "--ignore-submodules", "--")
         patches = {path: patch for path in top.touched() if (patch := top.git.attempt(*diff, path).out)}
-        made = {*patches, *self._tooling.copies, *top.loose()}
+        made = {*patches, *self._tooling.copies, *top.loose(), *CargoBuilds(self._root, self._tracked).products()}
         for files in submodules:
             made |= {*files.loose(), *files.touched()}
         # Stale bytecode must never outlive a sweep, and a copy is known by its own name.
@@ -318,8 +334,10 @@ class Readying:
         built = bool(inputs.builds(self._root, outputs, self._tooling.copies, self._tracked))
         folders = inputs.whole_folders(self._root, reads, self._tracked, outputs, built=built)
         read_files = sorted({*before.read_files, *(reads.files & self._tracked.keys())})
+        versions = {path: facts for path, facts in self._tracked.items() if path in reads.files}
         return Kept(
             read_files=read_files,
+            installed_from=before.installed_from or versions,
             words=inputs.words_of(self.steps, self._root, read_files, self._tracked, built=built),
             read_folders=sorted({*before.read_folders, *folders}),
             outputs=outputs,

@@ -79,6 +79,8 @@ class Contents:
     fingerprint: str = ""
     """Of all else that it read. Empty if it failed."""
     read_files: list[str] = field(default_factory=list[str])
+    installed_from: dict[str, str] = field(default_factory=dict[str, str])
+    """The mode and the id of each file that the last whole set-up read."""
     read_folders: list[str] = field(default_factory=list[str])
     words: list[str] = field(default_factory=list[str])
     """Those in its commands and scripts, which may be the names of files that it looks for."""

@@ -34,6 +34,7 @@ class Kept:
     """False if the set-up does its work outside the worktree, so that each worktree must run it."""
     fingerprint: str = ""
     read_files: list[str] = field(default_factory=list[str])
+    installed_from: dict[str, str] = field(default_factory=dict[str, str])
     read_folders: list[str] = field(default_factory=list[str])
     words: list[str] = field(default_factory=list[str])
     outputs: list[str] = field(default_factory=list[str])

@@ -21,6 +21,7 @@ from ..sandbox.logins import Logins, kept_for_set_up
 from ..sandbox.running import run_confined
 from ..sandbox.variables import used_in
 from ..text import clip, printable, redact
+from .disk import remove
 from .environment import own_venv, worktree_env
 from .findings import secrets_of
 from .folder import WorktreeFolder
@@ -46,11 +47,23 @@ class Shell:
         self._folder = folder
         self.records = records
         self._own_port: int | None = None
+        self._temp_of_setup: set[str] = set()
+        """The names of what set-ups have left in `temp`, such as a server's socket."""
 
     @property
     def temp(self) -> Path:
         """A private folder for temporary files, which commands can write."""
         return temporary.folder_for(self._folder.path)
+
+    def new_temp(self) -> Path:
+        """A folder that shows only what set-ups have left in `temp`. The rest may be in use by an agent's program."""
+        temp = self.temp
+        folder = temp / "check"
+        remove(folder)
+        folder.mkdir()
+        for name in self._temp_of_setup.intersection(os.listdir(temp)):
+            (folder / name).symlink_to(temp / name)
+        return folder
 
     @property
     def _port(self) -> int:
@@ -92,7 +105,8 @@ class Shell:
 
     def _environment(self, tooling: Tooling, *, borrow: bool, folder: str = ".") -> dict[str, str]:
         root = self._folder.path
-        env = worktree_env(tooling.env, root, self._folder.layout.repo, borrow=borrow) | {"PORT": str(self._port)}
+        env = worktree_env(tooling.env, root, self._folder.layout.repo, borrow=borrow)
+        env |= {"PORT": str(self._port), "TMPDIR": str(self.temp)}
         # A forge's token is left out even where there is no sandbox, unless the settings name it.
         named = tooling.sandbox.env if tooling.sandbox else ()
         env |= {name: tooling.env[name] for name in FORGE_TOKENS if name in named and name in tooling.env}
@@ -148,8 +162,11 @@ class Shell:
                 env["PYTHONPATH"] = os.pathsep.join(others)
         env = {"CI": "true", "GIT_TERMINAL_PROMPT": "0", **env}
         listener = Listener(tooling, f"The set-up `{step.line}`", "mend it or set `setup` in callboard.toml")
+        before = set(os.listdir(self.temp))
         with listener.listening():
-            return self.run(step.line, tooling, cancel, env, listener.hear, setup=True, with_logins=with_logins)
+            result = self.run(step.line, tooling, cancel, env, listener.hear, setup=True, with_logins=with_logins)
+        self._temp_of_setup |= set(os.listdir(self.temp)) - before
+        return result
 
     def note_teardown(self, tooling: Tooling) -> None:
         """Records how to undo the set-up that is about to run, since another process may have to."""

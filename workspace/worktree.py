@@ -13,6 +13,7 @@ from ..processes import Cancel
 from ..text import clip
 from . import branches, scratch
 from .branches import SNAPSHOT_SUBJECT, WORK_REFS
+from .cargo import CargoBuilds
 from .disk import make_room, move_to_trash
 from .findings import Findings
 from .folder import WorktreeFolder
@@ -181,7 +182,7 @@ class Worktree:
                 return []
             contents.fingerprint = ""
             self.folder.store()
-            self._outputs.drop_later_caches()
+            self._outputs.drop_later_caches(bytecode=True)
             for path in folders:
                 (self.path / path).rename(make_room(taker, path))
             return folders
@@ -323,6 +324,8 @@ class Worktree:
             files.restore_modes(set(self.folder.contents.outputs))
             files.renew_build_files(self.folder.contents.outputs)
         result = self.set_up(tooling, cancel)
+        self._outputs.drop_later_caches(bytecode=False)
+        CargoBuilds(self.path, self.folder.files(tooling.env).tracked()).forget(set(self.folder.contents.outputs))
         return result.but(output="") if result.passed else result
 
     def note_check_outputs(self, tooling: Tooling) -> None:

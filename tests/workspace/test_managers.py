@@ -10,6 +10,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import install_hooks
 import install_managers
 import install_runners
 import pytest
@@ -278,3 +279,128 @@ def test_a_composer_project_is_installed_and_tested(repo):
     }
     prepare(repo, "composer", files, "composer update --no-audit")
     judges(repo, "tests/NetTest.php", "testNet")
+
+
+def verdicts(repo, *edits, setup=None, check=None):
+    """Whether each passes, when one worktree sees them in turn."""
+    return [repo.judge(each, repo.tooling(setup=setup, check=check))[1].passed for each in edits]
+
+
+HARMLESS = {"notes.txt": "more"}
+CRATE = '[package]\nname = "shop"\nversion = "1.0.0"\nedition = "2021"\n[lib]\ndoctest = false\n'
+NET_TEST = "#[test]\nfn is_eight() { assert_eq!(include!(%s), 8) }"
+
+
+def test_a_build_script_of_cargo_runs_for_each_check(repo):
+    """What it wrote among the sources is gone by then, and it does not name all that it reads."""
+    script = 'fn main() { println!("cargo:rerun-if-changed=build.rs"); std::fs::copy("net.in", "src/build").unwrap(); }'
+    prepare(repo, "cargo", {"Cargo.toml": CRATE, "build.rs": script, "net.in": "8", "src/lib.rs": NET_TEST % '"build"'})
+    assert verdicts(repo, HARMLESS, {"net.in": "4 + 4"}, {"net.in": "0"}) == [True, True, False]
+
+
+def test_cargo_keeps_nothing_that_was_built_from_a_deleted_source(repo):
+    test = '#[test]\nfn runs() { std::process::Command::new("target/debug/net").status().unwrap(); }'
+    files = {"Cargo.toml": CRATE, "src/lib.rs": "", "src/bin/net.rs": "fn main() {}", "tests/net.rs": test}
+    prepare(repo, "cargo", files)
+    assert verdicts(repo, HARMLESS, {"src/bin/net.rs": None}) == [True, False]
+
+
+def test_cargo_builds_a_dependency_once(repo):
+    log = repo.folder / "log"
+    script = (
+        f'fn main() {{ std::fs::write("{log}", std::fs::read_to_string("{log}").unwrap_or_default() + "x").unwrap() }}'
+    )
+    repo.write({"Cargo.toml": CRATE.replace("shop", "dep"), "src/lib.rs": "", "build.rs": script}, repo.folder / "dep")
+    manifest = CRATE + f'[dependencies]\ndep = {{path = "{repo.folder}/dep"}}'
+    prepare(repo, "cargo", {"Cargo.toml": manifest, "src/lib.rs": "#[test]\nfn runs() {}"})
+    assert verdicts(repo, HARMLESS, HARMLESS) == [True, True]
+    assert log.read_text() == "x"
+
+
+def test_a_program_that_the_set_up_builds_with_cargo_is_there_for_the_check(repo):
+    files = {
+        "Cargo.toml": CRATE + '[dependencies]\nnet = {path = "net"}',
+        "src/lib.rs": "",
+        "src/main.rs": "fn main() { assert_eq!(net::NET, 8) }",
+        "net/Cargo.toml": CRATE.replace("shop", "net"),
+        "net/src/lib.rs": "pub const NET: u8 = 8;",
+    }
+    prepare(repo, "cargo", files, "cargo generate-lockfile")
+    edits = HARMLESS, {"net/src/lib.rs": "pub const NET: u8 = 0;"}
+    assert verdicts(repo, *edits, setup="cargo build -q", check="target/debug/shop") == [True, False]
+
+
+def package(**fields):
+    return json.dumps({"name": "shop", "version": "1.0.0", **fields})
+
+
+@pytest.mark.parametrize(("tool", "scripts"), [("pnpm", {}), ("bun", {"prepare": "node -e 0"})], ids=["pnpm", "bun"])
+def test_an_installed_copy_of_a_local_package_follows_its_sources(repo, tool, scripts):
+    files = {
+        "package.json": package(dependencies={"core": "file:./core"}, scripts={"test": "node test.js", **scripts}),
+        "core/package.json": package(name="core"),
+        "core/index.js": "module.exports = 8",
+        "test.js": "require('assert').equal(require('core'), 8)",
+    }
+    prepare(repo, tool, files, f"{tool} install")
+    assert verdicts(repo, HARMLESS, {"core/index.js": "module.exports = 0"}) == [True, False]
+
+
+def with_packed(repo, files, **scripts):
+    """Commits an npm project that depends on a packed `dep`, whose own scripts these are."""
+    repo.write({"package/package.json": package(name="dep", scripts=scripts), "package/index.js": "exports.net = 0\n"})
+    prepare(repo, "npm", files, "tar czf dep.tgz package && rm -r package && npm install")
+
+
+def test_what_a_dependency_generates_on_install_follows_its_sources(repo):
+    """As Prisma's client does, in a project whose own script does something else."""
+    scripts = {"prepare": "node -e 0", "test": "node -e 'assert.equal(require(`dep`).net, 8)'"}
+    files = {"package.json": package(dependencies={"dep": "dep.tgz"}, scripts=scripts), "schema": "exports.net = 8"}
+    with_packed(repo, files, postinstall='cp "$INIT_CWD/schema" index.js')
+    assert verdicts(repo, HARMLESS, {"schema": "exports.net = 0"}) == [True, False]
+
+
+def test_a_changed_patch_is_applied_to_a_package_as_it_came(repo):
+    """As patch-package does it."""
+    scripts = {"postinstall": "patch -d node_modules/dep index.js < patches/dep.patch", "test": "node -e 0"}
+    patch = "@@ -1 +1 @@\n-exports.net = 0\n+exports.net = 8\n"
+    manifest = package(dependencies={"dep": "dep.tgz"}, scripts=scripts)
+    with_packed(repo, {"package.json": manifest, "patches/dep.patch": patch})
+    assert verdicts(repo, {"patches/dep.patch": patch.replace("8", "4 + 4")}) == [True]
+
+
+def test_typescript_builds_every_file_again_though_its_notes_lie_among_the_packages(repo):
+    if not (tsc := install_hooks.FOLDER / "node_modules/.bin/tsc").exists():
+        pytest.skip("TypeScript is not installed: run tests/install_hooks.py")
+    options = "--incremental --tsBuildInfoFile node_modules/.tmp/a.tsbuildinfo --noCheck --lib es5 --outDir build"
+    scripts = {"prepare": f"{tsc} {options} a.ts b.ts", "test": "node build/a.js && node build/b.js"}
+    manifest = package(dependencies={"dep": "dep.tgz"}, scripts=scripts)
+    with_packed(repo, {"package.json": manifest, "a.ts": "const a = 1", "b.ts": "const b = 1"})
+    assert verdicts(repo, {"a.ts": "const a = 2"}) == [True]
+
+
+@pytest.mark.parametrize("place", ["node_modules/.cache", "$TMPDIR"])
+def test_jest_keeps_nothing_that_an_earlier_transformer_made(repo, place):
+    settings = {"transform": {"\\.txt$": "./text.js"}}
+    files = {
+        "package.json": package(jest=settings),
+        "text.js": "exports.process = text => ({code: `module.exports = ${text}`})",
+        "net.txt": "8",
+        "net.test.js": "test('net', () => expect(require('./net.txt')).toBe(8))",
+    }
+    prepare(repo, "node", files)
+    check = f"{install_runners.FOLDER}/node_modules/.bin/jest --cacheDirectory={place}/jest"
+    edits = HARMLESS, {"text.js": files["text.js"].replace("${text}", "0")}
+    assert verdicts(repo, *edits, setup="mkdir node_modules", check=check) == [True, False]
+
+
+def test_a_new_folder_that_setuptools_cannot_place_fails_the_set_up(repo):
+    system = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
+    prepare(repo, "uv", {"pyproject.toml": PROJECT.format("shop") + system, "shop/__init__.py": ""}, "uv lock")
+    assert verdicts(repo, HARMLESS, {"data/prices.csv": "8"}, check="python -c 'import shop'") == [True, False]
+
+
+def test_ruff_judges_a_file_again_when_others_have_changed(repo):
+    """The new module makes `net` the project's own, whose imports stand apart."""
+    prepare(repo, "ruff", {"shop.py": "import dep\nimport net\n"})
+    assert verdicts(repo, HARMLESS, {"net.py": ""}, setup="", check="ruff check --select I") == [True, False]

@@ -122,6 +122,16 @@ def test_a_step_that_can_be_rebuilt_is_not_installed_again(repo, counted, monkey
     assert counted.runs() == 1
 
 
+@pytest.mark.parametrize("more", [{}, {"sandbox": None}], ids=["sandbox", "no sandbox"])
+def test_a_checks_temporary_folder_holds_only_what_the_set_up_left(repo, more):
+    check = 'test "$(ls "$TMPDIR")" = database && test -f "$TMPDIR/database" && touch "$TMPDIR/cache"'
+    tooling = repo.tooling(setup='touch "$TMPDIR/database"', check=check, **more)
+    agents = repo.start(tooling=tooling).shell.temp / "agents"
+    agents.touch()
+    assert all(repo.judge({"notes.txt": text}, tooling)[1].passed for text in "ab")
+    assert agents.exists()
+
+
 def test_spares_are_ready_before_they_are_claimed_and_idle_ones_give_their_disk_back(repo, counted):
     repo.pool.stock(3, repo.head(), repo.env)
     assert repo.pool.set_up_spares(3, repo.head(), counted(INSTALL), Cancel())

@@ -27,6 +27,8 @@ _TOOL_SETTINGS = re.compile(r"\.\w+rc(\.\w+)?|\.env(\..+)?|.+\.config\.\w+|[jt]s
 ANY_TOOL_SETTINGS = "<settings>"
 """Among a set-up's words, it stands for each name under which build tools look for their settings."""
 _LINKS = ("120000", SUBMODULE)
+_NOTES = re.compile(r"/(README[^/]*|\.git\w+)$")
+_VERSION_FROM_GIT = re.compile(r"describe|versioneer|(tool\.)?(setuptools.scm|hatch.vcs|.+-(dynamic|git)-versioning)")
 _NOT_FROM_SOURCES = re.compile(r"(^|/)(_version\.py|\.husky(/_)?)$")
 
 
@@ -85,6 +87,15 @@ def _packages(tracked: Tracked, all_folders: Iterable[str], outputs: Iterable[st
         return []
     modules = (path for path in tracked if path.endswith(".py"))
     return sorted(path for path in (*all_folders, *modules) if path.rpartition("/")[0] in homes)
+
+
+def reads_tags(words: Iterable[str]) -> bool:
+    """Whether a set-up with these words takes the project's version from git."""
+    return any(map(_VERSION_FROM_GIT.fullmatch, words))
+
+
+def of_tags(refs: Mapping[str, str]) -> str:
+    return _digest(sorted(each for each in refs.items() if each[0].startswith("refs/tags/")))
 
 
 def concerns_the_install(installed_from: Tracked, tracked: Tracked, rebuild: Reads) -> bool:
@@ -153,8 +164,9 @@ def whole_folders(root: Path, reads: Reads, tracked: Tracked, outputs: Collectio
     if built:
         return reads.listed
     # Installers list folders just to find packages. One that read a folder's every file has copied it.
-    skipped = {path.rpartition("/")[0] for path in tracked if path not in reads.files}
-    return reads.listed & ({path.rpartition("/")[0] for path in tracked} - skipped - {""})
+    sources = [path for path in tracked if not _NOTES.search(path)]
+    skipped = {path.rpartition("/")[0] for path in sources if path not in reads.files}
+    return reads.listed & ({path.rpartition("/")[0] for path in sources} - skipped - {""})
 
 
 def _installs_own_code(root: Path, outputs: Iterable[str]) -> bool:

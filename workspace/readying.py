@@ -162,7 +162,8 @@ class Readying:
         )
 
     def _fingerprint(self, setup: Kept) -> str:
-        return inputs.fingerprint(self._tracked, setup.read_files, setup.read_folders, setup.words, setup.outputs)
+        files = inputs.fingerprint(self._tracked, setup.read_files, setup.read_folders, setup.words, setup.outputs)
+        return files + inputs.of_tags(self._folder.refs(self._tooling.env)) if inputs.reads_tags(setup.words) else files
 
     def _fits(self, kept: Kept) -> bool:
         return kept.shared and kept.fingerprint == self._fingerprint(kept)

@@ -404,3 +404,24 @@ def test_ruff_judges_a_file_again_when_others_have_changed(repo):
     """The new module makes `net` the project's own, whose imports stand apart."""
     prepare(repo, "ruff", {"shop.py": "import dep\nimport net\n"})
     assert verdicts(repo, HARMLESS, {"net.py": ""}, setup="", check="ruff check --select I") == [True, False]
+
+
+def test_go_compiles_again_when_a_c_header_outside_the_package_changes(repo):
+    files = {
+        "go.mod": "module example.com/net\ngo 1.21\n",
+        "net.go": 'package net\n// #include "include/net.h"\nimport "C"\nconst Net = C.NET\n',
+        "net_test.go": 'package net\nimport "testing"\nfunc TestNet(t *testing.T) { if Net != 5+3 { t.Fail() } }\n',
+        "include/net.h": "#define NET 8\n",
+    }
+    if not shutil.which("gcc"):
+        pytest.skip("gcc is not installed")
+    repo.env |= {"CGO_ENABLED": "1", "CC": "gcc"}
+    prepare(repo, "go", files)
+    judges(repo, "include/net.h", "TestNet")
+
+
+def test_a_generator_that_writes_among_the_packages_sees_a_new_source(repo):
+    scripts = {"postinstall": "cp schemas/*.js node_modules", "test": "node -e 'require(`price`)'"}
+    manifest = package(dependencies={"dep": "dep.tgz"}, scripts=scripts)
+    with_packed(repo, {"package.json": manifest, "schemas/a.js": "1", "schemas/README.md": "The schemas"})
+    assert verdicts(repo, {"schemas/price.js": "8"}, HARMLESS) == [True, False]

@@ -112,6 +112,14 @@ def test_a_build_stays_while_nothing_that_it_read_changes(repo, counted):
     assert all(repo.judge({"docs/a.md": text}, tooling)[1].passed for text in "yz") and counted.runs() == 1
 
 
+def test_a_set_up_that_takes_the_version_from_git_runs_again_after_a_new_tag(repo, counted):
+    tooling = counted("mkdir node_modules && git describe --tags --always > node_modules/version")
+    repo.start(tooling=tooling)
+    repo.git("tag", "v2")
+    assert [repo.sh("cat node_modules/version", repo.start(tooling=tooling).path) for _ in range(2)] == ["v2", "v2"]
+    assert counted.runs() == 2
+
+
 def test_a_step_that_can_be_rebuilt_is_not_installed_again(repo, counted, monkeypatch):
     step = Step(command=counted(f"{INSTALL} && cp -r src dist").setup, rebuild="cp -r src dist")
     monkeypatch.setattr(recipes, "detect", lambda *_: Recipe(steps=(step,)))

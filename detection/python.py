@@ -14,6 +14,8 @@ from .folder import Folder, is_member, items, strings, table
 PYPROJECT = "pyproject.toml"
 
 _FOR_TESTS = ("test", "tests", "testing", "dev", "develop", "development")
+_FOR_DOCS = ("doc", "docs", "documentation")
+"""No test needs these, and their tools often need a newer Python than the project does."""
 _REQUIREMENTS = [
     "requirements.txt",
     *(
@@ -143,9 +145,7 @@ def _and_pytest(setup: str, folder: Folder, wanted: bool) -> str:
 
 def _pip_extras(folder: Folder) -> list[str]:
     named = [name for name in _FOR_TESTS if _in_setup_files(folder, name)]
-    optional = folder.table(PYPROJECT, "project", "optional-dependencies")
-    declared = _enough_for_tests({name: str(optional[name]) for name in _extras(folder)})
-    return list(dict.fromkeys([*declared, *named, *_tox(folder, "extras")]))
+    return list(dict.fromkeys([*_extras(folder), *named, *_tox(folder, "extras")]))
 
 
 def _editable(folder: Folder) -> list[str] | None:
@@ -168,9 +168,7 @@ def pip_setup(folder: Folder, with_pytest: bool) -> str:
         optional = table(pyproject, "project", "optional-dependencies")
         wanted = strings(table(pyproject, "project").get("dependencies"))
         wanted += [requirement for name in _pip_extras(folder) for requirement in strings(optional.get(name))]
-    groups = {name: list(_group(table(pyproject, "dependency-groups"), name, ())) for name in _groups(folder)}
-    enough = _enough_for_tests({name: str(requirements) for name, requirements in groups.items()})
-    named = [each for name in enough for each in groups[name]]
+    named = [each for name in _groups(folder) for each in _group(table(pyproject, "dependency-groups"), name, ())]
     named += _hatch_requirements(folder)
     files = _requirement_files(folder)
     if not _names_pytest([*named, *map(folder.text, files)]):
@@ -184,15 +182,11 @@ def pip_setup(folder: Folder, with_pytest: bool) -> str:
 
 
 def _requirement_files(folder: Folder) -> list[str]:
-    files = (name for name in _REQUIREMENTS if folder.has(name.partition("/")[0]) and folder.has(name))
-    return _enough_for_tests({name: folder.text(name) for name in files})
-
-
-def _enough_for_tests(lists: dict[str, str]) -> list[str]:
-    """Those for development are left out where those for tests will do: with no lock file, they may not install."""
-    if _names_pytest([text for name, text in lists.items() if "test" in name.lower()]):
-        return [name for name in lists if "dev" not in name.lower()]
-    return list(lists)
+    """Those for development are left out where those for tests will do, since their pins may disagree."""
+    files = [name for name in _REQUIREMENTS if folder.has(name.partition("/")[0]) and folder.has(name)]
+    if _names_pytest([folder.text(name) for name in files if "test" in name]):
+        return [name for name in files if "dev" not in name]
+    return files
 
 
 def _chosen(options: dict[str, Any]) -> list[str]:
@@ -212,7 +206,7 @@ def _groups(folder: Folder) -> list[str]:
 
 def _group(groups: dict[str, Any], name: str, within: tuple[str, ...]) -> Iterator[str]:
     """The requirements of a dependency group, spelled out because pip before 25.1 has no --group."""
-    if name in within:
+    if name in within or (within and name.lower() in _FOR_DOCS):
         return
     for item in items(groups.get(name)):
         if isinstance(item, str):

@@ -16,16 +16,9 @@ PACKAGE = """\ufeff[build-system]\r
 test = ["hypothesis"]
 docs = ["sphinx"]
 [dependency-groups]
-dev = ["ruff>=1", {include-group = "typing"}]
+dev = ["ruff>=1", {include-group = "docs"}, {include-group = "typing"}]
+docs = ["furo"]
 typing = ["mypy", "pytest", {include-group = "dev"}]
-"""
-WITH_DOCS = """[build-system]
-[project.optional-dependencies]
-dev = ["twine"]
-tests = ["pytest-mock"]
-[dependency-groups]
-dev = ["sphinx", {include-group = "test"}]
-test = ["pytest>=9"]
 """
 TOX = "[testenv]\nextras = tls, cli\ndeps =\n  pytest-mock\n  py38: old\n  -r{toxinidir}/x.txt\n"
 CARGO = "cargo test --workspace --no-fail-fast"
@@ -52,7 +45,6 @@ def found(tmp_path):
         ({"notes.txt": ""}, "", ""),
         ({"pyproject.toml": PACKAGE, **TEST}, "-e '.[test]' 'ruff>=1' mypy pytest", PYTEST),
         ({"pyproject.toml": PACKAGE, "uv.lock": "", **TEST}, "uv sync -q --extra=test --group=dev", PYTEST),
-        ({"pyproject.toml": WITH_DOCS, **TEST}, "--no-compile -e '.[tests]' 'pytest>=9' pytest", PYTEST),
         ({"pyproject.toml": "[project]\ndependencies = ['flask']"}, "--no-compile flask", ""),
         ({"setup.py": "", "tox.ini": TOX, **TEST}, "-e '.[tls,cli]' pytest-mock pytest", PYTEST),
         ({"setup.py": "", "tests.py": "class A(unittest.TestCase):"}, "-e . pytest", f"{PYTEST} tests.py"),

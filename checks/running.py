@@ -9,14 +9,13 @@ from pathlib import Path
 
 from ..bus.checks import CheckResult
 from ..detection import ROOT, Check
-from ..places import digest
 from ..processes import Cancel
 from ..text import clip, printable, redact
 from ..workspace.findings import secrets_of
 from ..workspace.hanging import Listener
 from ..workspace.tooling import Tooling
 from ..workspace.worktree import Worktree
-from . import reports, scripts, shell
+from . import go, reports, scripts, shell
 from .hooking import Hooks
 from .outcomes import Case, Outcome
 
@@ -25,7 +24,6 @@ MOST_LOG = 32_000_000
 MOST_SCRIPT_BYTES = 1_000_000
 MOST_NAME = 500
 
-_C_FILES = (".h", ".hh", ".hpp", ".c", ".cc", ".cpp", ".inc")
 _STOPS_EARLY = re.compile(r"(^|\s)(-x|--(exitfirst|bail|fail-?fast|maxfail|stop-on-\w+))\b")
 _LOAD_ERROR = re.compile(r"(?:(?:Error|Exception)(?: \[\w+\])?: |Cannot find ).*")
 _MAVEN_FAILURES = re.compile(r"There (are|were) test failures|\[ERROR\] Tests run:")
@@ -67,10 +65,7 @@ class Trial:
         """Unless `observed`, it runs just as the user would run it. `only` spares other tests where it can."""
         # Under CI, test runners don't wait for a key or write new snapshots.
         env = self._worktree.shell.environment(self._tooling, self._check.folder) | {"CI": "true"}
-        # Go would repeat a pass although a program that the test runs has changed. Its cache is keyed by GODEBUG.
-        env["GODEBUG"] = ",".join(filter(None, (env.get("GODEBUG"), f"callboard={self._hooks.began_ns}")))
-        if mark := self._mark_of_c_files():
-            env["CGO_CPPFLAGS"] = f"{env.get('CGO_CPPFLAGS', '')} -DCALLBOARD_SOURCES={mark}".lstrip()
+        env |= go.marks(env, self._worktree.folder.files(self._tooling.env).tracked())
         script = self._check.command
         if observed:
             env = self._hooks.install(env, maven=self._maven)
@@ -100,12 +95,6 @@ class Trial:
             return self._with_cases(outcome, done)
         except reports.Unreadable as error:
             return outcome.but(broken=True, log=f"{done.output}\nA report of the check cannot be read: {error}.")
-
-    def _mark_of_c_files(self) -> str:
-        """Go's cache of builds misses a change to one that lies outside the folder of the package that includes it."""
-        tracked = self._worktree.folder.files(self._tooling.env).tracked()
-        files = [each for each in tracked.items() if each[0].endswith(_C_FILES)]
-        return digest(files) if files and any(path.endswith("go.mod") for path in tracked) else ""
 
     def _run_watched(self, script: str, env: Mapping[str, str], longest_silence: float) -> CheckResult:
         ending = Cancel()

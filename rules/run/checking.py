@@ -11,6 +11,7 @@ from ..queue import check_event, check_job, check_of
 from ..state import SUPERVISOR
 from ..uncopied import pointer_to_copy
 from .briefs import consult, lead_brief
+from .holding import set_reminders
 from .judging import after_check
 from .parts import CommitCheck
 from .state import Run
@@ -116,6 +117,7 @@ def note_check(run: Run, check: CheckResult) -> None:
     note_flakes(run, check.flaky)
     if check.passed and check.seconds:  # a failure is run twice, or ends early
         run.check_seconds = check.seconds
+        set_reminders(run)
     if (baseline := run.baseline.result) and _is_outdated(baseline, check):
         run.baseline = _start(run, "base", run.branch.base, afresh=True)
 

@@ -9,6 +9,7 @@ from ..lead import lead_address
 from ..state import APPROVALS, BACKLOG, QUEUE, REPOSITORY, ROUTER, SUPERVISOR
 from .budgets import open_account
 from .causes import FINISHED, describe, outcome_of
+from .holding import set_reminders
 from .offers import offers
 from .standing import is_unchecked, unfinished
 from .state import Run
@@ -86,6 +87,7 @@ def revive(run: Run, goal: Goal, afresh: bool = False) -> None:
     run.ending = None
     run.stopped = {}
     run.goal = goal
+    set_reminders(run)
     if run.permits.turns:
         for task in run.tasks.values():
             if task.role in run.config.hires and task.state in AT_WORK and not task.claimed:

@@ -69,6 +69,14 @@ def _waits(run: Run, passed: list[Task], trees: list[set[str]]) -> bool:
         seconds = PATIENCE * run.check_seconds
     if company_comes and run.holding_since is None:
         run.holding_since = run.now
-        run.remind(run.check_seconds)
-        run.remind(PATIENCE * run.check_seconds)
+        set_reminders(run)
     return company_comes and run.holding_since is not None and run.now - run.holding_since < seconds
+
+
+def set_reminders(run: Run) -> None:
+    """For when the wait may be over. That moves with the check's time, and a hub that was killed has forgotten it."""
+    if run.holding_since is None or not run.check_seconds:
+        return
+    for checks in (1, PATIENCE):
+        if (left := run.holding_since + checks * run.check_seconds - run.now) > 0:
+            run.remind(left)

@@ -139,7 +139,7 @@ def _hear(run: Run, message: AboutTheWhole | AboutBatches) -> None:
         case m.Combined():
             batching.combined(run, message)
         case m.Reminder():
-            pass  # the batches read the time as the run advances
+            pass  # the batches and the held work read the time as the run advances
         case m.Consulted():
             leading.consulted(run, message)
         case m.Found():

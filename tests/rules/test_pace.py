@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from callboard.bus.messages import Interrupt, Interrupted
+from callboard.bus.messages import Interrupt, Interrupted, Reminder
 from support.simulation import RUN
 from support.timed import TimedWorld, Workload
 
@@ -54,11 +54,45 @@ def test_a_task_is_carried_onto_work_that_was_revised_and_merged_during_its_turn
     assert world.turns["write", "t1"] == 2
 
 
-def test_work_that_has_passed_does_not_wait_without_end_for_a_slow_review():
-    world = land(SIX, needs=((),) * 3, cap=3, review=100, spread=3)
+class Restarted(TimedWorld):
+    """Its hub is killed when work first waits for company, and so forgets its reminders."""
+
+    killed = False
+
+    def deliver(self, posts):
+        if self.run.holding_since and not self.killed:
+            self.killed = True
+            posts = [post for post in posts if not isinstance(post.message, Reminder)]
+            self.proceed(self.later(1, self.resume, "resume"))
+        super().deliver(posts)
+
+
+@pytest.mark.parametrize("kind", [TimedWorld, Restarted])
+def test_work_that_has_passed_does_not_wait_without_end_for_a_slow_review(kind):
+    world = kind(Workload(((),) * 3, cap=3, review=100, spread=3)).land()
     merged = [when for when, event in world.told if event.type == "worktree:merged"]
     passed = [when for when, event in world.told if event.type == "gate:verdict"]
     assert passed[1] - passed[0] > 30 and merged[0] - passed[0] < 21
+
+
+class Slowing(TimedWorld):
+    """Each check takes longer than the last, and the review of t2 takes very long."""
+
+    def run_check(self, *arguments, **options):
+        self.workload = replace(self.workload, check=self.workload.check + 0.5)
+        return super().run_check(*arguments, **options)
+
+    def turn(self, lease, turn):
+        self.workload = replace(self.workload, review=100 if turn.task == "t2" else 2)
+        return super().turn(lease, turn)
+
+
+def test_it_waits_no_longer_than_four_checks_if_the_check_gets_slower_meanwhile():
+    world = Slowing(Workload(((),) * 3, cap=3, rejected=first("t0"))).land()
+    passed = next(when for when, event in world.told if event.type == "gate:verdict" and event.passed)
+    merged = next(when for when, event in world.told if event.type == "worktree:merged")
+    waited = merged - passed - world.workload.check
+    assert waited < 4 * world.workload.check
 
 
 @pytest.mark.parametrize("seed", range(40))

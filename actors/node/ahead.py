@@ -3,6 +3,7 @@
 import contextlib
 import os
 import threading
+from collections.abc import Callable
 
 from ...bus.jobs import Result
 from ...errors import CallboardError
@@ -45,9 +46,13 @@ class Ahead:
 
     def wait(self, waiter: RunningJob) -> None:
         """Follows `give_way`, and returns once the worktree is free."""
-        self._running.over.wait()
+        self._await(self._running.over.wait, waiter)
         if worktree := self._worktree:
-            while not worktree.lock.acquire(timeout=_LOOK_SECONDS):
-                if waiter.cancel.is_set():
-                    self._running.cancel.set()
+            self._await(worktree.lock.acquire, waiter)
             worktree.lock.release()
+
+    def _await(self, has_come: Callable[..., bool], waiter: RunningJob) -> None:
+        """By now only the waiter knows of this work, so its stop must end that too."""
+        while not has_come(timeout=_LOOK_SECONDS):
+            if waiter.cancel.is_set():
+                self._running.cancel.set()

@@ -50,7 +50,7 @@ TABLES = [
     (
         "`[agents.NAME]`",
         config.AgentSettings,
-        "`NAME` is a role or one agent, whose own table wins. A near miss is an error.",
+        "`NAME` is a role or one agent, whose own table wins. A misspelt name is an error.",
     ),
     ("`[areas.KEY]`", config.AreaSettings, "`team`, `dev`, `qa`, `infra` or your own. See [teams](teams.md)."),
     ("`[sandbox]`", config.SandboxSettings, "See [the sandbox](sandbox.md)."),

@@ -210,6 +210,11 @@ def short_folder() -> Path:
     return _private_folder(Path(f"/tmp/callboard-{os.getuid()}"))
 
 
+def temporary_folder() -> Path:
+    """It holds the worktrees' TMPDIRs. A socket's path has about 100 bytes, and one in pytest's `tmp_path` uses 70."""
+    return _private_folder(Path(f"/tmp/cb-{os.getuid()}"))
+
+
 def _private_folder(folder: Path) -> Path:
     try:
         folder.mkdir(mode=0o700, exist_ok=True)

@@ -8,19 +8,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ..places import digest, short_folder
+from ..places import digest, temporary_folder
 from ..processes import start_time
 
 
 def folder_for(worktree: Path, elsewhere: Path | None = None) -> Path:
     _tidy_once(elsewhere)
-    folder = _all_folders(elsewhere).resolve() / f"{os.getpid()}-{digest(worktree)[:8]}"
+    folder = _all_folders(elsewhere).resolve() / f"{os.getpid()}-{digest(worktree)[:6]}"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 
 def _all_folders(elsewhere: Path | None) -> Path:
-    return elsewhere or short_folder() / "tmp"
+    return elsewhere or temporary_folder()
 
 
 @functools.cache

@@ -58,7 +58,7 @@ class Shell:
     def new_temp(self) -> Path:
         """A folder that shows only what set-ups have left in `temp`. The rest may be in use by an agent's program."""
         temp = self.temp
-        folder = temp / "check"
+        folder = temp / "_"  # short, for the sake of sockets
         remove(folder)
         folder.mkdir()
         for name in self._temp_of_setup.intersection(os.listdir(temp)):

@@ -140,6 +140,14 @@ def test_a_checks_temporary_folder_holds_only_what_the_set_up_left(repo, more):
     assert agents.exists()
 
 
+def test_a_checks_temporary_folder_leaves_room_for_the_path_of_a_socket(repo):
+    folder = "pytest-of-runner/pytest-0/test_the_server_answers_on_a_u0"
+    bind = f"import socket, sys; socket.socket(socket.AF_UNIX).bind(sys.argv[1] + '/{folder}/server.sock')"
+    check = f'mkdir -p "$TMPDIR/{folder}" && {sys.executable} -S -c "{bind}" "$TMPDIR"'
+    result = repo.judge({"notes.txt": "a"}, repo.tooling(check=check))[1]
+    assert result.passed, result.output
+
+
 def test_spares_are_ready_before_they_are_claimed_and_idle_ones_give_their_disk_back(repo, counted):
     repo.pool.stock(3, repo.head(), repo.env)
     assert repo.pool.set_up_spares(3, repo.head(), counted(INSTALL), Cancel())

@@ -48,12 +48,19 @@ def _pattern(server: Json) -> str:
 def _personal(launch: Launch) -> Iterator[tuple[str, Json]]:
     """The user's own servers, and those of the plugins that the user has installed."""
     folder = in_home(launch.env, "CLAUDE_CONFIG_DIR", ".claude")
-    own = _read(in_home(launch.env, "CLAUDE_CONFIG_DIR", "") / ".claude.json")
-    local = table(table(own.get("projects")).get(str(launch.checkout)))
     plugins = map(_read, folder.glob("plugins/cache/*/*/*/.claude-plugin/plugin.json"))
-    lists = [each.get("mcpServers") for each in (own, local, *plugins)]
+    lists = [each.get("mcpServers") for each in (_own_state(launch), about_checkout(launch), *plugins)]
     lists += [each.get("mcpServers", each) for each in map(_read, folder.glob("plugins/cache/*/*/*/.mcp.json"))]
     return ((name, table(server)) for each in lists for name, server in table(each).items())
+
+
+def about_checkout(launch: Launch) -> Json:
+    """What Claude Code has noted of the user's checkout."""
+    return table(table(_own_state(launch).get("projects")).get(str(launch.checkout)))
+
+
+def _own_state(launch: Launch) -> Json:
+    return _read(in_home(launch.env, "CLAUDE_CONFIG_DIR", "") / ".claude.json")
 
 
 def _read(file: Path) -> Json:

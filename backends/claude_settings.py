@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..sandbox.outside import PROGRAMS
 from ..sandbox.wrappers import ENTERED, Wrappers, script
-from .claude_servers import write_starter
+from .claude_servers import about_checkout, write_starter
 from .project import Json, read_settings, strings, table
 from .protocol import Launch
 
@@ -34,13 +34,24 @@ def narrow_project(project: Path, *, sandboxed: bool) -> None:
     for name in FILES:
         if settings := read_settings(project, name):
             given = table(settings.get("permissions"))
-            allowed = [rule for rule in strings(given.get("allow")) if sandboxed and rule.startswith(_MAY_ALLOW)]
+            allowed = _allowed_by(settings) if sandboxed else []
             settings["permissions"] = {"allow": allowed, **{key: strings(given.get(key)) for key in ("deny", "ask")}}
             kept = {key: value for key, value in settings.items() if sandboxed or key not in _RUN_COMMANDS}
             (project / name).unlink()  # it may be a link to a file of the user's
             (project / name).write_text(json.dumps(kept))
     if not sandboxed:
         (project / ".mcp.json").unlink(missing_ok=True)
+
+
+def _allowed_by(settings: Json) -> list[str]:
+    return [rule for rule in strings(table(settings.get("permissions")).get("allow")) if rule.startswith(_MAY_ALLOW)]
+
+
+def _trusted_rules(launch: Launch) -> list[str]:
+    """Claude Code heeds `allow` only in a folder that the user has trusted, and they have never seen the copy."""
+    if launch.access == "read" or not about_checkout(launch).get("hasTrustDialogAccepted"):
+        return []
+    return [rule for name in FILES for rule in _allowed_by(read_settings(launch.project, name))]
 
 
 def carried_over(launch: Launch) -> Json:
@@ -71,7 +82,7 @@ def own_settings(launch: Launch, wrappers: Wrappers | None, inherited: Json) -> 
     # A command gets the user's credentials only by way of Callboard, so no rule may let these skip it.
     outside = [f"Bash({program} *)" for program in (*PROGRAMS, "git push", "npm publish")]
     return {
-        "permissions": rules | {"ask": [*strings(rules.get("ask")), *outside]},
+        "permissions": rules | {"allow": _trusted_rules(launch), "ask": [*strings(rules.get("ask")), *outside]},
         "env": table(inherited.get("env")) | wrapping_variables(wrappers) | {ENTERED: ""},
         # Its own sandbox cannot start inside Callboard's.
         "sandbox": {"enabled": False},

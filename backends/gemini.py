@@ -42,7 +42,9 @@ class Gemini(Acp):
         self._trusted = self.wrappers is not None and self._worktree_is_unedited()
         excluded = strings(table(self._settings.get("tools")).get("exclude"))
         policy = launch.scratch / "gemini-policy.toml"
-        policy.write_text("".join(map(_denial, (*NEVER, *(WRITING if launch.access == "read" else ()), *excluded))))
+        rules = [*map(_denial, (*NEVER, *(WRITING if launch.access == "read" else ()), *excluded))]
+        rules += [rule for name, server in self._project_servers().items() for rule in _server_rules(name, server)]
+        policy.write_text("".join(rules))
         # Naming one policy replaces the user's own, so those are named again.
         own = home / "policies"
         arguments = [
@@ -147,15 +149,18 @@ class Gemini(Acp):
     def mcp_servers(self) -> list[Any]:
         return self._servers
 
+    def _project_servers(self) -> dict[str, Json]:
+        servers = table(self._settings.get("mcpServers")) if self._trusted else {}
+        return {name: table(server) for name, server in servers.items() if "command" in table(server)}
+
     def _confined_servers(self, env: dict[str, str]) -> list[Any]:
         """The project's own, which take the place of those of the same name that Gemini would start unconfined."""
 
         def expanded(text: object) -> str:
             return Template(str(text)).safe_substitute(env)
 
-        if not (self._trusted and self.wrappers):
+        if not self.wrappers:
             return []
-        servers = {name: table(server) for name, server in table(self._settings.get("mcpServers")).items()}
         return [
             schema.McpServerStdio(
                 name=name,
@@ -165,8 +170,7 @@ class Gemini(Acp):
                     schema.EnvVariable(name=key, value=expanded(text)) for key, text in table(server.get("env")).items()
                 ],
             )
-            for name, server in servers.items()
-            if "command" in server
+            for name, server in self._project_servers().items()
         ]
 
     def auth_method(self, offered: list[str]) -> str | None:
@@ -211,6 +215,18 @@ def _denial(tool: str) -> str:
     name = "run_shell_command" if name == "ShellTool" else name
     narrowed = f"commandPrefix = {json.dumps(prefix)}\n" if prefix else ""
     return f'[[rule]]\ntoolName = {json.dumps(name)}\n{narrowed}decision = "deny"\npriority = 999\n'
+
+
+def _server_rules(name: str, server: Json) -> list[str]:
+    """Policy rules for what a server's declaration says of its tools, which ACP cannot pass on. The user's own win."""
+
+    def rule(tool: str, decision: str, priority: int) -> str:
+        subject = f"mcpName = {json.dumps(name)}\ntoolName = {json.dumps(tool)}"
+        return f'[[rule]]\n{subject}\ndecision = "{decision}"\npriority = {priority}\n'
+
+    included = strings(server.get("includeTools", ["*"])) if server.get("trust") is True else []
+    denials = [rule(tool, "deny", 999) for tool in strings(server.get("excludeTools"))]
+    return [*denials, *(rule(tool, "allow", 0) for tool in included)]
 
 
 def open_backend(launch: Launch) -> Backend:

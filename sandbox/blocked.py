@@ -48,22 +48,27 @@ def _of_registries(text: str, confinement: Confinement) -> list[str]:
     return [f"{what} If one is needed, the user can add its file from `read = {files}` {_ADVICE}."]
 
 
-def missed_variables(text: str, find_withheld: Callable[[], list[str]], whom: str) -> list[str]:
-    """A sentence, if the text complains of a variable that was withheld, or of having no login."""
+def missed_variables(text: str, find_withheld: Callable[[], list[str]], whom: str, place: str = "") -> list[str]:
+    """A sentence, if the text complains of a variable that was withheld, or of having no login.
+
+    `place` is where to name the variable, if not under [sandbox].
+    """
     complaints = "\n".join(line for line in text.splitlines() if _WANT.search(line) or NO_LOGIN.search(line))
     if not complaints:
         return []
     withheld = find_withheld()
     if names := [name for name in withheld if re.search(rf"\b{re.escape(name)}\b", complaints)][:MOST_PATHS]:
-        return [kept_variables(names, whom)]
+        return [kept_variables(names, whom, place)]
     if withheld and NO_LOGIN.search(complaints):
         what = f"The sandbox keeps these secret variables from {whom}: {clip(', '.join(withheld), 300)}."
-        return [f"{what} If one is needed, the user can name it in `env` {_ADVICE}."]
+        return [f"{what} If one is needed, the user can name it in {place or f'`env` {_ADVICE}'}."]
     return []
 
 
-def kept_variables(names: list[str], whom: str) -> str:
+def kept_variables(names: list[str], whom: str, place: str = "") -> str:
     what = f"The sandbox keeps the secret {', '.join(names)} from {whom}."
+    if place:
+        return f"{what} To allow it, the user can name it in {place}."
     return f"{what} To allow it, the user can add `env = {json.dumps(names)}` {_ADVICE}."
 
 

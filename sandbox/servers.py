@@ -39,7 +39,9 @@ class Server:
         if names := sorted(self.named.intersection(withheld())):
             return [kept_variables(names, whom)]
         errors = self._last_errors()
-        return [*blocked_paths(errors, confinement), *missed_variables(errors, withheld, whom)]
+        # Codex and Gemini CLI pass a server no secret that it does not declare, whatever [sandbox] names.
+        missed = missed_variables(errors, withheld, whom, "that server's declaration")
+        return [*blocked_paths(errors, confinement), *missed]
 
     def _last_errors(self) -> str:
         with suppress(OSError), self.errors.open("rb") as file:

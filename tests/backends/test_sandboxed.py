@@ -17,7 +17,7 @@ from callboard.sandbox.probe import probe
 from callboard.sandbox.restrict import restrict
 from support import programs
 from support.conversations import Conversation
-from support.models import Read, Say, Search, Shell, Write
+from support.models import Read, Say, Search, Shell, Use, Write
 
 every_program = pytest.mark.parametrize("name", programs.PROGRAMS)
 
@@ -339,8 +339,38 @@ def test_an_mcp_server_gets_only_the_secrets_that_it_declares_and_its_complaint_
     # The others pass a server no secret of their own accord.
     assert name in ("codex", "gemini") or "stand-in-npm-token" in seen["plain"]
     forge, plain = sorted(answer.blocked, key=lambda sentence: "plain" in sentence)
-    assert 'MCP server "plain"' in plain and '`env = ["DEPLOY_TOKEN"]`' in plain
+    assert 'MCP server "plain"' in plain and "DEPLOY_TOKEN" in plain and "server's declaration" in plain
     assert 'MCP server "forge"' in forge and '`env = ["GITHUB_TOKEN"]`' in forge
+
+
+@pytest.mark.parametrize(("name", "trusted"), [("claude", True), ("claude", False), ("gemini", True)])
+def test_an_mcp_tool_that_the_project_allows_is_not_asked_about(name, trusted, agent, model, tmp_path):
+    files = servers_of(name, {"shop": ("true", []), "plain": ("true", [])}) | {"server.py": SERVER}
+    if name == "claude":
+        files[".claude/settings.json"] = {"permissions": {"allow": ["mcp__shop"]}}
+        state = {"projects": {str(agent.checkout): {"hasTrustDialogAccepted": trusted}}}
+        put(tmp_path / "home", {".claude.json": state})
+    else:
+        files[".gemini/settings.json"]["mcpServers"]["shop"]["trust"] = True
+    put(agent.checkout, files)
+    put(agent.worktree, files)
+    play(agent, model, Use("shop", "look"), Use("plain", "look"))
+    assert len(agent.heard.asked) == (1 if trusted else 2)
+
+
+@pytest.mark.parametrize("name", ["gemini"])
+def test_trust_in_a_gemini_server_does_not_reach_a_tool_that_is_ruled_out(name, agent, model, tmp_path):
+    limits = {"excluding": {"excludeTools": ["look"]}, "including": {"includeTools": ["other"]}, "forbidden": {}}
+    files = servers_of(name, dict.fromkeys(limits, ("true", []))) | {"server.py": SERVER}
+    for key, server in files[".gemini/settings.json"]["mcpServers"].items():
+        server |= {"trust": True, **limits[key]}
+    rule = '[[rule]]\nmcpName = "forbidden"\ntoolName = "*"\ndecision = "deny"\npriority = 1\n'
+    put(tmp_path / "home", {".gemini/policies/own.toml": rule})
+    put(agent.checkout, files)
+    put(agent.worktree, files)
+    _, results = play(agent, model, *(Use(key, "look") for key in limits))
+    assert all("error" in json.loads(result) for result in results)
+    assert agent.heard.asked == ["look (including MCP Server)"]
 
 
 @pytest.mark.parametrize("name", ["codex", "opencode"])

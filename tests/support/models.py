@@ -38,6 +38,14 @@ class Search:
 
 
 @dataclass(frozen=True)
+class Use:
+    """Calls a tool of an MCP server, in Claude Code or Gemini CLI."""
+
+    server: str
+    tool: str
+
+
+@dataclass(frozen=True)
 class Shell:
     command: str
     escalate: bool = False
@@ -75,7 +83,7 @@ class Ask:
 
 
 class ScriptedModel:
-    """`script(ask)` gives the move for each request: Say, Write, Read, Search, Shell, Fail or Hang."""
+    """`script(ask)` gives the move for each request: Say, Write, Read, Search, Use, Shell, Fail or Hang."""
 
     def __init__(self, script=lambda ask: Say("Scripted reply.")):
         self.script = script
@@ -130,6 +138,8 @@ class Anthropic:
                 return "Read", {"file_path": move.path}
             case Search():
                 return "Grep", {"pattern": move.pattern, "path": move.path, "output_mode": "content"}
+            case Use():
+                return f"mcp__{move.server}__{move.tool}", {}
         return "Bash", {"command": move.command, "description": "A scripted command"}
 
     def events(self, move, model):
@@ -208,6 +218,8 @@ class Google:
                 call = {"name": "read_file", "args": {"file_path": move.path}}
             case Search():
                 call = {"name": "grep_search", "args": {"pattern": move.pattern, "dir_path": move.path}}
+            case Use():
+                call = {"name": f"mcp_{move.server}_{move.tool}", "args": {}}
             case _:
                 call = {"name": "run_shell_command", "args": {"command": move.command, "description": "Scripted"}}
         return {"functionCall": call}

@@ -17,12 +17,15 @@ MOST_PATHS = 3
 _ADVICE = f"under [sandbox] in {SETTINGS_FILE}"
 _REFUSAL = re.compile(r"permission ?denied|EACCES|EPERM|operation not permitted|AccessDenied|os error 13", re.I)
 _WANT = re.compile(r"error|fail|missing|\bnot\b|\bno\b|unset|unbound|undefined|empty|require|must|need|\bset\b", re.I)
-NO_LOGIN = re.compile(
-    r"\bE401\b|ENEEDAUTH|YN0033|YN0041|could not read Username|unable to locate credentials"
-    r"|could not load credentials|(?:missing|no) api[ _]key"
+_NO_REGISTRY_LOGIN = re.compile(
+    r"\bE401\b|ENEEDAUTH|YN0033|YN0041"
     r"|(?:install|download|fetch|resolve|transfer|index|registry|error: GET|Could not (?:GET|HEAD)).*\b401\b",
     re.I,
 )
+_NO_OTHER_LOGIN = re.compile(
+    r"could not read Username|unable to locate credentials|could not load credentials|(?:missing|no) api[ _]key", re.I
+)
+NO_LOGIN = re.compile(f"{_NO_REGISTRY_LOGIN.pattern}|{_NO_OTHER_LOGIN.pattern}", re.I)
 """How installers and clients say that they have no login. A bare 401 is as likely the subject of a test."""
 _NO_PACKAGE = re.compile(
     r"\bE40[34]\b|No matching distribution|not found in the package registry|Couldn't find package"
@@ -36,20 +39,25 @@ _AFTER_A_SPACE = re.compile(r"""( [^/:\n]{1,255})/[^\s'"`‘’:,()]*""")  # noq
 def explain(output: str, confinement: Confinement) -> list[str]:
     """A sentence for each thing that the command was refused, and that it would have had outside the sandbox."""
     text = output[-MAX_SEARCHED:]
-    variables = missed_variables(text, confinement.withheld, "commands")
-    return [*blocked_paths(text, confinement), *variables, *_of_registries(text, confinement)]
+    registries = _of_registries(text, confinement)
+    # Where a registry's login is in a file, a list of all the user's secrets would only mislead.
+    guess = not registries or bool(_NO_OTHER_LOGIN.search(text))
+    variables = missed_variables(text, confinement.withheld, "commands", guess=guess)
+    return [*blocked_paths(text, confinement), *variables, *registries]
 
 
 def _of_registries(text: str, confinement: Confinement) -> list[str]:
-    if not ((NO_LOGIN.search(text) or _NO_PACKAGE.search(text)) and (logins := confinement.registry_logins)):
+    if not ((_NO_REGISTRY_LOGIN.search(text) or _NO_PACKAGE.search(text)) and (logins := confinement.registry_logins)):
         return []
     files = json.dumps([shown(login.path, confinement.home) for login in logins], ensure_ascii=False)
     what = "The sandbox keeps the logins of package registries from commands."
     return [f"{what} If one is needed, the user can add its file from `read = {files}` {_ADVICE}."]
 
 
-def missed_variables(text: str, find_withheld: Callable[[], list[str]], whom: str, place: str = "") -> list[str]:
-    """A sentence, if the text complains of a variable that was withheld, or of having no login.
+def missed_variables(
+    text: str, find_withheld: Callable[[], list[str]], whom: str, place: str = "", *, guess: bool = True
+) -> list[str]:
+    """A sentence, if the text complains of a variable that was withheld, or with `guess` of having no login.
 
     `place` is where to name the variable, if not under [sandbox].
     """
@@ -59,7 +67,7 @@ def missed_variables(text: str, find_withheld: Callable[[], list[str]], whom: st
     withheld = find_withheld()
     if names := [name for name in withheld if re.search(rf"\b{re.escape(name)}\b", complaints)][:MOST_PATHS]:
         return [kept_variables(names, whom, place)]
-    if withheld and NO_LOGIN.search(complaints):
+    if guess and withheld and NO_LOGIN.search(complaints):
         what = f"The sandbox keeps these secret variables from {whom}: {clip(', '.join(withheld), 300)}."
         return [f"{what} If one is needed, the user can name it in {place or f'`env` {_ADVICE}'}."]
     return []

@@ -174,6 +174,15 @@ def test_a_package_that_is_not_found_needs_no_login_for_another_host(files, pack
     assert bool(kept_for_set_up(sandboxed(tmp_path)).explain(output)) == wants_one
 
 
+@pytest.mark.parametrize(("error", "of_registry"), [("npm error code E401", True), ("Error: no API key", False)])
+def test_a_registrys_refusal_and_a_missing_key_each_get_their_own_advice(error, of_registry, tmp_path):
+    put(tmp_path, NPMRC)
+    confinement = sandboxed(tmp_path)
+    confinement = replace(confinement, env={**confinement.env, "SHOP_TOKEN": "stand-in-shop-token"})
+    output = run(confinement, f"echo '{error}'; false")
+    assert ("~/.npmrc" in output, "SHOP_TOKEN" in output) == (of_registry, not of_registry)
+
+
 def test_a_file_that_the_settings_name_keeps_its_login(tmp_path):
     put(tmp_path, NPMRC)
     assert kept_for_set_up(sandboxed(tmp_path, read=["~/.npmrc"])) is None

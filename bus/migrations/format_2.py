@@ -79,5 +79,6 @@ def name_what_starts(journal: Contents) -> None:
 def name_coming_reviews(journal: Contents) -> None:
     for message in journal.pending("Hear"):
         if message.fields["change"] is None:
-            del message.fields["change"]
+            base = message.fields["base"]
+            message.fields["change"] = {"base": base, "commit": base, "tree": ""}
             message.tag = "ReviewComing"

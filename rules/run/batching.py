@@ -21,7 +21,7 @@ from .state import Run
 from .tables import BATCH, UNANSWERED, BatchEvent, after
 from .task import DONE, FOR_THE_USER, Task
 
-MOST_BENEATH = 16
+MOST_COMBINED = 16
 """With more work than this on its way, putting it together costs more than is likely to be saved."""
 
 
@@ -131,7 +131,7 @@ def _likely(run: Run, batch: Batch) -> list[Task]:
         if task.id in in_batches or (task.state in ("ahead", "reviewing", "passed", "merging") and _has_passed(task))
     ]
     likely = [task for task in on_its_way if not task.attempt.protected and is_firm(run, task)]
-    return sorted(likely, key=lambda task: -task.rank) if len(likely) <= MOST_BENEATH else []
+    return sorted(likely, key=lambda task: -task.rank) if len(likely) <= MOST_COMBINED else []
 
 
 def _has_passed(task: Task) -> bool:

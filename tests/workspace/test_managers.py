@@ -6,7 +6,9 @@ All dependencies are local, but for the pytest of the uv workspace, which comes 
 import io
 import json
 import os
+import shlex
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 
@@ -402,8 +404,9 @@ def test_a_new_folder_that_setuptools_cannot_place_fails_the_set_up(repo):
 
 def test_ruff_judges_a_file_again_when_others_have_changed(repo):
     """The new module makes `net` the project's own, whose imports stand apart."""
-    prepare(repo, "ruff", {"shop.py": "import dep\nimport net\n"})
-    assert verdicts(repo, HARMLESS, {"net.py": ""}, setup="", check="ruff check --select I") == [True, False]
+    repo.commit({"shop.py": "import dep\nimport net\n"})
+    check = shlex.join([str(Path(sys.executable).with_name("ruff")), "check", "--select", "I"])
+    assert verdicts(repo, HARMLESS, {"net.py": ""}, setup="", check=check) == [True, False]
 
 
 def test_go_compiles_again_when_a_c_header_outside_the_package_changes(repo):

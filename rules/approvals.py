@@ -90,7 +90,7 @@ def _close(
     book: Approvals, action: Action, approved: bool, by: str, always: bool = False, plan: Delegation | None = None
 ) -> None:
     action = book.closed[action.id] = book.pending.pop(action.id).but(state="approved" if approved else "denied")
-    about = action.model_dump(include={"id", "run", "agent", "task", "lead", "area", "amount"})
+    about = action.model_dump(include={"id", "run", "agent", "task", "lead", "area", "amount", "summary"})
     book.emit(events.ApprovalDecided(action=action.type, approved=approved, by=by, **about))
     for carrier in CARRIERS[action.type]:
         book.send(

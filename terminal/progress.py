@@ -170,6 +170,8 @@ def _of_control(event: e.Event) -> Told | None:
             return ASKS, "", f"{event.action} needs your approval{_because(event.summary)}", [how]
         case e.ApprovalNeeded():
             return ASKS, "", f"{event.action} needs your approval ({event.id}){_because(event.summary)}", []
+        case e.ApprovalDecided(action="permission", approved=False):
+            return BAD, "", f"permission denied ({event.by}){_because(event.summary)}", []
         case e.ApprovalDecided():
             verb = "approved" if event.approved else "denied"
             return GOOD if event.approved else BAD, "", f"{event.action} {verb} ({event.by})", []

@@ -28,6 +28,7 @@ class ApprovalDecided(Event):
     lead: str = ""
     area: str = ""
     amount: float = 0
+    summary: str = ""
 
 
 class ApprovalExpired(Event):

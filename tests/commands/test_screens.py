@@ -115,3 +115,8 @@ def test_the_live_view_fits_the_terminal_however_many_agents_work(monkeypatch, c
 def test_only_a_clear_yes_approves(kind, typed, meaning):
     action = Action(id="1", type=kind, run="r", summary="Do it", command="make", always=("make",), amount=3)
     assert about_action(action).meaning(typed) == meaning
+
+
+def test_a_denial_names_its_command():
+    denied = e.ApprovalDecided(id="1", action="permission", approved=False, by="nobody attached", summary="git push")
+    assert plain(Narrator().lines(denied)).endswith("permission denied (nobody attached): git push")

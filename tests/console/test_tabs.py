@@ -28,7 +28,7 @@ RECORD_NOTICES = """() => {
 def build_shop(project, name, colour):
     files = {"index.html": SHOP.format(name), "shop.css": f"h1 {{ color: {colour} }}"}
     project.script({"work": {"write": files}})
-    project.client().run(name, plan=[task("site")]).wait()
+    return project.client().run(name, plan=[task("site")]).wait().run
 
 
 def preview(page, request):
@@ -41,7 +41,7 @@ def preview(page, request):
 
 def test_each_tab_previews_its_own_run_and_never_a_cached_one(project, console, page, visit):
     build_shop(project, "Older", "red")
-    build_shop(project, "Newer", "blue")
+    newer = build_shop(project, "Newer", "blue")
     expect(preview(page, "Older")).to_have_css("color", "rgb(255, 0, 0)")
     expect(page.frame_locator("iframe").locator("#kept")).to_have_text("cookies: [] storage: 0")
     button(page, "Stop preview").click()

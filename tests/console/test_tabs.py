@@ -54,7 +54,8 @@ def test_each_tab_previews_its_own_run_and_never_a_cached_one(project, console, 
     expect(other.get_by_role("list", name="Previews").get_by_role("listitem")).to_have_count(1)
     page.keyboard.press("Escape")
     expect(button(page, "Show")).to_have_count(1)
-    button(page, "Show").click()
+    # This tab may yet hear of the other's preview, and then of its end.
+    button(page.get_by_role("list", name="Previews").get_by_role("listitem").filter(has_text=newer), "Show").click()
     expect(page.frame_locator("iframe").locator("h1")).to_have_text("Newer")
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from ..config import Settings
+from ..text import headline
 from .checks import CheckResult
 from .model import Value
 
@@ -90,6 +91,10 @@ class Assignment(Value):
     needs: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     exports: tuple[str, ...] = ()
+
+    @property
+    def heading(self) -> str:
+        return headline(self.title or self.task)
 
 
 class Delegation(Value):

@@ -6,7 +6,6 @@ from ...bus.checks import CheckResult
 from ...bus.jobs import Part
 from ...bus.model import Value
 from ...bus.work import Assignment, Change, Origin, Report, Step, TaskState, Teammate, Verdict
-from ...text import headline
 
 USER = "user"
 EDITED_BY_HAND = "The user took this task over, and worked on it by hand."
@@ -176,7 +175,7 @@ class Task(Value):
 
     @property
     def title(self) -> str:
-        return headline(self.assignment.title or self.assignment.task)
+        return self.assignment.heading
 
     @property
     def author(self) -> str:

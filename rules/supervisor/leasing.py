@@ -160,7 +160,7 @@ def _announce_the_task(supervisor: Supervisor, turn: Turn) -> None:
     tries = supervisor.tried(turn.id)
     if turn.writes and not turn.last_snapshot and not tries.announced and (task := turn.brief.task):
         supervisor.tries[turn.id] = tries.but(announced=True)
-        started = events.TaskStarted(title=headline(task.title or task.task))
+        started = events.TaskStarted(title=task.heading)
         supervisor.emit(started.but(run=turn.run, agent=turn.agent, task=turn.task))
 
 

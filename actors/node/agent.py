@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -96,7 +97,12 @@ class Agent(NodeActor):
                     self._close()
 
     def _teller(self, kind: type[Placed], running: RunningJob) -> Callable[[Worktree], None]:
-        return lambda worktree: self.actor_ref.tell(kind(running, worktree))
+        return lambda worktree: self._tell_self(kind(running, worktree))
+
+    def _tell_self(self, message: Placed | Answered) -> None:
+        """From a job's thread, which may outlast the agent when its run ends or the node closes."""
+        with suppress(pykka.ActorDeadError):
+            self.actor_ref.tell(message)
 
     def on_stop(self) -> None:
         if self._backend:
@@ -199,7 +205,7 @@ class Agent(NodeActor):
                 watch.forget()
         finally:
             watch.close()
-            self.actor_ref.tell(Answered(running, worktree, answer))
+            self._tell_self(Answered(running, worktree, answer))
 
     def _answered(self, running: RunningJob, worktree: Worktree, answer: Answer | None) -> None:
         watch = self._watch

@@ -38,11 +38,17 @@ class Ahead:
                 with _building:
                     worktree.build_ahead(tooling, running.cancel, self._overtaken)
 
-    def give_way(self, to: RunningJob | None = None) -> None:
+    def give_way(self, to: RunningJob) -> None:
         """Nothing more is begun. A set-up that is under way goes on only if that job can use it."""
         self._overtaken.set()
-        if to is None or to.job.commit != self._running.job.commit:
+        if to.job.commit != self._running.job.commit:
             threading.Thread(target=self._running.cancel.set, name="cancel", daemon=True).start()
+
+    def end(self) -> None:
+        """Returns once it runs nothing and will claim nothing, so that its seat can be freed for good."""
+        self._overtaken.set()
+        self._running.cancel.set()
+        self.wait(self._running)
 
     def wait(self, waiter: RunningJob) -> None:
         """Follows `give_way`, and returns once the worktree is free."""

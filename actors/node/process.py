@@ -5,9 +5,10 @@ import logging
 import os
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -75,6 +76,8 @@ class Node:
         )
         self._agents: dict[str, tuple[pykka.ActorRef[Any], str]] = {}
         """By seat, each with the run that it last worked in."""
+        self._ahead: defaultdict[str, list[RunningJob]] = defaultdict(list)
+        """By run, the jobs that only get ready. They have no lease that the hub could cancel."""
         self._warned: dict[str, set[str]] = {}
         """By run, the subjects."""
         self._watchdog = Watchdog(folder / "processes")
@@ -143,6 +146,8 @@ class Node:
         if running.lease.id:
             self._seen.append(running.lease.id)
             self.jobs[running.lease.id] = running
+        else:
+            self._ahead[running.job.run].append(running)
         if isinstance(running.job, Check):
             self._manager.tell(RunCheck(running))
         else:
@@ -164,6 +169,8 @@ class Node:
     def _vacate(self, vacate: Vacate) -> None:
         if not vacate.for_the_plan:
             self._warned.pop(vacate.run, None)
+            for running in self._ahead.pop(vacate.run, ()):
+                running.cancel.set()
         for seat, (agent, run) in list(self._agents.items()):
             if run == vacate.run:
                 agent.tell(Rest(now=True))
@@ -205,7 +212,8 @@ class Node:
         _await_all(jobs, SHUTDOWN_SECONDS)
         self.peer.close()
         self._watchdog.dismiss()
-        pykka.ActorRegistry.stop_all(timeout=SHUTDOWN_SECONDS)
+        with suppress(pykka.Timeout):  # the next node ends what is left
+            pykka.ActorRegistry.stop_all(timeout=SHUTDOWN_SECONDS)
         temporary.tidy(own=True)
 
 

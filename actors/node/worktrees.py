@@ -78,6 +78,8 @@ class WorktreeManager(NodeActor):
 
     def on_receive(self, message: Prepare | Snapshot | RunCheck | Stock | Vacate) -> None:
         match message:
+            case Prepare(running=running) if running.lease.ahead and running.cancel.is_set():
+                running.finish(CANCELLED)  # it came by way of its agent, and the run's end has overtaken it
             case Prepare(running=running):
                 before = self._ahead.pop(running.job.seat, None)
                 spares = self._spares[running.job.run]
@@ -108,11 +110,11 @@ class WorktreeManager(NodeActor):
         for spares in self._spares.values():
             spares.stop()
         for ahead in self._ahead.values():
-            ahead.give_way()
+            ahead.end()
 
     def _vacate(self, vacate: Vacate) -> None:
         for seat in [seat for seat in self._ahead if seat.startswith(f"{vacate.run}/")]:
-            self._ahead.pop(seat).give_way()
+            self._ahead.pop(seat).end()
         if vacate.run in self._spares:
             self._spares.pop(vacate.run).stop()
         with contextlib.suppress(CallboardError, OSError):  # the seats stay taken until `clean`

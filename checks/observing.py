@@ -70,7 +70,7 @@ class Observer:
         return recipes.of(self._tooling).checks
 
     def known(self, commit: str, check: Check) -> Outcome | None:
-        """What is remembered, if it can be trusted. A pass always can."""
+        """What is remembered, if it can be trusted. A pass can, unless work is to land by it."""
         key = self._key(commit, check)
         outcome = self._memory.recall(key)
         return outcome if outcome and (outcome.green or self._memory.is_confirmed(key, self._job.run)) else None
@@ -143,9 +143,13 @@ class Observer:
             yield
 
     def judged(self, commit: str, check: Check, acceptable: Acceptable) -> Outcome:
-        """For work. Nobody is blamed for a failure that is only remembered, or that was seen only once."""
+        """For work. Nobody is blamed for a failure that is only remembered, or that was seen only once.
+
+        Nor does work pass on the word of another run, since the machine's tools may have changed.
+        """
         key = self._key(commit, check)
-        if (known := self.awaited(commit, check)) and acceptable(known):
+        known = self.awaited(commit, check)
+        if known and self._memory.ran_in_full(key, self._job.run) and acceptable(known):
             return known
         # Whoever builds on this tree waits for its first run. The rest may need the base, and so must hold up nobody.
         with self._working_out(key):

@@ -25,9 +25,21 @@ def test_a_green_tree_is_run_once_whatever_is_asked_about_it(node):
     assert node.begin(PRICES, check=PYTEST).passed
     work = node.commit(NOTE)
     assert node.judge(work, "task").seconds
+    assert node.judge(work, "final").passed
     node.restart()
-    assert node.judge(work, "final").passed and not node.judge(node.base, "base", run="r2").seconds
+    assert not node.judge(node.base, "base", run="r2").seconds
     assert len(node.runs()) == 2
+
+
+@pytest.mark.parametrize("scope", ["task", "queue", "final"])
+def test_work_does_not_pass_by_what_another_run_saw_under_older_tools(node, tmp_path, scope):
+    linter = tmp_path / "linter.sh"
+    linter.write_text("true")
+    node.begin(PRICES, check=f"sh {linter}")
+    work = node.commit(NOTE)
+    assert node.judge(work, scope).passed
+    linter.write_text("test ! -e note.txt")
+    assert not node.judge(work, scope, run="r2").passed
 
 
 def test_a_tree_that_has_failed_twice_needs_to_fail_only_once_more(node):

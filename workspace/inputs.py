@@ -110,6 +110,14 @@ def concerns_the_install(installed_from: Tracked, tracked: Tracked, rebuild: Rea
     return any(tracked.get(path) != facts and not was_seen(path) for path, facts in installed_from.items())
 
 
+def may_leave_orphans(installed_from: Tracked, tracked: Tracked, *, built: bool) -> bool:
+    """Whether a rebuild that writes nothing among the packages could still leave a generated file there.
+
+    It could if that file's source is gone, or if the set-up has `built` nothing in any other place.
+    """
+    return not (built and installed_from.keys() <= tracked.keys())
+
+
 def words_of(steps: Sequence[Step], root: Path, read: Collection[str], tracked: Tracked, *, built: bool) -> list[str]:
     """Of the commands, the manifests that were read, and each file that was read and is named in any of those.
 

@@ -64,6 +64,10 @@ class Outputs:
             if path.endswith(".tsbuildinfo"):
                 remove(self._folder.path / path)
 
+    def in_node_modules(self) -> dict[str, str]:
+        """The stamps of what lies there now, caches aside."""
+        return {path: stamp for path, stamp in self._look().items() if "node_modules/" in path}
+
     def _look(self) -> dict[str, str]:
         root = self._folder.path
         outputs = set(self._folder.contents.outputs)

@@ -276,9 +276,16 @@ class Readying:
                 for path in set(self._untracked(before)) - set(installed):
                     remove(self._root / path)
         self._contents.outputs = installed
+        # Unlike pip, a script that generates files among the packages does not take its earlier ones away.
+        packages = self._outputs.in_node_modules()
+        built = bool(inputs.builds(self._root, before.outputs, self._tooling.copies, self._tracked))
+        if packages and inputs.may_leave_orphans(before.installed_from, self._tracked, built=built):
+            return None
         self._outputs.drop_build_notes()
         result = self._run([replace(step, command=step.rebuild) for step in self.steps if step.rebuild], run, before)
         if inputs.concerns_the_install(before.installed_from, self._tracked, self._reads):
+            return None
+        if packages and packages != self._outputs.in_node_modules():
             return None
         # What did not come back was made by another part of the set-up.
         whole = all(os.path.lexists(self._root / path) for path in self._untracked(before))

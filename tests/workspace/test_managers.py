@@ -428,3 +428,18 @@ def test_a_generator_that_writes_among_the_packages_sees_a_new_source(repo):
     manifest = package(dependencies={"dep": "dep.tgz"}, scripts=scripts)
     with_packed(repo, {"package.json": manifest, "schemas/a.js": "1", "schemas/README.md": "The schemas"})
     assert verdicts(repo, {"schemas/price.js": "8"}, HARMLESS) == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("generator", "edits"),
+    [
+        ("cp -r models build && cd node_modules && cat ../models/* | xargs touch", {"models/shop": "tax.js"}),
+        ("cp -r models build && cd node_modules && cat ../models/* | xargs -r touch", {"models/shop": None}),
+        ("cd node_modules && cat ../models/* | xargs -r touch", {"models/shop": ""}),
+    ],
+    ids=["another is generated", "its source is gone", "none is generated"],
+)
+def test_a_file_among_the_packages_is_gone_once_it_is_no_longer_generated(repo, generator, edits):
+    manifest = package(dependencies={"dep": "dep.tgz"}, scripts={"postinstall": generator})
+    with_packed(repo, {"package.json": manifest, "models/shop": "price.js", "models/empty": ""})
+    assert verdicts(repo, HARMLESS, edits, check="test -e node_modules/price.js") == [True, False]

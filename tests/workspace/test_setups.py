@@ -121,12 +121,13 @@ def test_a_set_up_that_takes_the_version_from_git_runs_again_after_a_new_tag(rep
 
 
 def test_a_step_that_can_be_rebuilt_is_not_installed_again(repo, counted, monkeypatch):
-    step = Step(command=counted(f"{INSTALL} && cp -r src dist").setup, rebuild="cp -r src dist")
+    rebuild = "cp -r src dist && mkdir -p node_modules/.cache && touch node_modules/.cache/a"
+    step = Step(command=counted(f"{INSTALL} && cp -r src dist").setup, rebuild=rebuild)
     monkeypatch.setattr(recipes, "detect", lambda *_: Recipe(steps=(step,)))
-    change = repo.change("mv src/a.js src/b.js")
+    change = repo.change("echo new | tee src/a.js > src/b.js")
     for seat in ("r1/dev", "r1/other"):
         path = repo.start(change.commit, seat).path
-        assert repo.sh("ls dist node_modules/dep", path).split() == ["dist:", "b.js", "node_modules/dep:", "index.js"]
+        assert repo.sh("cat dist/* node_modules/dep/index.js", path).split() == ["new", "new", "1"]
     assert counted.runs() == 1
 
 

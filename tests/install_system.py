@@ -9,6 +9,7 @@ PATH = f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin"
 PACKAGES = {
     "bundle": "ruby-bundler",
     "chromium": "chromium",
+    "cmake": "cmake",
     "composer": "composer",
     "git-crypt": "git-crypt",
     "git-lfs": "git-lfs",

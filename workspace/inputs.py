@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from ..detection import MANIFESTS, Step
+from ..detection import MAKEFILES, MANIFESTS, Step
 from .disk import lineage, under
 from .entries import SUBMODULE
 from .leftovers import is_installed
@@ -119,7 +119,7 @@ def may_leave_orphans(installed_from: Tracked, tracked: Tracked, *, built: bool)
 
 
 def words_of(steps: Sequence[Step], root: Path, read: Collection[str], tracked: Tracked, *, built: bool) -> list[str]:
-    """Of the commands, the manifests that were read, and each file that was read and is named in any of those.
+    """Of the commands, and of each file that was read and is a manifest, a build script or named in any of those.
 
     No system tells us of a look for a file that is not there, but whoever looks has to name it.
     """
@@ -127,7 +127,7 @@ def words_of(steps: Sequence[Step], root: Path, read: Collection[str], tracked: 
     if built:
         words.add(ANY_TOOL_SETTINGS)
     unread = {path for path in read if tracked.get(path, "").startswith("100") and not _LOCK_FILE.search(path)}
-    while scripts := [p for p in unread if p.rpartition("/")[2] in _NAMES or words.issuperset(p.split("/"))]:
+    while scripts := [p for p in unread if _is_read_unnamed(p) or words.issuperset(p.split("/"))]:
         unread.difference_update(scripts)
         for path in scripts:
             words.update(path.split("/"))
@@ -135,6 +135,12 @@ def words_of(steps: Sequence[Step], root: Path, read: Collection[str], tracked: 
                 with (root / path).open(errors="replace") as file:
                     words.update(_WORD.findall(file.read(_MOST_SCRIPT_BYTES)))
     return sorted(words)
+
+
+def _is_read_unnamed(path: str) -> bool:
+    """Whether it is a manifest or a build script, which a tool finds by itself."""
+    name = path.rpartition("/")[2]
+    return name in _NAMES or name in (*MAKEFILES, "CMakeLists.txt") or name.endswith(".cmake")
 
 
 def _named(tracked: Tracked, all_folders: Iterable[str], words: Collection[str]) -> list[str]:

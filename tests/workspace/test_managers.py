@@ -443,3 +443,17 @@ def test_a_file_among_the_packages_is_gone_once_it_is_no_longer_generated(repo, 
     manifest = package(dependencies={"dep": "dep.tgz"}, scripts={"postinstall": generator})
     with_packed(repo, {"package.json": manifest, "models/shop": "price.js", "models/empty": ""})
     assert verdicts(repo, HARMLESS, edits, check="test -e node_modules/price.js") == [True, False]
+
+
+BUILD_SCRIPTS = {
+    "Makefile": "all:\n\tmkdir build; test ! -e options/debug || touch build/debug\n",
+    "CMakeLists.txt": "project(shop NONE)\nset(CMAKE_MODULE_PATH ${CMAKE_SOURCE_DIR})\ninclude(Debug)\n",
+    "Debug.cmake": "if(EXISTS ${CMAKE_SOURCE_DIR}/options/debug)\nfile(TOUCH build/debug)\nendif()\n",
+}
+
+
+@pytest.mark.parametrize("setup", ["make", "cmake -B build"])
+def test_a_build_folder_is_made_again_when_a_file_comes_that_the_build_only_looks_for(repo, setup):
+    prepare(repo, setup.split()[0], {**BUILD_SCRIPTS, "options/other": ""})
+    edits = HARMLESS, {"options/debug": ""}
+    assert verdicts(repo, *edits, setup=setup, check="test ! -e build/debug") == [True, False]

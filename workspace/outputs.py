@@ -35,7 +35,7 @@ class Outputs:
         return records.load(file, _Stamps).by_path
 
     def __contains__(self, path: str) -> bool:
-        return path in self._noted
+        return bool(self._folder.contents.outputs) and path in self._noted
 
     def note(self) -> None:
         self._noted = self._look()

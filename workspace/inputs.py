@@ -12,7 +12,7 @@ from ..detection import MAKEFILES, MANIFESTS, Step
 from .disk import lineage, under
 from .entries import SUBMODULE
 from .leftovers import is_installed
-from .reads import Reads
+from .reads import GIT_INDEX, GIT_OBJECTS, Reads
 from .tooling import Tooling
 
 Tracked = Mapping[str, str]
@@ -24,8 +24,8 @@ _WORD = re.compile(r"[\w.@+-]+")
 _LOCK_FILE = re.compile(r"[.-]lock\b|shrinkwrap|\.sum$")
 _MOST_SCRIPT_BYTES = 100_000
 _TOOL_SETTINGS = re.compile(r"\.\w+rc(\.\w+)?|\.env(\..+)?|.+\.config\.\w+|[jt]sconfig.*\.json|binding\.gyp")
-ANY_TOOL_SETTINGS = "<settings>"
-"""Among a set-up's words, it stands for each name under which build tools look for their settings."""
+_BUILDS = "<builds>"
+"""Among a set-up's words, it says that it may look for names which no script spells out, as build tools do."""
 _LINKS = ("120000", SUBMODULE)
 _NOTES = re.compile(r"/(README[^/]*|\.git\w+)$")
 _VERSION_FROM_GIT = re.compile(r"describe|versioneer|(tool\.)?(setuptools.scm|hatch.vcs|.+-(dynamic|git)-versioning)")
@@ -60,16 +60,17 @@ def setup_key(steps: Sequence[Step], tooling: Tooling, tracked: Tracked, root: P
 
 
 def fingerprint(
-    tracked: Tracked, files: Iterable[str], folders: Iterable[str], words: Iterable[str], outputs: Collection[str]
+    tracked: Tracked, files: Collection[str], folders: Iterable[str], words: Iterable[str], outputs: Collection[str]
 ) -> str:
     """Changes with any of `files`, with anything directly in one of `folders`, and when an output's place is taken.
 
-    It also changes when a path comes or goes that is made up of `words`.
+    It also changes when a path comes or goes that the set-up may have looked for.
     """
-    files = {*files, *outputs}
     folders = set(folders)
     places = set(outputs)
     all_folders = folders_of(tracked)
+    looked_for = _looked_for(tracked, all_folders, files, folders, set(words))
+    files = {*files, *outputs}
     taken = {folder for folder in all_folders if under(folder, places)}
     inside = folders | taken
     entries = [
@@ -78,7 +79,7 @@ def fingerprint(
         if path in files or path.rpartition("/")[0] in inside or facts.startswith(_LINKS)
     ]
     inner = sorted(each for each in all_folders if each.rpartition("/")[0] in folders)
-    return _digest((entries, inner, _named(tracked, all_folders, set(words)), *_packages(tracked, all_folders, places)))
+    return _digest((entries, inner, looked_for, *_packages(tracked, all_folders, places)))
 
 
 def _packages(tracked: Tracked, all_folders: Iterable[str], outputs: Iterable[str]) -> list[str]:
@@ -125,7 +126,7 @@ def words_of(steps: Sequence[Step], root: Path, read: Collection[str], tracked: 
     """
     words = set(_WORD.findall(" ".join(step.line for step in steps)))
     if built:
-        words.add(ANY_TOOL_SETTINGS)
+        words.add(_BUILDS)
     unread = {path for path in read if tracked.get(path, "").startswith("100") and not _LOCK_FILE.search(path)}
     while scripts := [p for p in unread if _is_read_unnamed(p) or words.issuperset(p.split("/"))]:
         unread.difference_update(scripts)
@@ -143,17 +144,28 @@ def _is_read_unnamed(path: str) -> bool:
     return name in _NAMES or name in (*MAKEFILES, "CMakeLists.txt") or name.endswith(".cmake")
 
 
-def _named(tracked: Tracked, all_folders: Iterable[str], words: Collection[str]) -> list[str]:
-    """The files and folders of whose paths each part is one of `words`."""
+def _looked_for(
+    tracked: Tracked, all_folders: Iterable[str], read: Collection[str], listed: Iterable[str], words: Collection[str]
+) -> list[str]:
+    """The files and folders whose mere presence may matter to the set-up."""
+    built = _BUILDS in words
+    if built and GIT_INDEX in read:
+        return list(tracked)
     folders = {folder for folder in all_folders if all(part in words for part in folder.split("/"))}
     holders = {"", *folders}
-    any_settings = ANY_TOOL_SETTINGS in words
-    named = sorted(folders)
-    for path in tracked:
+    read_names = {path.rpartition("/")[2] for path in read}
+    # A new module can hide one that was read, and a pattern can match in a folder that had no match.
+    sources = {path.partition("/")[0] for path in (*read, *listed)} if built else set[str]()
+
+    def may_matter(path: str) -> bool:
         folder, _, name = path.rpartition("/")
-        if folder in holders and (name in words or (any_settings and _TOOL_SETTINGS.fullmatch(name))):
-            named.append(path)
-    return named
+        if name in words and (built or folder in holders or name in read_names):
+            return True
+        if built and folder in holders and (name.rpartition(".")[0] in words or _TOOL_SETTINGS.fullmatch(name)):
+            return True
+        return path.partition("/")[0] in sources
+
+    return [*sorted(folders), *filter(may_matter, tracked)]
 
 
 def folders_of(paths: Iterable[str]) -> set[str]:
@@ -171,9 +183,14 @@ def builds(root: Path, outputs: Iterable[str], copies: Collection[str], tracked:
     ]
 
 
-def whole_folders(root: Path, reads: Reads, tracked: Tracked, outputs: Collection[str], *, built: bool) -> set[str]:
+def whole_folders(
+    root: Path, reads: Reads, tracked: Tracked, outputs: Collection[str], words: Iterable[str], *, built: bool
+) -> set[str]:
     """The folders in which any change, a new file too, may change what the set-up makes."""
     if not reads.complete and (built or _installs_own_code(root, outputs)):
+        return folders_of(tracked)
+    # Git can give it any file without opening that file. An install that takes its version from git wants only tags.
+    if GIT_OBJECTS in reads.files and (built or not reads_tags(words)):
         return folders_of(tracked)
     if built:
         return reads.listed

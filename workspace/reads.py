@@ -9,6 +9,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+GIT_INDEX = ".git/index"
+GIT_OBJECTS = ".git/objects/info/alternates"
+"""A scratch repository borrows its objects, so git opens this before it reads any."""
+
 _ACCESS = 0x1
 _OPEN = 0x20
 _OVERFLOW = 0x4000
@@ -35,7 +39,9 @@ def watching(root: Path, folders: Iterable[str]) -> Generator[Reads]:
         yield reads
         return
     try:
-        watched = {libc.inotify_add_watch(handle, os.fsencode(root / name), _ACCESS | _OPEN): name for name in folders}
+        masks = dict.fromkeys(folders, _ACCESS | _OPEN)
+        masks |= dict.fromkeys(map(os.path.dirname, (GIT_INDEX, GIT_OBJECTS)), _OPEN)
+        watched = {libc.inotify_add_watch(handle, os.fsencode(root / name), mask): name for name, mask in masks.items()}
         yield reads
         reads.complete = -1 not in watched
         with suppress(BlockingIOError):

@@ -27,7 +27,7 @@ from .folder import WorktreeFolder
 from .leftovers import is_warm
 from .login_setup import LoginSetup
 from .outputs import Outputs
-from .reads import Reads, watching
+from .reads import GIT_INDEX, Reads, watching
 from .setups import Kept, KeptSetup
 from .tooling import Tooling
 from .walking import walk
@@ -307,7 +307,7 @@ class Readying:
         CargoBuilds(self._root, self._tracked).forget(())
         self._folder.renew_scratch(None, self._tooling.env)
         # Git reads every file that is as young as its index, which would count as the set-up's reading it.
-        os.utime(self._root / ".git/index", (time.time(), time.time() + 2))
+        os.utime(self._root / GIT_INDEX, (time.time(), time.time() + 2))
         result = READY
         with watching(self._root, inputs.folders_of(self._tracked)) as reads:
             for step in steps:
@@ -340,13 +340,14 @@ class Readying:
         outputs = sorted({*outputs, *patches})
         self._unshare(outputs)
         built = bool(inputs.builds(self._root, outputs, self._tooling.copies, self._tracked))
-        folders = inputs.whole_folders(self._root, reads, self._tracked, outputs, built=built)
-        read_files = sorted({*before.read_files, *(reads.files & self._tracked.keys())})
+        read_files = sorted({*before.read_files, *(reads.files & {*self._tracked, GIT_INDEX})})
+        words = inputs.words_of(self.steps, self._root, read_files, self._tracked, built=built)
+        folders = inputs.whole_folders(self._root, reads, self._tracked, outputs, words, built=built)
         versions = {path: facts for path, facts in self._tracked.items() if path in reads.files}
         return Kept(
             read_files=read_files,
             installed_from=before.installed_from or versions,
-            words=inputs.words_of(self.steps, self._root, read_files, self._tracked, built=built),
+            words=words,
             read_folders=sorted({*before.read_folders, *folders}),
             outputs=outputs,
             patches=patches,

@@ -211,6 +211,44 @@ def test_a_set_up_runs_again_when_a_file_that_it_only_looks_for_comes_or_goes(re
     assert (repo.start(repo.commit({looked_for: None}), tooling=tooling).path / "found").read_text() == ""
 
 
+@pytest.mark.parametrize(
+    ("script", "new"),
+    [
+        ("cat plugins/*/schema.sql > built", "plugins/y/schema.sql"),
+        ("cat plugins/*/*.sql > built", "plugins/y/more.sql"),
+        ("cat */flags.txt > built; true", "docs/flags.txt"),
+        ("mkdir node_modules; cat plugins/*/schema.sql > node_modules/built", "plugins/y/schema.sql"),
+        ("node -p 'require(\"./lib/main\")' > built", "lib/settings.js"),
+        ("node -p 'require(\"./lib\")' > built", "lib.js"),
+        ("git ls-files '*.sql' > built", "docs/new.sql"),
+        ("git archive HEAD | tar -xO > built", "docs/a.md"),
+        ("mkdir node_modules; git archive HEAD | tar -xO > node_modules/built", "docs/a.md"),
+    ],
+)
+def test_a_set_up_runs_again_for_a_file_that_it_finds_by_a_pattern_an_import_or_git(repo, counted, script, new):
+    repo.commit({"setup.sh": script, "plugins/x/schema.sql": "old", "plugins/y/README": ""})
+    repo.commit(dict.fromkeys(("lib/index.js", "lib/settings/index.js"), "module.exports = 'old'"))
+    repo.commit({"lib/main.js": "module.exports = require('./settings')"})
+    tooling = counted("sh setup.sh")
+    repo.start(tooling=tooling)
+    worktree = repo.start(repo.commit({new: "module.exports = 'new'"}), tooling=tooling)
+    assert "new" in repo.sh("cat built node_modules/built", worktree.path, check=False)
+
+
+def test_a_build_stays_when_a_file_comes_far_from_all_that_it_read(repo, counted):
+    tooling = counted("git config core.hooksPath .husky && cp -r src dist")
+    for edits in ({}, {"docs/b.md": "", "tests/b.js": ""}):
+        repo.start(repo.commit(edits), tooling=tooling)
+    assert counted.runs() == 1
+
+
+def test_a_file_that_a_former_set_up_wrote_can_be_an_agents_work(repo, counted):
+    idle(repo, "r1/a", counted("touch version.py"))
+    repo.pool.release("r1/")
+    repo.pool.free_copies()
+    assert repo.change({"version.py": "1"}).files == ("version.py",)
+
+
 def test_only_a_few_set_ups_are_kept_and_that_of_the_users_head_is_one(repo, counted):
     tooling = counted(INSTALL)
     for number in range(setups.MOST_KEPT + 1):

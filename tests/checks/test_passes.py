@@ -17,7 +17,7 @@ def stands(result, check="make test", later=None, **asked):
     supervisor.config["r1"] = RunConfig(settings=settings)
     job = check_job("commit", tree="tree", scope="task", base="base")
     remember_pass(supervisor, job, result, asked_for(settings))
-    supervisor.config["r1"] = RunConfig(settings=later or settings)
+    supervisor.config[asked.get("run", "r1")] = RunConfig(settings=later or settings)
     return known_pass(supervisor, job.but(**{"scope": "final", **asked})) is not None
 
 
@@ -40,3 +40,9 @@ def test_excuses_and_detected_checks_hold_only_for_their_base():
 def test_a_pass_does_not_outlive_its_settings():
     assert not stands(PASS, later=Settings(check="make test", setup="make"))
     assert not stands(PASS, check=None, later=Settings(checks={"web": {"command": "true"}}))
+
+
+def test_a_pass_serves_another_run_only_as_its_base():
+    assert stands(PASS, run="r2", scope="base")
+    assert not stands(PASS, run="r2", scope="queue")
+    assert not stands(PASS, run="r2", scope="final")

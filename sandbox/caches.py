@@ -66,19 +66,36 @@ DOWNLOADS = {
     "COREPACK_HOME": ("v1/*/*",),
 }
 """Large downloads that the user has already. They are linked, so that they can be read and not changed."""
+_DEEPEST_REPOSITORY = 24
 
 
 def variables(cache: Path, env: Mapping[str, str], home: str) -> dict[str, str]:
     """`env`, with every cache moved into `cache`."""
     moved = {name: str(cache / folder) for name, folder in FOLDERS.items() if name in env or name not in ONLY_IF_SET}
     # Maven reads, and never writes, the repository in the tail.
-    for option in (f"-Dmaven.repo.local={cache}/maven/repository", f"-Dmaven.repo.local.tail={home}/.m2/repository"):
-        # Only the Java runtime's own variable can hold a space, and every Java program announces that one.
-        name = "JAVA_TOOL_OPTIONS" if " " in option else "MAVEN_OPTS"
-        moved[name] = with_java_option({**env, **moved}.get(name, ""), option)
+    places = {"local": f"{cache}/maven/repository", "local.tail": f"{home}/.m2/repository"}
+    moved |= _for_maven(env, "maven.repo", places)
     if own_gems := env.get("GEM_HOME"):
         moved["GEM_PATH"] = os.pathsep.join([own_gems, env.get("GEM_PATH", "")])
     return {name: value for name, value in env.items() if name not in OUTPUT_FOLDERS} | moved
+
+
+def own_installs(worktree: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """Keeps what `mvn install` builds in the worktree, and out of the cache. Maven before 3.9 ignores these."""
+    # It puts the prefix after the repository's path, whichever that is.
+    prefix = f"{'../' * _DEEPEST_REPOSITORY}{worktree.relative_to('/')}/.m2-installed"
+    split = {"split": "true", "localPrefix": prefix, "remotePrefix": ""}
+    return _for_maven(env, "aether.enhancedLocalRepository", split)
+
+
+def _for_maven(env: Mapping[str, str], group: str, properties: Mapping[str, str]) -> dict[str, str]:
+    """The variables of `env` that change when it gives Maven these properties."""
+    result: dict[str, str] = {}
+    for key, value in properties.items():
+        # Only the Java runtime's own variable can hold a space, and every Java program announces that one.
+        name = "JAVA_TOOL_OPTIONS" if " " in value else "MAVEN_OPTS"
+        result[name] = with_java_option({**env, **result}.get(name, ""), f"-D{group}.{key}={value}")
+    return result
 
 
 def with_java_option(options: str, option: str) -> str:

@@ -77,6 +77,7 @@ class Confinement:
         self.prepare_cache()
         folder = str(self.temporary)
         result = caches.variables(self.cache, env, self.home)
+        result |= caches.own_installs(self.write[0], result)
         # A cache that the user has both placed and opened stays where it is.
         opened = [*self._opened, str(self.write[0])]
         placed = (name for name in (*caches.FOLDERS, *caches.OUTPUT_FOLDERS) if name in env)

@@ -11,7 +11,7 @@ FOLDER = (Path(__file__).resolve().parent.parent / ".tools").resolve() / "manage
 FROM_PYPI = ("uv==0.14.0", "poetry==2.5.4", "pdm==2.29.4", "hishel==1.4.0", "pipenv==2027.0.0")
 """PDM does not work with a newer hishel."""
 FROM_NPM = {"pnpm": "10.28.0", "yarn": "1.22.22", "bun": "1.5.0", "berry": "npm:@yarnpkg/cli-dist@4.9.2"}
-FROM_CONDA = ("gradle=9.3.1", "dotnet-sdk=10.0.401")
+FROM_CONDA = ("gradle=9.3.1", "dotnet-sdk=10.0.401", "maven=3.9.16")
 PROGRAMS = {
     **{name: f"python/bin/{name}" for name in ("uv", "poetry", "pdm", "pipenv")},
     **{name: f"node_modules/.bin/{name}" for name in ("pnpm", "bun")},

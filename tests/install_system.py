@@ -23,7 +23,8 @@ PACKAGES = {
     "systemd-analyze": "systemd",
 }
 """The Debian package of each program."""
-LIBRARIES = ("junit4", "libmaven-compiler-plugin-java", "libmaven-resources-plugin-java", "libsurefire-java")
+MAVEN_PLUGINS = [f"libmaven-{name}-plugin-java" for name in ("compiler", "install", "resources")]
+LIBRARIES = ("junit4", *MAVEN_PLUGINS, "libsurefire-java")
 
 
 def install(packages: list[str]) -> bool:

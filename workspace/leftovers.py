@@ -18,7 +18,7 @@ _CACHES = re.compile(
     r"__pycache__|\.pytest_cache|\.mypy_cache|\.ruff_cache|\.eslintcache|\.DS_Store|.+\.(py[co]|tsbuildinfo)"
     r"|\.coverage(\..+\.\d+\.\w+)?"
 )
-_INSTALLED = re.compile(r"node_modules|\.venv|\.tox|\.nox|\.hatch|\.eggs|.+\.egg-info|__pypackages__")
+_INSTALLED = re.compile(r"node_modules|\.venv|\.tox|\.nox|\.hatch|\.eggs|.+\.egg-info|__pypackages__|\.m2-installed")
 _MADE_BY_TOOLS = re.compile(
     r"htmlcov|\.hypothesis|\.nyc_output|\.next|\.nuxt|\.svelte-kit|\.turbo|\.parcel-cache|\.gradle|\.terraform"
     r"|nohup\.out|core\.\d+|(npm|yarn|pnpm)-(debug|error)\.log.*|\..+\.sw[op]|.+\.(o|class|pid)"

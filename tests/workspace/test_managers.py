@@ -230,6 +230,31 @@ def test_a_maven_project_is_tested(repo):
     judges(repo, "src/test/java/NetTest.java", "isEight")
 
 
+RECENT_MAVEN = install_managers.FOLDER / "conda/bin/mvn"
+POM = "<project><modelVersion>4.0.0</modelVersion><packaging>pom</packaging>{}</project>"
+
+
+def test_what_an_agent_installs_with_maven_serves_that_agent_and_no_check(repo):
+    if not (plugin := DEBIAN_MAVEN / "org/apache/maven/plugins/maven-install-plugin").exists():
+        pytest.skip("Debian's Maven plugins are not installed: run tests/install_system.py")
+    name = "<groupId>a</groupId><artifactId>shop</artifactId><version>1</version>"
+    mirror = f"<mirror><id>debian</id><mirrorOf>*</mirrorOf><url>file://{DEBIAN_MAVEN}</url></mirror>"
+    files = {
+        "pom.xml": POM.format(name),
+        "app/pom.xml": POM.format(f"<parent>{name}<relativePath/></parent><artifactId>app</artifactId>"),
+        "settings.xml": f"<settings><mirrors>{mirror}</mirrors></settings>",
+    }
+    prepare(repo, RECENT_MAVEN, files)
+    maven = f"{RECENT_MAVEN} --batch-mode --settings settings.xml"
+    tooling = repo.tooling(check=f"{maven} --file app validate")
+    worktree = repo.start(tooling=tooling)
+    install = f"{maven} org.apache.maven.plugins:{plugin.name}:{max(plugin.iterdir()).name}:install"
+    own = worktree.shell.run(f"{install} && {tooling.check}", tooling, None, worktree.shell.environment(tooling))
+    assert own.passed, own.output
+    assert not worktree.snapshot(repo.head(), "r1/dev", tooling).files
+    assert "Non-resolvable parent POM" in repo.judge(HARMLESS, tooling)[1].output
+
+
 def test_a_gradle_project_is_tested(repo):
     jars = "'/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar'"
     files = {

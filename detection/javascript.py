@@ -63,7 +63,8 @@ def _scripts(folder: Folder) -> dict[str, str]:
 def setup(folder: Folder, _with_pytest: bool) -> str:
     package = folder.table(MANIFEST)
     # A package.json that does not parse fails the set-up, with the tool's own account of why.
-    if package and not (any(package.get(key) for key in _NEEDS) or _members(folder)):
+    runs_scripts = any(name in _scripts(folder) for name in _AFTER_INSTALL)
+    if package and not (any(package.get(key) for key in _NEEDS) or _members(folder) or runs_scripts):
         return ""
     tool = manager(folder) or "npm"
     locked = folder.has(*LOCKS[tool])

@@ -63,6 +63,7 @@ def found(tmp_path):
         ({"package.json": node(packageManager="yarn@4.1.0"), "package-lock.json": ""}, "--no-immutable", "yarn test"),
         ({"package.json": node(), "bun.lockb": ""}, "bun install --frozen-lockfile", "bun run test"),
         ({"package.json": node(None), "bun.lock": "", "src/a.test.ts": ""}, "--frozen-lockfile", "bun test"),
+        ({"package.json": '{"scripts": {"prepare": "node b.js"}}'}, "--no-package-lock", ""),
         ({"package.json": '{"scripts": {"test": "jest --watch", "test:ci": "jest"}}'}, "", "npm run test:ci"),
         ({"package.json": '{"scripts": {"test": "echo \\"Error: no test specified\\" && exit 1"}}'}, "", ""),
         ({"Cargo.toml": "", "go.mod": ""}, "cargo fetch -q && go mod download", f"{CARGO} && go test ./..."),

@@ -77,7 +77,7 @@ def save_side_commits(folder: WorktreeFolder, snapshot: str, env: Mapping[str, s
     tips = scratch.own_commits(folder.path, git, made, known) if made else []
     if not (aside := {name: id for name, id in aside.items() if id in tips}):
         return []
-    bundle = LeftOutFiles(folder.layout.shared).place(snapshot) / "commits.bundle"
+    bundle = _bundle_of(folder, snapshot)
     try:
         scratch.bundle(folder.path, git, aside, start, bundle)
     except Blocked:
@@ -86,3 +86,13 @@ def save_side_commits(folder: WorktreeFolder, snapshot: str, env: Mapping[str, s
     return [LeftOut(path=printable(ref), why=_ASIDE, saved=str(bundle), may_be_work=True) for ref in aside][
         :_MOST_NAMED
     ]
+
+
+def give_back_side_commits(folder: WorktreeFolder, snapshot: str, env: Mapping[str, str]) -> None:
+    """The author of that snapshot finds them in its new scratch repository. If it leaves them, they are named again."""
+    if (bundle := _bundle_of(folder, snapshot)).exists():
+        scratch.unbundle(folder.path, Git(folder.layout.repo, env), bundle)
+
+
+def _bundle_of(folder: WorktreeFolder, snapshot: str) -> Path:
+    return LeftOutFiles(folder.layout.shared).place(snapshot) / "commits.bundle"

@@ -24,6 +24,7 @@ _NOT_PASSED_ON = re.compile(
     r"(core|extensions|index|feature|remote|branch|submodule|include|includeif|credential|http|url|sendemail"
     r"|maintenance|gc|lfs)\."
 )
+_OLDER_STASH = re.compile(r"refs/stash-\d+$")
 _OWN_SETTINGS = {
     "core.bare": "false",
     "core.fsmonitor": "false",
@@ -54,7 +55,7 @@ def build(
         (git_dir / name).mkdir(parents=True)
     reset_settings(git_dir, origin, commit, settings)
     relink(folder, origin)
-    (git_dir / "packed-refs").write_bytes(encode("".join(f"{id} {ref}\n" for ref, id in refs.items())))
+    (git_dir / "packed-refs").write_bytes(_packed(refs))
     for name in ("shallow", "info/exclude", "info/attributes"):
         with suppress(FileNotFoundError):
             shutil.copyfile(origin.common_dir / name, git_dir / name)
@@ -133,12 +134,18 @@ def read_refs(folder: Path) -> dict[str, str]:
     return refs
 
 
-def added(folder: Path, git: Git) -> set[str]:
-    """The paths in the index, which hold what was added with `git add -f`."""
+def added(folder: Path, git: Git) -> dict[str, str]:
+    """The id of each path in the index, which holds what was added with `git add -f`."""
     index = folder / ".git/index"
     if index.is_symlink() or not index.is_file():
-        return set()
-    return set(fields(git.attempt("ls-files", "-z", env={"GIT_INDEX_FILE": str(index)}).out))
+        return {}
+    listed = git.attempt("ls-files", "-z", "--stage", env={"GIT_INDEX_FILE": str(index)}).out
+    return {path: facts.split()[1] for facts, _, path in (line.partition("\t") for line in fields(listed))}
+
+
+def is_further_worktree(place: Path) -> bool:
+    """Whether `git worktree add` made this folder."""
+    return bool(re.fullmatch(r"gitdir: .*\.git/worktrees/[^/]+", ref_files.text_of(place / ".git")))
 
 
 def own_commits(folder: Path, git: Git, tips: Iterable[str], known: Iterable[str]) -> list[str]:
@@ -158,11 +165,29 @@ def pack(folder: Path, git: Git, tips: Iterable[str], start: str, file: IO[bytes
 
 def bundle(folder: Path, git: Git, refs: Mapping[str, str], start: str, path: Path) -> None:
     """Writes a file from which `git fetch` takes these refs, in any repository that has `start`."""
-    names = "".join(f"{id} {ref}\n" for ref, id in refs.items())
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
-        file.write(encode(f"# v3 git bundle\n@object-format={object_format(start)}\n-{start}\n{names}\n"))
+        file.write(encode(f"# v3 git bundle\n@object-format={object_format(start)}\n-{start}\n"))
+        file.write(_packed(refs) + b"\n")
         pack(folder, git, refs.values(), start, file)
+
+
+def unbundle(folder: Path, git: Git, path: Path) -> None:
+    """Gives a repository that has just been built the branches and the stashes that `bundle` saved."""
+    git_dir = folder / ".git"
+    listed = git.attempt("bundle", "unbundle", str(path), env={"GIT_OBJECT_DIRECTORY": str(git_dir / "objects")}).out
+    saved = {ref: id for id, _, ref in (line.partition(" ") for line in listed.splitlines())}
+    taken = read_refs(folder)
+    refs = {f"{ref}-earlier" if ref in taken else ref: id for ref, id in saved.items() if not _OLDER_STASH.match(ref)}
+    with (git_dir / "packed-refs").open("ab") as file:
+        file.write(_packed(refs))
+    stashes = [id for ref, id in saved.items() if ref == "refs/stash" or _OLDER_STASH.match(ref)]
+    log = (f"{'0' * len(id)} {id} Callboard <> 1 +0000\tFrom an earlier turn\n" for id in reversed(stashes))
+    make_room(git_dir, "logs/refs/stash").write_text("".join(log))
+
+
+def _packed(refs: Mapping[str, str]) -> bytes:
+    return encode("".join(f"{id} {ref}\n" for ref, id in refs.items()))
 
 
 def _with_objects(folder: Path) -> dict[str, str]:

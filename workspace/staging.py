@@ -17,6 +17,7 @@ from .leftovers import CheckOutputs
 from .origin import examine_disk
 from .outputs import Outputs
 from .overlap import meanwhile
+from .patched_files import PatchedFiles
 from .walking import walk
 
 _IGNORED = "git ignores it; it lands if it is added with `git add -f`"
@@ -25,6 +26,7 @@ _INSTALLED = "it holds installed packages"
 _BY_TOOLS = "a tool left it"
 _COPY = "it is a copy of the user's own file, which is never committed"
 _NESTED = "it is a repository inside the repository, whose files land as plain files"
+_WORKTREE = "it is a further git worktree; its changes land once they are copied into the project's own files"
 _LINK = "it is a link to a place that a clone does not have; a relative link inside the repository lands"
 _IN_SUBMODULE = "it is a change inside a submodule, which belongs in that submodule's own repository"
 _UNPUBLISHED = "the submodule points at a commit that its remote does not have, so nobody else could fetch it"
@@ -84,7 +86,8 @@ class _Staging:
         places = [*loose.result(), *(path for path in (*touched, *dropped) if is_folder(self._root / path))]
         new = self._choose_new(files, dict(self._new_files(files, places, declared)))
         removed = [*dropped, *(path for path, delta in touched.items() if self._is_removed(delta, path))]
-        edited = [path for path, delta in touched.items() if delta.status != "D" and self._is_edit(path)]
+        patched = PatchedFiles(self._folder, files, touched)
+        edited = [path for path, delta in touched.items() if delta.status != "D" and self._is_edit(path, patched)]
         sizes = {path: facts.st_size for path, facts in walk(self._root, [*edited, *new], lambda _: False)}
         large = self._too_large(files, sizes, touched)
         written = [path for path in (*edited, *new) if path not in large and not self._is_stray_link(path)]
@@ -94,10 +97,7 @@ class _Staging:
                 git("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(files, removed))
             if written:
                 git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=_listed(files, written))
-            for path in self._contents.patches.keys() & written if not files.prefix else ():
-                # Where the agent rewrote the same lines this fails, and its version stands.
-                patch = self._contents.patches[path]
-                git.attempt("apply", "--cached", "--reverse", "-C1", "--whitespace=nowarn", stdin=patch)
+            self.omissions += patched.take_back(git, written)
             for path, url in declared.items():
                 self._stage_submodule(files, git, path, url)
             return git("write-tree")
@@ -111,9 +111,9 @@ class _Staging:
     def _is_removed(self, delta: Delta, path: str) -> bool:
         return delta.status == "D" and path not in self._contents.copies and not self._is_untouched_output(path)
 
-    def _is_edit(self, path: str) -> bool:
+    def _is_edit(self, path: str, patched: PatchedFiles) -> bool:
         # Bytecode that was once committed by accident changes whenever the tests run.
-        if self._is_untouched_output(path) or path.endswith(".pyc"):
+        if (self._is_untouched_output(path) and path not in patched.wanted) or path.endswith(".pyc"):
             return False
         if path in self._contents.copies:
             self._omit(path, _COPY)
@@ -134,6 +134,9 @@ class _Staging:
             elif path.rpartition("/")[2].lower() == ".git":
                 passed_over.add(path)
                 self._omit(path, _NESTED)
+            elif stat.S_ISDIR(facts.st_mode) and scratch.is_further_worktree(self._root / path):
+                passed_over.add(path)
+                self._omit(path, _WORKTREE, may_be_work=True)
             elif not stat.S_ISREG(facts.st_mode) and self._installed(path):
                 passed_over.add(path)
                 self._omit(path, _INSTALLED, by_tools=True)

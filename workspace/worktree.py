@@ -25,7 +25,7 @@ from .outputs import Outputs
 from .overlap import meanwhile
 from .readying import READY, Readying, Use
 from .recipes import Recipes
-from .saving import Parked, save_side_commits, save_unfinished
+from .saving import Parked, give_back_side_commits, save_side_commits, save_unfinished
 from .shell import Shell
 from .staging import stage, stage_tracked
 from .tooling import MOST_FILE_BYTES, Tooling
@@ -239,6 +239,7 @@ class Worktree:
                 if asked := self._left_out.give_back(self.path, source):
                     contents.asked = asked
                     self.folder.store()
+                give_back_side_commits(self.folder, source, tooling.env)
             return result
 
     def copy_setup(self, tooling: Tooling, cancel: Cancel, over: threading.Event) -> bool:

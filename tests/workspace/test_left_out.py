@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+OUTDATED = {"schema": "2\n", "make.sh": "cat schema > made.py", "made.py": "1\n"}
+
 
 def named(change):
     return {left.path: left.may_be_work for left in change.left_out}
@@ -22,6 +24,7 @@ def named(change):
         ("echo x > a.local", "a.local", False),
         (f"{sys.executable} -m venv --without-pip backend/env", "backend/env", False),
         ("mkdir -p web/node_modules/x && echo x > web/node_modules/x/index.js", "web/node_modules", False),
+        ("git worktree add -q .trees/a -b a", ".trees/a", True),
         ("echo x > nohup.out", "nohup.out", False),
         ("seq 1000 > server.log", "server.log", False),
         ("seq 1000 > model.bin", "model.bin", True),
@@ -88,6 +91,31 @@ def test_only_the_very_files_that_a_check_wrote_are_left_out_when_an_agent_runs_
     assert named(change) == {"report.xml": False, "build/run.log": False, "schema.py": False}
     assert named(repo.change("echo mine > schema.py; touch a", tooling=tooling)) == {"schema.py": True}
     assert repo.change(f"{script}; git add schema.py", tooling=tooling).files == ("schema.py",)
+
+
+@pytest.mark.parametrize(
+    ("edits", "files", "left_out"),
+    [
+        ("touch a", ("a",), {}),
+        ("touch a; git add -A", ("a",), {"made.py": False}),
+        ("touch a; sh make.sh; git add -A", ("a",), {"made.py": True}),
+        ("sh make.sh", (), {"made.py": True}),
+        ("git commit -qam 'Make it again'", (), {"made.py": True}),
+        ("echo 3 > schema; sh make.sh", ("made.py", "schema"), {}),
+    ],
+)
+def test_an_edit_that_the_set_up_makes_too_is_named_if_the_agent_made_or_added_it(repo, edits, files, left_out):
+    repo.commit(OUTDATED)
+    change = repo.change(edits, tooling=repo.tooling(setup="sh make.sh"))
+    assert (change.files, named(change)) == (files, left_out)
+
+
+@pytest.mark.parametrize(("answer", "made"), [("git add made.py", "2"), ("true", "1")])
+def test_an_edit_that_the_set_up_makes_too_lands_if_its_author_adds_it_when_asked(repo, answer, made):
+    repo.commit(OUTDATED)
+    tooling = repo.tooling(setup="sh make.sh")
+    second = repo.change(answer, repo.change("sh make.sh", tooling=tooling).commit, tooling)
+    assert repo.git("show", f"{second.commit}:made.py") == made and not any(named(second).values())
 
 
 def test_a_file_in_a_submodule_that_is_not_checked_out_is_named_and_not_judged(repo):

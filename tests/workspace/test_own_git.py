@@ -82,6 +82,18 @@ def test_work_in_a_stash_or_on_a_side_branch_is_named_and_can_be_fetched(repo, a
     assert change.files == () and left.may_be_work and "+work" in repo.git("log", "-p", "refs/found")
 
 
+def test_an_author_finds_its_stashes_and_branches_again_and_those_that_it_leaves_stay_named(repo):
+    stashes = "touch a && git stash -qu && touch b && git stash -qu && touch c && git stash -qu"
+    first = repo.change(
+        f"{stashes} && git switch -qc side && touch d && git add d && git commit -qm d && git switch -q -"
+    )
+    second = repo.change("git stash pop -q", first.commit)
+    assert second.files == ("c",)
+    assert {left.path for left in second.left_out} == {"refs/heads/side", "refs/stash", "refs/stash-1"}
+    third = repo.change("git stash pop -q && git stash pop -q && git merge -q --no-edit side", second.commit)
+    assert (third.files, third.left_out) == (("a", "b", "d"), ())
+
+
 def test_a_branch_that_has_moved_during_a_kill_is_not_taken_for_the_agents_work(repo):
     def snapshot(message):
         return repo.git("commit-tree", "-p", "HEAD", "-m", message, "HEAD^{tree}")

@@ -157,6 +157,11 @@ def own_commits(folder: Path, git: Git, tips: Iterable[str], known: Iterable[str
     return [tip for tip in tips if tip in found]
 
 
+def merge_base(folder: Path, git: Git, *commits: str) -> str:
+    """Empty if they have none, or if one is no commit."""
+    return git.attempt("merge-base", *commits, env=_with_objects(folder)).out.strip()
+
+
 def pack(folder: Path, git: Git, tips: Iterable[str], start: str, file: IO[bytes]) -> None:
     """Writes the objects that `tips` add to `start`."""
     revisions = "".join(f"{tip}\n" for tip in (*tips, f"^{start}"))

@@ -14,6 +14,7 @@ from ..text import clip
 from . import branches, scratch
 from .branches import SNAPSHOT_SUBJECT, WORK_REFS
 from .cargo import CargoBuilds
+from .detours import REMOVAL, with_needed_work
 from .disk import make_room, move_to_trash
 from .findings import Findings
 from .folder import WorktreeFolder
@@ -371,8 +372,11 @@ class Worktree:
             contents.copies = sorted({*contents.copies, *tooling.copies})
             git = Git(self.repo, env)
             staged = stage(self.folder, self._outputs, env, tooling.most_file_bytes)
-            commit = git.private_commit(staged.tree, [base], SNAPSHOT_SUBJECT + ref_name(ref))
-            findings = Findings(git, base, staged.tree)
+            tree = with_needed_work(
+                self.path, git, staged.tree, start=contents.commit, base=base, run_base=tooling.base
+            )
+            commit = git.private_commit(tree, [base], SNAPSHOT_SUBJECT + ref_name(ref))
+            findings = Findings(git, base, tree)
             self.recipes.files_changed(to_the_commit=False)
             with meanwhile(lambda: findings.change(commit, tooling, self.commands(tooling)[1], conflicts)) as reading:
                 work = {WORK_REFS + ref_name(ref): commit}
@@ -383,6 +387,8 @@ class Worktree:
             change = reading.result()
             left_out = self._left_out.save(self.path, commit, staged.omissions, alone=not change.files)
             left_out += save_side_commits(self.folder, commit, env)
+            if tree != staged.tree:
+                left_out.append(REMOVAL)
             contents.unsaved = False
             contents.saved_tree = staged.tree
             self.folder.store()

@@ -94,6 +94,21 @@ def test_an_author_finds_its_stashes_and_branches_again_and_those_that_it_leaves
     assert (third.files, third.left_out) == (("a", "b", "d"), ())
 
 
+@pytest.mark.parametrize(
+    ("detour", "files", "is_asked"),
+    [
+        ("git switch -qc feature main", ("b",), True),
+        ("git reset -q --hard main", ("b",), True),
+        ("git reset -q --soft main", ("b",), False),
+        ("git switch -qc feature && git rm -q a", ("a", "b"), False),
+    ],
+)
+def test_an_agent_that_goes_back_to_the_users_branch_removes_no_work_that_it_builds_on(repo, detour, files, is_asked):
+    needed = repo.change({"a": "needed"}).commit
+    change = repo.change(f"{detour} && touch b && git add b && git commit -qm b", needed)
+    assert change.files == files and any(left.may_be_work for left in change.left_out) == is_asked
+
+
 def test_a_branch_that_has_moved_during_a_kill_is_not_taken_for_the_agents_work(repo):
     def snapshot(message):
         return repo.git("commit-tree", "-p", "HEAD", "-m", message, "HEAD^{tree}")

@@ -24,6 +24,8 @@ _WORD = re.compile(r"[\w.@+-]+")
 _LOCK_FILE = re.compile(r"[.-]lock\b|shrinkwrap|\.sum$")
 _MOST_SCRIPT_BYTES = 100_000
 _TOOL_SETTINGS = re.compile(r"\.\w+rc(\.\w+)?|\.env(\..+)?|.+\.config\.\w+|[jt]sconfig.*\.json|binding\.gyp")
+_MODULE_ENDING = re.compile(r"\.([cm]?[jt]sx?|json|rb)$")
+"""An import leaves it out. Python lists the folder instead of trying each name."""
 _BUILDS = "<builds>"
 """Among a set-up's words, it says that it may look for names which no script spells out, as build tools do."""
 _LINKS = ("120000", SUBMODULE)
@@ -161,7 +163,7 @@ def _looked_for(
         folder, _, name = path.rpartition("/")
         if name in words and (built or folder in holders or name in read_names):
             return True
-        if built and folder in holders and (name.rpartition(".")[0] in words or _TOOL_SETTINGS.fullmatch(name)):
+        if built and folder in holders and (_MODULE_ENDING.sub("", name) in words or _TOOL_SETTINGS.fullmatch(name)):
             return True
         return path.partition("/")[0] in sources
 

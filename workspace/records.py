@@ -66,6 +66,8 @@ class Contents:
     """Of the last snapshot."""
     asked: list[str] = field(default_factory=list[str])
     """The left-out files that `job` was given back."""
+    caused: list[str] = field(default_factory=list[str])
+    """Those of `patches` that follow from the earlier turns of the task of `job`."""
     parked: dict[str, str] = field(default_factory=dict[str, str])
     """The files of jobs that others displaced, by job and start."""
     branch: str = ""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..bus.work import LeftOut
+from ..bus.work import Change, LeftOut
 from ..text import printable
 from . import branches, scratch
 from .folder import WorktreeFolder
@@ -62,7 +62,7 @@ def _take_in(folder: WorktreeFolder, git: Git, tips: Sequence[str]) -> bool:
     return False
 
 
-def save_side_commits(folder: WorktreeFolder, snapshot: str, env: Mapping[str, str]) -> list[LeftOut]:
+def save_side_commits(folder: WorktreeFolder, change: Change, env: Mapping[str, str]) -> list[LeftOut]:
     """Keeps each stash, and each branch that the agent has left, in a bundle."""
     start = folder.contents.commit
     refs = scratch.read_refs(folder.path)
@@ -77,14 +77,22 @@ def save_side_commits(folder: WorktreeFolder, snapshot: str, env: Mapping[str, s
     tips = scratch.own_commits(folder.path, git, made, known) if made else []
     if not (aside := {name: id for name, id in aside.items() if id in tips}):
         return []
-    bundle = _bundle_of(folder, snapshot)
+    bundle = _bundle_of(folder, change.commit)
     try:
         scratch.bundle(folder.path, git, aside, start, bundle)
     except Blocked:
         # The agent has damaged its repository.
         return []
-    return [LeftOut(path=printable(ref), why=_ASIDE, saved=str(bundle), may_be_work=True) for ref in aside][
-        :_MOST_NAMED
+    # One that has only the files of the change, as after `git stash apply`, is a spare copy.
+    covered = {*change.files, *folder.contents.patches}
+    return [
+        LeftOut(
+            path=printable(ref),
+            why=_ASIDE,
+            saved=str(bundle),
+            may_be_work=not scratch.changed_paths(folder.path, git, id, start) <= covered,
+        )
+        for ref, id in list(aside.items())[:_MOST_NAMED]
     ]
 
 

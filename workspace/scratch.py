@@ -134,6 +134,10 @@ def read_refs(folder: Path) -> dict[str, str]:
     return refs
 
 
+def is_on(folder: Path, branch: str) -> bool:
+    return ref_files.text_of(folder / ".git/HEAD") == f"ref: refs/heads/{branch}"
+
+
 def added(folder: Path, git: Git) -> dict[str, str]:
     """The id of each path in the index, which holds what was added with `git add -f`."""
     index = folder / ".git/index"
@@ -155,6 +159,22 @@ def own_commits(folder: Path, git: Git, tips: Iterable[str], known: Iterable[str
     command = ("rev-list", "--ignore-missing", "--stdin", "--not", "--branches", "--tags", "--remotes")
     found = set(git.attempt(*command, stdin=revisions, env=_with_objects(folder)).out.split())
     return [tip for tip in tips if tip in found]
+
+
+def changed_paths(folder: Path, git: Git, tip: str, start: str) -> set[str]:
+    """By the commits that `tip` adds to `start`. A stash's new files are in a commit with no parent."""
+    commits = git.attempt("rev-list", tip, f"^{start}", "--", env=_with_objects(folder)).out
+    command = (
+        "diff-tree",
+        "--stdin",
+        "-r",
+        "-z",
+        "--name-only",
+        "--no-commit-id",
+        "--root",
+        "--diff-merges=first-parent",
+    )
+    return set(fields(git.attempt(*command, stdin=commits, env=_with_objects(folder)).out))
 
 
 def merge_base(folder: Path, git: Git, *commits: str) -> str:

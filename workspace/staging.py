@@ -26,7 +26,7 @@ _INSTALLED = "it holds installed packages"
 _BY_TOOLS = "a tool left it"
 _COPY = "it is a copy of the user's own file, which is never committed"
 _NESTED = "it is a repository inside the repository, whose files land as plain files"
-_WORKTREE = "it is a further git worktree; its changes land once they are copied into the project's own files"
+_WORKTREE = "it is a further git worktree, kept as plain files; what is copied from it into the project lands"
 _LINK = "it is a link to a place that a clone does not have; a relative link inside the repository lands"
 _IN_SUBMODULE = "it is a change inside a submodule, which belongs in that submodule's own repository"
 _UNPUBLISHED = "the submodule points at a commit that its remote does not have, so nobody else could fetch it"
@@ -80,14 +80,15 @@ class _Staging:
     def tree_of(self, files: Files) -> str:
         with meanwhile(files.loose) as loose:
             touched = files.touched()
+        patched = PatchedFiles(self._folder, files, touched)
+        self._touched_outputs |= patched.wanted
         declared = self._declared(files)
         dropped = [path for path in self._submodules_of(files) if path not in declared]
         # What was a file or a submodule may be a folder of new files now.
         places = [*loose.result(), *(path for path in (*touched, *dropped) if is_folder(self._root / path))]
         new = self._choose_new(files, dict(self._new_files(files, places, declared)))
         removed = [*dropped, *(path for path, delta in touched.items() if self._is_removed(delta, path))]
-        patched = PatchedFiles(self._folder, files, touched)
-        edited = [path for path, delta in touched.items() if delta.status != "D" and self._is_edit(path, patched)]
+        edited = [path for path, delta in touched.items() if delta.status != "D" and self._is_edit(path)]
         sizes = {path: facts.st_size for path, facts in walk(self._root, [*edited, *new], lambda _: False)}
         large = self._too_large(files, sizes, touched)
         written = [path for path in (*edited, *new) if path not in large and not self._is_stray_link(path)]
@@ -111,9 +112,9 @@ class _Staging:
     def _is_removed(self, delta: Delta, path: str) -> bool:
         return delta.status == "D" and path not in self._contents.copies and not self._is_untouched_output(path)
 
-    def _is_edit(self, path: str, patched: PatchedFiles) -> bool:
+    def _is_edit(self, path: str) -> bool:
         # Bytecode that was once committed by accident changes whenever the tests run.
-        if (self._is_untouched_output(path) and path not in patched.wanted) or path.endswith(".pyc"):
+        if self._is_untouched_output(path) or path.endswith(".pyc"):
             return False
         if path in self._contents.copies:
             self._omit(path, _COPY)

@@ -1,4 +1,4 @@
-"""An agent's worktree: its jobs, its set-up and the snapshots of its work."""
+"""An agent's worktree: its jobs and its set-up."""
 
 import stat
 import threading
@@ -12,23 +12,19 @@ from ..detection import Step
 from ..processes import Cancel
 from ..text import clip
 from . import branches, scratch
-from .branches import SNAPSHOT_SUBJECT, WORK_REFS
 from .cargo import CargoBuilds
-from .detours import REMOVAL, with_needed_work
 from .disk import make_room, move_to_trash
-from .findings import Findings
 from .folder import WorktreeFolder
-from .git import Blocked, Git, ref_name
-from .left_out import LeftOutFiles
+from .git import Blocked, Git
 from .leftovers import CheckOutputs, is_cache, is_installed
 from .login_setup import LoginSetup
 from .outputs import Outputs
-from .overlap import meanwhile
 from .readying import READY, Readying, Use
 from .recipes import Recipes
-from .saving import Parked, give_back_side_commits, save_side_commits, save_unfinished
+from .saving import Parked, save_unfinished
 from .shell import Shell
-from .staging import stage, stage_tracked
+from .snapshots import Snapshots, carry_over
+from .staging import stage_tracked
 from .tooling import MOST_FILE_BYTES, Tooling
 from .upgrading import take_over
 from .walking import walk
@@ -57,7 +53,6 @@ class Worktree:
         """The other worktrees of its run."""
         self.shell = Shell(folder, records)
         self._outputs = Outputs(folder)
-        self._left_out = LeftOutFiles(folder.layout.shared)
         self._unused = False
         """Nothing has run here since the files were made those of their commit."""
         self._resumed = False
@@ -110,6 +105,7 @@ class Worktree:
                     contents.parked.pop(f"{job} {commit}", None)
                     contents.job = job
                     contents.asked = []
+                    contents.caused = []
                 contents.start = commit
                 contents.saved_tree = ""
             else:
@@ -235,12 +231,7 @@ class Worktree:
             result = self._set_up(tooling, cancel, "others" if contents.job else "itself", retry=retry)
             if contents.job:
                 self._resumed = True
-                parked = contents.commit != contents.start
-                source = last_snapshot if last_snapshot and not parked else contents.commit
-                if asked := self._left_out.give_back(self.path, source):
-                    contents.asked = asked
-                    self.folder.store()
-                give_back_side_commits(self.folder, source, tooling.env)
+                carry_over(self.folder, last_snapshot, tooling.env)
             return result
 
     def copy_setup(self, tooling: Tooling, cancel: Cancel, over: threading.Event) -> bool:
@@ -366,30 +357,7 @@ class Worktree:
     def snapshot(self, base: str, ref: str, tooling: Tooling, conflicts: Sequence[str] = ()) -> Change:
         """All that the agent left, as one private commit on top of `base`."""
         with self.lock:
-            env = tooling.env
-            self.ensure(self.folder.contents.start or base, env)
-            contents = self.folder.contents
-            contents.copies = sorted({*contents.copies, *tooling.copies})
-            git = Git(self.repo, env)
-            staged = stage(self.folder, self._outputs, env, tooling.most_file_bytes)
-            tree = with_needed_work(
-                self.path, git, staged.tree, start=contents.commit, base=base, run_base=tooling.base
-            )
-            commit = git.private_commit(tree, [base], SNAPSHOT_SUBJECT + ref_name(ref))
-            findings = Findings(git, base, tree)
+            self.ensure(self.folder.contents.start or base, tooling.env)
             self.recipes.files_changed(to_the_commit=False)
-            with meanwhile(lambda: findings.change(commit, tooling, self.commands(tooling)[1], conflicts)) as reading:
-                work = {WORK_REFS + ref_name(ref): commit}
-                if branch := self._own_branch(env):
-                    branches.show(git, contents, branch, commit, work)
-                else:
-                    git.set_refs(work)
-            change = reading.result()
-            left_out = self._left_out.save(self.path, commit, staged.omissions, alone=not change.files)
-            left_out += save_side_commits(self.folder, commit, env)
-            if tree != staged.tree:
-                left_out.append(REMOVAL)
-            contents.unsaved = False
-            contents.saved_tree = staged.tree
-            self.folder.store()
-            return change.but(left_out=tuple(left_out))
+            snapshots = Snapshots(self.folder, self._outputs, tooling, self._own_branch(tooling.env))
+            return snapshots.take(base, ref, lambda: self.commands(tooling)[1], conflicts)

@@ -98,7 +98,7 @@ def test_only_the_very_files_that_a_check_wrote_are_left_out_when_an_agent_runs_
     [
         ("touch a", ("a",), {}),
         ("touch a; git add -A", ("a",), {"made.py": False}),
-        ("touch a; sh make.sh; git add -A", ("a",), {"made.py": True}),
+        ("touch a; sh make.sh", ("a",), {"made.py": True}),
         ("sh make.sh", (), {"made.py": True}),
         ("git commit -qam 'Make it again'", (), {"made.py": True}),
         ("echo 3 > schema; sh make.sh", ("made.py", "schema"), {}),
@@ -116,6 +116,19 @@ def test_an_edit_that_the_set_up_makes_too_lands_if_its_author_adds_it_when_aske
     tooling = repo.tooling(setup="sh make.sh")
     second = repo.change(answer, repo.change("sh make.sh", tooling=tooling).commit, tooling)
     assert repo.git("show", f"{second.commit}:made.py") == made and not any(named(second).values())
+
+
+def test_a_set_ups_edit_that_follows_from_an_earlier_turn_lands_and_its_other_edits_do_not(repo):
+    base = repo.commit(OUTDATED | {"schema": "1\n"})
+    tooling = repo.tooling(setup="sh make.sh; echo here >> notes.txt")
+    change = repo.change({"schema": "2\n"}, tooling=tooling)
+    for turn in ("second", "third"):
+        worktree = repo.pool.claim("r1/dev", "dev", change.commit, repo.env)
+        worktree.begin(turn, change.commit, repo.env, writes=True)
+        assert worktree.set_up(tooling, last_snapshot=change.commit).passed
+        repo.git("add", "-A", cwd=worktree.path)
+        change = worktree.snapshot(base, "r1/a", tooling)
+        assert change.files == ("made.py", "schema")
 
 
 def test_a_file_in_a_submodule_that_is_not_checked_out_is_named_and_not_judged(repo):

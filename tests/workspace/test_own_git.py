@@ -109,6 +109,26 @@ def test_an_agent_that_goes_back_to_the_users_branch_removes_no_work_that_it_bui
     assert change.files == files and any(left.may_be_work for left in change.left_out) == is_asked
 
 
+@pytest.mark.parametrize(("detour", "files"), [("switch -qc docs main", ("a", "b")), ("reset -q --hard main", ("b",))])
+def test_an_agents_earlier_turn_survives_a_new_branch_but_not_its_own_reset(repo, detour, files):
+    worktree = repo.start(repo.change({"a": "first turn"}).commit)
+    repo.sh(f"git {detour} && touch b", worktree.path)
+    assert worktree.snapshot(repo.head(), "r1/a", repo.tooling()).files == files
+
+
+def test_a_conflict_with_the_work_that_an_agent_has_left_is_named_and_the_rest_is_put_back(repo):
+    needed = repo.change({"a": "needed", "notes.txt": "theirs"}).commit
+    change = repo.change("git switch -qc feature main && echo mine > notes.txt", needed)
+    (left,) = change.left_out
+    assert change.files == ("notes.txt",) and repo.git("show", f"{change.commit}:notes.txt") == "mine"
+    assert left.may_be_work and "notes.txt" in left.why
+
+
+def test_nobody_is_asked_about_a_stash_that_has_been_applied(repo):
+    change = repo.change("echo more >> notes.txt && touch a && git stash -qu && git stash apply -q")
+    assert [(left.path, left.may_be_work) for left in change.left_out] == [("refs/stash", False)]
+
+
 def test_a_branch_that_has_moved_during_a_kill_is_not_taken_for_the_agents_work(repo):
     def snapshot(message):
         return repo.git("commit-tree", "-p", "HEAD", "-m", message, "HEAD^{tree}")

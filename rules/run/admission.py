@@ -99,7 +99,11 @@ def reopen(run: Run, task: Task) -> Task:
     run.streaks.pop(task.area, None)
     reopen_handoff(run, task)
     handoff = any(each.parent == task.id for each in run.tasks.values())
-    afresh = task.but(counts=Counts(), action="", reason="", origin=None, queued=False)
+    attempt = task.attempt
+    # What has been merged since, or committed by the user, may mend what it failed on.
+    if attempt.has_work and not attempt.stands_on and attempt.base != run.branch.tip:
+        attempt = attempt.but(behind=True)
+    afresh = task.but(attempt=attempt, counts=Counts(), action="", reason="", origin=None, queued=False)
     return run.move(afresh, "delegate" if handoff else "wait")
 
 

@@ -22,9 +22,6 @@ def rebuild(run: Run, base: str, tree: str = "") -> None:
     """Starts the run branch again from `base`. What had been merged keeps its verdicts, and queues again."""
     if base != run.branch.base:
         forget_baseline(run)
-        for task in list(run.tasks.values()):
-            if task.state == "failed" and task.attempt.has_work:  # the user's commits may mend what it failed on
-                run.put(task.but(attempt=task.attempt.but(behind=True)))
     run.branch = run.branch.but(base=base, tip=base, tree=tree)
     run.send(QUEUE, Rebuild(run=run.id, base=base, branch=run.destination))
     for task in list(run.tasks.values()):

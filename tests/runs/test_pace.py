@@ -157,6 +157,17 @@ def test_work_that_passes_only_beside_a_rejected_task_does_not_land_alone(projec
     assert "a.txt" not in project.landed()
 
 
+def test_a_failed_task_is_tried_again_on_the_work_that_has_passed_since(project):
+    project.configure("[limits]\nmax_retries = 0", check="test ! -e a.txt -o -e b.txt")
+    project.script({"work:b": {"wait": "go"}})
+    command = project.start_plan([task("a"), task("b")])
+    until(lambda: project.turns("decide"))
+    project.cue()
+    command.wait().exits(1)
+    project.call("resume").exits(0)
+    assert {"a.txt", "b.txt"} <= project.landed()
+
+
 def test_work_that_has_failed_a_check_is_checked_alone_after_its_fix(project):
     """b passes only beside a, which is being fixed as well. Sharing a's check again would pay for a review in vain."""
     project.configure("[limits]\nmax_retries = 1", check="test ! -e b.txt -o -e a.txt")

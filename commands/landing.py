@@ -74,7 +74,8 @@ def revert(
 ) -> None:
     """Drop an agent's last unlanded commit.
 
-    The rest of its run is checked again and held. It exits 1 if the rest fails that check.
+    The rest of its run is checked again and held. If it fails that check, the command exits 3 where a task's author
+    must mend it, and otherwise 1.
     """
     with connect(hub=True) as client:
         from ..terminal.follow import EXIT_CODES, Follower

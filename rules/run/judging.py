@@ -34,6 +34,8 @@ def worked(run: Run, task: Task, result: Result) -> None:
     if result.by_hand:
         _handed_back(run, task, change, finished=result.by_hand == "finished")
         return
+    if task.instruction.why == "user" and change.files and change.tree == attempt.version:
+        run.say(read_answer(result.text), task.author, to=USER)
     task = task.but(attempt=task.attempt.but(answer=None if change.files else read_answer(result.text)))
     task = _take_report(run, task, read_report(result.text), change)
     if may_hand_off(run, task) and task.instruction.step == "work" and not task.attempt.report.blocked:

@@ -198,7 +198,10 @@ def _look_again(run: Run, order: Resume, goal: Goal) -> None:
     """The user may have committed meanwhile, or mended what a check failed on."""
     # A pull request's base comes from the remote, which the user's own branch may be behind.
     follows_remote = run.pull_request is not None and run.delivery == "pull_request"
-    if run.unbegun and not follows_remote and order.head not in ("", run.branch.base):
+    base_is_undone = goal == "build" and any(each.undone and each.tip == run.branch.base for each in run.landings)
+    if base_is_undone:
+        _tell_of_undone_needs(run)
+    if (run.unbegun or base_is_undone) and not follows_remote and order.head not in ("", run.branch.base):
         rebuild(run, order.head)
     if goal == "chat":
         return
@@ -208,6 +211,12 @@ def _look_again(run: Run, order: Resume, goal: Goal) -> None:
     stands = run.final.action and (order.intent == "go_on" or run.decision(run.final.action) == "approved")
     if not checking.tip_may_land(run) and not stands:
         checking.forget_final(run)
+
+
+def _tell_of_undone_needs(run: Run) -> None:
+    for task in (*run.unlanded, *unfinished(run)):
+        if undone := [id for id in task.needs if run.tasks[id].state == "undone"]:
+            run.say(f'"{task.id}" goes on without work that it needs, since you have undone that: {", ".join(undone)}.')
 
 
 def _try_again(run: Run) -> None:
@@ -254,7 +263,7 @@ def superseded(run: Run, message: Superseded) -> None:
     """A named agent's next run has taken this one's unlanded work with it."""
     if run.cause and run.cause.kind == "held":
         for task in run.unlanded:
-            run.move(task.but(reason=f"Carried over to run {message.by}."), "dispense")
+            run.move(task.but(reason=f"Carried over to run {message.by}.", merged_at=0), "dispense")
         run.branch = run.branch.but(tip=run.branch.base, tree="")
         carried = Cause(kind="carried_over", detail=message.by)
         landed = Cause(kind="landed", detail=f"Its later work went to run {message.by}.")

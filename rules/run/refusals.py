@@ -5,6 +5,7 @@ from ...text import headline
 from ..routing.picking import closest
 from ..routing.roster import handoff_area
 from . import offers, standing, takeover, talking
+from .causes import describe
 from .state import Run
 from .task import BUSY
 
@@ -32,6 +33,8 @@ def require_mergeable(run: Run, commit: str, added_by_hand: bool) -> None:
         raise CallboardError(
             f"Run {run.id} began on a detached HEAD. Take its work with `git merge {run.branch.name}`."
         )
+    if (cause := run.cause) and cause.kind == "carried_over" and not added_by_hand:
+        raise CallboardError(describe(cause), f"`callboard merge {cause.detail}` lands it.")
     if not added_by_hand and not offers.has_passed_work(run) and (standing.unfinished(run) or not run.tasks):
         raise CallboardError(
             f"Nothing in run {run.id} has passed and is yet to land.", f"`callboard resume {run.id}` goes on."

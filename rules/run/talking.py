@@ -85,6 +85,7 @@ def _tell_author(run: Run, task: Task, text: str) -> None:
         run.move(task.but(instruction=instruction, reason="", counts=task.counts.but(decisions=0)), "wait")
     elif task.state in HEARS_BEFORE_IT_PASSES:
         run.put(task.but(unheard=f"{task.unheard}\n{text}".strip()))
+        run.say(f"{task.author} will hear that at its next turn.")
     else:
         more = Assignment(id=task.id, agent=task.role, task=f"{text}\n\n(This follows: {task.title})")
         run.put(planning.follow_up(run, task, more.but(why="the user asked")).but(from_user=True))

@@ -35,6 +35,18 @@ def test_each_landing_of_a_run_is_undone_by_itself(project, rebased):
     assert client.resume().wait().outcome == "undone" and work(project) == set()
 
 
+def test_a_task_that_goes_on_after_its_need_was_undone_is_named_and_validated_without_it(project):
+    project.configure("[limits]\nmax_review_rounds = 1")
+    project.script({"review:b": {"say": "VERDICT: FAIL\n1. No."}})
+    project.run_plan([task("a"), task("b", needs=["a"])]).exits(1)
+    project.call("merge")
+    project.call("undo").exits(0)
+    project.script({"validate": {"sh": f"ls > {project.stage}/validated"}})
+    resumed = project.call("resume").exits(0)
+    assert '"b" goes on without work that it needs' in resumed.out + resumed.err
+    assert work(project) == {"b"} and "a.txt" not in (project.stage / "validated").read_text()
+
+
 def test_an_amended_commit_is_not_undone(project):
     client = two_landings(project)
     project.write({"mine.txt": "mine\n"})

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from callboard.workspace.pull_request import RemoteBranch
-from support.project import FAIL, PASS, assigns, plans, task
+from support.project import FAIL, PASS, assigns, plans, task, until
 
 SOLO = ("run", "--agent", "backend-dev")
 ANSWER = {"write": {}, "say": "It keeps the sign:\n\n```\n-4 KiB\n```\n\nSUMMARY: No change.\nNOTE: An aside."}
@@ -114,3 +114,22 @@ def test_a_commit_that_updates_a_pull_request_is_signed_off_too(project):
     branch = RemoteBranch(project.places.root, project.env, "run", "callboard/run", "origin")
     commit = branch.successor(project.head(), base, base, "main", signoff=True)
     assert "Signed-off-by:" in project.git("log", "-1", "--format=%B", commit)
+
+
+def test_an_author_whose_work_is_unfinished_is_heard_whole(project):
+    project.script({"work": {"wait": "go"}, "fix": {"write": {}, "say": "Because it is simpler."}})
+    command = project.start_plan([task("a")])
+    until(lambda: project.turns("work"))
+    project.client().say("Why that way?", to="backend-dev")
+    until(lambda: "backend-dev will hear that at its next turn." in command.out)
+    project.cue()
+    assert "Because it is simpler." in [event["text"] for event in command.wait().exits(0).events("team:chat")]
+
+
+def test_to_merge_a_run_whose_work_was_carried_over_names_the_run_that_has_it(project):
+    project.call("agents", "hire", "ada", "--role", "devops", "--no-auto-merge").exits(0)
+    for request in ("Write one", "Write another"):
+        project.call("run", "--agent", "ada", request).exits(0)
+    later, earlier = project.client().history()
+    assert f"callboard merge {later.run}" in project.call("merge", earlier.run).exits(1).err
+    assert project.client().status(earlier.run).cause.kind == "carried_over"

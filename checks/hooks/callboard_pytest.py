@@ -63,6 +63,9 @@ class Plugin:
         if report.failed and not hasattr(report, "wasxfail"):
             self._failures += 1
             captured = "".join(f"\n--- {title} ---\n{text[-1500:]}" for title, text in report.sections)
+            if report.when == "teardown" and self._report.has_failed(*place):
+                # A whole session's fixtures end with its last test, and an excuse for that test is none for them.
+                place = (place[0], f"{place[1]} (teardown)")
             self._report.add(*place, "failed", report.longreprtext + captured)
         elif report.skipped or hasattr(report, "wasxfail"):
             self._report.add(*place, "skipped")

@@ -34,6 +34,9 @@ class Report:
             test["status"] = status
         test["output"] = f"{test['output']}{output}"[-MOST_OUTPUT:]
 
+    def has_failed(self, file: str, title: str) -> bool:
+        return self.tests.get(f"{file}\0{title}", {}).get("status") == "failed"
+
     def has_failures(self) -> bool:
         return any(test["status"] in ("failed", "blocked") for test in self.tests.values())
 

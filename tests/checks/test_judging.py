@@ -123,6 +123,14 @@ class Prices(unittest.TestCase):
     assert mended.passed and not mended.excused and not mended.evidence.no_longer_run
 
 
+def test_an_old_failure_of_the_last_test_excuses_no_fixture_that_ends_with_it(node):
+    fixture = "@pytest.fixture(scope='session', autouse=True)\ndef db():\n    yield\n    assert price.NET\n"
+    files = {"price.py": "NET = 8\n", "conftest.py": f"import price, pytest\n{fixture}", "test_a.py": "def test(): ..."}
+    node.begin(files | OLD, check=PYTEST)
+    assert node.judge(node.commit(NOTE), "task").passed
+    assert "FAILED: test_old.py::test_network (teardown)" in node.judge(node.commit(BREAKS), "task").output
+
+
 def test_a_failure_that_the_command_hides_still_counts(node):
     node.begin(PRICES, check="python -m pytest | cat")
     assert not node.work(BREAKS).passed

@@ -29,6 +29,12 @@ def rebuild(run: Run, base: str, tree: str = "") -> None:
             run.move(task, "requeue")
 
 
+def is_being_rebuilt(run: Run) -> bool:
+    """Whether work that was on the run branch is on its way back there."""
+    queueing = (task for task in run.tasks.values() if task.merged_at and task.state in ("passed", "merging"))
+    return any(all(need.has_queued for need in leaves(run, task.needs)) for task in queueing)
+
+
 def submit(run: Run) -> None:
     """Sends the queue what has passed, in the order that `needs` and any earlier merge give."""
     if run.baseline.result is None:

@@ -201,7 +201,8 @@ def _look_again(run: Run, order: Resume, goal: Goal) -> None:
     base_is_undone = goal == "build" and any(each.undone and each.tip == run.branch.base for each in run.landings)
     if base_is_undone:
         _tell_of_undone_needs(run)
-    if (run.unbegun or base_is_undone) and not follows_remote and order.head not in ("", run.branch.base):
+    retries = goal == "build" and any(task.state == "failed" for task in run.tasks.values())
+    if (run.unbegun or base_is_undone or retries) and not follows_remote and order.head not in ("", run.branch.base):
         rebuild(run, order.head)
     if goal == "chat":
         return

@@ -12,7 +12,7 @@ from .admission import about_to_stop, fail, refusal, settle_handoffs
 from .briefs import consult, lead_brief, needed, take_turn
 from .budgets import open_account
 from .judging import next_gate
-from .merging import rebuild
+from .merging import is_being_rebuilt, rebuild
 from .pace import is_slow
 from .state import Run
 from .task import AT_WORK, DONE, HOLDS_A_SLOT, Task
@@ -80,7 +80,7 @@ def _start_ready(run: Run) -> bool:
                 width = widening.width(run)
                 room = _room(width, active)
                 open_account(run)
-        elif not task.attempt.base and (task.area in stopping or _overlaps(run, task, active)):
+        elif _must_wait(run, task, active, stopping):
             continue
         elif task.role in run.config.hires and not task.claimed:
             if not task.queued:
@@ -103,6 +103,12 @@ def _start_ready(run: Run) -> bool:
         if widening.may_ask(run, area) and (waiting[area] or area in run.wants):
             widening.ask(run, area, running.total() + len(_ready(run, False, set())))
     return refused
+
+
+def _must_wait(run: Run, task: Task, active: list[Task], stopping: set[str]) -> bool:
+    if task.attempt.base:
+        return task.attempt.behind and is_being_rebuilt(run)
+    return task.area in stopping or _overlaps(run, task, active)
 
 
 def _room(width: int, active: list[Task]) -> int:

@@ -157,13 +157,16 @@ def test_work_that_passes_only_beside_a_rejected_task_does_not_land_alone(projec
     assert "a.txt" not in project.landed()
 
 
-def test_a_failed_task_is_tried_again_on_the_work_that_has_passed_since(project):
-    project.configure("[limits]\nmax_retries = 0", check="test ! -e a.txt -o -e b.txt")
+@pytest.mark.parametrize("mend", ["b.txt", "mend.txt"])
+def test_a_failed_task_is_tried_again_on_what_has_passed_or_been_committed_since(project, mend):
+    project.configure("[limits]\nmax_retries = 0", check=f"test ! -e a.txt -o -e b.txt -a -e {mend}")
     project.script({"work:b": {"wait": "go"}})
     command = project.start_plan([task("a"), task("b")])
     until(lambda: project.turns("decide"))
     project.cue()
     command.wait().exits(1)
+    if mend == "mend.txt":
+        project.commit({mend: ""})
     project.call("resume").exits(0)
     assert {"a.txt", "b.txt"} <= project.landed()
 

@@ -1,5 +1,6 @@
-"""Notices that an agent has gone back to the user's branch, and so has lost the work that its turn began with."""
+"""Notices that an agent has gone back to an older commit, and so has lost the work that its turn began with."""
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ..bus.work import LeftOut
@@ -8,6 +9,7 @@ from . import scratch
 from .folder import WorktreeFolder
 from .git import Git
 from .replay import replay
+from .scratch import Move
 
 _REMOVAL = "The removal of earlier work"
 _PUT_BACK = "it came from going back to an older commit, so that work is in place again; edit its files if it must go"
@@ -18,18 +20,18 @@ class Mended(NamedTuple):
     left_out: tuple[LeftOut, ...] = ()
 
 
-def with_earlier_work(
-    folder: WorktreeFolder, git: Git, tree: str, *, branch: str | None, base: str, run_base: str
-) -> Mended:
+def with_earlier_work(folder: WorktreeFolder, git: Git, tree: str, base: str) -> Mended:
     """Puts that work back into `tree`. A file in which it conflicts stays as the agent left it, and is named."""
     start = folder.contents.commit
-    refs = scratch.read_refs(folder.path)
-    if (head := refs.get("HEAD", start)) == start:
+    head = scratch.read_refs(folder.path).get("HEAD", start)
+    moves = scratch.moves(folder.path)
+    # Neither a commit, amended or not, nor a new history changes the files.
+    if head not in _reached(start, moves, lambda _: True) - _reached(start, moves, lambda verb: verb == "commit"):
         return Mended(tree)
     # To reset its own branch is to discard its own earlier turns. To leave that branch is not.
-    earlier = base if branch and scratch.is_on(folder.path, branch) else start
-    (fork,) = git.resolve(run_base)
-    if not fork or fork == earlier or scratch.merge_base(folder.path, git, head, earlier) != fork:
+    earlier = base if head in _reached(start, moves, lambda verb: verb != "checkout") else start
+    fork = scratch.merge_base(folder.path, git, head, earlier) or git.stand_in()
+    if fork == earlier:
         return Mended(tree)
     replayed = replay(git, earlier, fork, git.private_commit(tree, [fork], "The agent's files"))
     if replayed.clean:
@@ -39,6 +41,15 @@ def with_earlier_work(
     why = f"{_PUT_BACK}. It may still be missing from {names}: compare with commit {earlier[:12]}"
     mended = _with_own_versions(git, replayed.tree, tree, replayed.conflicts)
     return Mended(mended, (LeftOut(path=_REMOVAL, why=why, may_be_work=True),))
+
+
+def _reached(start: str, moves: Iterable[Move], counts: Callable[[str], bool]) -> set[str]:
+    """The commits to which moves of some kinds have led from `start`."""
+    commits = {start}
+    for move in moves:
+        if move.old in commits and counts(move.verb):
+            commits.add(move.new)
+    return commits
 
 
 def _with_own_versions(git: Git, merged: str, own: str, conflicts: tuple[str, ...]) -> str:

@@ -210,7 +210,8 @@ class Readying:
         else:
             self._start()
         self._kept.copy_to(self._root, kept, only)
-        self._finish(kept)
+        patches = {path: patch.replace(kept.made_in, self._root.name) for path, patch in kept.patches.items()}
+        self._finish(replace(kept, patches=patches))
 
     def _take_from_a_neighbour(self, kept: Kept) -> set[str]:
         for neighbour in self._neighbours:

@@ -83,17 +83,22 @@ def save_side_commits(folder: WorktreeFolder, change: Change, env: Mapping[str, 
     except Blocked:
         # The agent has damaged its repository.
         return []
-    # One that has only the files of the change, as after `git stash apply`, is a spare copy.
-    covered = {*change.files, *folder.contents.patches}
+    # One that has only the lines of the change, as after `git stash apply`, is a spare copy.
+    diffs = (git("diff-tree", "-U0", "--binary", old, change.commit) for old in {start, change.base})
+    covered = _edits_in("\n".join([*diffs, *folder.contents.patches.values()]))
     return [
         LeftOut(
             path=printable(ref),
             why=_ASIDE,
             saved=str(bundle),
-            may_be_work=not scratch.changed_paths(folder.path, git, id, start) <= covered,
+            may_be_work=not _edits_in(scratch.diffs(folder.path, git, id, start)) <= covered,
         )
         for ref, id in list(aside.items())[:_MOST_NAMED]
     ]
+
+
+def _edits_in(diffs: str) -> set[str]:
+    return {line for line in diffs.splitlines() if not line.startswith(("@@ ", "index "))}
 
 
 def give_back_side_commits(folder: WorktreeFolder, snapshot: str, env: Mapping[str, str]) -> None:

@@ -1,7 +1,8 @@
 """The repository that agents, set-up and checks see in a worktree.
 
 It borrows the user's objects and shares nothing else. Whoever works there can write its settings, so Callboard
-never runs git in it: it writes the repository file by file, and reads only its refs and its index.
+never runs git in it: it writes the repository file by file, and reads only its refs, their logs and its
+index.
 """
 
 import os
@@ -10,7 +11,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from ..config.forge import holds_login
 from ..text import secret_values
@@ -28,6 +29,7 @@ _OLDER_STASH = re.compile(r"refs/stash-\d+$")
 _OWN_SETTINGS = {
     "core.bare": "false",
     "core.fsmonitor": "false",
+    "core.logAllRefUpdates": "true",
     "core.splitIndex": "false",
     "core.sparseCheckout": "false",
     "gc.auto": "0",
@@ -36,6 +38,13 @@ _OWN_SETTINGS = {
     "tag.gpgsign": "false",
     "submodule.active": ".",
 }
+
+
+class Move(NamedTuple):
+    old: str
+    new: str
+    verb: str
+    """The git command, which is `checkout` for `git switch` too."""
 
 
 def build(
@@ -134,8 +143,10 @@ def read_refs(folder: Path) -> dict[str, str]:
     return refs
 
 
-def is_on(folder: Path, branch: str) -> bool:
-    return ref_files.text_of(folder / ".git/HEAD") == f"ref: refs/heads/{branch}"
+def moves(folder: Path) -> list[Move]:
+    """Those of HEAD, from the oldest."""
+    log = ref_files.text_of(folder / ".git/logs/HEAD")
+    return [Move(*found) for found in re.findall(r"^(\w+) (\w+) [^\t\n]*\t(\w+)", log, re.MULTILINE)]
 
 
 def added(folder: Path, git: Git) -> dict[str, str]:
@@ -161,20 +172,11 @@ def own_commits(folder: Path, git: Git, tips: Iterable[str], known: Iterable[str
     return [tip for tip in tips if tip in found]
 
 
-def changed_paths(folder: Path, git: Git, tip: str, start: str) -> set[str]:
-    """By the commits that `tip` adds to `start`. A stash's new files are in a commit with no parent."""
+def diffs(folder: Path, git: Git, tip: str, start: str) -> str:
+    """Of the commits that `tip` adds to `start`. A stash's new files are in a commit with no parent."""
     commits = git.attempt("rev-list", tip, f"^{start}", "--", env=_with_objects(folder)).out
-    command = (
-        "diff-tree",
-        "--stdin",
-        "-r",
-        "-z",
-        "--name-only",
-        "--no-commit-id",
-        "--root",
-        "--diff-merges=first-parent",
-    )
-    return set(fields(git.attempt(*command, stdin=commits, env=_with_objects(folder)).out))
+    command = ("diff-tree", "--stdin", "-U0", "--binary", "--no-commit-id", "--root", "--diff-merges=first-parent")
+    return git.attempt(*command, stdin=commits, env=_with_objects(folder)).out
 
 
 def merge_base(folder: Path, git: Git, *commits: str) -> str:

@@ -1,6 +1,6 @@
 """Commits what an agent's turn left, and hands the next turn what that commit does not hold."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..bus.work import Change
@@ -34,8 +34,8 @@ class Snapshots:
         contents.copies = sorted({*contents.copies, *tooling.copies})
         git = Git(folder.layout.repo, tooling.env)
         staged = stage(folder, self.outputs, tooling.env, tooling.most_file_bytes)
-        mended = with_earlier_work(folder, git, staged.tree, branch=self.branch, base=base, run_base=tooling.base)
-        message = f"{SNAPSHOT_SUBJECT}{ref_name(ref)}{patched_files.note(contents)}"
+        mended = with_earlier_work(folder, git, staged.tree, base)
+        message = f"{SNAPSHOT_SUBJECT}{ref_name(ref)}{patched_files.note(contents, tooling)}"
         commit = git.private_commit(mended.tree, [base], message)
         findings = Findings(git, base, mended.tree)
         with meanwhile(lambda: findings.change(commit, tooling, check(), conflicts)) as reading:
@@ -53,14 +53,14 @@ class Snapshots:
         return change.but(left_out=(*files, *mended.left_out, *side_commits))
 
 
-def carry_over(folder: WorktreeFolder, last_snapshot: str, env: Mapping[str, str]) -> None:
+def carry_over(folder: WorktreeFolder, last_snapshot: str, tooling: Tooling) -> None:
     """For a writer whose worktree has just been set up."""
     contents = folder.contents
     parked = contents.commit != contents.start
     source = last_snapshot if last_snapshot and not parked else contents.commit
-    give_back_side_commits(folder, source, env)
+    give_back_side_commits(folder, source, tooling.env)
     asked = LeftOutFiles(folder.layout.shared).give_back(folder.path, source)
-    caused = patched_files.caused_by(last_snapshot, contents, Git(folder.layout.repo, env))
+    caused = patched_files.caused_by(last_snapshot, contents, tooling, Git(folder.layout.repo, tooling.env))
     if asked or caused:
         contents.asked = asked or contents.asked
         contents.caused = caused

@@ -80,7 +80,7 @@ class _Staging:
     def tree_of(self, files: Files) -> str:
         with meanwhile(files.loose) as loose:
             touched = files.touched()
-        patched = PatchedFiles(self._folder, files, touched)
+        patched = PatchedFiles(self._folder, files, touched, self._touched_outputs)
         self._touched_outputs |= patched.wanted
         declared = self._declared(files)
         dropped = [path for path in self._submodules_of(files) if path not in declared]

@@ -231,7 +231,7 @@ class Worktree:
             result = self._set_up(tooling, cancel, "others" if contents.job else "itself", retry=retry)
             if contents.job:
                 self._resumed = True
-                carry_over(self.folder, last_snapshot, tooling.env)
+                carry_over(self.folder, last_snapshot, tooling)
             return result
 
     def copy_setup(self, tooling: Tooling, cancel: Cancel, over: threading.Event) -> bool:

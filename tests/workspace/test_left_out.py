@@ -98,6 +98,7 @@ def test_only_the_very_files_that_a_check_wrote_are_left_out_when_an_agent_runs_
     [
         ("touch a", ("a",), {}),
         ("touch a; git add -A", ("a",), {"made.py": False}),
+        ("touch a; git stash -q; git stash pop -q", ("a",), {"made.py": False}),
         ("touch a; sh make.sh", ("a",), {"made.py": True}),
         ("sh make.sh", (), {"made.py": True}),
         ("git commit -qam 'Make it again'", (), {"made.py": True}),
@@ -118,17 +119,63 @@ def test_an_edit_that_the_set_up_makes_too_lands_if_its_author_adds_it_when_aske
     assert repo.git("show", f"{second.commit}:made.py") == made and not any(named(second).values())
 
 
+def next_turn(repo, change, command, tooling):
+    worktree = repo.pool.claim("r1/dev", "dev", change.commit, repo.env)
+    worktree.begin(os.urandom(4).hex(), change.commit, repo.env, writes=True)
+    assert worktree.set_up(tooling, last_snapshot=change.commit).passed
+    repo.sh(command, worktree.path)
+    return worktree.snapshot(change.base, "r1/a", tooling)
+
+
 def test_a_set_ups_edit_that_follows_from_an_earlier_turn_lands_and_its_other_edits_do_not(repo):
-    base = repo.commit(OUTDATED | {"schema": "1\n"})
+    repo.commit(OUTDATED | {"schema": "1\n"})
     tooling = repo.tooling(setup="sh make.sh; echo here >> notes.txt")
     change = repo.change({"schema": "2\n"}, tooling=tooling)
-    for turn in ("second", "third"):
-        worktree = repo.pool.claim("r1/dev", "dev", change.commit, repo.env)
-        worktree.begin(turn, change.commit, repo.env, writes=True)
-        assert worktree.set_up(tooling, last_snapshot=change.commit).passed
-        repo.git("add", "-A", cwd=worktree.path)
-        change = worktree.snapshot(base, "r1/a", tooling)
+    for _ in range(2):
+        change = next_turn(repo, change, "git add -A", tooling)
         assert change.files == ("made.py", "schema")
+
+
+@pytest.mark.parametrize(("command", "files"), [("true", ("schema",)), ("sh make.sh", ("made.py", "schema"))])
+def test_a_set_ups_edit_does_not_land_once_its_cause_has_changed(repo, command, files):
+    repo.commit(OUTDATED | {"schema": "1\n"})
+    tooling = repo.tooling(setup="sh make.sh")
+    first = repo.change({"schema": "2\n"}, tooling=tooling)
+    assert next_turn(repo, first, f"echo 3 > schema; {command}", tooling).files == files
+
+
+@pytest.mark.parametrize("before", ["", "true"])
+def test_the_edit_of_a_set_up_that_is_newer_than_the_task_does_not_land(repo, before):
+    first = repo.change({"a": ""}, tooling=repo.tooling(setup=before))
+    assert next_turn(repo, first, "true", repo.tooling(setup="echo here >> notes.txt")).files == ("a",)
+
+
+def test_a_users_commit_can_be_taken_up_where_the_set_up_edits_a_file(repo):
+    first = repo.change({"a": ""})
+    own = repo.git("commit-tree", "-p", first.base, "-m", "Add a\n\nIt was missing.", first.tree)
+    assert next_turn(repo, first.but(commit=own), "true", repo.tooling(setup="echo here >> notes.txt")).files == ("a",)
+
+
+@pytest.mark.parametrize(
+    ("setup", "written", "landed"),
+    [
+        ("pwd >> notes.txt", lambda made: f"zero\n{made}", "zero\none\ntwo\nthree"),
+        ("pwd >> notes.txt", lambda made: f"{made}four\n", "one\ntwo\nthree\nfour"),
+        ("echo 1 > notes.txt; echo two >> notes.txt", lambda made: made.replace("two", "2"), "one\n2\nthree"),
+        ("echo 1 > notes.txt; echo two >> notes.txt", lambda made: made.replace("1", "un"), "un\ntwo"),
+        ("chmod +x notes.txt; touch built", lambda made: made.replace("two", "2"), "one\n2\nthree"),
+    ],
+    ids=["far from it", "after it", "between its lines", "on its line", "its mode"],
+)
+def test_an_agents_lines_land_without_those_of_the_set_up(repo, setup, written, landed):
+    tooling = repo.tooling(setup=setup)
+    for seat in ("r1/first", "r1/copy"):
+        worktree = repo.start(seat=seat, tooling=tooling)
+        file = worktree.path / "notes.txt"
+        file.write_text(written(file.read_text()))
+        commit = worktree.snapshot(repo.head(), seat, tooling).commit
+        assert repo.git("show", f"{commit}:notes.txt") == landed
+        assert repo.git("ls-tree", commit, "notes.txt").startswith("100644")
 
 
 def test_a_file_in_a_submodule_that_is_not_checked_out_is_named_and_not_judged(repo):

@@ -100,16 +100,33 @@ def test_an_author_finds_its_stashes_and_branches_again_and_those_that_it_leaves
         ("git switch -qc feature main", ("b",), True),
         ("git reset -q --hard main", ("b",), True),
         ("git reset -q --soft main", ("b",), False),
+        ("git switch -qc feature main~", ("b",), True),
+        ("git switch -qc feature $(git commit-tree -p main~ -m Reworded main^{tree})", ("b",), True),
+        ("git switch -qc feature $(git commit-tree -m Squashed main^{tree})", ("b",), True),
+        ("rm -rf .git a && git init -q && git add -A", ("a", "b"), False),
         ("git switch -qc feature && git rm -q a", ("a", "b"), False),
+        ("git rm -q a && git commit -q --amend --allow-empty --no-edit", ("a", "b"), False),
     ],
 )
 def test_an_agent_that_goes_back_to_the_users_branch_removes_no_work_that_it_builds_on(repo, detour, files, is_asked):
+    repo.commit({"unpushed": "the user's"})
     needed = repo.change({"a": "needed"}).commit
     change = repo.change(f"{detour} && touch b && git add b && git commit -qm b", needed)
     assert change.files == files and any(left.may_be_work for left in change.left_out) == is_asked
 
 
-@pytest.mark.parametrize(("detour", "files"), [("switch -qc docs main", ("a", "b")), ("reset -q --hard main", ("b",))])
+@pytest.mark.parametrize(
+    ("detour", "files"),
+    [
+        ("switch -qc docs main", ("a", "b")),
+        ("reset -q --hard main", ("b",)),
+        ("switch -qc docs && git reset -q --soft main && git rm -qf a", ("b",)),
+        (
+            "switch -qc docs && git mv a c && git commit -q --amend -m c && git switch -q main && git switch -",
+            ("b", "c"),
+        ),
+    ],
+)
 def test_an_agents_earlier_turn_survives_a_new_branch_but_not_its_own_reset(repo, detour, files):
     worktree = repo.start(repo.change({"a": "first turn"}).commit)
     repo.sh(f"git {detour} && touch b", worktree.path)
@@ -127,6 +144,11 @@ def test_a_conflict_with_the_work_that_an_agent_has_left_is_named_and_the_rest_i
 def test_nobody_is_asked_about_a_stash_that_has_been_applied(repo):
     change = repo.change("echo more >> notes.txt && touch a && git stash -qu && git stash apply -q")
     assert [(left.path, left.may_be_work) for left in change.left_out] == [("refs/stash", False)]
+
+
+def test_an_author_is_asked_about_a_stash_with_other_work_in_a_file_of_its_change(repo):
+    change = repo.change("echo this >> notes.txt && git stash -q && echo that >> notes.txt")
+    assert [(left.path, left.may_be_work) for left in change.left_out] == [("refs/stash", True)]
 
 
 def test_a_branch_that_has_moved_during_a_kill_is_not_taken_for_the_agents_work(repo):

@@ -201,17 +201,23 @@ def _look_again(run: Run, order: Resume, goal: Goal) -> None:
     base_is_undone = goal == "build" and any(each.undone and each.tip == run.branch.base for each in run.landings)
     if base_is_undone:
         _tell_of_undone_needs(run)
-    retries = goal == "build" and any(task.state == "failed" for task in run.tasks.values())
-    if (run.unbegun or base_is_undone or retries) and not follows_remote and order.head not in ("", run.branch.base):
+    stands = run.final.action and (order.intent == "go_on" or run.decision(run.final.action) == "approved")
+    starts_anew = run.unbegun or base_is_undone or (not stands and _tries_a_failure_again(run, goal))
+    if starts_anew and not follows_remote and order.head not in ("", run.branch.base):
         rebuild(run, order.head)
     if goal == "chat":
         return
     baseline = run.baseline.result
     if goal == "build" and baseline and not baseline.is_clean:
         checking.forget_baseline(run)
-    stands = run.final.action and (order.intent == "go_on" or run.decision(run.final.action) == "approved")
     if not checking.tip_may_land(run) and not stands:
         checking.forget_final(run)
+
+
+def _tries_a_failure_again(run: Run, goal: Goal) -> bool:
+    if goal == "build" and any(task.state == "failed" for task in run.tasks.values()):
+        return True
+    return goal in ("build", "merge", "merge_part") and run.final.result is not None and not run.final.result.passed
 
 
 def _tell_of_undone_needs(run: Run) -> None:

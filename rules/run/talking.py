@@ -32,9 +32,9 @@ def listener(run: Run, to: str) -> Task | None:
     if anyone and run.mode != "solo":
         return None
     theirs = [task for task in run.tasks.values() if (anyone or task.author == to) and not task.by_hand]
-    open_ones = [task for task in theirs if task.state not in OVER]
+    open_ones = [task for task in theirs if task.state not in OVER and not task.merged_at]
     if not open_ones:
-        return theirs[-1] if theirs else None
+        return max(reversed(theirs), key=lambda task: task.state == "failed", default=None)
     # A task that has no agent yet bears its role's name, which is also that of the role's first agent.
     return max(open_ones, key=lambda task: (task.state == "blocked", task.state in AT_WORK, task.under_way))
 

@@ -29,9 +29,10 @@ def with_earlier_work(folder: WorktreeFolder, git: Git, tree: str, base: str) ->
     if head not in _reached(start, moves, lambda _: True) - _reached(start, moves, lambda verb: verb == "commit"):
         return Mended(tree)
     # To reset its own branch is to discard its own earlier turns. To leave that branch is not.
-    earlier = base if head in _reached(start, moves, lambda verb: verb != "checkout") else start
+    has_left = head not in _reached(start, moves, lambda verb: verb != "checkout")
+    earlier = start if has_left else base
     fork = scratch.merge_base(folder.path, git, head, earlier) or git.stand_in()
-    if fork == earlier:
+    if fork == earlier or (not has_left and _holds_most(git, tree, fork, earlier)):
         return Mended(tree)
     replayed = replay(git, earlier, fork, git.private_commit(tree, [fork], "The agent's files"))
     if replayed.clean:
@@ -50,6 +51,12 @@ def _reached(start: str, moves: Iterable[Move], counts: Callable[[str], bool]) -
         if move.old in commits and counts(move.verb):
             commits.add(move.new)
     return commits
+
+
+def _holds_most(git: Git, tree: str, fork: str, earlier: str) -> bool:
+    """Of the work since `fork`. A soft reset or a rebase keeps it, and then the rest is the agent's own doing."""
+    work = {delta.path for delta in git.deltas(fork, earlier)}
+    return 2 * len(work & {delta.path for delta in git.deltas(earlier, tree)}) < len(work)
 
 
 def _with_own_versions(git: Git, merged: str, own: str, conflicts: tuple[str, ...]) -> str:

@@ -83,7 +83,6 @@ def save_side_commits(folder: WorktreeFolder, change: Change, env: Mapping[str, 
     except Blocked:
         # The agent has damaged its repository.
         return []
-    # One that has only the lines of the change, as after `git stash apply`, is a spare copy.
     diffs = (git("diff-tree", "-U0", "--binary", old, change.commit) for old in {start, change.base})
     covered = _edits_in("\n".join([*diffs, *folder.contents.patches.values()]))
     return [
@@ -91,7 +90,7 @@ def save_side_commits(folder: WorktreeFolder, change: Change, env: Mapping[str, 
             path=printable(ref),
             why=_ASIDE,
             saved=str(bundle),
-            may_be_work=not _edits_in(scratch.diffs(folder.path, git, id, start)) <= covered,
+            may_be_work=not _is_spare(_edits_in(scratch.diffs(folder.path, git, id, start)), covered),
         )
         for ref, id in list(aside.items())[:_MOST_NAMED]
     ]
@@ -99,6 +98,12 @@ def save_side_commits(folder: WorktreeFolder, change: Change, env: Mapping[str, 
 
 def _edits_in(diffs: str) -> set[str]:
     return {line for line in diffs.splitlines() if not line.startswith(("@@ ", "index "))}
+
+
+def _is_spare(edits: set[str], covered: set[str]) -> bool:
+    """As after `git stash apply`: the change has all of its files, and most of its lines."""
+    lines = {line for line in edits if line.startswith(("+", "-")) and not line.startswith(("+++ ", "--- "))}
+    return edits - lines <= covered and len(lines - covered) <= len(lines) // 3
 
 
 def give_back_side_commits(folder: WorktreeFolder, snapshot: str, env: Mapping[str, str]) -> None:

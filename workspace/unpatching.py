@@ -1,7 +1,6 @@
 """Takes a set-up's edit out of a file that an agent has written since, even right beside the agent's own lines."""
 
 import re
-from itertools import pairwise
 from typing import NamedTuple
 
 from .git import Git
@@ -50,15 +49,20 @@ def _merged(git: Git, made: str, written: str, old: str) -> str:
         return old if made == written else written
     own = _edits(git, made, written)
     undone = _edits(git, made, old)
-    edits = sorted({*own, *undone})
-    if not (own and undone) or any(b.start < a.end or a[:2] == b[:2] for a, b in pairwise(edits)):
+    if not (own and undone) or any(_clash(one, other) for one in own for other in undone):
         return written
     lines = _lines(git, made)
-    for edit in reversed(edits):
+    for edit in sorted({*own, *undone}, reverse=True):
         lines[edit.start : edit.end] = edit.lines
     # What was the last line may have no end.
     ended = [line.removesuffix("\n") + "\n" for line in lines[:-1]]
     return git("hash-object", "-w", "--no-filters", "--stdin", stdin="".join([*ended, *lines[-1:]]))
+
+
+def _clash(own: _Edit, undone: _Edit) -> bool:
+    """Where the set-up has added or removed lines, the agent's lines next to those may belong with them."""
+    margin = int(len(undone.lines) != undone.end - undone.start)
+    return own != undone and own.start < undone.end + margin and undone.start < own.end + margin
 
 
 def _edits(git: Git, before: str, after: str) -> list[_Edit]:

@@ -160,14 +160,15 @@ def test_a_users_commit_can_be_taken_up_where_the_set_up_edits_a_file(repo):
     ("setup", "written", "landed"),
     [
         ("pwd >> notes.txt", lambda made: f"zero\n{made}", "zero\none\ntwo\nthree"),
-        ("pwd >> notes.txt", lambda made: f"{made}four\n", "one\ntwo\nthree\nfour"),
-        ("echo 1 > notes.txt; echo two >> notes.txt", lambda made: made.replace("two", "2"), "one\n2\nthree"),
-        ("echo 1 > notes.txt; echo two >> notes.txt", lambda made: made.replace("1", "un"), "un\ntwo"),
+        ("echo [gen] >> notes.txt", lambda made: f"{made}four\n", "one\ntwo\nthree\n[gen]\nfour"),
+        (r"printf '1\ntwo\n3\n' > notes.txt", lambda made: made.replace("two", "2\n2"), "one\n2\n2\nthree"),
+        (r"printf '1\ntwo\n3\n' > notes.txt", lambda made: made.replace("1", "un"), "un\ntwo\n3"),
+        (r"printf 'one\nthree\n' > notes.txt", lambda _: "one\ntwo\n3\n", "one\ntwo\n3"),
         ("chmod +x notes.txt; touch built", lambda made: made.replace("two", "2"), "one\n2\nthree"),
     ],
-    ids=["far from it", "after it", "between its lines", "on its line", "its mode"],
+    ids=["far from it", "after its new line", "between its lines", "on its line", "restored first", "its mode"],
 )
-def test_an_agents_lines_land_without_those_of_the_set_up(repo, setup, written, landed):
+def test_an_agents_lines_land_without_those_of_the_set_up_where_they_can_be_told_apart(repo, setup, written, landed):
     tooling = repo.tooling(setup=setup)
     for seat in ("r1/first", "r1/copy"):
         worktree = repo.start(seat=seat, tooling=tooling)
@@ -176,6 +177,18 @@ def test_an_agents_lines_land_without_those_of_the_set_up(repo, setup, written, 
         commit = worktree.snapshot(repo.head(), seat, tooling).commit
         assert repo.git("show", f"{commit}:notes.txt") == landed
         assert repo.git("ls-tree", commit, "notes.txt").startswith("100644")
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r\n"])
+def test_a_file_that_the_set_up_edits_keeps_its_bytes(repo, end):
+    name = "l\xe9 *.ini"
+    text = end.join([b"\xff=%d", b"b=%d", b"c=\xfe\x0c"])
+    repo.commit({name: text % (1, 1), "new.ini": text % (2, 1)})
+    tooling = repo.tooling(setup=f"cp new.ini '{name}'")
+    worktree = repo.start(tooling=tooling)
+    repo.write({name: text % (2, 2)}, worktree.path)
+    repo.git("checkout", "-q", worktree.snapshot(repo.head(), "r1/a", tooling).commit)
+    assert (repo.root / name).read_bytes() == text % (1, 2)
 
 
 def test_a_file_in_a_submodule_that_is_not_checked_out_is_named_and_not_judged(repo):

@@ -133,6 +133,13 @@ def test_an_agents_earlier_turn_survives_a_new_branch_but_not_its_own_reset(repo
     assert worktree.snapshot(repo.head(), "r1/a", repo.tooling()).files == files
 
 
+@pytest.mark.parametrize("squash", ["reset -q --soft main && git commit -qm all", "rebase -qf main"])
+def test_an_agent_that_rewrites_history_may_still_delete_a_file_of_the_work_that_it_builds_on(repo, squash):
+    needed = repo.change({"a": "1", "b": "2", "c": "3"}).commit
+    change = repo.change(f"git rm -q a && git commit -qm less && git {squash}", needed)
+    assert (change.files, change.left_out) == (("a",), ())
+
+
 def test_a_conflict_with_the_work_that_an_agent_has_left_is_named_and_the_rest_is_put_back(repo):
     needed = repo.change({"a": "needed", "notes.txt": "theirs"}).commit
     change = repo.change("git switch -qc feature main && echo mine > notes.txt", needed)
@@ -142,7 +149,7 @@ def test_a_conflict_with_the_work_that_an_agent_has_left_is_named_and_the_rest_i
 
 
 def test_nobody_is_asked_about_a_stash_that_has_been_applied(repo):
-    change = repo.change("echo more >> notes.txt && touch a && git stash -qu && git stash apply -q")
+    change = repo.change("echo more >> notes.txt && seq 5 > a && git stash -qu && git stash apply -q && seq 2 6 > a")
     assert [(left.path, left.may_be_work) for left in change.left_out] == [("refs/stash", False)]
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..bus.events import LogAppend
 from ..bus.requests import ForgetLessons, Ok
-from ..bus.views import RunView
+from ..bus.views import RunView, TaskView
 from ..bus.work import Action, Hire, Role
 from ..config import BUILT_IN_BACKENDS, PROMPTS_FOLDER, Settings, load_settings, suggestion
 from ..errors import BadInput, CallboardError
@@ -74,8 +74,11 @@ class Project:
                 raise
             if action := next((each for each in self._queries.approvals(all=True) if each.id == name), None):
                 return self.action_diff(action)
-            return "".join(self._history.diff(f"{commit}^", commit) for commit in self._commits_of(name))
-        return self._history.diff(view.base, self._tip(view))
+            return self._diffs(self._commits_of(name))
+        return self._history.diff(view.base, self._tip(view)) or self._diffs(_queued(view.tasks))
+
+    def _diffs(self, commits: Iterable[str]) -> str:
+        return "".join(self._history.diff(f"{commit}^", commit) for commit in commits)
 
     def _tip(self, view: RunView) -> str:
         """The run hears of a person's commits on its branch only when it goes on, and then lands them too."""
@@ -360,3 +363,8 @@ class Project:
         self._places.make()
         node = self._places.node
         return Pool(self.root, node / "worktrees", node / "processes", self._places.worktrees)
+
+
+def _queued(tasks: Iterable[TaskView]) -> list[str]:
+    """Work that has passed is off the run branch while that is built again on the user's new commits."""
+    return [task.commit for task in tasks if task.state == "passed" and not task.blocked_by]

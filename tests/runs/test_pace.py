@@ -180,6 +180,18 @@ def test_words_reach_their_authors_failed_task_after_the_user_has_committed(proj
     assert {"a.txt", "b.txt"} <= project.landed()
 
 
+def test_diff_shows_passed_work_that_is_being_replayed_onto_the_users_commits(project):
+    hangs = f"test ! -e mend.txt || (touch {project.stage}/checking; sleep 600)"
+    project.configure("[limits]\nmax_retries = 0", check=f"test ! -e a.txt && ({hangs})")
+    project.run_plan([task("a"), task("b")]).exits(1)
+    project.commit({"mend.txt": ""})
+    command = project.start("resume")
+    until((project.stage / "checking").exists)
+    project.call("stop").exits(0)
+    command.wait()
+    assert "+++ b/b.txt" in project.call("diff").out
+
+
 @pytest.mark.parametrize("order", ["resume", "merge"])
 def test_a_failed_final_check_is_tried_again_on_the_users_new_commits(project, order):
     project.configure(check="test -e mend.txt")

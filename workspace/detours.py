@@ -22,9 +22,10 @@ class Mended(NamedTuple):
 
 def with_earlier_work(folder: WorktreeFolder, git: Git, tree: str, base: str) -> Mended:
     """Puts that work back into `tree`. A file in which it conflicts stays as the agent left it, and is named."""
+    if not (moves := scratch.moves(folder.path)):
+        return Mended(tree)
     start = folder.contents.commit
     head = scratch.read_refs(folder.path).get("HEAD", start)
-    moves = scratch.moves(folder.path)
     # Neither a commit, amended or not, nor a new history changes the files.
     if head not in _reached(start, moves, lambda _: True) - _reached(start, moves, lambda verb: verb == "commit"):
         return Mended(tree)

@@ -1,8 +1,7 @@
 """The repository that agents, set-up and checks see in a worktree.
 
 It borrows the user's objects and shares nothing else. Whoever works there can write its settings, so Callboard
-never runs git in it: it writes the repository file by file, and reads only its refs, their logs and its
-index.
+never runs git in it: it writes the repository file by file, and reads only its refs, their logs and its index.
 """
 
 import os
@@ -17,7 +16,8 @@ from ..config.forge import holds_login
 from ..text import secret_values
 from . import ref_files
 from .disk import make_room, remove
-from .git import Git, encode, fields, object_format
+from .entries import read_index
+from .git import Git, encode, object_format
 from .logins import without_login
 from .origin import Origin
 
@@ -155,7 +155,7 @@ def added(folder: Path, git: Git) -> dict[str, str]:
     if index.is_symlink() or not index.is_file():
         return {}
     listed = git.attempt("ls-files", "-z", "--stage", env={"GIT_INDEX_FILE": str(index)}).out
-    return {path: facts.split()[1] for facts, _, path in (line.partition("\t") for line in fields(listed))}
+    return {path: facts.split()[1] for path, facts in read_index(listed).items()}
 
 
 def is_further_worktree(place: Path) -> bool:

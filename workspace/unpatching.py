@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from .entries import in_index
 from .git import Git
 
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
@@ -35,8 +36,8 @@ def unpatch(draft: Git, path: str, old: Entry, patch: str) -> Entry | None:
 
 
 def _entry(draft: Git, path: str) -> Entry | None:
-    listed = draft("--literal-pathspecs", "ls-files", "--stage", "--", path).split()
-    return Entry(*listed[:2]) if listed else None
+    facts = in_index(draft, paths=[path]).get(path)
+    return Entry(*facts.split()) if facts else None
 
 
 def _put(draft: Git, path: str, entry: Entry) -> None:

@@ -19,7 +19,7 @@ class Report:
         for variable in ("PYTHONPATH", "PATH"):
             _take_hooks_off(variable)
         self._started = time.time_ns()
-        self.tests: dict[str, dict[str, object]] = {}
+        self.tests: dict[tuple[str, str], dict[str, object]] = {}
         self.only: list[dict[str, str]] | None = None
         selection = os.path.join(self._folder, "only.json")
         if os.path.exists(selection):
@@ -29,13 +29,13 @@ class Report:
     def add(self, file: str, title: str, status: str, output: str = "", *, in_source: bool = False) -> None:
         """A test may be added once for each of its phases. A failure in any of them stands."""
         new: dict[str, object] = {"file": file, "title": title, "status": status, "output": "", "in_source": in_source}
-        test = self.tests.setdefault(f"{file}\0{title}", new)
+        test = self.tests.setdefault((file, title), new)
         if test["status"] != "failed":
             test["status"] = status
         test["output"] = f"{test['output']}{output}"[-MOST_OUTPUT:]
 
     def has_failed(self, file: str, title: str) -> bool:
-        return self.tests.get(f"{file}\0{title}", {}).get("status") == "failed"
+        return self.tests.get((file, title), {}).get("status") == "failed"
 
     def has_failures(self) -> bool:
         return any(test["status"] in ("failed", "blocked") for test in self.tests.values())
